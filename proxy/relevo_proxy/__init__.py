@@ -1,0 +1,1 @@
+"""Traffic: listeners, the recorder, the sealed store, wire dialects and the anonymizer."""

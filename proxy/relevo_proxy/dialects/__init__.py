@@ -1,0 +1,1 @@
+"""The wire formats of the providers, read and written through one neutral form."""

@@ -1,0 +1,157 @@
+"""The neutral form: what a request asks and a reply says, whatever the dialect."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from relevo_proxy.providers import DialectName
+
+
+class Tokens(Struct, frozen=True):
+    """`input` excludes both cache counts, and `output` includes `reasoning`."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    reasoning: int = 0
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """Everything in a reply that its price depends on."""
+
+    tokens: Tokens
+    cache_write_long: int = 0
+    """The part of `cache_write` that has the longer lifetime (1 or 12 hours)."""
+    service_tier: str | None = None
+    speed: str | None = None
+    web_searches: int = 0
+    reported_cost_usd: float | None = None
+
+
+class Text(Struct, frozen=True, tag="text"):
+    text: str
+    cache: bool = False
+    """A cache marker ends here."""
+
+
+class Media(Struct, frozen=True, tag="media"):
+    kind: Literal["image", "audio", "video", "document"]
+    mime: str | None = None
+    data: str | None = None
+    """Base64."""
+    url: str | None = None
+    name: str | None = None
+
+
+class ToolCall(Struct, frozen=True, tag="tool_call"):
+    id: str
+    name: str
+    arguments: str
+    """JSON text as the model wrote it, so possibly invalid."""
+
+
+class ToolResult(Struct, frozen=True, tag="tool_result"):
+    call_id: str
+    name: str
+    parts: tuple[Text | Media, ...]
+    is_error: bool = False
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+
+class Reasoning(Struct, frozen=True, tag="reasoning"):
+    text: str
+
+
+class Opaque(Struct, frozen=True, tag="opaque"):
+    """A part that only its own dialect understands, such as a server tool's result."""
+
+    kind: str
+
+
+Part = Text | Media | ToolCall | ToolResult | Reasoning | Opaque
+
+
+class _HasParts(Struct, frozen=True, kw_only=True):
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return tuple(part for part in self.parts if isinstance(part, ToolCall))
+
+
+class Message(_HasParts, frozen=True, kw_only=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    """Tool results always sit in `tool` messages, and system prompts in `system` ones."""
+
+
+class Tool(Struct, frozen=True):
+    """A tool that the app runs itself."""
+
+    name: str
+    description: str = ""
+    schema: dict[str, Any] = {}
+    """JSON Schema."""
+    strict: bool = False
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    model: str
+    messages: tuple[Message, ...]
+    stream: bool = False
+    tools: tuple[Tool, ...] = ()
+    tool_choice: str | None = None
+    """`auto`, `none`, `required` or `tool:NAME`."""
+    output_schema: dict[str, Any] | None = None
+    """JSON Schema for the answer; empty when any JSON will do."""
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    stop: tuple[str, ...] = ()
+    effort: str | None = None
+    previous_response_id: str | None = None
+    server_state: tuple[str, ...] = ()
+    """Names of the other fields that point at something held by the provider."""
+    remote_tools: tuple[str, ...] = ()
+    """Types of the tools that the provider would run."""
+
+
+Finish = Literal["stop", "tool_calls", "length", "refusal", "content_filter", "error", "cut"]
+"""`cut` is a stream that ended before its last event."""
+
+
+class ReplyError(Struct, frozen=True):
+    kind: Literal["auth", "not_found", "bad_request", "rate_limit", "quota", "outage"]
+    message: str
+    """The provider's words, which can echo customer text or a key."""
+    parameter: str | None = None
+    retry_after_s: float | None = None
+
+
+class Reply(_HasParts, frozen=True, kw_only=True):
+    finish: Finish
+    raw_finish: str | None = None
+    id: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    error: ReplyError | None = None
+
+
+class WireRequest(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """A request in its own dialect, free of any host, path or credential."""
+
+    dialect: DialectName
+    model: str
+    stream: bool = False
+    headers: dict[str, str] = {}
+    """Only those that change the body's meaning, such as `anthropic-version`."""
+    body: dict[str, Any]

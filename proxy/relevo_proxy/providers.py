@@ -1,0 +1,45 @@
+"""The hosts that Relevo may talk to. A request goes to one of these or nowhere."""
+
+import ipaddress
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Literal
+
+from msgspec import Struct
+
+DialectName = Literal[
+    "openai-chat", "openai-responses", "anthropic", "gemini", "gemini-interactions"
+]
+
+
+class Provider(Struct, frozen=True, forbid_unknown_fields=True):
+    url: str
+    """The base URL that the provider's SDK would be given."""
+    dialect: DialectName = "openai-chat"
+    """What replay speaks to it. A recorded exchange's dialect is told from its path instead."""
+    key_env: str | None = None
+
+
+BUILT_IN: Mapping[str, Provider] = MappingProxyType(
+    {
+        "openai": Provider("https://api.openai.com/v1", "openai-chat", "OPENAI_API_KEY"),
+        "anthropic": Provider("https://api.anthropic.com", "anthropic", "ANTHROPIC_API_KEY"),
+        "gemini": Provider("https://generativelanguage.googleapis.com", "gemini", "GEMINI_API_KEY"),
+        "cerebras": Provider("https://api.cerebras.ai/v1", key_env="CEREBRAS_API_KEY"),
+        "deepseek": Provider("https://api.deepseek.com", key_env="DEEPSEEK_API_KEY"),
+        "fireworks": Provider("https://api.fireworks.ai/inference/v1", key_env="FIREWORKS_API_KEY"),
+        "groq": Provider("https://api.groq.com/openai/v1", key_env="GROQ_API_KEY"),
+        "mistral": Provider("https://api.mistral.ai/v1", key_env="MISTRAL_API_KEY"),
+        "openrouter": Provider("https://openrouter.ai/api/v1", key_env="OPENROUTER_API_KEY"),
+        "perplexity": Provider("https://api.perplexity.ai", key_env="PERPLEXITY_API_KEY"),
+        "together": Provider("https://api.together.xyz/v1", key_env="TOGETHER_API_KEY"),
+        "xai": Provider("https://api.x.ai/v1", key_env="XAI_API_KEY"),
+    }
+)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,44 @@
+"""What the store holds: exchanges as they crossed the wire, and feedback on them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Ending = Literal["complete", "client_left", "upstream_broke", "upstream_unreachable"]
+
+
+class Exchange(Struct, frozen=True, kw_only=True, tag="exchange", omit_defaults=True):
+    """One call, with no credential in it. Bodies keep their content encoding."""
+
+    id: str
+    at: float
+    """Unix time at which the request arrived."""
+    provider: str
+    method: str = "POST"
+    path: str
+    """The path and query as sent upstream."""
+    request_headers: dict[str, str] = {}
+    """Lower-case names, from an allow-list."""
+    request: bytes
+    status: int
+    """0 when no response began."""
+    response_headers: dict[str, str] = {}
+    response: bytes
+    ending: Ending = "complete"
+    latency_s: float | None = None
+    """Unknown for some imported logs."""
+    first_byte_s: float | None = None
+    category: str | None = None
+    conversation: str | None = None
+
+
+class Feedback(Struct, frozen=True, kw_only=True, tag="feedback", omit_defaults=True):
+    id: str
+    """An exchange's id, or the provider's own response id."""
+    at: float
+    ok: bool
+    note: str | None = None
+    expected: str | None = None
+
+
+Record = Exchange | Feedback

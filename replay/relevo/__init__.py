@@ -1,0 +1,1 @@
+"""Is model B better on my work, and what will it cost?"""

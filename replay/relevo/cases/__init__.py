@@ -1,0 +1,1 @@
+"""Suites and cases, as files in git and as the engine sees them."""

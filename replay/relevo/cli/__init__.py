@@ -1,0 +1,78 @@
+"""The `replay` command. A command's module is imported only when it runs, so help is instant."""
+
+import importlib
+import sys
+
+import click
+
+from relevo_proxy.errors import UserError
+
+# Each name is a module of this package that holds a `command`.
+COMMANDS = {
+    "demo": "See the whole flow, with no API key.",
+    "record": "Run the proxy that records your app's calls.",
+    "traffic": "Show call sites with their calls, spend and failures.",
+    "import": "Bring in other tools' logs, or a table of cases.",
+    "harvest": "Turn traffic into anonymized cases.",
+    "review": "Go through new cases, or label answers, in the browser.",
+    "accept": "Move new cases into cases/, for git.",
+    "run": "Replay the cases and compare; `replay --against` is short for it.",
+    "report": "Show or save a run's report.",
+    "audit": "Grade some answers yourself, to check the judge.",
+    "history": "List past runs, or compare two.",
+    "export": "Write a suite as JSONL, or for promptfoo or Inspect AI.",
+    "anonymize": "Replace the personal data in a text.",
+    "scan": "Look for real personal data in the suites.",
+    "forget": "Erase a person's exchanges.",
+    "key": "Show, export or import the key that seals the store.",
+}
+_MODULES = {"import": "import_"}
+_OWN_OPTIONS = ("-h", "--help", "--version")
+
+
+class _Replay(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"{__name__}.{_MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = module.command
+        command.name = cmd_name
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0].startswith("-") and args[0] not in _OWN_OPTIONS:
+            args = ["run", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            message = str(error)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            message = f"{error.filename}: {error.strerror}. Check the path and its permissions."
+        click.echo(f"Error: {message}", err=True)
+        sys.exit(2)
+
+
+@click.group(cls=_Replay, name="replay", context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="relevo", message="relevo %(version)s")
+def main() -> None:
+    """Is model B better on my work, and what will it cost?
+
+    \b
+    Examples:
+      replay demo --quick                  see it work, with no key or download
+      replay record                        then point your app's base URL at it
+      replay harvest                       make anonymized cases in evals/
+      replay --against openai:gpt-5-mini   compare; `replay run --help` has the options
+    """

@@ -1,0 +1,1 @@
+"""Runs: every answer and grade of one replay, kept in the local state."""

@@ -1,0 +1,114 @@
+"""A run: all that comparing and reporting need, with no suite or provider at hand."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from relevo.cases.model import Origin, Production, Threshold
+from relevo_graders import Answer, Grade
+from relevo_proxy.dialects.neutral import Tokens
+
+
+class Side(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One thing under test: a model, with whatever was varied."""
+
+    label: str
+    """Unique in its run: `provider:model`, and what sets it apart."""
+    model: str
+    recorded: bool = False
+    """Its answers are the recordings, not fresh calls."""
+    effort: str | None = None
+    prompt: str | None = None
+    parameters: dict[str, Any] = {}
+
+
+class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    digest: str
+    suite: str
+    conversation: str
+    origin: Origin = "written"
+    weight: float = 1.0
+    category: str | None = None
+    site: str | None = None
+    rephrases: str | None = None
+    signals: tuple[str, ...] = ()
+    question: str = ""
+    """The user's last message, for reports."""
+    recorded: Answer | None = None
+
+
+class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One case on one side, once."""
+
+    case: str
+    side: int
+    """An index into `Run.sides`."""
+    repeat: int = 0
+    status: Literal["answered", "skipped", "missing"] = "answered"
+    """`skipped` cannot be asked fairly. `missing` met an outage or a cap: the run is incomplete."""
+    note: str = ""
+    """Why it was skipped or is missing."""
+    changes: tuple[str, ...] = ()
+    """What was changed or lost on the way to this model."""
+    answer: Answer | None = None
+    tokens: Tokens | None = None
+    cost_usd: float | None = None
+    """What the reported usage costs."""
+    cold_cost_usd: float | None = None
+    """The same tokens with no cache."""
+    production_cost_usd: float | None = None
+    """The same tokens at the cache rate seen in production."""
+    latency_s: float | None = None
+    first_token_s: float | None = None
+    grades: tuple[Grade, ...] = ()
+    preference: Literal["better", "same", "worse"] | None = None
+    """A blind pairwise judge's view of a candidate's answer beside the baseline's."""
+
+
+class JudgeUse(Struct, frozen=True, kw_only=True):
+    """One rubric under one judge, and how it did on the bad answers planted as controls."""
+
+    name: str
+    """`Grade.name` of its grades, or `pairwise`."""
+    rubric: str
+    model: str
+    controls_planted: int = 0
+    controls_caught: int = 0
+
+
+class AuditPair(Struct, frozen=True, kw_only=True):
+    """A person's label on one answer, beside what the run's judge says of the same answer."""
+
+    name: str
+    """`Grade.name` of the judge's check."""
+    case: str
+    model: str
+    """`Side.label` of the answer's author."""
+    person: bool
+    judge: bool | None
+    judge_reason: str = ""
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    id: str
+    at: float
+    commit: str | None = None
+    sides: tuple[Side, ...]
+    """The baseline, then the candidates."""
+    repeats: int = 1
+    margin: float = 0.05
+    thresholds: dict[str, tuple[Threshold, ...]] = {}
+    """By suite."""
+    production: dict[str, Production] = {}
+    """By suite."""
+    prices: dict[str, Any] = {}
+    """The prices used, by model."""
+    cases: tuple[RunCase, ...]
+    trials: tuple[Trial, ...]
+    judges: tuple[JudgeUse, ...] = ()
+    audit: tuple[AuditPair, ...] = ()
+    judge_cost_usd: float | None = 0.0
+    notes: tuple[str, ...] = ()
+    """Sentences that the report must carry, such as a parameter adapted or a judge missing."""

@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from relevo.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    """No test sees the developer's key, API keys or outbound proxy."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name in ("RELEVO_KEY", "RELEVO_PUBLIC_KEY"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of other people's data sets, which are not part of this project."""
+    folder = os.environ.get("RELEVO_SHARED")
+    if not folder:
+        pytest.skip("RELEVO_SHARED is not set")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project, which is also the current folder."""
+    root = tmp_path / "project"
+    root.mkdir()
+    (root / "replay.toml").touch()
+    monkeypatch.chdir(root)
+    return Project.find()
+
+
+@pytest.fixture
+def replay():
+    """Runs the real command in its own process, and checks its exit status."""
+
+    def run(*arguments, status=0, stdin=""):
+        done = subprocess.run(
+            [sys.executable, "-m", "relevo", *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
