@@ -1,12 +1,15 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from relevo.project import Project
+from support.processes import free_port, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -28,6 +31,21 @@ def shared():
     if not folder:
         pytest.skip("RELEVO_SHARED is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def llama(shared):
+    """`llama("135M")` is the base URL of a real chat model, `smol-135M`, served by llama.cpp."""
+    with ExitStack() as servers:
+
+        @cache
+        def start(size):
+            port = free_port()
+            command = [shared / "local-models" / "serve", size, str(port)]
+            servers.enter_context(serving(command, f"http://127.0.0.1:{port}/health", wait_s=900))
+            return f"http://127.0.0.1:{port}"
+
+        yield start
 
 
 @pytest.fixture
