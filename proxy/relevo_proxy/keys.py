@@ -1,0 +1,162 @@
+"""The key that seals the store and keys the surrogates.
+
+One random secret is all that a user backs up. Every other key derives from it, including the
+X25519 pair whose public half is enough to record. Sealing is HPKE (RFC 9180).
+"""
+
+import base64
+import hashlib
+import hmac
+import os
+import re
+import secrets
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import platformdirs
+from msgspec import Struct
+
+from relevo_proxy.errors import UserError
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+    from cryptography.hazmat.primitives.hpke import Suite
+
+FORMAT = 1
+_WRITTEN_KEY = re.compile(r"relevo-(private|public)-(\d{1,4})-([A-Za-z0-9_-]*)")
+
+
+class SealError(Exception):
+    """The bytes were sealed to another key, or have changed since."""
+
+
+class PublicKey(Struct, frozen=True):
+    raw: bytes
+
+    @classmethod
+    def parse(cls, text: str, source: str) -> Self:
+        return cls(_parse(text, "public", source))
+
+    def __str__(self) -> str:
+        return _spell("public", self.raw)
+
+    def seal(self, data: bytes) -> bytes:
+        from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
+
+        return _suite().encrypt(data, X25519PublicKey.from_public_bytes(self.raw))
+
+
+class Key(Struct, frozen=True):
+    secret: bytes
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(secrets.token_bytes(32))
+
+    @classmethod
+    def parse(cls, text: str, source: str) -> Self:
+        return cls(_parse(text, "private", source))
+
+    def __repr__(self) -> str:
+        return "Key(...)"
+
+    def export(self) -> str:
+        return _spell("private", self.secret)
+
+    def derive(self, purpose: str) -> bytes:
+        """32 bytes that reveal neither the key nor what it gives for another purpose."""
+        return hmac.digest(self.secret, b"derive:" + purpose.encode(), "sha256")
+
+    @property
+    def public(self) -> PublicKey:
+        return PublicKey(self._private().public_key().public_bytes_raw())
+
+    def open(self, sealed: bytes) -> bytes:
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            return _suite().decrypt(sealed, self._private())
+        except (InvalidTag, ValueError):
+            raise SealError from None
+
+    def _private(self) -> "X25519PrivateKey":
+        from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+        return X25519PrivateKey.from_private_bytes(hmac.digest(self.secret, b"seal", "sha256"))
+
+
+def key_path() -> Path:
+    return platformdirs.user_config_path("relevo") / "key"
+
+
+def find_key() -> Key | None:
+    if text := os.environ.get("RELEVO_KEY"):
+        return Key.parse(text, "RELEVO_KEY")
+    return saved_key()
+
+
+def saved_key() -> Key | None:
+    path = key_path()
+    if not path.exists():
+        return None
+    return Key.parse(path.read_text("utf-8", errors="replace"), str(path))
+
+
+def load_key(create: bool = False) -> Key:
+    if key := find_key():
+        return key
+    if not create:
+        raise UserError(
+            f"There is no key in {key_path()} or RELEVO_KEY. Bring the one that sealed the store "
+            "with `replay key import FILE`, or start recording with `replay record`."
+        )
+    if save_key(Key.generate()):
+        print(
+            f"Made a new key in {key_path()}\n"
+            "Back it up (`replay key export`): without it, recordings cannot be read.",
+            file=sys.stderr,
+        )
+    return load_key()
+
+
+def save_key(key: Key) -> bool:
+    """Save the key, unless one is there: of two first runs at once, both end with the same."""
+    path = key_path()
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as partial:
+        print(key.export(), file=partial, flush=True)
+        os.fsync(partial.fileno())
+        try:
+            path.hardlink_to(partial.name)
+        except FileExistsError:
+            return False
+    return True
+
+
+def _suite() -> "Suite":
+    from cryptography.hazmat.primitives.hpke import AEAD, KDF, KEM, Suite
+
+    return Suite(KEM.X25519, KDF.HKDF_SHA256, AEAD.AES_256_GCM)
+
+
+def _spell(kind: str, raw: bytes) -> str:
+    # Any 32 bytes are a valid public key, so without a checksum a typo would seal to nobody.
+    checksum = hashlib.sha256(kind.encode() + raw).digest()[:4]
+    return f"relevo-{kind}-{FORMAT}-{base64.urlsafe_b64encode(raw + checksum).decode()}"
+
+
+def _parse(text: str, kind: str, source: str) -> bytes:
+    command = "`replay key`" if kind == "public" else "`replay key export`"
+    found = _WRITTEN_KEY.search(text)
+    if not found:
+        raise UserError(f"{source} holds no Relevo key. Use the line that {command} prints.")
+    if found[1] != kind:
+        raise UserError(f"{source} holds a {found[1]} key. Use the {kind} one, from {command}.")
+    if int(found[2]) > FORMAT:
+        raise UserError(f"{source} holds a key of a newer format. Update Relevo.")
+    raw = base64.urlsafe_b64decode(found[3])[:32] if len(found[3]) == 48 else b""
+    if not raw or _spell(kind, raw) != found[0]:
+        raise UserError(f"The key in {source} is cut short or mistyped. Copy it from {command}.")
+    return raw

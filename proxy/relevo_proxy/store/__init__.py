@@ -1,0 +1,12 @@
+"""The sealed store: a folder of LMDB files, called segments, that each have one writer.
+
+blocks.py   what a segment holds: a header, then compressed and encrypted runs of records
+files.py    how blocks get into and out of a segment's file, locked and despite damage
+writing.py  appending and expiry, which need only the public key
+reading.py  reading and erasing, which need the private key
+"""
+
+from relevo_proxy.store.reading import Segment, Store
+from relevo_proxy.store.writing import append
+
+__all__ = ["Segment", "Store", "append"]

@@ -1,0 +1,145 @@
+"""Appending to the store and expiring its segments. The public key is enough for both."""
+
+import os
+import secrets
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from relevo_proxy.errors import UserError
+from relevo_proxy.keys import PublicKey
+from relevo_proxy.records import Record
+from relevo_proxy.store import files
+from relevo_proxy.store.blocks import FORMAT, Block, Cipher, Header
+
+_PARTIAL = ".partial"
+_BLOCKS_PER_COMMIT = 32
+_PATIENCE_S = 0.05
+_ABANDONED_AFTER_S = 3600
+
+
+class SegmentTaken(Exception):
+    """Something else has removed, changed or locked the segment. Its writer starts another."""
+
+
+class SegmentWriter:
+    """The one writer of a new segment, which readers see once it is published."""
+
+    def __init__(self, root: Path, public: PublicKey, written_at: int | None = None) -> None:
+        self.length = 0
+        self.started_at = time.time()
+        self._written_at = written_at
+        self._zstd = zstandard.ZstdCompressor(level=1)
+        key = secrets.token_bytes(32)
+        self._cipher = Cipher(key)
+        header = msgspec.msgpack.encode(Header(FORMAT, public.raw, public.seal(key)))
+        stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(self._now()))
+        order = f"{time.time_ns() // 1000 % 10**6:06}"
+        self.path = root / f"{stamp}.{order}-{secrets.token_hex(6)}{_PARTIAL}"
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.touch(mode=0o600, exist_ok=False)
+        try:
+            files.put(self.path, [Block(0, self._now(), header)])
+        except BaseException:
+            self.path.unlink()
+            raise
+        self._left_as = self.path.stat()
+
+    @property
+    def size(self) -> int:
+        return self._left_as.st_size
+
+    def write(self, records: Iterable[Record]) -> None:
+        """After an error, `length` tells how many were committed, and the writer is spent."""
+        blocks = self._cipher.pack(records, self.length, self._now(), self._zstd)
+        while some := list(islice(blocks, _BLOCKS_PER_COMMIT)):
+            try:
+                with files.locked(self.path, _PATIENCE_S):
+                    # LMDB trusts its file, so writing to a damaged one could crash the proxy.
+                    if _identity(self.path.stat()) != _identity(self._left_as):
+                        raise SegmentTaken
+                    files.put(self.path, some)
+                    self._left_as = self.path.stat()
+            except (FileNotFoundError, TimeoutError):
+                raise SegmentTaken from None
+            self.length = some[-1].end
+
+    def publish(self) -> None:
+        self.path = self.path.rename(self.path.with_suffix(files.SUFFIX))
+
+    def sync(self) -> None:
+        with self.path.open("rb") as file:
+            os.fsync(file.fileno())
+
+    def _now(self) -> int:
+        return self._written_at or int(time.time())
+
+
+def append(root: Path, public: PublicKey, records: Iterable[Record]) -> int:
+    """Write the records as one new segment, all or none, and return how many there were."""
+    check_key(root, public)
+    return write_segment(root, public, records)
+
+
+def write_segment(
+    root: Path, public: PublicKey, records: Iterable[Record], written_at: int | None = None
+) -> int:
+    writer = SegmentWriter(root, public, written_at)
+    partial = writer.path
+    try:
+        writer.write(records)
+        if writer.length:
+            writer.sync()
+            writer.publish()
+    finally:
+        partial.unlink(missing_ok=True)
+    return writer.length
+
+
+def check_key(root: Path, public: PublicKey | None) -> None:
+    """Refuse to continue a store under a key, or a lack of one, that opens none of it."""
+    other = None
+    for path in reversed(files.segment_paths(root)):
+        with suppress(files.Damaged, OSError), files.locked(path, 1):
+            other = PublicKey(files.outline(path)[0].public_key)
+            if other == public:
+                return
+    if other:
+        raise UserError(
+            f"{root} is sealed to {'another key' if public else 'a key that is not here'}, whose "
+            f"public half is {other}. Bring that key (`replay key import FILE`, or "
+            "RELEVO_PUBLIC_KEY to record only), or move the folder away to start a new store."
+        )
+
+
+def expire(root: Path, before: float) -> int:
+    """Remove the segments last written before that time, and return how many."""
+    remove_abandoned(root)
+    removed = 0
+    for path in files.segment_paths(root):
+        with suppress(FileNotFoundError, TimeoutError), files.locked(path, _PATIENCE_S):
+            try:
+                written_at: float = files.outline(path)[1].written_at
+            except files.Damaged:
+                written_at = path.stat().st_mtime
+            if written_at < before:
+                path.unlink()
+                removed += 1
+    return removed
+
+
+def remove_abandoned(root: Path) -> None:
+    """A crash during an import or an erasure leaves an unpublished segment."""
+    for path in root.rglob(f"*{_PARTIAL}"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
+                path.unlink()
+
+
+def _identity(stat: os.stat_result) -> tuple[int, int, int]:
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
