@@ -1,0 +1,50 @@
+"""How many recorded calls each case of a suite's random sample stands for.
+
+The weights sit in one record per suite, not in the cases, because a later harvest or a deleted
+case changes them. Loading a suite imports this module, so it stays light.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from msgspec import Struct
+
+
+class Share(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    exchange: str
+    """The exchange that the case was made from."""
+    calls: float
+    via: str | None = None
+    """The near-duplicate that was drawn, where the case itself lies in another stratum."""
+
+
+class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a suite keeps from one harvest to the next. It holds nothing personal."""
+
+    seed: int = 0
+    since: float | None = None
+    """The time of the first call that was ever drawn from."""
+    periods: tuple[float, ...] = ()
+    """The time of the last call that each harvest saw."""
+    strata: tuple[tuple[Share, ...], ...] = ()
+
+
+def weights(sample: Sample, present: Collection[str]) -> dict[str, float]:
+    """The weight of each present exchange that is in the sample. The others were not drawn.
+
+    The calls of a case that was deleted, or never written, pass to the rest of its stratum.
+    """
+    found: defaultdict[str, float] = defaultdict(float)
+    for stratum in sample.strata:
+        kept = [share for share in stratum if share.exchange in present]
+        if kept:
+            scale = sum(share.calls for share in stratum) / sum(share.calls for share in kept)
+            for share in kept:
+                found[share.exchange] += share.calls * scale
+    return dict(found)
+
+
+def uncovered(sample: Sample, present: Collection[str]) -> int:
+    """The calls in strata that have no case left, which lie outside any verdict."""
+    empty = (s for s in sample.strata if not any(share.exchange in present for share in s))
+    return round(sum(share.calls for stratum in empty for share in stratum))
