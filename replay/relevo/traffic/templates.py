@@ -1,0 +1,90 @@
+"""The fixed text that several prompts share, and the slots in which they differ."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+from rapidfuzz.distance import Indel, Postfix, Prefix
+
+# A date, an address or an id is one token, so that a slot never starts in the middle of it.
+_TOKEN = re.compile(r"\w+(?:[-/:.,@+']\w+)*|\s+|.", re.DOTALL)
+# Shorter runs inside two slots agree by chance: " of the ".
+_LEAST_RUN = 6
+_SLOT = ""
+
+
+def tokens_of(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def shared_runs(a: Sequence[str], b: Sequence[str]) -> list[tuple[int, int, int]]:
+    """The start in `a`, start in `b` and length of each run of tokens that both hold, in order."""
+    head = Prefix.similarity(a, b)
+    tail = Postfix.similarity(a[head:], b[head:])
+    inner = Indel.opcodes(_shingles(a[head : len(a) - tail]), _shingles(b[head : len(b) - tail]))
+    runs = [(0, 0, head)]
+    for i, j, shingles in inner.as_matching_blocks():
+        last_i, last_j, last_length = runs[-1]
+        overlap = max(0, last_i + last_length - head - i, last_j + last_length - head - j)
+        if shingles:
+            runs.append((head + i + overlap, head + j + overlap, shingles + _LEAST_RUN - 1 - overlap))
+    runs.append((len(a) - tail, len(b) - tail, tail))
+    return [run for run in runs if run[2] > 0]
+
+
+def template_of(texts: Sequence[str]) -> tuple[str, ...]:
+    """The pieces that every text holds, in order, with a slot between each two.
+
+    The first piece is empty if a slot opens the text, and the last if one closes it.
+    """
+    fixed = tokens_of(texts[0])
+    pieces: tuple[str, ...] = (texts[0],)
+    for text in texts[1:]:
+        if slots_of(pieces, text) is not None:
+            continue
+        fixed = _narrowed(fixed, tokens_of(text))
+        pieces = _pieces(fixed)
+    return pieces
+
+
+def slots_of(template: Sequence[str], text: str) -> tuple[str, ...] | None:
+    """What fills each slot to give `text`, or None if nothing does."""
+    if len(template) == 1:
+        return () if text == template[0] else None
+    first, *inner, last = template
+    start, end = len(first), len(text) - len(last)
+    if start > end or not text.startswith(first) or not text.endswith(last):
+        return None
+    slots = []
+    for piece in inner:
+        found = text.find(piece, start, end)
+        if found < 0:
+            return None
+        slots.append(text[start:found])
+        start = found + len(piece)
+    return (*slots, text[start:end])
+
+
+def _shingles(tokens: Sequence[str]) -> list[tuple[str, ...]]:
+    return list(zip(*(tokens[offset:] for offset in range(_LEAST_RUN)), strict=False))
+
+
+def _narrowed(fixed: list[str], tokens: list[str]) -> list[str]:
+    kept: list[str] = []
+    reached = (0, 0)
+    for i, j, length in [*shared_runs(fixed, tokens), (len(fixed), len(tokens), 0)]:
+        if (i, j) != reached:
+            kept.append(_SLOT)
+        kept += fixed[i : i + length]
+        reached = (i + length, j + length)
+    return kept
+
+
+def _pieces(fixed: list[str]) -> tuple[str, ...]:
+    pieces = [""]
+    for is_slot, tokens in groupby(fixed, _SLOT.__eq__):
+        if is_slot:
+            pieces.append("")
+        else:
+            pieces[-1] = "".join(tokens)
+    return tuple(pieces)
