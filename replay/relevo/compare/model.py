@@ -4,15 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from relevo.stats.estimate import Estimate as Estimate
+
 Verdict = Literal["safe", "worse", "inconclusive"]
-
-
-class Estimate(Struct, frozen=True):
-    """A plain weighted mean and its 95% interval. An end that is undefined is None."""
-
-    value: float
-    low: float | None
-    high: float | None
+CostBasis = Literal["production", "cold", "billed"]
+"""At production's cache rate, with no cache, or as the replay's own calls were billed."""
 
 
 class Latency(Struct, frozen=True):
@@ -21,7 +17,7 @@ class Latency(Struct, frozen=True):
 
 
 class Group(Struct, frozen=True, kw_only=True):
-    """One category or call site, on the cases that both sides answered."""
+    """One category, call site or other part of the cases, on those that both sides answered."""
 
     name: str
     cases: int
@@ -29,40 +25,210 @@ class Group(Struct, frozen=True, kw_only=True):
     candidate: Estimate | None
     delta: Estimate | None
     verdict: Verdict
+    """Corrected for the number of groups. The intervals are not."""
+    regressed: int = 0
+    improved: int = 0
 
 
-class Delta(Struct, frozen=True, kw_only=True):
-    """Candidate minus baseline."""
+class GraderResult(Struct, frozen=True, kw_only=True):
+    """One named check, on the cases that have it."""
 
+    name: str
+    role: str
+    cases: int
     pass_rate: Estimate | None
-    cost_usd: Estimate | None
-    latency_s: Estimate | None
+    score: Estimate | None
+    ungraded: int = 0
+    corrected: Estimate | None = None
+    """For a judge with enough labels, the pass rate with its errors taken out."""
+
+
+class LabelResult(Struct, frozen=True, kw_only=True):
+    label: str
+    cases: int
+    precision: float | None
+    """None where the label was never given."""
+    recall: float | None
+    """None where the label was never expected."""
+    f1: float
+
+
+class Classification(Struct, frozen=True, kw_only=True):
+    """One suite's labels. Averages are macro, and count an undefined ratio as zero."""
+
+    suite: str
+    reference: Literal["expected", "recording"]
+    precision: float
+    recall: float
+    f1: Estimate
+    labels: tuple[LabelResult, ...]
+    confusion: dict[str, dict[str, int]]
+    """Answers, by expected label and then by given label, which is "" where none was given."""
+
+
+class Cost(Struct, frozen=True, kw_only=True):
+    """In USD. `production` is at production's cache rate, and `cold` is with no cache."""
+
+    per_task: Estimate | None = None
+    per_passing_task: float | None = None
+    production_per_task: float | None = None
+    cold_per_task: float | None = None
+    production_monthly: float | None = None
+    cold_monthly: float | None = None
+    spent: float | None = None
+    """What this model's calls cost in this run."""
+
+
+class ThresholdResult(Struct, frozen=True, kw_only=True):
+    suite: str
+    metric: str
+    grader: str | None
+    min: float | None
+    max: float | None
+    estimate: Estimate | None
+    status: Literal["met", "missed", "not_shown"]
+    reason: str = ""
+    """Why there is no estimate."""
 
 
 class ModelResult(Struct, frozen=True, kw_only=True):
+    """Where the run has a random sample, rates and means are on it, weighted back to traffic."""
+
     model: str
     cases: int
+    """Every case that it answered."""
     pass_rate: Estimate | None
     agreement: Estimate | None
     tokens: dict[str, float] | None
     """Means per task, by kind."""
     cost_usd: float | None
     latency_s: Latency | None
+    first_token_s: Latency | None = None
+    mean_latency_s: Estimate | None = None
+    cost: Cost = Cost()
+    graders: tuple[GraderResult, ...] = ()
+    classification: tuple[Classification, ...] = ()
+    thresholds: tuple[ThresholdResult, ...] = ()
+    noise: Estimate | None = None
+    """How often one repeat of a case passes and another fails. None without repeats."""
+    flaky: tuple[str, ...] = ()
+    """The cases that both passed and failed."""
+    ungraded: int = 0
+    skipped: int = 0
+    missing: int = 0
+    skip_reasons: dict[str, int] = {}
+    changes: dict[str, int] = {}
+    """What was changed or lost on the way to this model, and in how many cases."""
+
+
+class Delta(Struct, frozen=True, kw_only=True):
+    """Candidate minus baseline, paired by case."""
+
+    pass_rate: Estimate | None
+    """What the verdict rests on. With enough audit labels it carries the judge's error."""
+    cost_usd: Estimate | None
+    latency_s: Estimate | None
+    agreement: Estimate | None = None
+    uncorrected_pass_rate: Estimate | None = None
+    """The plain difference, where `pass_rate` carries the judge's error."""
+    cost_ratio: float | None = None
+    """The headline's change in cost: -0.4 is 40% less."""
+    cost_basis: CostBasis | None = None
+    latency_ratio: float | None = None
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    enough: bool
+    content_share: float
+    """The share of the weight on cases that test content."""
+    ungraded: int
+    unsettled: int
+    """Cases where it disagrees with the recording more than the baseline, and nothing decides."""
+    worst_case: Estimate | None
+    """The difference if all that is ungraded or unsettled went against the candidate."""
+    unproven_judges: tuple[str, ...] = ()
+
+
+class Confirmation(Struct, frozen=True, kw_only=True):
+    """One run on fresh cases that has an 80% chance of settling the verdict."""
+
+    cases: int
+    cost_usd: float | None
+
+
+class Failures(Struct, frozen=True, kw_only=True):
+    """Of the cases that failed in production, how many now pass. Repeats count as fractions."""
+
+    cases: int
+    fixed: float
+    fixed_by_baseline: float | None
+    """By a second run of the baseline. None when the baseline is the recording."""
+
+
+class Preference(Struct, frozen=True, kw_only=True):
+    """A blind pairwise judge's view of the candidate's answers."""
+
+    better: int
+    same: int
+    worse: int
 
 
 class CandidateResult(ModelResult, frozen=True, kw_only=True):
     verdict: Verdict
     sentence: str
+    """The verdict in one plain sentence."""
+    advice: tuple[str, ...] = ()
+    """What would settle an inconclusive verdict."""
     delta: Delta
+    paired: int = 0
+    """The cases behind `delta.pass_rate`."""
+    clusters: int = 0
+    regressed: int = 0
+    improved: int = 0
+    coverage: float | None = None
+    """The share of the traffic, or without a sample of the cases, that both sides answered."""
+    evidence: Evidence | None = None
+    confirmation: Confirmation | None = None
     categories: tuple[Group, ...] = ()
     sites: tuple[Group, ...] = ()
+    suites: tuple[Group, ...] = ()
+    outside_sample: tuple[Group, ...] = ()
+    """Written, extreme and failure cases beside a random sample. They can only make it `worse`."""
+    failures: Failures | None = None
+    preference: Preference | None = None
+
+
+class JudgeResult(Struct, frozen=True, kw_only=True):
+    name: str
+    model: str
+    controls_planted: int
+    controls_caught: int
+    labels: int
+    """A person's labels that the judge also graded."""
+    agreement: Estimate | None
+    kappa: Estimate | None
+    trusted: bool
+    """It may carry a `safe` verdict."""
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    format: int = 1
     run: str
     at: str
+    commit: str | None = None
     margin: float
+    scope: Literal["traffic", "cases"] = "cases"
+    """`traffic` has a random sample. `cases` holds on these cases only."""
+    suites: tuple[str, ...] = ()
+    cases: int = 0
+    repeats: int = 1
     baseline: ModelResult
     candidates: tuple[CandidateResult, ...]
+    judges: tuple[JudgeResult, ...] = ()
+    judge_cost_usd: float | None = 0.0
+    monthly_calls: float | None = None
+    cache_rate: float | None = None
+    """The share of production's input tokens that was read from a cache."""
+    too_easy: bool = False
     complete: bool = True
     notes: tuple[str, ...] = ()

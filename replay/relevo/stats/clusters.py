@@ -1,0 +1,81 @@
+"""Weighted, clustered observations, reduced to one row for each cluster.
+
+Every statistic works on many groups at once, in time linear in the rows. A group is a category in
+a report, and a whole imagined run in the simulation, so both go through the same code.
+"""
+
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+class Clusters(Struct, frozen=True):
+    value: Floats
+    """The weighted mean of each cluster's cases."""
+    share: Floats
+    """Each cluster's share of its group's weight."""
+    group: Ints
+    groups: int
+
+    @classmethod
+    def of(
+        cls,
+        values: ArrayLike,
+        weights: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+        groups: int = 1,
+    ) -> Self:
+        """Reduce cases. Those whose value is NaN or whose weight is zero are left out.
+
+        `clusters` and `group` are numbers from zero. By default the cases are independent, weigh
+        the same and form one group.
+        """
+        value = np.asarray(values, float)
+        size = len(value)
+        weight = np.ones(size) if weights is None else np.asarray(weights, float)
+        cluster = np.arange(size) if clusters is None else np.asarray(clusters, np.intp)
+        member = np.zeros(size, np.intp) if group is None else np.asarray(group, np.intp)
+        known = ~np.isnan(value) & (weight > 0)
+        stride = cluster.max(initial=0) + 1
+        keys, row = np.unique((member * stride + cluster)[known], return_inverse=True)
+        mass = np.bincount(row, weight[known])
+        total = np.bincount(row, (weight * value)[known])
+        owner = keys // stride
+        return cls(total / mass, mass / np.bincount(owner, mass)[owner], owner, groups)
+
+    def sum(self, rows: Floats) -> Floats:
+        return np.asarray(np.bincount(self.group, rows, self.groups), float)
+
+    def count(self) -> Ints:
+        return np.bincount(self.group, minlength=self.groups)
+
+    def mean(self) -> Floats:
+        """NaN for a group with no cases."""
+        return np.where(self.count() > 0, self.sum(self.share * self.value), np.nan)
+
+    def extremes(self) -> tuple[Floats, Floats]:
+        least, most = np.full(self.groups, np.nan), np.full(self.groups, np.nan)
+        np.fmin.at(least, self.group, self.value)
+        np.fmax.at(most, self.group, self.value)
+        return least, most
+
+    def residual(self) -> Floats:
+        return self.value - self.mean()[self.group]
+
+    def effective_count(self) -> Floats:
+        """How many clusters of equal weight would say as much (Kish)."""
+        squares = self.sum(self.share**2)
+        return 1 / np.where(squares > 0, squares, np.nan)
+
+    def standard_error(self) -> Floats:
+        """Miller's clustered error (arXiv 2411.00640) times √(C/(C−1)). NaN below two clusters."""
+        count = self.count()
+        factor = count / np.where(count > 1, count - 1, np.nan)
+        return np.sqrt(factor * self.sum((self.share * self.residual()) ** 2))

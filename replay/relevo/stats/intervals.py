@@ -1,0 +1,159 @@
+"""Intervals on a mean that stay sound with few cases, few clusters, and at 0% and 100%.
+
+A score interval asks of each candidate mean: were it true, how much would the data vary? The
+answer here comes from the likeliest distribution with that mean, over the values seen and the ends
+of their range. On independent passes and fails that is Wilson's interval, and on their paired
+differences Tango's; it also takes weights, clusters and the fractions that repeats give.
+`python -m benchmarks.coverage` measures it, and chose the constants below.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from relevo.stats.clusters import Clusters, Floats, Ints
+from relevo.stats.estimate import Estimate
+from relevo.stats.student import ALPHA, t_quantile, z_quantile
+
+Range = tuple[float, float]
+RATE: Range = (0.0, 1.0)
+DIFFERENCE: Range = (-1.0, 1.0)
+
+# After only a few failures, a score interval rules out "almost none" too soon. So no end is nearer
+# than this share of the clustered t interval's reach...
+_LEAST_REACH = 0.75
+# ...unless that would use up more than this share of the room left to the end of the range.
+_MOST_ROOM = 0.75
+# An amount not yet seen may lie this many times further from the mean than any that was.
+_UNSEEN = 3.0
+
+
+class Intervals(Struct, frozen=True):
+    """One for each group. NaN is undefined."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    def estimates(self) -> list[Estimate | None]:
+        rows = zip(self.value.tolist(), self.low.tolist(), self.high.tolist(), strict=True)
+        return [
+            None if math.isnan(value) else Estimate(_tidy(value), _end(low), _end(high))
+            for value, low, high in rows
+        ]
+
+    def estimate(self) -> Estimate | None:
+        (only,) = self.estimates()
+        return only
+
+
+def bounded(data: Clusters, limits: Range = RATE, alpha: float = ALPHA) -> Intervals:
+    """The mean of values that cannot leave `limits`: a rate, a score, or a paired difference."""
+    mean = np.clip(data.mean(), *limits)
+    slack = z_quantile(alpha) ** 2 * _variance_ratio(data)
+    least = _LEAST_REACH * _t(data.count(), alpha) * data.standard_error()
+    ends = []
+    for sign, limit in zip((-1, 1), limits, strict=True):
+        room = np.abs(limit - mean)
+        reach = _score_reach(data, sign, room, slack)
+        widened = np.minimum(least, reach + _MOST_ROOM * (room - reach))
+        ends.append(mean + sign * np.fmax(reach, widened))
+    return Intervals(mean, *ends)
+
+
+def unbounded(data: Clusters, *, level: float | None = None) -> Intervals:
+    """The mean of long-tailed amounts, such as costs or latencies.
+
+    For differences of amounts, give the amounts' own `level`: it keeps the interval from closing
+    when every difference seen is the same.
+    """
+    mean = data.mean()
+    least, most = data.extremes()
+    t = _t(data.count(), ALPHA)
+    slack = t**2 * _variance_ratio(data)
+    if level is None:
+        rooms = (mean, np.maximum(_UNSEEN * (most - mean), mean))
+    else:
+        room = np.maximum(_UNSEEN * np.maximum(most - mean, mean - least), level / 10)
+        rooms = (room, room)
+    below, above = (
+        _score_reach(data, sign, room, slack) for sign, room in zip((-1, 1), rooms, strict=True)
+    )
+    return Intervals(mean, mean - below, mean + above)
+
+
+def proportion(hits: float, total: float) -> Estimate | None:
+    """`hits` of `total` independent cases."""
+    if total <= 0:
+        return None
+    z = z_quantile()
+    centre = (hits + z * z / 2) / (total + z * z)
+    reach = z * math.sqrt(hits * (total - hits) / total + z * z / 4) / (total + z * z)
+    return Estimate(hits / total, _tidy(centre - reach), _tidy(centre + reach))
+
+
+def add(terms: Sequence[tuple[float, Estimate]], limits: Range = DIFFERENCE) -> Estimate:
+    """A weighted sum of independent estimates, keeping their lopsidedness (Zou and Donner)."""
+    value = below = above = 0.0
+    for factor, term in terms:
+        low = limits[0] if term.low is None else term.low
+        high = limits[1] if term.high is None else term.high
+        down, up = sorted((factor * (low - term.value), factor * (high - term.value)))
+        value, below, above = value + factor * term.value, below + down**2, above + up**2
+    value = min(max(value, limits[0]), limits[1])
+    return Estimate(
+        value, max(value - math.sqrt(below), limits[0]), min(value + math.sqrt(above), limits[1])
+    )
+
+
+def _variance_ratio(data: Clusters) -> Floats:
+    """The variance of the mean over that of one cluster: 1/C when all weigh the same.
+
+    Kish's figure holds when weight and outcome are unrelated, and the observed one when the heavy
+    clusters are the unruly ones. The larger is taken.
+    """
+    squares = data.share * data.residual() ** 2
+    spread = data.sum(squares)
+    observed = data.sum(data.share * squares) / np.where(spread > 1e-24, spread, np.nan)
+    return np.fmax(1 / data.effective_count(), observed)
+
+
+def _score_reach(data: Clusters, sign: int, room: Floats, slack: Floats) -> Floats:
+    """How far the mean can move in one direction before the score test rejects it.
+
+    The likeliest distribution reweights a cluster by 1/(1 + slack − tilt·residual), and the reach
+    is slack/tilt where the weights sum to one. If they cannot, the rest of the mass goes to the end
+    of the range, `room` away. The harmonic mean of the divisors is concave in the tilt, so Newton's
+    method descends to the root from the steepest tilt that the range allows.
+    """
+    stuck = ~(room > 1e-15)
+    residual = sign * data.residual() * ~stuck[data.group]
+    base = (1 + slack)[data.group]
+    tilt = (1 + slack) / np.where(stuck, 1, room) * (1 - 1e-9)
+    for _ in range(60):
+        inverse = 1 / np.maximum(base - tilt[data.group] * residual, 1e-12)
+        weights = data.share * inverse
+        total = data.sum(weights)
+        slope = data.sum(weights * inverse * residual)
+        unsolved = total > 1 + 1e-10
+        if not unsolved.any():
+            break
+        tilt[unsolved] -= (total * (total - 1))[unsolved] / slope[unsolved]
+    return np.where(stuck, 0 * slack, slack / tilt)
+
+
+def _t(counts: Ints, alpha: float) -> Floats:
+    distinct, where = np.unique(counts, return_inverse=True)
+    quantiles = [t_quantile(n - 1, alpha) if n > 1 else math.nan for n in distinct.tolist()]
+    return np.array(quantiles, float)[where]
+
+
+def _tidy(value: float) -> float:
+    """Drop the noise of summing floats, so that 20 of 20 is exactly 1."""
+    return round(float(f"{value:.12g}"), 14) + 0.0
+
+
+def _end(value: float) -> float | None:
+    return None if math.isnan(value) else _tidy(value)
