@@ -29,6 +29,8 @@ class Case(Struct, frozen=True, kw_only=True):
     path: Path
     digest: str
     """A hash of the request and expectations."""
+    own_digest: str = ""
+    """The same without shared text and the suite's settings, so it outlives an edited prompt."""
     request: WireRequest
     """An `input` case is an OpenAI Chat request whose model is empty."""
     checks: tuple[Check, ...] = ()
@@ -48,6 +50,10 @@ class Case(Struct, frozen=True, kw_only=True):
     surrogates: dict[str, tuple[str, ...]] = {}
     """The made-up values in it, by kind."""
     accepted: bool = True
+    slots: dict[str, str] = {}
+    """The values of its system prompt's slots."""
+    source_id: str | None = None
+    """The exchange, or the row of a table, that it was made from."""
 
 
 class Threshold(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -1,0 +1,136 @@
+"""A YAML file turned into a struct, with errors that give the file, the line and a suggestion."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from relevo.cases.formats import FORMAT
+from relevo.cases.reading import Where, line_of, parse
+from relevo_proxy.errors import UserError
+
+T = TypeVar("T")
+
+_KINDS = {
+    "str": "text",
+    "object": "a mapping",
+    "array": "a list",
+    "float": "a number",
+    "int": "a whole number",
+    "bool": "true or false",
+    "null": "nothing",
+}
+# What other tools call our keys.
+_OTHER_NAMES = {
+    "assert": "expect",
+    "checks": "expect",
+    "prompt": "input",
+    "question": "input",
+    "messages": "input",
+    "output": "expected",
+    "target": "expected",
+    "model": "baseline",
+    "system_prompt": "system",
+}
+
+
+class Document:
+    def __init__(self, data: bytes, source: object, section: str | None = None) -> None:
+        self.data = data
+        self.source = source
+        self.value = parse(data, source, section)
+
+    def error(self, where: Where, problem: str) -> UserError:
+        return UserError(f"{self.source}:{line_of(self.data, where)}: {problem}")
+
+    def read(self, kind: type[T]) -> T:
+        value = {} if self.value is None else self.value
+        if not isinstance(value, dict):
+            raise self.error((), "this file must hold `key: value` lines. See docs/cases.md.")
+        if "format" in value:
+            require_known_format(value["format"], self.source)
+        try:
+            return msgspec.convert(value, kind, strict=False)
+        except msgspec.ValidationError as error:
+            raise self.error(*_explain(value, kind, error)) from None
+
+
+def require_known_format(number: object, source: object) -> None:
+    if re.fullmatch(r"[0-9]{1,9}", str(number)) and int(str(number)) > FORMAT:
+        raise UserError(
+            f"{source} is in format {number}, which is newer. Update Relevo to read it."
+        )
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    choices, word = list(choices), word.lower()[:100]
+    close = get_close_matches(_OTHER_NAMES.get(word, word), choices, n=1)
+    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(choices)}."
+
+
+def _explain(value: Any, kind: type, error: msgspec.ValidationError) -> tuple[Where, str]:
+    problem, _, path = str(error).partition(" - at `")
+    where, info = _follow(value, msgspec.inspect.type_info(kind), path, str(error))
+    name = ".".join(str(step) for step in where if re.fullmatch(r"\w{1,40}", str(step)))
+    subject = f"`{name}`" if name else "the file"
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        key = unknown[1]
+        # A line of a message that lost its indentation reads as a key, and must not be quoted.
+        shown = f" `{key}`" if re.fullmatch(r"[\w$-]{1,30}", key) else ""
+        known = [field.name for struct in _structs(info) for field in struct.fields]
+        return (*where, key), f"unknown key{shown}. {did_you_mean(key, known)}"
+    if missing := re.match(r"Object missing required field (`.*`)", problem):
+        return where, f"{subject} needs {missing[1]}. Add it."
+    if isinstance(info, msgspec.inspect.LiteralType):
+        given = problem.partition("'")[2].rstrip("'")
+        return (
+            where,
+            f"{subject} has an unknown value. {did_you_mean(given, map(str, info.values))}",
+        )
+    if mismatch := re.fullmatch(r"Expected `([\w |]+)`, got `(\w+)`", problem):
+        wanted = [_KINDS.get(word, word) for word in mismatch[1].split(" | ") if word != "null"]
+        fix = "Put quotes around it." if "text" in wanted else "See docs/cases.md."
+        got = _KINDS.get(mismatch[2], mismatch[2])
+        return where, f"{subject} must be {' or '.join(wanted)}, not {got}. {fix}"
+    return where, f"{subject}: {problem.replace('`float`', 'a number')}. See docs/cases.md."
+
+
+def _follow(value: Any, info: Any, path: str, message: str) -> tuple[Where, Any]:
+    """The place and the type that one of msgspec's paths names. They hide a mapping's keys."""
+    where: Where = ()
+    for field, index in re.findall(r"\.(\w+)|\[(\d+|\.\.\.)\]", path):
+        step: str | int
+        if field:
+            step = field
+            fields = (f.type for struct in _structs(info) for f in struct.fields if f.name == field)
+            info = next(fields, None)
+        elif index != "...":
+            step, info = int(index), getattr(_bare(info), "item_type", None)
+        else:
+            info = getattr(_bare(info), "value_type", None)
+            failing = (key for key in value if _fails(value[key], info, message))
+            if (step := next(failing, "")) not in value:
+                break
+        where, value = (*where, step), value[step]
+    return where, _bare(info)
+
+
+def _fails(value: Any, info: Any, message: str) -> bool:
+    try:
+        msgspec.convert(value, getattr(info, "cls", str), strict=False)
+    except msgspec.ValidationError as error:
+        return message.startswith(str(error).partition(" - at `")[0])
+    return False
+
+
+def _bare(info: Any) -> Any:
+    return _bare(info.type) if isinstance(info, msgspec.inspect.Metadata) else info
+
+
+def _structs(info: Any) -> Iterator[msgspec.inspect.StructType]:
+    for option in getattr(_bare(info), "types", (_bare(info),)):
+        if isinstance(option, msgspec.inspect.StructType):
+            yield option

@@ -1,0 +1,127 @@
+"""Changes to case files. What a change does not touch stays as it was, comments included."""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from relevo.audit.labels import erase_labels, promote_labels
+from relevo.cases.document import Document
+from relevo.cases.formats import CASES, NEW, CaseFile, FromFile
+from relevo.cases.loader import SuiteReader, case_path
+from relevo.cases.model import Case
+from relevo.cases.reading import parse, places, read_bytes
+from relevo.cases.shared import references
+from relevo.cases.writing import dump
+from relevo.files import write_atomic
+from relevo.project import Project
+from relevo_proxy.errors import UserError
+
+_INDENTED_COMMENT = re.compile(r" +#.*\n")
+
+
+def accept(project: Project, case_ids: Iterable[str]) -> None:
+    """Move new cases into cases/, with the shared files and labels that go with them."""
+    by_suite = defaultdict(list)
+    for case_id in dict.fromkeys(case_ids):
+        path = case_path(project, case_id)
+        if path.parent.name == NEW:
+            by_suite[path.parent.parent].append(path)
+    for folder, paths in by_suite.items():
+        (folder / CASES).mkdir(exist_ok=True)
+        for path in paths:
+            # Shared files go first, so that an accepted case never names one that git lacks.
+            for name in shared_names(Document(read_bytes(path), path).read(CaseFile)):
+                waiting = (folder / NEW / name).resolve()
+                if waiting.is_relative_to((folder / NEW).resolve()) and waiting.is_file():
+                    _move(waiting, folder / name)
+            _move(path, folder / CASES / path.name)
+        promote_labels(folder, {path.stem for path in paths})
+
+
+def drop(project: Project, case_id: str) -> None:
+    """Delete a case. The suite remembers its source, so no harvest brings it back."""
+    path = case_path(project, case_id)
+    erase_labels(path.parent.parent, {path.stem})
+    path.unlink()
+
+
+def read_expect(case: Case) -> str:
+    """The YAML under a case's `expect`, as `update` takes it."""
+    text = read_text(case.path)
+    if (span := _spans(text).get("expect")) is None:
+        return ""
+    first, _, rest = text[span[0] : span[1]].partition(":")[2].partition("\n")
+    return "".join(filter(str.strip, (f"{first.strip()}\n", textwrap.dedent(rest))))
+
+
+def update(
+    project: Project, case_id: str, *, expect: str | None = None, category: str | None = None
+) -> None:
+    """Set a case's expectations, from YAML text, or its category. Empty text removes either."""
+    path = case_path(project, case_id)
+    reader = SuiteReader(project, case_id.partition("/")[0])
+    text = read_text(path)
+    if category is not None:
+        text = with_key(text, "category", dump({"category": category}) if category else "")
+    if expect is not None:
+        expect = textwrap.dedent(expect.replace("\r\n", "\n")).strip("\n").rstrip(" ")
+        typed = Document(f"{expect}\n".encode(), "expect", "expect")
+        reader.read_checks(typed, typed.value, ())
+        entry = f"expect:\n{textwrap.indent(expect, '  ')}\n" if expect.strip() else ""
+        text = with_key(text, "expect", entry)
+    reader.case(path, text.encode())
+    write_text(path, text)
+
+
+def shared_names(stored: CaseFile) -> set[str]:
+    names = references(stored.request.body) if stored.request else set()
+    return names | {stored.system.file} if isinstance(stored.system, FromFile) else names
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file's text, keeping its kind of line break."""
+    crlf = b"\r\n" in path.read_bytes()
+    write_atomic(path, text.replace("\n", "\r\n") if crlf else text)
+
+
+def with_key(text: str, key: str, entry: str) -> str:
+    """`text` with `entry`, a whole `key: value`, in place of that top-level key or at the end."""
+    text = text if text.endswith("\n") else f"{text}\n"
+    spans = _spans(text)
+    if any(text[start - 1] != "\n" for start, _ in spans.values() if start):
+        # JSON, or indented: the keys have no lines of their own to swap.
+        return with_key(dump(parse(text.encode(), "the case")), key, entry)
+    start, end = spans.get(key, (len(text), len(text)))
+    old = text[start:end]
+    if old.count("\n") == entry.count("\n") == 1 and old.rstrip()[-1] not in "\"'":
+        value, mark, comment = old.partition(" #")
+        entry = entry[:-1] + value[len(value.rstrip()) :] + mark + comment if mark else entry
+    return text[:start] + entry + text[end:]
+
+
+def _spans(text: str) -> dict[str | int, tuple[int, int]]:
+    """Each top-level key's offsets, from the key to the end of its last indented line."""
+    spans = {}
+    for place in places(text.encode()):
+        if len(place.where) == 1:
+            end = text.find("\n", place.end - 1) + 1 or len(text)
+            while comment := _INDENTED_COMMENT.match(text, end):
+                end = comment.end()
+            spans[place.where[0]] = (place.start, end)
+    return spans
+
+
+def _move(source: Path, target: Path) -> None:
+    if target.exists() and target.read_bytes() != source.read_bytes():
+        raise UserError(f"{source} would overwrite {target}. Rename or remove one of them.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)

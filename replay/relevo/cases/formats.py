@@ -1,0 +1,103 @@
+"""The files of a suite, as they are stored. Descriptions here reach editors through the schema."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from relevo.cases.model import Origin, Threshold
+from relevo_graders import Answer, Rubric
+from relevo_proxy.dialects.neutral import Usage, WireRequest
+
+FORMAT = 1
+SUITE_FILE = "suite.yaml"
+CASES, NEW = "cases", "new"
+
+
+def _about(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class _Stored(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class FromFile(_Stored, frozen=True, kw_only=True):
+    file: Annotated[str, _about("A path from the suite's folder, or else from the project's.")]
+
+
+System = Annotated[str | FromFile | None, _about("The system prompt for `input`.")]
+Expect = Annotated[
+    list[Any] | dict[str, Any] | str | None, _about("What a right answer must hold.")
+]
+
+
+class Recording(_Stored, frozen=True, kw_only=True):
+    """What production answered. It may be wrong."""
+
+    provider: str
+    at: datetime
+    answer: Answer
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    latency_s: float | None = None
+
+
+class Source(_Stored, frozen=True, kw_only=True):
+    """Where the case came from, and why it was chosen."""
+
+    origin: Origin
+    id: Annotated[str | None, _about("The exchange in the store, or the row of a table.")] = None
+    site: str | None = None
+    signals: Annotated[dict[str, str], _about("Why the recorded answer is a failure.")] = {}
+    extreme: str | None = None
+    note: Annotated[str | None, _about("The note that came with feedback.")] = None
+    weight: Annotated[
+        Annotated[float, Meta(gt=0, le=1e15)] | None,
+        _about("The calls that it stood for when harvested. harvested.json keeps this current."),
+    ] = None
+
+
+class CaseFile(_Stored, frozen=True, kw_only=True):
+    """One Relevo case."""
+
+    format: int = FORMAT
+    input: Annotated[
+        str | list[dict[str, Any]] | None,
+        _about("The user's message, or a list of OpenAI Chat messages."),
+    ] = None
+    system: System = None
+    slots: Annotated[dict[str, str], _about("Values for the system prompt's {{slots}}.")] = {}
+    category: Annotated[str | None, _about("Results are also shown by category.")] = None
+    conversation: Annotated[str | None, _about("Cases that share it are one cluster.")] = None
+    rephrases: Annotated[str | None, _about("Cases that share it ask one question.")] = None
+    expected: Annotated[str | None, _about("A right answer: a label, or a reference.")] = None
+    expect: Expect = None
+    request: Annotated[WireRequest | None, _about("A provider's request, for `input`.")] = None
+    recorded: Recording | None = None
+    source: Source | None = None
+    surrogates: Annotated[dict[str, tuple[str, ...]], _about("The made-up values in it.")] = {}
+
+
+class SuiteFile(_Stored, frozen=True, kw_only=True):
+    """The settings of a Relevo suite."""
+
+    format: int = FORMAT
+    baseline: Annotated[str | None, _about("By default, each case's recorded model.")] = None
+    judge: Annotated[str | None, _about("The model that grades by rubric.")] = None
+    margin: Annotated[
+        float,
+        Meta(gt=0, lt=1),
+        _about("The loss of pass rate that is still safe: 0.05 is 5 points."),
+    ] = 0.05
+    system: System = None
+    tools: Annotated[list[dict[str, Any]] | FromFile | None, _about("Tools for `input` cases.")] = (
+        None
+    )
+    parameters: Annotated[dict[str, Any], _about("OpenAI Chat parameters for `input` cases.")] = {}
+    expect: Expect = None
+    rubrics: dict[str, Rubric] = {}
+    thresholds: tuple[Threshold, ...] = ()
+    app_prompts: Annotated[
+        dict[str, str], _about("The app's own file to read in place of each shared file.")
+    ] = {}

@@ -1,0 +1,348 @@
+"""Suites from their folders. Every run starts here, so it is quick and its imports are light."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from relevo.cases.document import Document, did_you_mean
+from relevo.cases.formats import CASES, NEW, SUITE_FILE, CaseFile, FromFile, Source, SuiteFile
+from relevo.cases.ledger import read_ledger
+from relevo.cases.model import Case, Recorded, Suite
+from relevo.cases.reading import Where, read_bytes
+from relevo.cases.revision import Revision
+from relevo.cases.shared import SharedFileError, SharedFiles, is_readable
+from relevo.cases.slots import fill
+from relevo.project import Project
+from relevo.selection.weights import uncovered, weights
+from relevo_graders import Check, CheckError, parse_check
+from relevo_graders.label import LONGEST_LABEL
+from relevo_graders.structured import parse_json
+from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.errors import UserError
+
+_SUFFIXES = (".yaml", ".yml")
+_LONGEST_LABEL_WORDS = 4
+_WRITTEN = Source(origin="written")
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+
+
+def load_suites(
+    project: Project, names: Sequence[str] = (), *, prompts_at: str | None = None
+) -> list[Suite]:
+    """The named suites, or all that have cases, with both accepted and new cases.
+
+    `prompts_at` is a git revision at which to read shared files, and the prompt, tools and
+    parameters in suite.yaml. What the revision lacks is read as it is now.
+    """
+    revision = Revision(project.root, prompts_at) if prompts_at else None
+    known = suite_names(project)
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(name, known) if known else "Run `replay harvest` to make one."
+            raise UserError(f"There is no suite {name!r} in {project.evals}. {hint}")
+    suites = [SuiteReader(project, name, revision).load() for name in dict.fromkeys(names) or known]
+    return suites if names else [suite for suite in suites if suite.cases]
+
+
+def reload_case(project: Project, case_id: str) -> Case:
+    """One case as its file now stands. Its weight is the one in that file."""
+    path = case_path(project, case_id)
+    return SuiteReader(project, case_id.partition("/")[0]).case(path, read_bytes(path))
+
+
+def cases_from(project: Project, exchange_ids: Collection[str]) -> list[Path]:
+    """The files of the cases made from these exchanges."""
+    wanted = set(exchange_ids)
+    return [
+        path
+        for name in suite_names(project)
+        for path, stored in stored_cases(project, project.evals / name)
+        if stored.source and stored.source.id in wanted
+    ]
+
+
+def stored_cases(project: Project, folder: Path) -> Iterator[tuple[Path, CaseFile]]:
+    """A suite's cases as they are written, with no reference followed."""
+    for path in case_paths(project, folder):
+        yield path, Document(read_bytes(path), path).read(CaseFile)
+
+
+def suite_names(project: Project) -> list[str]:
+    folders = project.evals.iterdir() if project.evals.is_dir() else ()
+    return sorted(
+        folder.name
+        for folder in folders
+        if any((folder / part).exists() for part in (CASES, NEW, SUITE_FILE))
+    )
+
+
+def suite_folder(project: Project, name: str) -> Path:
+    if not re.fullmatch(r"\w[\w. -]{0,99}", name):
+        raise UserError(f"Name a suite with letters, digits, '-' or '_', not {name!r}.")
+    return project.evals / name
+
+
+def case_path(project: Project, case_id: str) -> Path:
+    suite, _, name = case_id.partition("/")
+    folder = suite_folder(project, suite)
+    if name and Path(name).name == name:
+        for part in (CASES, NEW):
+            for suffix in _SUFFIXES:
+                if (path := folder / part / f"{name}{suffix}").is_file():
+                    return path
+    raise UserError(f"There is no case {case_id!r} in {project.evals}. Name one as SUITE/NAME.")
+
+
+def case_paths(project: Project, folder: Path) -> list[Path]:
+    """A suite's case files, in the order of their names."""
+    found: dict[str, Path] = {}
+    for part in (folder / CASES, folder / NEW):
+        if not part.is_dir():
+            continue
+        _require_readable(project, part)
+        for entry in list(os.scandir(part)):
+            name, dot, suffix = entry.name.rpartition(".")
+            if entry.name.startswith("."):
+                continue
+            path = part / entry.name
+            if entry.is_symlink():
+                _require_readable(project, path)
+            if (dot + suffix).lower() in _SUFFIXES and entry.is_file():
+                if found.setdefault(name, path) is not path:
+                    raise UserError(f"{found[name]} and {path} share a name. Rename or remove one.")
+            elif part.name == CASES and entry.is_dir() and any(path.rglob("*.y*ml")):
+                raise UserError(
+                    f"Cases in {path} would not run. Move them up into {part}, and group them "
+                    "with `category:`."
+                )
+    return [found[name] for name in sorted(found)]
+
+
+def _require_readable(project: Project, path: Path) -> None:
+    if not is_readable(project, path):
+        raise UserError(
+            f"{path} is a link to a place that suites may not read. Copy it into the project, or "
+            "name the suites' folder with `evals` in replay.toml."
+        )
+
+
+class SuiteReader:
+    """A suite's settings, and the means to read its cases under them."""
+
+    def __init__(self, project: Project, name: str, revision: Revision | None = None) -> None:
+        self._project = project
+        self.name = name
+        self.folder = project.evals / name
+        path = self.folder / SUITE_FILE
+        if not path.exists() and (other := path.with_suffix(".yml")).exists():
+            raise UserError(f"{other} would not be read. Rename it to {SUITE_FILE}.")
+        if path.is_symlink():
+            _require_readable(project, path)
+        document = Document(read_bytes(path) if path.is_file() else b"", path)
+        self.settings = settings = document.read(SuiteFile)
+        for index, threshold in enumerate(settings.thresholds):
+            if threshold.min is None and threshold.max is None:
+                raise document.error(("thresholds", index), "a threshold needs `min` or `max`.")
+            if threshold.metric in ("mean", "flagged") and not threshold.grader:
+                raise document.error(("thresholds", index), "name the check, with `grader`.")
+        self._parsed: dict[bytes, Check] = {}
+        self._checks = self.read_checks(document, settings.expect)
+        self.shared = SharedFiles(project, self.folder, settings.app_prompts, revision)
+
+        if revision and (earlier := revision.read(path)) is not None:
+            document = Document(earlier, f"{path} (at that revision)")
+        asking = document.read(SuiteFile)
+        self._system = self._read_system(document, asking.system)
+        self._body = self._read_body(document, asking)
+        self._asking_digest = _digest(self._system, self._body).encode()
+        self._grading_digest = _digest(settings.expect, settings.rubrics).encode()
+        self.shared.end_case()
+
+    def load(self) -> Suite:
+        paths = case_paths(self._project, self.folder)
+        cases = [self.case(path, read_bytes(path)) for path in paths]
+        ledger = read_ledger(self.folder)
+        production = ledger.production
+        if ledger.sample:
+            # A copy of a harvested file is a new case, and must not double the original's weight.
+            holders = {case.source_id: case for case in reversed(cases) if case.source_id}
+            shares = weights(ledger.sample, holders)
+            cases = [_weighed(case, holders, shares) for case in cases]
+            if production:
+                left_out = production.left_out + uncovered(ledger.sample, holders)
+                production = replace(production, left_out=left_out)
+        settings = self.settings
+        return Suite(
+            name=self.name,
+            path=self.folder,
+            cases=tuple(cases),
+            baseline=settings.baseline,
+            judge=settings.judge,
+            rubrics=settings.rubrics,
+            margin=settings.margin,
+            thresholds=settings.thresholds,
+            production=production,
+        )
+
+    def case(self, path: Path, data: bytes) -> Case:
+        document = Document(data, path)
+        stored = document.read(CaseFile)
+        checks = self.read_checks(document, stored.expect)
+        if stored.expected:
+            checks += self.read_checks(document, expectation(stored.expected), ("expected",))
+        request = self._read_request(document, stored)
+        own_digest = _digest(
+            stored.input,
+            stored.system,
+            stored.slots,
+            stored.request,
+            stored.expect,
+            stored.expected,
+        )
+        shared = self.shared.end_case() + (b"" if stored.request else self._asking_digest)
+        digest = blake2b(own_digest.encode() + shared + self._grading_digest, digest_size=8)
+        case_id = f"{self.name}/{path.name.rpartition('.')[0]}"
+        source = stored.source or _WRITTEN
+        return Case(
+            id=case_id,
+            path=path,
+            digest=digest.hexdigest(),
+            own_digest=own_digest,
+            request=request,
+            checks=checks + self._checks,
+            recorded=_recorded(stored),
+            origin=source.origin,
+            signals=source.signals,
+            weight=source.weight or 1.0,
+            category=stored.category,
+            site=source.site,
+            conversation=stored.conversation or case_id,
+            rephrases=stored.rephrases,
+            surrogates=stored.surrogates,
+            accepted=path.parts[-2] != NEW,
+            slots=stored.slots,
+            source_id=source.id,
+        )
+
+    def read_checks(
+        self, document: Document, expect: Any, where: Where = ("expect",)
+    ) -> tuple[Check, ...]:
+        checks = []
+        for index, item in enumerate(expect_items(expect)):
+            text = msgspec.json.encode(item)
+            if text not in self._parsed:
+                try:
+                    self._parsed[text] = parse_check(item, self.settings.rubrics)
+                except CheckError as error:
+                    raise document.error((*where, index), str(error)) from None
+            checks.append(self._parsed[text])
+        return tuple(checks)
+
+    def _read_request(self, document: Document, stored: CaseFile) -> WireRequest:
+        if stored.request is None:
+            return self._chat_request(document, stored)
+        if stored.input is not None or stored.system is not None:
+            raise document.error(
+                ("system" if stored.input is None else "input",),
+                "`request` is the whole request. Remove it, or remove `input` and `system`.",
+            )
+        try:
+            body = self.shared.resolve(stored.request.body, stored.slots)
+        except SharedFileError as error:
+            raise document.error(("request", "body", *error.where), str(error)) from None
+        if not isinstance(body, dict):
+            raise document.error(("request", "body"), "`body` must be a mapping, not a file.")
+        return replace(stored.request, body=body)
+
+    def _chat_request(self, document: Document, stored: CaseFile) -> WireRequest:
+        if not stored.input:
+            raise document.error(("input",), "a case needs `input`, the user's message. Add it.")
+        if isinstance(stored.input, str):
+            messages: list[dict[str, Any]] = [{"role": "user", "content": stored.input}]
+        else:
+            messages = stored.input
+            for index, message in enumerate(messages):
+                if message.get("role") not in _ROLES or not (
+                    message.get("content") or message.get("tool_calls")
+                ):
+                    raise document.error(
+                        ("input", index),
+                        "a message needs `role` (user or assistant) and `content`.",
+                    )
+        own = stored.system is not None
+        system = self._read_system(document, stored.system) if own else self._system
+        if system and messages[0]["role"] not in _ROLES[:2]:
+            messages = [{"role": "system", "content": fill(system, stored.slots)}, *messages]
+        body = {"messages": messages, **self._body}
+        return WireRequest(dialect="openai-chat", model="", body=body)
+
+    def _read_system(self, document: Document, system: str | FromFile | None) -> str | None:
+        try:
+            return self.shared.prompt(system.file, {}) if isinstance(system, FromFile) else system
+        except SharedFileError as error:
+            raise document.error(("system",), str(error)) from None
+
+    def _read_body(self, document: Document, settings: SuiteFile) -> dict[str, Any]:
+        for key in ("model", "messages", "stream"):
+            if key in settings.parameters:
+                raise document.error(("parameters", key), f"the run sets `{key}`. Remove it.")
+        tools = settings.tools
+        try:
+            tools = self.shared.data(tools.file) if isinstance(tools, FromFile) else tools
+        except SharedFileError as error:
+            raise document.error(("tools",), str(error)) from None
+        if not tools:
+            return settings.parameters
+        if not isinstance(tools, list) or not all(
+            isinstance(tool, dict) and ("name" in tool or "function" in tool) for tool in tools
+        ):
+            raise document.error(("tools",), "list tools, each with `name` and `parameters`.")
+        return {**settings.parameters, "tools": [_chat_tool(tool) for tool in tools]}
+
+
+def expect_items(expect: Any) -> list[Any]:
+    """The items under `expect`, where a single one may go without its dash."""
+    return expect if isinstance(expect, list) else [] if expect is None else [expect]
+
+
+def expectation(expected: str) -> dict[str, Any]:
+    """The check for a right answer that a person gave."""
+    if isinstance(fields := parse_json(expected), dict) and fields:
+        return {"json": fields}
+    return {"label" if is_label(expected) else "reference": expected}
+
+
+def is_label(text: str) -> bool:
+    return len(text.strip()) <= LONGEST_LABEL and len(text.split()) <= _LONGEST_LABEL_WORDS
+
+
+def _chat_tool(tool: dict[str, Any]) -> dict[str, Any]:
+    if "function" in tool:
+        return {"type": "function", **tool}
+    fields = {"parameters" if key == "input_schema" else key: value for key, value in tool.items()}
+    fields.pop("type", None)
+    return {"type": "function", "function": fields}
+
+
+def _recorded(stored: CaseFile) -> Recorded | None:
+    if (recording := stored.recorded) is None:
+        return None
+    at = recording.at.replace(tzinfo=recording.at.tzinfo or UTC).timestamp()
+    return Recorded(**msgspec.structs.asdict(recording) | {"at": at})
+
+
+def _weighed(case: Case, holders: dict[str, Case], shares: dict[str, float]) -> Case:
+    if case.source_id in shares and holders[case.source_id] is case:
+        return replace(case, origin="sample", weight=shares[case.source_id])
+    return replace(case, origin="written", weight=1.0) if case.origin == "sample" else case
+
+
+def _digest(*values: Any) -> str:
+    return blake2b(msgspec.json.encode(values), digest_size=8).hexdigest()

@@ -1,0 +1,242 @@
+"""YAML read as it was typed.
+
+libyaml parses, and this module gives scalars their types. PyYAML's own rules read `no` as false,
+`012345` as 5349 and `12:30` as 750, and let a repeated key hide the first. Building values from
+events, without recursion, also lets the limits hold before any work is done.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from yaml import (
+    AliasEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    SequenceStartEvent,
+)
+
+from relevo_proxy.errors import UserError
+
+MAX_BYTES = 32 * 2**20
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000
+
+Where = tuple[str | int, ...]
+"""The keys and indexes that lead to a value."""
+
+# Which scalars are not text, by top-level key. Provider payloads follow JSON. In expectations a
+# number stays one only if it prints back as typed, so `1.50` keeps its zero. The rest is text,
+# which the structs convert where they want a number.
+_JSON_KEYS = frozenset({"request", "recorded", "tools", "parameters"})
+_TEXT_CHECKS = frozenset(
+    {"equals", "label", "contains", "contains_all", "contains_any", "not_contains"}
+    | {"regex", "not_regex", "must", "reference", "name"}
+)
+_WORDS = {"true": True, "false": False, "True": True, "False": False, "null": None, "": None}
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_NUMBER_STARTS = frozenset("-0123456789")
+_AS_TYPED = "as typed"
+_NO_KEY, _MERGE = object(), object()
+
+
+class _Refused(Exception):
+    """What is wrong at the current event."""
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's bytes, or enough of them to see that it is over the limit."""
+    with path.open("rb") as file:
+        start = file.read(2**16)
+        return start if len(start) < 2**16 else start + file.read(MAX_BYTES)
+
+
+def parse(data: bytes, source: object, section: str | None = None) -> Any:
+    """The value in a YAML file, or in one top-level key's text. Errors name `source` and a line."""
+    if len(data) > MAX_BYTES:
+        raise UserError(f"{source} is over the limit of {MAX_BYTES >> 20} MB. Shorten or split it.")
+    try:
+        return _build(data, source, section)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        if error.context_mark and "key" not in (error.problem or ""):
+            mark = error.context_mark
+        raise UserError(
+            f"{source}:{mark.line + 1 if mark else 1}: this is not YAML ({error.problem}). Indent "
+            "with spaces, and put quotes around text that holds ': ' or starts with a symbol."
+        ) from None
+    except (yaml.YAMLError, UnicodeDecodeError):
+        raise UserError(
+            f"{source} is not UTF-8 text, or holds control characters. Save it as UTF-8."
+        ) from None
+
+
+def _build(data: bytes, source: object, only_section: str | None) -> Any:
+    next_event = yaml.CBaseLoader(data).get_event
+    root: list[Any] = []
+    parent: Any = root
+    key: Any = _NO_KEY
+    section = only_section or ""
+    above: list[tuple[Any, Any, str | None, int, int]] = []
+    anchors: dict[str, tuple[Any, int, int, int]] = {}
+    values = characters = deepest = 0
+    lines = data.decode(errors="replace").lstrip("\ufeff").splitlines() if b" #" in data else None
+    event: Any
+    try:
+        while (event := next_event()) is not None:
+            kind = type(event)
+            if kind is ScalarEvent:
+                value = event.value
+                characters += len(value)
+                if event.tag:
+                    _refuse_tag(event.tag)
+                elif not event.style and (key is not _NO_KEY or type(parent) is list):
+                    if lines:
+                        _refuse_cut_text(event, lines)
+                    owner = above[-1][1] if key is _NO_KEY and above else key
+                    value = _typed(
+                        value,
+                        _AS_TYPED if owner in _TEXT_CHECKS and section == "expect" else section,
+                    )
+                if event.anchor:
+                    anchors[event.anchor] = (value, 1, len(event.value), 0)
+            elif kind is MappingStartEvent or kind is SequenceStartEvent:
+                if event.tag:
+                    _refuse_tag(event.tag)
+                above.append((parent, key, event.anchor, values, characters))
+                parent, key = {} if kind is MappingStartEvent else [], _NO_KEY
+                if len(above) > deepest and (deepest := len(above)) > MAX_DEPTH:
+                    raise _Refused(f"nesting is over the limit of {MAX_DEPTH} levels. Flatten it.")
+                continue
+            elif kind is MappingEndEvent or kind is SequenceEndEvent:
+                value = parent
+                if kind is MappingEndEvent and _MERGE in value:
+                    value = _merged(value)
+                parent, key, anchor, values_before, characters_before = above.pop()
+                if anchor:
+                    size = (values - values_before, characters - characters_before)
+                    anchors[anchor] = (value, *size, deepest - len(above))
+            elif kind is AliasEvent:
+                if event.anchor not in anchors:
+                    raise _Refused("text that starts with '*' needs quotes, or an anchor above.")
+                value, more_values, more_characters, height = anchors[event.anchor]
+                values += more_values
+                characters += more_characters
+                deepest = max(deepest, len(above) + height)
+                if characters > MAX_BYTES or deepest > MAX_DEPTH:
+                    raise _Refused("aliases take this over the size or nesting limit. Use fewer.")
+            else:
+                continue
+
+            if (values := values + 1) > MAX_VALUES:
+                raise _Refused(f"over the limit of {MAX_VALUES:,} values, aliases included.")
+            if key is not _NO_KEY:
+                parent[key] = value
+                key = _NO_KEY
+            elif type(parent) is list:
+                parent.append(value)
+                if parent is root and len(root) > 1 and value is not None:
+                    raise _Refused("a second document ends here. Give each case its own file.")
+            elif type(value) is not str:
+                raise _Refused("a key must be text. Put quotes around text that starts with '{'.")
+            elif value in parent:
+                raise _Refused("this key is there twice. Remove one, or make a list with '- '.")
+            else:
+                key = _MERGE if value == "<<" and not getattr(event, "style", None) else value
+                if len(above) == 1 and not only_section:
+                    section = value
+    except _Refused as refusal:
+        raise UserError(f"{source}:{event.start_mark.line + 1}: {refusal}") from None
+    return root[0] if root else None
+
+
+def _merged(mapping: dict[Any, Any]) -> dict[str, Any]:
+    bases = mapping.pop(_MERGE)
+    merged: dict[str, Any] = {}
+    for base in reversed(bases) if isinstance(bases, list) else (bases,):
+        if not isinstance(base, dict):
+            raise _Refused("'<<' merges mappings only. Give it an alias of one.")
+        merged |= base
+    return merged | mapping
+
+
+def _typed(text: str, section: str) -> Any:
+    as_json = section in _JSON_KEYS
+    if not as_json and section != "expect":
+        return None if text in ("", "null") and section != _AS_TYPED else text
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] in _NUMBER_STARTS and (match := _NUMBER.fullmatch(text)):
+        number = float(text) if match.lastindex else int(text)
+        if math.isfinite(number) and (as_json or repr(number) == text):
+            return number
+    return text
+
+
+def _refuse_tag(tag: str) -> None:
+    if tag != "tag:yaml.org,2002:str":
+        raise _Refused("tags are not read. Put quotes around text that starts with '!'.")
+
+
+def _refuse_cut_text(event: Any, lines: list[str]) -> None:
+    """`input: Where is order #48213?` would silently lose its number to a comment."""
+    end = event.end_mark
+    if end.line < len(lines) and re.match(r" #\w", lines[end.line][end.column : end.column + 3]):
+        raise _Refused(
+            "' #' starts a comment, which cuts this text short. Put quotes around the text, or a "
+            "space after '#' if it is a comment."
+        )
+
+
+class Place(NamedTuple):
+    """Where a value and its key stand in a file. Lines count from 0, offsets in characters."""
+
+    where: Where
+    line: int
+    start: int
+    end: int
+
+
+def places(data: bytes) -> Iterator[Place]:
+    """The place of each value in a file that `parse` accepts, inner values first."""
+    above: list[tuple[Where, bool, int, int]] = []
+    counts: list[int] = []
+    key: Any = None
+    end = 0
+    event: Any
+    for event in yaml.parse(data, yaml.CBaseLoader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            where, _, line, start = above.pop()
+            counts.pop()
+            # A block collection ends where the next token starts, past any comments.
+            if event.end_mark.index > event.start_mark.index:
+                end = event.end_mark.index
+            yield Place(where, line, start, end)
+        elif isinstance(event, yaml.NodeEvent):
+            first, where = event, ()
+            if above and above[-1][1]:
+                where = (*above[-1][0], counts[-1])
+                counts[-1] += 1
+            elif above and key is None:
+                key = event
+                continue
+            elif above:
+                first, where, key = key, (*above[-1][0], getattr(key, "value", "")), None
+            line, start = first.start_mark.line, first.start_mark.index  # type: ignore[union-attr]
+            if isinstance(event, yaml.CollectionStartEvent):
+                above.append((where, type(event) is SequenceStartEvent, line, start))
+                counts.append(0)
+            else:
+                end = event.end_mark.index  # type: ignore[union-attr]
+                yield Place(where, line, start, end)
+
+
+def line_of(data: bytes, where: Sequence[str | int]) -> int:
+    """The line, from 1, of the value at `where`, or else of the nearest one around it."""
+    around = [p for p in places(data) if p.where == tuple(where[: len(p.where)])]
+    return max(around, key=lambda place: len(place.where)).line + 1 if around else 1

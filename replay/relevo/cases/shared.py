@@ -1,0 +1,148 @@
+"""Text that cases share: `{$file: prompts/support.md}` in a request stands for that file."""
+
+import re
+from collections.abc import Mapping
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from relevo.cases.formats import NEW
+from relevo.cases.reading import MAX_BYTES, Where, parse, read_bytes
+from relevo.cases.revision import Revision
+from relevo.cases.slots import fill, renamed
+from relevo.project import Project
+
+FILE_KEY = "$file"
+_FILE_KEYS = re.compile(r"\$+file")
+# A case in a pull request must not be able to send these to a provider.
+_PRIVATE = re.compile(r"\.(git|relevo|ssh|aws|netrc|npmrc|pypirc|env.*)|.*\.(env|pem|key)", re.I)
+
+
+class SharedFileError(Exception):
+    """A reference cannot be followed. The message gives the fix."""
+
+    where: Where = ()
+
+
+def escape(value: Any) -> Any:
+    """A recorded body whose own `$file` keys have one more `$`, so none reads as a reference."""
+    if isinstance(value, dict):
+        return {f"${k}" if _FILE_KEYS.fullmatch(k) else k: escape(v) for k, v in value.items()}
+    return [escape(item) for item in value] if isinstance(value, list) else value
+
+
+def references(value: Any) -> set[str]:
+    """The shared files that a stored body names."""
+    if isinstance(value, dict):
+        if isinstance(name := value.get(FILE_KEY), str):
+            return {name}
+        value = list(value.values())
+    return set().union(*map(references, value)) if isinstance(value, list) else set()
+
+
+def as_text(data: bytes) -> str:
+    """A prompt file's text. Editors add the last line break, and git may add carriage returns."""
+    return data.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n")
+
+
+class SharedFiles:
+    """One suite's shared files, each read once."""
+
+    def __init__(
+        self,
+        project: Project,
+        folder: Path,
+        app_prompts: Mapping[str, str],
+        revision: Revision | None = None,
+    ) -> None:
+        self._project = project
+        self._folder = folder
+        self._app_prompts = app_prompts
+        self._revision = revision
+        self._read: dict[tuple[str, bool], tuple[Any, bytes, int]] = {}
+        self._used: list[bytes] = []
+        self._size = 0
+
+    def find(self, name: str) -> Path:
+        """The file that a reference reads, which is the app's own where the suite says so."""
+        bases = [self._folder, self._folder / NEW, self._project.root]
+        if name in self._app_prompts:
+            name, bases = self._app_prompts[name], [self._project.root, self._folder]
+        if not name.isprintable() or len(name) > 250:
+            raise SharedFileError("this is not a file's name. Give a path such as prompts/app.md.")
+        allowed = [path for base in bases if is_readable(self._project, path := base / name)]
+        for path in allowed:
+            if path.is_file():
+                return path.resolve()
+        if len(allowed) < len(bases):
+            raise SharedFileError(
+                f"{name} is outside the project, or is a place for secrets. Cases may not read "
+                "it: move the text into the suite's folder."
+            )
+        raise SharedFileError(
+            f"{name} is in neither {self._folder} nor {self._project.root}. Correct the path, or "
+            "restore the file."
+        )
+
+    def prompt(self, name: str, slots: Mapping[str, str]) -> str:
+        text = self._content(name, structured=False)
+        return fill(text, renamed(slots, text) if name in self._app_prompts else slots)
+
+    def data(self, name: str) -> Any:
+        return self._content(name, structured=True)
+
+    def resolve(self, value: Any, slots: Mapping[str, str], key: str | int = "") -> Any:
+        """`value` with each reference replaced. Tools are data, and anything else is text."""
+        if type(value) is dict and FILE_KEY in value:
+            if len(value) > 1 or not isinstance(name := value[FILE_KEY], str):
+                raise SharedFileError(f"`{FILE_KEY}` takes a path, and no other key beside it.")
+            return self.data(name) if key in ("tools", "functions") else self.prompt(name, slots)
+        resolved = value.copy()
+        for step, item in value.items() if type(value) is dict else enumerate(value):
+            if type(item) is dict or type(item) is list:
+                try:
+                    resolved[step] = self.resolve(item, slots, step)
+                except SharedFileError as error:
+                    error.where = (step, *error.where)
+                    raise
+        if type(value) is dict and any(name.endswith(FILE_KEY) for name in value):
+            return {k[1:] if _FILE_KEYS.fullmatch(k) else k: v for k, v in resolved.items()}
+        return resolved
+
+    def end_case(self) -> bytes:
+        """The hashes of the files read since the last call."""
+        used, self._used, self._size = self._used, [], 0
+        return b"".join(used)
+
+    def _content(self, name: str, *, structured: bool) -> Any:
+        if (name, structured) not in self._read:
+            path = self.find(name)
+            data = self._revision.read(path) if self._revision else None
+            data = read_bytes(path) if data is None else data
+            try:
+                # Parsed as a suite's `tools`, so that numbers and booleans follow JSON.
+                content = parse(data, path, "tools") if structured else as_text(data)
+            except UnicodeDecodeError:
+                raise SharedFileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+            digest = blake2b(msgspec.json.encode(content), digest_size=16).digest()
+            self._read[name, structured] = (content, digest, len(data))
+        content, digest, size = self._read[name, structured]
+        self._used.append(digest)
+        self._size += size
+        if self._size > MAX_BYTES:
+            raise SharedFileError(f"{name} takes this case over {MAX_BYTES >> 20} MB. Shorten it.")
+        return content
+
+
+def is_readable(project: Project, path: Path) -> bool:
+    """Whether a suite may read `path`, once links are followed."""
+    try:
+        real = path.resolve()
+    except RuntimeError:  # A loop of links, before Python 3.13.
+        return False
+    for root in (project.root.resolve(), project.evals.resolve()):
+        if real.is_relative_to(root):
+            return not any(map(_PRIVATE.fullmatch, real.relative_to(root).parts))
+    return False

@@ -1,0 +1,31 @@
+"""The slots of a prompt: `{{name}}`, or `{name}` and `${name}` as apps often write them."""
+
+import re
+from collections.abc import Mapping
+
+_SLOT = re.compile(r"\{\{ ?([A-Za-z_][\w.]*) ?\}\}|\$?\{([A-Za-z_][\w.]*)\}")
+
+
+def fill(template: str, slots: Mapping[str, str]) -> str:
+    """Only the names in `slots` are filled, so other braces in a prompt stay as they are."""
+    if not slots:
+        return template
+    return _SLOT.sub(lambda match: slots.get(match[1] or match[2], match[0]), template)
+
+
+def split(template: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The fixed pieces, and the name of the slot between each two."""
+    parts = _SLOT.split(template)
+    names = (double or single for double, single in zip(parts[1::3], parts[2::3], strict=True))
+    return tuple(parts[::3]), tuple(names)
+
+
+def renamed(slots: Mapping[str, str], template: str) -> dict[str, str]:
+    """`slots` for another author's template. Names that differ are paired in order, if as many."""
+    if not slots:
+        return {}
+    names = dict.fromkeys(split(template)[1])
+    unfilled = [name for name in names if name not in slots]
+    unused = [value for name, value in slots.items() if name not in names]
+    paired = zip(unfilled, unused, strict=True) if len(unfilled) == len(unused) else ()
+    return {**slots, **dict(paired)}
