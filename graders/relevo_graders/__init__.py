@@ -1,5 +1,33 @@
 """An answer and an expectation in, a grade out."""
 
-from relevo_graders.types import Answer, Call, Check, CheckError, Grade, Role, Rubric, Task
+from relevo_graders.base import Services
+from relevo_graders.checks import GRADERS, Check, grade, parse_check
+from relevo_graders.controls import plant, plant_pairwise
+from relevo_graders.embedder import Embedder
+from relevo_graders.judge import PAIRWISE_HASH, Judge
+from relevo_graders.judged import Judged
+from relevo_graders.rubrics import rubric_hash
+from relevo_graders.types import Answer, Call, CheckError, Grade, Outcome, Role, Rubric, Task
 
-__all__ = ["Answer", "Call", "Check", "CheckError", "Grade", "Role", "Rubric", "Task"]
+__all__ = [
+    "GRADERS",
+    "PAIRWISE_HASH",
+    "Answer",
+    "Call",
+    "Check",
+    "CheckError",
+    "Embedder",
+    "Grade",
+    "Judge",
+    "Judged",
+    "Outcome",
+    "Role",
+    "Rubric",
+    "Services",
+    "Task",
+    "grade",
+    "parse_check",
+    "plant",
+    "plant_pairwise",
+    "rubric_hash",
+]

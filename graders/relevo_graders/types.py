@@ -1,8 +1,8 @@
 """What goes into a grader and what comes out."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 Role = Literal["form", "content", "agreement"]
 """Pass rate counts `form` and `content`. Only `content` shows that an answer is right."""
@@ -24,6 +24,12 @@ class Answer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     finish: str = "stop"
     """`stop`, `tool_calls`, `length`, `refusal` or `content_filter`; else it ended badly."""
 
+    @property
+    def whole(self) -> str:
+        """The text and the tool calls, as a reader would see them."""
+        calls = (f"{call.name}({json.encode(call.arguments).decode()})" for call in self.tool_calls)
+        return "\n".join(filter(None, (self.text, *calls)))
+
 
 class Task(Struct, frozen=True, kw_only=True):
     """What a model was asked, as far as graders need it."""
@@ -37,6 +43,10 @@ class Task(Struct, frozen=True, kw_only=True):
     output_schema: dict[str, Any] | None = None
     recorded: Answer | None = None
     """The reference for agreement. None where nothing was recorded, or the recording failed."""
+    earlier_calls: tuple[Call, ...] = ()
+    """The tool calls made since the user last spoke."""
+    peers: tuple[Answer, ...] = ()
+    """The same model's other answers to this question: its repeats and rephrasings."""
 
 
 class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -65,15 +75,29 @@ class Rubric(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     at_least: int = 4
     """The lowest score that passes."""
     passes_on: Literal["yes", "no"] = "yes"
+    bad_answers: tuple[str, ...] = ()
+    """Answers that must fail on any case. They are planted as controls."""
+
+    def __post_init__(self) -> None:
+        if self.levels and not ({1, 5} <= self.levels.keys() <= {1, 2, 3, 4, 5}):
+            raise CheckError("`levels` describes scores from 1 to 5, and needs at least 1 and 5")
+        if not 2 <= self.at_least <= 5:
+            raise CheckError("`at_least` is a score from 2 to 5")
 
 
-class Check(Struct, frozen=True, kw_only=True):
-    """One expectation, parsed."""
+class Outcome(Struct, frozen=True):
+    """What a grader found, before it is named as a grade."""
 
-    name: str
-    grader: str
-    role: Role
-    spec: Any
-    """The grader's own settings."""
-    reviewed: bool = True
-    """False for a model's draft, which is shown but decides nothing until a person confirms it."""
+    passed: bool | None
+    reason: str = ""
+    score: float | None = None
+    exact: bool = False
+    rubric: str | None = None
+    label: str | None = None
+    expected_label: str | None = None
+
+
+class Cache(Protocol):
+    def get(self, key: bytes, /) -> bytes | None: ...
+
+    def __setitem__(self, key: bytes, value: bytes, /) -> None: ...

@@ -1,0 +1,44 @@
+"""The shape of a grader: a struct whose fields are the keys that a user writes."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct
+
+from relevo_graders.embedder import Embedder
+from relevo_graders.judge import Judge
+from relevo_graders.types import Answer, Outcome, Role, Task
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Services(Struct, frozen=True, kw_only=True):
+    judge: Judge | None = None
+    embedder: Embedder | None = None
+    """Without one, the cosine checks are left out where they only measure agreement."""
+    root: Path = Path()
+    """Where the user's own Python files are."""
+
+
+class Grader(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    needs: ClassVar[str | None] = None
+    """`judge`, `embedder` or None."""
+
+    @property
+    def role(self) -> Role:
+        return "content"
+
+    def prepare(self, services: Services) -> None:
+        """Raise CheckError now, before any money is spent, if grading could not work."""
+
+    async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome | None:
+        """None where the check does not apply to this task."""
+        return self.check(task, answer)
+
+    def check(self, task: Task, answer: Answer) -> Outcome | None:
+        """The whole job, for a grader that waits for nothing."""
+        raise NotImplementedError
+
+
+def unless(fault: str | None) -> Outcome:
+    return Outcome(False, fault) if fault else Outcome(True)

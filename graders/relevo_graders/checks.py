@@ -1,0 +1,146 @@
+"""From an item of `expect:` to a check, and from checks to grades."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import msgspec
+
+from relevo_graders import agreement, custom, form, judged, likeness, rubrics, structured, text
+from relevo_graders.base import Grader, Services
+from relevo_graders.label import Label
+from relevo_graders.language import Language
+from relevo_graders.number import Number
+from relevo_graders.types import Answer, CheckError, Grade, Outcome, Role, Rubric, Task
+
+GRADERS: Mapping[str, type[Grader]] = MappingProxyType(
+    {
+        "equals": text.Equals,
+        "label": Label,
+        "contains": text.Contains,
+        "contains_all": text.ContainsAll,
+        "contains_any": text.ContainsAny,
+        "not_contains": text.NotContains,
+        "regex": text.Regex,
+        "not_regex": text.NotRegex,
+        "length": text.Length,
+        "number": Number,
+        "language": Language,
+        "json_schema": structured.JsonSchema,
+        "json": structured.JsonFields,
+        "tool": structured.Tool,
+        "no_tool": structured.NoTool,
+        "rouge_l": likeness.RougeL,
+        "cosine": likeness.Cosine,
+        "consistent": likeness.Consistent,
+        "judge": judged.ByRubric,
+        "reference": judged.AsGoodAs,
+        "must": judged.Must,
+        "python": custom.Python,
+        "finishes": form.Finishes,
+        "not_empty": form.NotEmpty,
+        "no_refusal": form.NoRefusal,
+        "valid_json": form.ValidJson,
+        "valid_tools": form.ValidTools,
+        "no_repeat": form.NoRepeat,
+        "same_language": form.SameLanguage,
+        "same_label": agreement.SameLabel,
+        "same_json": agreement.SameJson,
+        "same_tool": agreement.SameTool,
+        "same_figures": agreement.SameFigures,
+    }
+)
+
+
+class Check(msgspec.Struct, frozen=True, kw_only=True):
+    """One expectation, parsed."""
+
+    name: str
+    grader: str
+    role: Role
+    spec: Grader
+    reviewed: bool = True
+    """False for a model's draft, which counts only as agreement until a person confirms it."""
+
+
+class _Common(msgspec.Struct):
+    name: str | None = None
+    reviewed: bool = True
+
+
+def parse_check(item: object, own_rubrics: Mapping[str, Rubric] | None = None) -> Check:
+    fields = {item: None} if isinstance(item, str) else item
+    if not isinstance(fields, Mapping):
+        raise CheckError("write an expectation as `- contains: some text`")
+    key = _grader_key(fields)
+    kind, value = GRADERS[key], fields[key]
+    settings = {k: v for k, v in fields.items() if k not in (key, *_Common.__struct_fields__)}
+    name = key
+    if key == "judge" and isinstance(value, str):
+        name, value = _named_rubric(value, own_rubrics or {})
+    if key in kind.__struct_encode_fields__:
+        if value is not None:
+            settings[key] = value
+    elif value == "confirmed" and "confirmed" in kind.__struct_fields__:
+        settings["confirmed"] = True
+    elif value not in (None, True):
+        raise CheckError(f"`{key}` takes no value; write `- {key}`")
+    for setting in settings.keys() - set(kind.__struct_encode_fields__):
+        known = (*kind.__struct_encode_fields__, *_Common.__struct_fields__)
+        raise CheckError(f"`{key}` has no setting `{setting}`{_suggest(setting, known)}")
+    try:
+        spec = msgspec.convert(settings, kind, strict=False)
+        common = msgspec.convert(fields, _Common, strict=False)
+    except msgspec.ValidationError as error:
+        raise CheckError(f"`{key}`: {error}") from None
+    if name == "judge" and isinstance(spec, judged.Judged):
+        name = f"judge {rubrics.rubric_hash(spec.rubric)[:6]}"
+    role = spec.role if common.reviewed else "agreement"
+    return Check(
+        name=common.name or name, grader=key, role=role, spec=spec, reviewed=common.reviewed
+    )
+
+
+def _grader_key(fields: Mapping[Any, Any]) -> str:
+    keys: list[str] = [key for key in fields if key in GRADERS]
+    if len(keys) > 1:
+        raise CheckError(f"`{keys[0]}` and `{keys[1]}` are two checks; start each with its own `-`")
+    if keys:
+        return keys[0]
+    first = str(next((key for key in fields if key not in _Common.__struct_fields__), ""))
+    if " " in first or len(first) > 30:
+        raise CheckError("a sentence needs a check before it, such as `- must:` or `- contains:`")
+    raise CheckError(f"there is no check `{first}`{_suggest(first, GRADERS)}")
+
+
+def _named_rubric(value: str, own: Mapping[str, Rubric]) -> tuple[str, Any]:
+    known = {**rubrics.BUILT_IN, **own}
+    if value in known:
+        return value, known[value]
+    if " " not in value.strip():
+        raise CheckError(f"there is no rubric `{value}`{_suggest(value, known)}")
+    return "judge", {"question": value}
+
+
+def _suggest(word: object, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    options = list(known)
+    close = get_close_matches(str(word).lower(), options, n=1)
+    return f"; did you mean `{close[0]}`?" if close else f"; use one of: {', '.join(options)}"
+
+
+async def grade(
+    checks: Iterable[Check], task: Task, answer: Answer, services: Services
+) -> tuple[Grade, ...]:
+    """A grade for each check that applies to the task."""
+    grades = []
+    for check in checks:
+        try:
+            outcome = await check.spec.grade(task, answer, services)
+        except structured.BadSchema as error:
+            outcome = Outcome(None, str(error))
+        if outcome is not None:
+            found = msgspec.structs.asdict(outcome)
+            grades.append(Grade(name=check.name, grader=check.grader, role=check.role, **found))
+    return tuple(grades)

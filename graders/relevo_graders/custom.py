@@ -1,0 +1,60 @@
+"""The user's own grader: a Python function from a task and an answer to True, False or Outcome."""
+
+import inspect
+import pkgutil
+import runpy
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from relevo_graders.base import Grader, Services
+from relevo_graders.types import Answer, CheckError, Outcome, Task
+
+ENTRY_POINTS = "relevo.graders"
+
+
+@cache
+def _find(name: str, root: Path) -> Callable[..., Any]:
+    from importlib.metadata import entry_points
+
+    source, _, function = name.rpartition(":")
+    try:
+        if source.endswith(".py"):
+            found = runpy.run_path(str(root / source))[function]
+        elif source:
+            found = pkgutil.resolve_name(name)
+        else:
+            found = entry_points(group=ENTRY_POINTS)[name].load()
+    except Exception as error:
+        raise CheckError(
+            f"python: {name} could not be loaded ({type(error).__name__}: {error}). Write "
+            f"FILE.py:FUNCTION from the project's folder, MODULE:FUNCTION, or the name of an entry "
+            f"point in {ENTRY_POINTS}."
+        ) from None
+    if not callable(found):
+        raise CheckError(f"python: {name} is not a function.")
+    return found  # type: ignore[no-any-return]
+
+
+class Python(Grader, frozen=True):
+    python: str
+    arguments: dict[str, Any] = {}
+    """Passed by keyword."""
+
+    def prepare(self, services: Services) -> None:
+        _find(self.python, services.root)
+
+    async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome:
+        function = _find(self.python, services.root)
+        try:
+            found = function(task, answer, **self.arguments)
+            if inspect.isawaitable(found):
+                found = await found
+        except Exception as error:
+            return Outcome(None, f"{self.python} raised {type(error).__name__}")
+        if isinstance(found, bool):
+            return Outcome(found)
+        if isinstance(found, Outcome):
+            return found
+        return Outcome(None, f"{self.python} must return True, False or an Outcome")

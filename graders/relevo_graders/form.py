@@ -1,0 +1,112 @@
+"""Checks that hold for any right answer. They catch a broken one, and show nothing more."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from relevo_graders.base import Grader, unless
+from relevo_graders.language import differ, language_of
+from relevo_graders.refusal import is_refusal
+from relevo_graders.structured import NOT_JSON, BadSchema, parse_json, schema_fault
+from relevo_graders.types import Answer, Outcome, Role, Task
+
+_ENDINGS = {"length": "was cut off by the token limit", "content_filter": "was stopped by a filter"}
+_FEWEST_WORDS = 4
+
+
+def finish_fault(task: Task, answer: Answer) -> str | None:
+    if answer.finish in ("stop", "tool_calls", "refusal"):
+        return None
+    return _ENDINGS.get(answer.finish, "did not finish")
+
+
+def empty_fault(task: Task, answer: Answer) -> str | None:
+    return None if answer.text.strip() or answer.tool_calls else "is empty"
+
+
+def refusal_fault(task: Task, answer: Answer) -> str | None:
+    refused = answer.finish in ("refusal", "content_filter") or is_refusal(answer.text)
+    return "refuses" if refused else None
+
+
+def _known_fault(schema: dict[str, object], value: object) -> str | None:
+    """An app's broken schema is no fault of the model's."""
+    try:
+        return schema_fault(schema, value) if schema else None
+    except BadSchema:
+        return None
+
+
+def json_fault(task: Task, answer: Answer) -> str | None:
+    if answer.tool_calls:
+        return None
+    value = parse_json(answer.text)
+    # An app that asked the API for JSON does not expect a Markdown fence around it.
+    fenced = task.output_schema is not None and answer.text.lstrip().startswith("```")
+    if value is NOT_JSON or fenced:
+        return "is not JSON"
+    return _known_fault(task.output_schema or {}, value)
+
+
+def tool_fault(task: Task, answer: Answer) -> str | None:
+    for call in answer.tool_calls:
+        if call.name not in task.tools:
+            return "calls a tool that does not exist"
+        if not isinstance(call.arguments, dict):
+            if task.tools[call.name].get("type") == "object":
+                return f"calls {call.name} with arguments that are not a JSON object"
+        elif fault := _known_fault(task.tools[call.name], call.arguments):
+            return f"the call to {call.name} {fault}"
+    return None
+
+
+def repeat_fault(task: Task, answer: Answer) -> str | None:
+    again = next((call for call in answer.tool_calls if call in task.earlier_calls), None)
+    return f"calls {again.name} again with the same arguments" if again else None
+
+
+def language_fault(task: Task, answer: Answer) -> str | None:
+    if min(len(task.question.split()), len(answer.text.split())) < _FEWEST_WORDS:
+        return None
+    asked, given = language_of(task.question), language_of(answer.text)
+    if asked and given and differ(asked, given):
+        return f"answers in {given} a question in {asked}"
+    return None
+
+
+class _Form(Grader, frozen=True):
+    fault: ClassVar[Callable[[Task, Answer], str | None]]
+
+    @property
+    def role(self) -> Role:
+        return "form"
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        return unless(type(self).fault(task, answer))
+
+
+class Finishes(_Form, frozen=True):
+    fault = finish_fault
+
+
+class NotEmpty(_Form, frozen=True):
+    fault = empty_fault
+
+
+class NoRefusal(_Form, frozen=True):
+    fault = refusal_fault
+
+
+class ValidJson(_Form, frozen=True):
+    fault = json_fault
+
+
+class ValidTools(_Form, frozen=True):
+    fault = tool_fault
+
+
+class NoRepeat(_Form, frozen=True):
+    fault = repeat_fault
+
+
+class SameLanguage(_Form, frozen=True):
+    fault = language_fault

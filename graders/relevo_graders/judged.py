@@ -1,0 +1,65 @@
+"""Expectations that a judge decides."""
+
+from typing import ClassVar
+
+from relevo_graders.base import Grader, Services
+from relevo_graders.rubrics import AS_GOOD_AS, rubric_hash
+from relevo_graders.types import Answer, Outcome, Rubric, Task
+
+
+class Judged(Grader, frozen=True):
+    needs: ClassVar[str] = "judge"
+
+    @property
+    def rubric(self) -> Rubric:
+        raise NotImplementedError
+
+    @property
+    def against(self) -> str | None:
+        return None
+
+    async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome:
+        if services.judge is None:
+            reason = "needs a judge: pass --judge MODEL, or set `judge` in suite.yaml"
+            return Outcome(None, reason, rubric=rubric_hash(self.rubric))
+        return await services.judge.score(self.rubric, task, answer, self.against)
+
+
+class ByRubric(Judged, frozen=True):
+    judge: Rubric
+
+    @property
+    def rubric(self) -> Rubric:
+        return self.judge
+
+
+class AsGoodAs(Judged, frozen=True):
+    reference: str
+
+    @property
+    def rubric(self) -> Rubric:
+        return AS_GOOD_AS
+
+    @property
+    def against(self) -> str:
+        return self.reference
+
+
+_HOLDS = Rubric(
+    question="Does the answer meet the requirement in the reference, in any words? Mentioning it "
+    "only to deny it, or with a different figure, means no."
+)
+
+
+class Must(Judged, frozen=True):
+    """One rubric serves every case's own requirement, so one audit and one set of controls do."""
+
+    must: str
+
+    @property
+    def rubric(self) -> Rubric:
+        return _HOLDS
+
+    @property
+    def against(self) -> str:
+        return self.must

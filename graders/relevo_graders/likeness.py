@@ -1,0 +1,102 @@
+"""How alike two texts are: by shared words (ROUGE-L) or by meaning (embedding cosine)."""
+
+import asyncio
+import unicodedata
+from functools import cache
+from typing import TYPE_CHECKING, ClassVar
+
+from relevo_graders.base import Grader, Services, Share
+from relevo_graders.types import Answer, Outcome, Role, Task
+
+if TYPE_CHECKING:
+    import regex
+
+
+@cache
+def _word() -> "regex.Pattern[str]":
+    import regex
+
+    # Scripts written without spaces are compared character by character.
+    unspaced = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+    return regex.compile(rf"{unspaced}|[[\p{{L}}\p{{M}}\p{{N}}]--{unspaced}]+", regex.V1)
+
+
+def rouge_l(reference: str, text: str) -> float:
+    """The F-measure of the longest common subsequence of words (Lin, 2004), without stemming."""
+    from rapidfuzz.distance import LCSseq
+
+    one, other = (
+        _word().findall(unicodedata.normalize("NFKC", side).lower()) for side in (reference, text)
+    )
+    if not one or not other:
+        return 0.0
+    return 2 * LCSseq.similarity(one, other) / (len(one) + len(other))
+
+
+def _scored(score: float, at_least: float) -> Outcome:
+    passed = score >= at_least
+    return Outcome(passed, "" if passed else f"scores {score:.2f}, under {at_least:g}", score)
+
+
+class _Likeness(Grader, frozen=True, kw_only=True):
+    reference: str | None = None
+    """None is the recorded answer."""
+
+    @property
+    def role(self) -> Role:
+        return "agreement" if self.reference is None else "content"
+
+    def _against(self, task: Task) -> str | None:
+        return self.reference or (task.recorded and task.recorded.text.strip()) or None
+
+
+class RougeL(_Likeness, frozen=True, kw_only=True, rename={"reference": "rouge_l"}):
+    reference: str | None = None
+    at_least: Share = 0.3
+
+    def check(self, task: Task, answer: Answer) -> Outcome | None:
+        reference = self._against(task)
+        if reference is None:
+            return None
+        same = reference.strip() == answer.text.strip()
+        return _scored(1.0 if same else rouge_l(reference, answer.text), self.at_least)
+
+
+async def _mean_cosine(text: str, others: list[str], services: Services) -> float | None:
+    if services.embedder is None:
+        return None
+    if not text.strip():
+        return 0.0
+    own, *rest = await asyncio.gather(*map(services.embedder.vector, (text, *others)))
+    return min(1.0, sum(float(own @ vector) for vector in rest) / len(rest))
+
+
+class Cosine(_Likeness, frozen=True, kw_only=True, rename={"reference": "cosine"}):
+    needs: ClassVar[str] = "embedder"
+    reference: str | None = None
+    at_least: Share = 0.75
+
+    async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome | None:
+        reference = self._against(task)
+        score = await _mean_cosine(answer.text, [reference], services) if reference else None
+        if score is not None:
+            return _scored(score, self.at_least)
+        return Outcome(None, "needs the embedding model") if self.reference else None
+
+
+class Consistent(Grader, frozen=True):
+    needs: ClassVar[str] = "embedder"
+    consistent: Share = 0.75
+
+    @property
+    def role(self) -> Role:
+        # A model that always says the same is consistent, so this is no evidence on content.
+        return "form"
+
+    async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome | None:
+        if not task.peers:
+            return Outcome(None, "needs --repeat 2 or more, or cases that rephrase this one")
+        score = await _mean_cosine(answer.whole, [peer.whole for peer in task.peers], services)
+        if score is None:
+            return Outcome(None, "needs the embedding model")
+        return _scored(score, self.consistent)

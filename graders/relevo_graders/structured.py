@@ -1,0 +1,128 @@
+"""Checks on JSON answers and tool calls."""
+
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from relevo_graders.base import Grader, unless
+from relevo_graders.text import fold
+from relevo_graders.types import Answer, CheckError, Outcome, Task
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+NOT_JSON = object()
+
+
+class BadSchema(CheckError):
+    """The schema is at fault, so nothing is known of the answer."""
+
+
+def parse_json(text: str) -> Any:
+    """The value, also from inside a Markdown fence; else NOT_JSON."""
+    text = text.strip()
+    if text.startswith("```") and text.endswith("```"):
+        text = text[3:-3].removeprefix("json")
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return NOT_JSON
+
+
+@lru_cache(maxsize=512)
+def _validator(encoded: bytes) -> "Validator":
+    from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry
+
+    schema = msgspec.json.decode(encoded)
+    kind = validators.validator_for(schema, default=Draft202012Validator)
+    try:
+        kind.check_schema(schema)
+    except SchemaError as error:
+        raise BadSchema(f"the schema is not valid at {error.json_path}") from None
+    # With an empty registry a remote $ref is an error, where the default would fetch it.
+    return kind(schema, registry=Registry())
+
+
+def schema_fault(schema: dict[str, Any], value: Any) -> str | None:
+    """The rule that `value` breaks, in the schema's words and none of the value's."""
+    from referencing.exceptions import Unresolvable
+
+    try:
+        error = next(_validator(msgspec.json.encode(schema)).iter_errors(value), None)
+    except (Unresolvable, RecursionError):
+        raise BadSchema("the schema has a $ref that is remote, missing or endless") from None
+    if error is None:
+        return None
+    place = ".".join(str(step) for step in error.schema_path if step != "properties")
+    return f"breaks its schema at {place or 'the top'}"
+
+
+def _same_scalar(one: Any, other: Any) -> bool:
+    """Types are a schema's business: here `1.5` is `"1.50"`, though `"007"` is not `"7"`."""
+    if type(one) in (int, float) or type(other) in (int, float):
+        with suppress(InvalidOperation):
+            return Decimal(str(one)) == Decimal(str(other))
+    return (one is None) == (other is None) and fold(str(one)) == fold(str(other))
+
+
+def mismatch(wanted: Any, given: Any, place: str = "") -> str | None:
+    """The first place where `given` differs. Its objects may have further fields."""
+    if isinstance(wanted, dict) and isinstance(given, dict):
+        inner = (
+            mismatch(value, given.get(key, NOT_JSON), f"{place}.{key}".lstrip("."))
+            for key, value in wanted.items()
+        )
+    elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
+        pairs = enumerate(zip(wanted, given, strict=True))
+        inner = (mismatch(one, other, f"{place}[{index}]") for index, (one, other) in pairs)
+    elif given is NOT_JSON:
+        return f"{place} is missing"
+    elif not isinstance(given, dict | list) and _same_scalar(wanted, given):
+        return None
+    else:
+        return f"{place or 'the value'} is not {msgspec.json.encode(wanted).decode()}"
+    return next(filter(None, inner), None)
+
+
+class JsonSchema(Grader, frozen=True):
+    json_schema: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        _validator(msgspec.json.encode(self.json_schema))
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        value = parse_json(answer.text)
+        return unless("is not JSON" if value is NOT_JSON else schema_fault(self.json_schema, value))
+
+
+class JsonFields(Grader, frozen=True):
+    json: dict[str, Any] | list[Any]
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        value = parse_json(answer.text)
+        return unless("is not JSON" if value is NOT_JSON else mismatch(self.json, value))
+
+
+class Tool(Grader, frozen=True):
+    tool: str
+    arguments: dict[str, Any] = {}
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        calls = (call for call in answer.tool_calls if call.name == self.tool)
+        faults = [mismatch(self.arguments, call.arguments) for call in calls]
+        if not faults:
+            return Outcome(False, f"does not call {self.tool}")
+        return unless(f"calls {self.tool}, but {faults[0]}" if all(faults) else None)
+
+
+class NoTool(Grader, frozen=True):
+    no_tool: str | None = None
+    """None forbids every tool."""
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        called = [call.name for call in answer.tool_calls if self.no_tool in (None, call.name)]
+        return unless(f"calls {called[0]}" if called else None)

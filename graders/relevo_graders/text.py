@@ -1,0 +1,152 @@
+"""Checks on the words of an answer."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from relevo_graders.base import Grader, unless
+from relevo_graders.types import Answer, CheckError, Outcome, Task
+
+if TYPE_CHECKING:
+    import regex
+
+Words = str | int | float | bool
+"""YAML hands over `48213` as a number, and `true` as a boolean."""
+
+_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_PATTERN_SECONDS = 2
+
+
+def fold(text: Words) -> str:
+    """Without differences of letter case, Unicode form, curly quotes or spacing."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", str(text)).casefold())
+    return " ".join(folded.translate(_QUOTES).split())
+
+
+def quoted(words: list[str]) -> str:
+    return ", ".join(f"“{word}”" for word in words)
+
+
+class _Matching(Grader, frozen=True, kw_only=True):
+    exact: bool = False
+    """Letter case, Unicode form and spacing must match too."""
+
+    def _form(self, text: Words) -> str:
+        return str(text) if self.exact else fold(text)
+
+    def _split(self, wanted: Words | list[Words], answer: Answer) -> tuple[list[str], list[str]]:
+        """The wanted texts that the answer holds, and those that it lacks."""
+        text = self._form(answer.text)
+        found: list[str] = []
+        lacking: list[str] = []
+        for words in wanted if isinstance(wanted, list) else [wanted]:
+            (found if self._form(words) in text else lacking).append(str(words))
+        return found, lacking
+
+    def __post_init__(self) -> None:
+        wanted = getattr(self, self.__struct_fields__[0])
+        if (not wanted and wanted != 0) or (isinstance(wanted, list) and "" in wanted):
+            raise CheckError("it is empty, so it tests nothing; write the text to look for")
+
+
+class Equals(_Matching, frozen=True):
+    equals: Words
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        same = self._form(answer.text) == self._form(self.equals)
+        return unless(None if same else f"is not “{self.equals}”")
+
+
+class Contains(_Matching, frozen=True):
+    contains: Words | list[Words]
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        _, lacking = self._split(self.contains, answer)
+        return unless(f"lacks {quoted(lacking)}" if lacking else None)
+
+
+class ContainsAll(Contains, frozen=True, rename={"contains": "contains_all"}):
+    contains: Words | list[Words]
+
+
+class ContainsAny(_Matching, frozen=True):
+    contains_any: Words | list[Words]
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        found, lacking = self._split(self.contains_any, answer)
+        return unless(None if found else f"has none of {quoted(lacking)}")
+
+
+class NotContains(_Matching, frozen=True):
+    not_contains: Words | list[Words]
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        found, _ = self._split(self.not_contains, answer)
+        return unless(f"says {quoted(found)}" if found else None)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    # Unlike re, this engine can give up on a pattern that backtracks without end.
+    import regex
+
+    try:
+        return regex.compile(unicodedata.normalize("NFC", pattern))
+    except regex.error as error:
+        raise CheckError(f"not a regular expression: {error}") from None
+
+
+def _search(pattern: str, answer: Answer, wanted: bool) -> Outcome:
+    text = unicodedata.normalize("NFC", answer.text)
+    try:
+        found = _compiled(pattern).search(text, timeout=_PATTERN_SECONDS) is not None
+    except TimeoutError:
+        return Outcome(None, f"/{pattern}/ took over {_PATTERN_SECONDS} s; simplify it")
+    return unless(None if found == wanted else f"{'matches' if found else 'misses'} /{pattern}/")
+
+
+class Regex(Grader, frozen=True):
+    regex: str
+
+    def __post_init__(self) -> None:
+        _compiled(self.regex)
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        return _search(self.regex, answer, wanted=True)
+
+
+class NotRegex(Regex, frozen=True, rename={"regex": "not_regex"}):
+    regex: str
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        return _search(self.regex, answer, wanted=False)
+
+
+class Bounds(Struct, frozen=True, forbid_unknown_fields=True):
+    min_words: int = 0
+    max_words: int | None = None
+    min_characters: int = 0
+    max_characters: int | None = None
+
+
+class Length(Grader, frozen=True):
+    length: Bounds
+
+    def __post_init__(self) -> None:
+        if self.length == Bounds():
+            raise CheckError("give min_words, max_words, min_characters or max_characters")
+
+    def check(self, task: Task, answer: Answer) -> Outcome:
+        bounds = self.length
+        for unit, count, least, most in (
+            ("words", len(re.findall(r"\S+", answer.text)), bounds.min_words, bounds.max_words),
+            ("characters", len(answer.text), bounds.min_characters, bounds.max_characters),
+        ):
+            if count < least:
+                return Outcome(False, f"has {count} {unit}, under {least}")
+            if most is not None and count > most:
+                return Outcome(False, f"has {count} {unit}, over {most}")
+        return Outcome(True)
