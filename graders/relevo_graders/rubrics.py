@@ -56,5 +56,7 @@ BUILT_IN: Mapping[str, Rubric] = MappingProxyType(
 
 def rubric_hash(rubric: Rubric) -> str:
     """It changes with anything that could change a grade."""
-    graded = msgspec.structs.replace(rubric, bad_answers=())
-    return hashlib.sha256(msgspec.json.encode(graded, order="sorted")).hexdigest()[:12]
+    graded = msgspec.structs.replace(
+        rubric, levels=dict(sorted(rubric.levels.items())), bad_answers=()
+    )
+    return hashlib.sha256(msgspec.json.encode(graded)).hexdigest()[:12]

@@ -1,0 +1,57 @@
+import json
+
+from relevo_graders import Answer, Call
+from support.grading import graded
+
+PROSE = "We will refund the whole of your order today."
+
+
+def calls(*pairs):
+    return Answer(tool_calls=tuple(Call(*pair) for pair in pairs))
+
+
+def test_tool_calls_agree_in_any_order_and_only_with_the_same_ids():
+    recorded = calls(("find", {"id": 1}), ("find", {"id": 2}))
+    found = graded("same_tool", calls(("find", {"id": 2}), ("find", {"id": 1})), recorded=recorded)
+    assert (found.passed, found.role, found.exact) == (True, "agreement", True)
+    for other in (
+        calls(("find", {"id": 1}), ("find", {"id": 1})),
+        calls(("find", {"id": 1}), ("find", {"id": 2}), ("cancel", {})),
+        Answer("Done"),
+    ):
+        assert graded("same_tool", other, recorded=recorded).passed is False
+
+
+def test_fields_beside_the_real_prose_are_no_evidence():
+    negated = "We will not refund any of your order today."
+    for key, evidence in (("reply", False), ("reason", True)):
+        recorded = Answer(json.dumps({"order": 7, key: PROSE}))
+        found = graded("same_json", json.dumps({"order": 7, key: negated}), recorded=recorded)
+        assert (found.passed, found.exact) == (True, evidence)
+    assert not graded("same_tool", Answer(negated), recorded=Answer(PROSE)).exact
+
+
+def test_only_figures_taken_from_the_input_are_asked_for():
+    task = {
+        "transcript": "Pedido AB-48213, de 19,90 €. Plazo: 14 días. Paso 1.",
+        "recorded": Answer("1. El pedido AB-48213 (19,90 €) tiene 14 días; llega en 3."),
+    }
+    assert graded("same_figures", "ab-48213: 14 días, 19.9 euros.", **task).passed
+    assert graded("same_figures", "AB-48213: 114 días, 19,90 €.", **task).reason == "lacks “14”"
+    assert graded("same_figures", "Hola", transcript="x", recorded=Answer("Son 3")) is None
+
+
+def test_confirming_makes_an_expectation():
+    recorded = Answer("Billing")
+    assert graded("same_label", "billing", recorded=recorded).expected_label is None
+    found = graded({"same_label": "confirmed"}, "shipping", recorded=recorded)
+    assert (found.passed, found.role, found.expected_label) == (False, "content", "billing")
+    assert (
+        graded({"same_figures": "confirmed"}, "7", transcript="7", recorded=Answer("7")).role
+        == "form"
+    )
+
+
+def test_without_a_recording():
+    assert graded("same_label", "billing") is None
+    assert graded({"same_label": "confirmed"}, "billing").passed is None
