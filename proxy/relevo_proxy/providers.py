@@ -1,6 +1,7 @@
 """The hosts that Relevo may talk to. A request goes to one of these or nowhere."""
 
 import ipaddress
+import re
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Literal
@@ -18,24 +19,54 @@ class Provider(Struct, frozen=True, forbid_unknown_fields=True):
     dialect: DialectName = "openai-chat"
     """What replay speaks to it. A recorded exchange's dialect is told from its path instead."""
     key_env: str | None = None
+    also: tuple[DialectName, ...] = ()
+    """Other dialects that it speaks. A case recorded in one of them is replayed in it."""
 
 
 BUILT_IN: Mapping[str, Provider] = MappingProxyType(
     {
-        "openai": Provider("https://api.openai.com/v1", "openai-chat", "OPENAI_API_KEY"),
+        "openai": Provider(
+            "https://api.openai.com/v1", "openai-chat", "OPENAI_API_KEY", ("openai-responses",)
+        ),
         "anthropic": Provider("https://api.anthropic.com", "anthropic", "ANTHROPIC_API_KEY"),
-        "gemini": Provider("https://generativelanguage.googleapis.com", "gemini", "GEMINI_API_KEY"),
+        "gemini": Provider(
+            "https://generativelanguage.googleapis.com",
+            "gemini",
+            "GEMINI_API_KEY",
+            ("gemini-interactions",),
+        ),
         "cerebras": Provider("https://api.cerebras.ai/v1", key_env="CEREBRAS_API_KEY"),
-        "deepseek": Provider("https://api.deepseek.com", key_env="DEEPSEEK_API_KEY"),
+        "deepseek": Provider(
+            "https://api.deepseek.com", key_env="DEEPSEEK_API_KEY", also=("openai-responses",)
+        ),
         "fireworks": Provider("https://api.fireworks.ai/inference/v1", key_env="FIREWORKS_API_KEY"),
         "groq": Provider("https://api.groq.com/openai/v1", key_env="GROQ_API_KEY"),
         "mistral": Provider("https://api.mistral.ai/v1", key_env="MISTRAL_API_KEY"),
-        "openrouter": Provider("https://openrouter.ai/api/v1", key_env="OPENROUTER_API_KEY"),
+        "openrouter": Provider(
+            "https://openrouter.ai/api/v1", key_env="OPENROUTER_API_KEY", also=("openai-responses",)
+        ),
         "perplexity": Provider("https://api.perplexity.ai", key_env="PERPLEXITY_API_KEY"),
         "together": Provider("https://api.together.xyz/v1", key_env="TOGETHER_API_KEY"),
-        "xai": Provider("https://api.x.ai/v1", key_env="XAI_API_KEY"),
+        "xai": Provider("https://api.x.ai/v1", key_env="XAI_API_KEY", also=("openai-responses",)),
     }
 )
+
+# Open-weight models, such as gpt-oss, have many hosts, so their names belong to none.
+_MAKERS = re.compile(
+    r"(?P<openai>(ft:)?(gpt-\d|chatgpt-|o\d(-|$)|codex-))"
+    r"|(?P<anthropic>claude-)"
+    r"|(?P<gemini>(models/)?gemini-)"
+    r"|(?P<deepseek>deepseek-(chat|reasoner|v\d+-(flash|pro))$)"
+    r"|(?P<mistral>(mistral|ministral|magistral|codestral|devstral|pixtral)-(.*-)?(latest|\d{4})$)"
+    r"|(?P<perplexity>sonar(-|$))"
+    r"|(?P<xai>grok-)"
+)
+
+
+def provider_for(model: str) -> str | None:
+    """The built-in provider that is known to serve a bare model name."""
+    match = _MAKERS.match(model)
+    return match.lastgroup if match else None
 
 
 def is_loopback(host: str) -> bool:

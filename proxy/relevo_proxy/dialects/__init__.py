@@ -1,1 +1,55 @@
-"""The wire formats of the providers, read and written through one neutral form."""
+"""The wire formats of the providers, read and written through one neutral form.
+
+Nothing here does I/O, and nothing changes the request that it is given.
+"""
+
+from relevo_proxy.dialects.editing import (
+    continue_chain,
+    is_protocol,
+    strip_opaque,
+    system_paths,
+    tools_path,
+    with_system,
+)
+from relevo_proxy.dialects.neutral import DecodeError, Untranslatable
+from relevo_proxy.dialects.preparing import (
+    Prepared,
+    auth_headers,
+    error_body,
+    prepare,
+    why_not_replayable,
+)
+from relevo_proxy.dialects.reading import (
+    decode_reply,
+    decode_request,
+    dialect_of,
+    estimate_tokens,
+    has_output,
+    read_reply,
+    read_request,
+)
+from relevo_proxy.dialects.translating import encode_request
+
+__all__ = [
+    "DecodeError",
+    "Prepared",
+    "Untranslatable",
+    "auth_headers",
+    "continue_chain",
+    "decode_reply",
+    "decode_request",
+    "dialect_of",
+    "encode_request",
+    "error_body",
+    "estimate_tokens",
+    "has_output",
+    "is_protocol",
+    "prepare",
+    "read_reply",
+    "read_request",
+    "strip_opaque",
+    "system_paths",
+    "tools_path",
+    "why_not_replayable",
+    "with_system",
+]

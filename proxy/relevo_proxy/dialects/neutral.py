@@ -100,6 +100,8 @@ class Tool(Struct, frozen=True):
     schema: dict[str, Any] = {}
     """JSON Schema."""
     strict: bool = False
+    native: str | None = None
+    """The type of a tool that its dialect defines, such as a shell. It has no schema."""
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -121,10 +123,20 @@ class Request(Struct, frozen=True, kw_only=True):
     """Names of the other fields that point at something held by the provider."""
     remote_tools: tuple[str, ...] = ()
     """Types of the tools that the provider would run."""
+    parallel_tool_calls: bool = True
+    strict_output: bool = True
+    """The provider enforces `output_schema`, rather than showing it as a hint."""
+    other_outputs: tuple[str, ...] = ()
+    """What it asks for beside text, such as `audio`."""
+    cache: bool = False
+    """It holds a cache marker somewhere other than on a `Text`."""
+    unmapped: tuple[str, ...] = ()
+    """Details that this form has no place for, and so a translation loses."""
 
 
 Finish = Literal["stop", "tool_calls", "length", "refusal", "content_filter", "error", "cut"]
-"""`cut` is a stream that ended before its last event."""
+"""`cut` is a stream that ended before its last event. `error` with no `Reply.error` is the
+model's own fault, such as a tool call that the provider could not parse."""
 
 
 class ReplyError(Struct, frozen=True):
@@ -132,6 +144,7 @@ class ReplyError(Struct, frozen=True):
     message: str
     """The provider's words, which can echo customer text or a key."""
     parameter: str | None = None
+    """A rejected parameter that a request can do without: pass it to `prepare` as `rejected`."""
     retry_after_s: float | None = None
 
 
@@ -155,3 +168,15 @@ class WireRequest(
     headers: dict[str, str] = {}
     """Only those that change the body's meaning, such as `anthropic-version`."""
     body: dict[str, Any]
+
+
+class DecodeError(ValueError):
+    """A body that cannot be read. The message quotes none of it."""
+
+
+class Untranslatable(Exception):
+    """A request that cannot be replayed fairly or safely. The message quotes none of its text."""
+
+    @property
+    def reason(self) -> str:
+        return str(self)

@@ -1,0 +1,327 @@
+"""Messages requests, to and from the neutral form."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from relevo_proxy.dialects.bodies import Json, shaped, to_json
+from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.neutral import (
+    Media,
+    Opaque,
+    Part,
+    Reasoning,
+    Request,
+    Text,
+    Tool,
+    ToolCall,
+    ToolResult,
+    Untranslatable,
+    WireRequest,
+)
+from relevo_proxy.dialects.parts import (
+    COMMON_IMAGES,
+    PDF,
+    Reading,
+    arguments_of,
+    document_text,
+    is_pdf,
+    split_system,
+    standard_base64,
+    unsupported,
+)
+from relevo_proxy.dialects.rules import effort_of_budget
+from relevo_proxy.dialects.schemas import as_instruction, for_anthropic, object_schema
+
+DEFAULT_MAX_TOKENS = 8192
+
+_MAX_CACHE_MARKERS = 4
+_RUN_BY_THE_APP = ("bash_", "text_editor_", "computer_", "memory_", "browser_", "wait_")
+_DEFERRED = "deferred tool loading"
+
+
+class _Source(Struct):
+    type: str = ""
+    media_type: str | None = None
+    data: str | None = None
+    url: str | None = None
+    content: "str | list[Block] | None" = None
+
+
+class Block(Struct):
+    type: str = ""
+    text: str | None = None
+    thinking: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Any = None
+    tool_use_id: str | None = None
+    tool_name: str | None = None
+    content: "str | list[Block] | Json | None" = None
+    is_error: bool | None = None
+    source: str | _Source | None = None
+    title: str | None = None
+    context: str | None = None
+    file_id: str | None = None
+    citations: Any = None
+    cache_control: Any = None
+
+
+class _Turn(Struct):
+    role: str
+    content: str | list[Block]
+
+
+class _Tool(Struct):
+    type: str | None = None
+    name: str = ""
+    description: str | None = None
+    input_schema: Json | None = None
+    input_examples: Any = None
+    strict: bool | None = None
+    defer_loading: bool | None = None
+    cache_control: Any = None
+
+
+class _Choice(Struct):
+    type: str = "auto"
+    name: str | None = None
+    disable_parallel_tool_use: bool | None = None
+
+
+class _Format(Struct):
+    schema: Json | None = None
+
+
+class _Output(Struct):
+    effort: str | None = None
+    format: _Format | None = None
+
+
+class _Thinking(Struct):
+    type: str = ""
+    budget_tokens: int | None = None
+
+
+class _Body(Struct):
+    messages: list[_Turn]
+    system: str | list[Block] | None = None
+    tools: list[_Tool] | None = None
+    tool_choice: _Choice | None = None
+    output_config: _Output | None = None
+    output_format: _Format | None = None
+    thinking: _Thinking | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    stop_sequences: list[str] | None = None
+    cache_control: Any = None
+    container: Any = None
+    mcp_servers: Any = None
+    thread: Json | None = None
+
+
+def decode(wire: WireRequest) -> Request:
+    body = shaped(wire.body, _Body)
+    reading = Reading()
+    reading.add("system", _read_content(body.system, reading))
+    for turn in body.messages:
+        reading.add(turn.role, _read_content(turn.content, reading))
+    tools = _read_tools(body.tools or [], reading)
+    if body.container:
+        reading.held("container")
+    if body.thread and body.thread.get("type") != "create":
+        reading.held("thread")
+    if body.mcp_servers:
+        reading.remote["mcp"] = None
+    output = body.output_config or _Output()
+    answer = output.format or body.output_format
+    choice = body.tool_choice
+    return Request(
+        model=wire.model,
+        messages=tuple(reading.messages),
+        stream=wire.stream,
+        tools=tools,
+        tool_choice=_read_choice(choice) if choice else None,
+        parallel_tool_calls=not (choice and choice.disable_parallel_tool_use),
+        output_schema=answer.schema if answer else None,
+        max_tokens=body.max_tokens,
+        temperature=body.temperature,
+        top_p=body.top_p,
+        stop=tuple(body.stop_sequences or ()),
+        effort=_read_effort(body.thinking, output.effort),
+        cache=reading.cache or bool(body.cache_control),
+        server_state=tuple(reading.state),
+        remote_tools=tuple(reading.remote),
+        unmapped=tuple(reading.unmapped),
+    )
+
+
+def _read_choice(choice: _Choice) -> str:
+    return {"any": "required", "tool": f"tool:{choice.name}"}.get(choice.type, choice.type)
+
+
+def _read_effort(thinking: _Thinking | None, effort: str | None) -> str | None:
+    if thinking is None:
+        return effort
+    if thinking.type == "disabled":
+        return "none"
+    return effort or effort_of_budget(thinking.budget_tokens) or "high"
+
+
+def _read_tools(given: list[_Tool], reading: Reading) -> tuple[Tool, ...]:
+    tools = []
+    for tool in given:
+        kind = tool.type or "custom"
+        if kind == "custom":
+            schema = tool.input_schema or {}
+            tools.append(Tool(tool.name, tool.description or "", schema, bool(tool.strict)))
+        elif kind.startswith(_RUN_BY_THE_APP):
+            tools.append(Tool(tool.name, native=kind))
+        elif not kind.startswith("tool_search_"):
+            # Tool search is left out: it reads only this request's own tools.
+            reading.remote[kind] = None
+        if tool.defer_loading:
+            reading.unmapped[_DEFERRED] = None
+        if tool.input_examples:
+            reading.unmapped["the tools' input examples"] = None
+        reading.cache = reading.cache or bool(tool.cache_control)
+    return tuple(tools)
+
+
+def _read_content(content: str | list[Block] | Json | None, reading: Reading) -> list[Part]:
+    if isinstance(content, list):
+        return [part for block in content for part in _read_block(block, reading)]
+    return [Text(content if isinstance(content, str) else to_json(content))] if content else []
+
+
+def _read_block(block: Block, reading: Reading) -> list[Part]:
+    if block.citations:
+        reading.unmapped["citations"] = None
+    if block.type == "text":
+        return [Text(block.text or "", bool(block.cache_control))]
+    reading.cache = reading.cache or bool(block.cache_control)
+    match block.type:
+        case "tool_use":
+            return [reading.call(block.id, block.name or "", to_json(block.input or {}))]
+        case "tool_result":
+            parts = _read_content(block.content, reading)
+            return [reading.result(block.tool_use_id, None, parts, bool(block.is_error))]
+        case "thinking" | "redacted_thinking":
+            return [Reasoning(block.thinking or "")]
+        case "image" | "document" if isinstance(block.source, _Source):
+            return _read_source(block, block.source, reading)
+        case "search_result" | "compaction":
+            about = (text for text in (block.title, block.source) if isinstance(text, str))
+            return [*map(Text, about), *_read_content(block.content, reading)]
+        case "tool_reference":
+            return [Text(f"The tool {block.tool_name} is available.")]
+        case "tool_addition" | "tool_search_tool_result":
+            reading.unmapped[_DEFERRED] = None
+            return []
+        case "server_tool_use" if (block.name or "").startswith("tool_search_"):
+            return []
+    return [reading.held("file_id") if block.file_id else Opaque(block.type)]
+
+
+def _read_source(block: Block, source: _Source, reading: Reading) -> list[Part]:
+    if source.type == "file":
+        return [reading.held("file_id")]
+    if block.type == "image":
+        return [Media("image", source.media_type, source.data, source.url)]
+    about: list[Part] = [Text(text) for text in (block.title, block.context) if text]
+    if source.type in ("text", "content"):
+        return about + _read_content(source.data or source.content, reading)
+    return [*about, Media("document", source.media_type or PDF, source.data, source.url)]
+
+
+def encode(request: Request, draft: Draft) -> None:
+    system, turns = split_system(request.messages, draft)
+    if (schema := request.output_schema) is not None:
+        if enforced := schema and for_anthropic(schema):
+            draft.set("output_config.format", {"type": "json_schema", "schema": enforced})
+            if enforced != schema:
+                draft.note("the output schema is adapted: objects are closed, bounds are described")
+        else:
+            system.append(Text(as_instruction(schema)))
+            draft.note("JSON is asked for in the system prompt: Anthropic enforces no open schema")
+    messages: list[Json] = []
+    for turn in turns:
+        role = "assistant" if turn.role == "assistant" else "user"
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
+        for part in turn.parts:
+            if isinstance(part, Media) and role == "assistant":
+                raise unsupported(part, "an anthropic assistant message")
+        messages[-1]["content"] += _write_blocks(turn.parts)
+    blocks = _write_blocks(system)
+    draft.set("model", request.model)
+    draft.set("system", blocks or None)
+    draft.set("messages", messages)
+    draft.set("stream", request.stream or None)
+    draft.set("cache_control", {"type": "ephemeral"} if request.cache else None)
+    blocks = [*blocks, *(block for message in messages for block in message["content"])]
+    marked = [block for block in blocks if "cache_control" in block]
+    for block in marked[: -(_MAX_CACHE_MARKERS - request.cache)]:
+        del block["cache_control"]
+        draft.note("the earliest cache markers dropped: Anthropic takes four")
+    if request.tools:
+        draft.set("tools", [_write_tool(tool, draft) for tool in request.tools])
+        draft.set("tool_choice", _write_choice(request))
+
+
+def _write_choice(request: Request) -> Json | None:
+    if request.tool_choice is None and request.parallel_tool_calls:
+        return None
+    mode, _, name = (request.tool_choice or "auto").partition(":")
+    serial = True if not request.parallel_tool_calls and mode != "none" else None
+    kind = "any" if mode == "required" else mode
+    return present(type=kind, name=name or None, disable_parallel_tool_use=serial)
+
+
+def _write_tool(tool: Tool, draft: Draft) -> Json:
+    if not re.fullmatch(r"[\w-]{1,128}", tool.name, re.ASCII):
+        raise Untranslatable("Anthropic allows only 128 letters, digits, _ or - in a tool's name")
+    schema = object_schema(tool.schema)
+    strict = tool.strict and for_anthropic(schema) == schema
+    if tool.strict and not strict:
+        draft.note("a tool's schema is not enforced: it does not fit strict mode")
+    description = tool.description or None
+    return present(
+        name=tool.name, description=description, input_schema=schema, strict=strict or None
+    )
+
+
+def _write_blocks(parts: Sequence[Part]) -> list[Json]:
+    blocks = []
+    for part in parts:
+        # Anthropic refuses a text block of only white space.
+        if isinstance(part, Text) and part.text.strip():
+            marker = {"type": "ephemeral"} if part.cache else None
+            blocks.append(present(type="text", text=part.text, cache_control=marker))
+        elif isinstance(part, Media):
+            blocks.append(_write_media(part))
+        elif isinstance(part, ToolCall):
+            arguments = arguments_of(part)
+            blocks.append(present(type="tool_use", id=part.id, name=part.name, input=arguments))
+        elif isinstance(part, ToolResult):
+            fields = present(
+                content=_write_blocks(part.parts) or None, is_error=part.is_error or None
+            )
+            blocks.append({"type": "tool_result", "tool_use_id": part.call_id, **fields})
+    return blocks
+
+
+def _write_media(media: Media) -> Json:
+    if (media.kind == "image" and media.mime in COMMON_IMAGES) or is_pdf(media):
+        if media.url:
+            return {"type": media.kind, "source": {"type": "url", "url": media.url}}
+        if media.mime:
+            source = {"type": "base64", "media_type": media.mime, "data": standard_base64(media)}
+            return {"type": media.kind, "source": source}
+    if (text := document_text(media)) is not None:
+        source = {"type": "text", "media_type": "text/plain", "data": text}
+        return {"type": "document", "source": source}
+    raise unsupported(media, "anthropic")

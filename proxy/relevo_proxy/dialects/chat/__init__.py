@@ -1,0 +1,143 @@
+"""OpenAI Chat Completions, with Azure's paths and the compatible hosts' additions."""
+
+import re
+
+from relevo_proxy.dialects import openai
+from relevo_proxy.dialects.bodies import Json
+from relevo_proxy.dialects.chat import reply, request
+from relevo_proxy.dialects.dialect import Dialect, names
+from relevo_proxy.dialects.draft import Draft, replaced, without
+from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.dialects.parts import numbered_id, objects
+from relevo_proxy.dialects.rules import ModelRule
+
+
+def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
+    draft.drop("reasoning")  # OpenRouter's spelling
+    draft.set("reasoning_effort", "xhigh" if effort == "max" else effort)
+    if effort == "max":
+        draft.note("effort max sent as xhigh: Chat Completions has no higher")
+
+
+def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
+    draft.set("model", target.model)
+    if draft.get("store"):
+        draft.drop("store", "a replay stores nothing")
+        draft.drop("metadata")
+    for name in ("models", "route"):
+        draft.drop(name, "another model must not answer in this one's place")
+    if target.stream:
+        draft.set("stream", True)
+        draft.set("stream_options.include_usage", True)
+    else:
+        draft.drop("stream_options")
+    spelled = "max_completion_tokens" if target.body.get("max_completion_tokens") else "max_tokens"
+    if (field := rule.max_tokens_field or spelled) != "max_tokens":
+        draft.set(field, draft.body.pop("max_tokens", None))
+    if rule.developer_role is False:
+        for index, message in enumerate(draft.body["messages"]):
+            if message.get("role") == "developer":
+                draft.body = replaced(draft.body, ("messages", index, "role"), "system")
+                draft.note("developer messages are sent as system messages")
+    if rule.short_call_ids:
+        _shorten_ids(draft)
+
+
+def _shorten_ids(draft: Draft) -> None:
+    ids: dict[str, str] = {}
+
+    def short(old: object) -> str:
+        return ids.setdefault(str(old), numbered_id(len(ids)))
+
+    messages = [dict(message) for message in draft.body["messages"]]
+    for message in messages:
+        if calls := objects(message.get("tool_calls")):
+            message["tool_calls"] = [{**call, "id": short(call.get("id"))} for call in calls]
+        if message.get("tool_call_id"):
+            message["tool_call_id"] = short(message["tool_call_id"])
+    if not all(len(old) == 9 and old.isalnum() for old in ids):
+        draft.set("messages", messages)
+        draft.note("tool call ids renumbered")
+
+
+def _respell(body: Json) -> Json:
+    """One name for the token limit. `_finish` writes the one that the target takes."""
+    if body.get("max_completion_tokens") is None:
+        return body
+    return {**without(body, ["max_completion_tokens"]), "max_tokens": body["max_completion_tokens"]}
+
+
+def _strip_opaque(body: Json) -> Json:
+    # OpenRouter's and LiteLLM's signed reasoning, and Gemini's thought signatures.
+    for field in ("reasoning_details", "thinking_blocks", "extra_content"):
+        body = without(body, ("messages", field))
+    return dict(without(body, ("messages", "tool_calls", "extra_content")))
+
+
+def _set_system(body: Json, text: str) -> Json:
+    messages = objects(body.get("messages"))
+    old = openai.leading_system(messages)
+    new = [{"role": old[0]["role"] if old else "system", "content": text}] if text else []
+    return {**body, "messages": [*new, *messages[len(old) :]]}
+
+
+DIALECT = Dialect(
+    name="openai-chat",
+    path=re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions$"),
+    decode_request=request.decode,
+    decode_body=reply.decode_body,
+    decode_stream=reply.decode_stream,
+    output=re.compile(
+        rb'"(?:content|reasoning|reasoning_content|refusal)":\s*(?:"[^"]|\[\s*\{)'
+        rb'|"tool_calls":\s*\[\s*\{|"function_call":\s*\{'
+    ),
+    encode_request=request.encode,
+    settings={
+        "max_tokens": "max_tokens",
+        "temperature": "temperature",
+        "top_p": "top_p",
+        "stop": "stop",
+        "seed": "seed",
+        "presence_penalty": "presence_penalty",
+        "frequency_penalty": "frequency_penalty",
+        "n": "n",
+        "tool_choice": "tool_choice",
+    },
+    mapped=names(
+        """model messages stream stream_options tools functions function_call response_format
+        max_completion_tokens parallel_tool_calls reasoning_effort reasoning.{effort,max_tokens}
+        modalities usage cache_control"""
+    ),
+    max_stops=4,
+    set_effort=_set_effort,
+    finish=_finish,
+    endpoint=lambda base, model, stream: openai.endpoint(base, model, "chat/completions"),
+    error_body=openai.error_body,
+    respell=_respell,
+    strip_opaque=_strip_opaque,
+    system_paths=lambda body: openai.system_paths_in(body, "messages"),
+    set_system=_set_system,
+    protocol=names(
+        """model models reasoning_effort reasoning.effort service_tier verbosity modalities
+        audio.{voice,format} prompt_cache_retention prompt_cache_options.{mode,ttl} thinking.type
+        provider.{order,only,ignore,sort} transforms reasoning_format
+        tool_choice tool_choice.{type,function.name,custom.name} function_call function_call.name
+        tools.{type,function.name,custom.name} functions.name
+        response_format.{type,json_schema.name}
+        messages.{role,tool_call_id,function_call.name}
+        messages.tool_calls.{id,type,function.name,custom.name}
+        messages.content.{type,image_url.detail,input_audio.format,input_audio.data}
+        {tools,messages.content}.cache_control.{type,ttl}
+        messages.content.prompt_cache_breakpoint.{mode,ttl}"""
+    ),
+    inline_media=names(
+        """messages.content.{image_url,file_url,video_url,audio_url}.url
+        messages.content.{image_url,document_url,file.file_data}"""
+    ),
+    schemas=(
+        "tools.function.parameters",
+        "functions.parameters",
+        "response_format.json_schema.schema",
+        "response_format.schema",
+    ),
+)

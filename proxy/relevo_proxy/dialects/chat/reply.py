@@ -1,0 +1,166 @@
+"""Chat Completions replies. A plain reply is read as a stream of one chunk."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from relevo_proxy.dialects.bodies import events
+from relevo_proxy.dialects.chat.request import (
+    Call,
+    Turn,
+    calls_in,
+    name_and_arguments,
+    read_content,
+)
+from relevo_proxy.dialects.failures import read_error
+from relevo_proxy.dialects.neutral import (
+    DecodeError,
+    Finish,
+    Media,
+    Part,
+    Reasoning,
+    Reply,
+    Text,
+    ToolCall,
+)
+from relevo_proxy.dialects.openai import Counts, read_usage
+from relevo_proxy.dialects.parts import Reading, numbered_id, stop_or_calls
+
+_FINISHES: dict[str | None, Finish] = {
+    "length": "length",
+    "model_length": "length",  # Mistral
+    "content_filter": "content_filter",
+    "sensitive": "content_filter",  # Z.ai
+    "error": "error",
+    "insufficient_system_resource": "cut",  # DeepSeek
+}
+
+
+class _Choice(Struct, gc=False):
+    index: int | None = None
+    delta: Turn | None = None
+    message: Turn | None = None
+    finish_reason: str | None = None
+    error: Any = None
+    usage: Counts | None = None  # Moonshot
+
+
+class _Groq(Struct, gc=False):
+    usage: Counts | None = None
+
+
+class _Chunk(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    choices: list[_Choice] | None = None
+    usage: Counts | None = None
+    x_groq: _Groq | None = None
+    service_tier: str | None = None
+    error: Any = None
+
+
+_CHUNK = msgspec.json.Decoder(_Chunk, strict=False)
+
+
+def decode_body(body: bytes) -> Reply:
+    chunk = _CHUNK.decode(body)
+    if not chunk.choices and not chunk.error:
+        raise DecodeError("the reply has no choices")
+    return _merge([chunk], ended=True)
+
+
+def decode_stream(body: bytes) -> Reply:
+    return _merge(events(body, _CHUNK), ended=body[-32:].rstrip().endswith(b"[DONE]"))
+
+
+def _merge(chunks: Sequence[_Chunk], ended: bool) -> Reply:
+    turns = []
+    reply_id = model = tier = counts = error = reason = None
+    for chunk in chunks:
+        reply_id = reply_id or chunk.id
+        model = chunk.model or model
+        tier = chunk.service_tier or tier
+        counts = chunk.usage or (chunk.x_groq and chunk.x_groq.usage) or counts
+        error = chunk.error or error
+        for choice in chunk.choices or ():
+            if not choice.index:
+                # Perplexity's chunks hold the whole message so far beside the delta.
+                if turn := choice.delta or choice.message:
+                    turns.append(turn)
+                reason = choice.finish_reason or reason
+                error = choice.error or error
+                counts = counts or choice.usage
+    parts, refused = _parts(turns)
+    finish = _FINISHES.get(reason) or ("refusal" if refused else stop_or_calls(parts))
+    return Reply(
+        parts=parts,
+        finish="error" if error else finish if reason or ended else "cut",
+        raw_finish=reason,
+        id=reply_id or None,
+        model=model,
+        usage=read_usage(counts, tier),
+        error=read_error(error) if error else None,
+    )
+
+
+def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
+    """The parts, and whether the model refused."""
+    texts: list[str] = []
+    thoughts: list[str] = []
+    calls: list[Call] = []
+    refused = spoke = False
+    for turn in turns:
+        if isinstance(turn.content, str):
+            texts.append(turn.content)
+        elif turn.content:
+            for part in read_content(turn.content, Reading()):
+                if isinstance(part, Text | Reasoning):
+                    (texts if isinstance(part, Text) else thoughts).append(part.text)
+        if isinstance(thought := turn.reasoning_content or turn.reasoning, str):
+            thoughts.append(thought)
+        if turn.refusal:
+            texts.append(turn.refusal)
+            refused = True
+        if turn.audio:
+            texts.append(str(turn.audio.get("transcript") or ""))
+            spoke = True
+        if turn.tool_calls or turn.function_call:
+            calls += calls_in(turn)
+    parts: list[Part] = []
+    if reasoning := "".join(thoughts):
+        parts.append(Reasoning(reasoning))
+    if text := "".join(texts):
+        parts.append(Text(text))
+    if spoke:
+        parts.append(Media("audio"))
+    if calls:
+        parts += _tool_calls(calls)
+    return tuple(parts), refused
+
+
+def _tool_calls(fragments: Sequence[Call]) -> list[ToolCall]:
+    """Fragments merge by index. Some hosts give every call the same index, or none, so a name
+    that comes with a new id, or after whole arguments, starts another call."""
+    calls: list[tuple[str, str, list[str]]] = []
+    open_at: dict[int | None, tuple[str, str, list[str]]] = {}
+    for fragment in fragments:
+        name, arguments = name_and_arguments(fragment)
+        call = open_at.get(fragment.index)
+        if call is None or (name and _starts_anew(fragment.id, call[0], call[2], arguments)):
+            call = open_at[fragment.index] = (fragment.id or "", name, [])
+            calls.append(call)
+        if arguments:
+            call[2].append(arguments)
+    return [
+        # Several hosts send no arguments at all for a tool that takes none.
+        ToolCall(call_id or numbered_id(index), name, "".join(pieces) or "{}")
+        for index, (call_id, name, pieces) in enumerate(calls)
+    ]
+
+
+def _starts_anew(new_id: str | None, old_id: str, pieces: list[str], arguments: str) -> bool:
+    if new_id and new_id != old_id:
+        return True
+    return bool(pieces) and pieces[-1].endswith("}") and arguments.startswith("{")

@@ -1,0 +1,317 @@
+"""Chat Completions requests, to and from the neutral form."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from relevo_proxy.dialects import openai
+from relevo_proxy.dialects.bodies import Json, shaped, to_json
+from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.neutral import (
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Request,
+    Text,
+    Tool,
+    ToolResult,
+    WireRequest,
+)
+from relevo_proxy.dialects.parts import (
+    COMMON_IMAGES,
+    PDF,
+    Reading,
+    document_text,
+    media_at,
+    media_url,
+    standard_base64,
+    unsupported,
+)
+from relevo_proxy.dialects.rules import effort_of_budget
+
+_SEARCH_FIELDS = ("web_search_options", "search_parameters", "search_settings", "data_sources")
+_AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mp3": "mp3", "audio/mpeg": "mp3"}
+
+
+class _Source(Struct):
+    url: str | None = None
+    detail: str | None = None
+    data: str | None = None
+    format: str | None = None
+    file_data: str | None = None
+    file_id: str | None = None
+    filename: str | None = None
+
+
+class Content(Struct):
+    type: str = "text"
+    text: str | None = None
+    refusal: str | None = None
+    thinking: "str | list[Content] | None" = None
+    image_url: str | _Source | None = None
+    video_url: str | _Source | None = None
+    document_url: str | _Source | None = None
+    file_url: str | _Source | None = None
+    input_audio: str | _Source | None = None
+    file: _Source | None = None
+    file_id: str | None = None
+    cache_control: Any = None
+    prompt_cache_breakpoint: Any = None
+
+
+class Function(Struct):
+    name: str | None = None
+    arguments: str | Json | None = None
+    input: str | None = None
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = None
+
+
+class Call(Struct):
+    """A tool, or a call to one."""
+
+    index: int | None = None
+    id: str | None = None
+    type: str | None = None
+    function: Function | None = None
+    custom: Function | None = None
+    cache_control: Any = None
+
+
+class Turn(Struct):
+    role: str | None = None
+    content: str | list[Content] | None = None
+    name: str | None = None
+    refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: str | None = None
+    tool_calls: list[Call] | None = None
+    function_call: Function | None = None
+    tool_call_id: str | None = None
+    audio: Json | None = None
+
+
+class _Reasoning(Struct):
+    effort: str | None = None
+    max_tokens: int | None = None
+
+
+class _Body(Struct):
+    messages: list[Turn]
+    tools: list[Call] | None = None
+    functions: list[Function] | None = None
+    tool_choice: str | Json | None = None
+    function_call: str | Json | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: openai.Format | None = None
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    stop: str | list[str] | None = None
+    reasoning_effort: str | None = None
+    reasoning: _Reasoning | None = None
+    modalities: list[str] | None = None
+    plugins: list[Call] | None = None
+    cache_control: Any = None
+
+
+def decode(wire: WireRequest) -> Request:
+    body = shaped(wire.body, _Body)
+    reading = Reading()
+    for turn in body.messages:
+        _read_turn(turn, reading)
+    tools = _read_tools(body, reading)
+    for field in _SEARCH_FIELDS:
+        if wire.body.get(field) is not None:
+            reading.remote[field] = None
+    if any(plugin.id == "web" for plugin in body.plugins or ()):
+        reading.remote["web plugin"] = None
+    if isinstance(body.tool_choice, dict) and "allowed_tools" in body.tool_choice:
+        reading.unmapped["the list of allowed tools"] = None
+    schema, strict = openai.read_format(body.response_format)
+    effort = body.reasoning_effort
+    if body.reasoning and not effort:
+        effort = body.reasoning.effort or effort_of_budget(body.reasoning.max_tokens)
+    return Request(
+        model=wire.model,
+        messages=tuple(reading.messages),
+        stream=wire.stream,
+        tools=tools,
+        tool_choice=openai.read_choice(body.tool_choice or body.function_call),
+        parallel_tool_calls=body.parallel_tool_calls is not False,
+        output_schema=schema,
+        strict_output=strict,
+        other_outputs=tuple(kind for kind in body.modalities or () if kind != "text"),
+        max_tokens=body.max_completion_tokens or body.max_tokens,
+        temperature=body.temperature,
+        top_p=body.top_p,
+        stop=(body.stop,) if isinstance(body.stop, str) else tuple(body.stop or ()),
+        effort=effort,
+        cache=reading.cache or bool(body.cache_control),
+        server_state=tuple(reading.state),
+        remote_tools=tuple(reading.remote),
+        unmapped=tuple(reading.unmapped),
+    )
+
+
+def _read_tools(body: _Body, reading: Reading) -> tuple[Tool, ...]:
+    tools = []
+    for tool in (*(body.tools or ()), *(Call(function=old) for old in body.functions or ())):
+        if given := tool.function or tool.custom:
+            native = None if tool.function else "custom"
+            schema, strict = given.parameters or {}, bool(given.strict)
+            tools.append(Tool(given.name or "", given.description or "", schema, strict, native))
+        else:
+            reading.remote[tool.type or "unknown"] = None
+        reading.cache = reading.cache or bool(tool.cache_control)
+    return tuple(tools)
+
+
+def _read_turn(turn: Turn, reading: Reading) -> None:
+    parts = read_content(turn.content, reading)
+    if turn.role in ("tool", "function"):
+        result = reading.result(turn.tool_call_id, turn.name, parts)
+        reading.messages.append(Message(role="tool", parts=(result,)))
+        return
+    if turn.role == "assistant":
+        if thought := turn.reasoning_content or turn.reasoning:
+            parts.insert(0, Reasoning(thought if isinstance(thought, str) else ""))
+        if turn.refusal:
+            parts.append(Text(turn.refusal))
+        if turn.audio:
+            parts.append(reading.held("audio id"))
+        for call in calls_in(turn):
+            parts.append(reading.call(call.id, *name_and_arguments(call)))
+    if turn.name:
+        reading.unmapped["the speakers' names"] = None
+    reading.add(turn.role, parts)
+
+
+def calls_in(turn: Turn) -> list[Call]:
+    return turn.tool_calls or ([Call(function=turn.function_call)] if turn.function_call else [])
+
+
+def name_and_arguments(call: Call) -> tuple[str, str]:
+    if call.custom and not call.function:
+        return call.custom.name or "", to_json({"input": call.custom.input or ""})
+    function = call.function or Function()
+    given = function.arguments
+    return function.name or "", to_json(given) if isinstance(given, dict) else given or ""
+
+
+def read_content(content: str | list[Content] | None, reading: Reading) -> list[Part]:
+    if isinstance(content, str):
+        return [Text(content)] if content else []
+    return [_read_part(part, reading) for part in content or ()]
+
+
+def _read_part(part: Content, reading: Reading) -> Part:
+    cache = bool(part.cache_control or part.prompt_cache_breakpoint)
+    if (text := part.refusal or part.text) is not None:
+        return Text(text, cache)
+    reading.cache = reading.cache or cache
+    if part.thinking is not None:
+        thoughts = read_content(part.thinking, reading)
+        return Reasoning("".join(t.text for t in thoughts if isinstance(t, Text)))
+    if part.file_id or (part.file and part.file.file_id):
+        return reading.held("file_id")
+    if part.file and part.file.file_data:
+        return media_at(part.file.file_data, name=part.file.filename)
+    if audio := part.input_audio:
+        audio = _Source(data=audio) if isinstance(audio, str) else audio
+        return Media("audio", f"audio/{audio.format or 'wav'}", data=audio.data or "")
+    if source := part.image_url or part.video_url or part.document_url or part.file_url:
+        source = _Source(url=source) if isinstance(source, str) else source
+        if source.detail not in (None, "auto"):
+            reading.unmapped["image detail"] = None
+        if part.image_url or part.video_url:
+            return media_at(source.url or "", "image" if part.image_url else "video")
+        return media_at(source.url or "")
+    return Opaque(part.type)
+
+
+def encode(request: Request, draft: Draft) -> None:
+    output, instruction = openai.write_format(request, draft)
+    messages: list[Json] = []
+    for message in request.messages:
+        messages += _write_message(message, draft)
+    if instruction:
+        at = len(openai.leading_system(messages))
+        messages.insert(at, {"role": "system", "content": instruction})
+    draft.set("model", request.model)
+    draft.set("messages", messages)
+    draft.set("stream", request.stream or None)
+    if output and output.pop("type") == "json_schema":
+        draft.set("response_format", {"type": "json_schema", "json_schema": output})
+    elif output is not None:
+        draft.set("response_format", {"type": "json_object"})
+    if request.tools:
+        draft.set("tools", [_write_tool(tool, draft) for tool in request.tools])
+        mode, _, name = (request.tool_choice or "").partition(":")
+        named = {"type": "function", "function": {"name": name}}
+        draft.set("tool_choice", named if name else mode or None)
+        draft.set("parallel_tool_calls", None if request.parallel_tool_calls else False)
+
+
+def _write_tool(tool: Tool, draft: Draft) -> Json:
+    function = openai.write_function(tool, draft)
+    if not function["strict"]:
+        del function["strict"]  # Some compatible hosts refuse the key.
+    return {"type": "function", "function": function}
+
+
+def _write_message(message: Message, draft: Draft) -> list[Json]:
+    if message.role == "tool":
+        return _write_results([p for p in message.parts if isinstance(p, ToolResult)], draft)
+    parts = [part for part in message.parts if isinstance(part, Text | Media)]
+    for part in parts:
+        if isinstance(part, Media) and message.role != "user":
+            raise unsupported(part, f"an openai-chat {message.role} message")
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c in message.tool_calls
+    ]
+    content = _write_content(parts, draft) if parts else None
+    return [{"role": message.role, "content": content, **present(tool_calls=calls or None)}]
+
+
+def _write_results(results: list[ToolResult], draft: Draft) -> list[Json]:
+    messages = []
+    for result in results:
+        openai.note_error_flag(result, draft)
+        content = _write_content([part for part in result.parts if isinstance(part, Text)], draft)
+        messages.append({"role": "tool", "tool_call_id": result.call_id, "content": content})
+    if media := [part for result in results for part in result.parts if isinstance(part, Media)]:
+        draft.note("media in a tool result is sent in a user message after it")
+        messages.append({"role": "user", "content": [_write_media(m, draft) for m in media]})
+    return messages
+
+
+def _write_content(parts: list[Text | Media], draft: Draft) -> str | list[Json]:
+    texts = [part.text for part in parts if isinstance(part, Text)]
+    if len(texts) == len(parts):
+        # Every compatible host takes a string, and not all take a list.
+        return "\n\n".join(texts)
+    return [
+        {"type": "text", "text": part.text} if isinstance(part, Text) else _write_media(part, draft)
+        for part in parts
+    ]
+
+
+def _write_media(media: Media, draft: Draft) -> Json:
+    if media.kind == "image" and media.mime in COMMON_IMAGES:
+        return {"type": "image_url", "image_url": {"url": media_url(media)}}
+    if media.data and media.mime in _AUDIO_FORMATS:
+        audio = {"data": standard_base64(media), "format": _AUDIO_FORMATS[media.mime]}
+        return {"type": "input_audio", "input_audio": audio}
+    if media.data and media.mime == PDF:
+        file = {"filename": media.name or "document.pdf", "file_data": media_url(media)}
+        return {"type": "file", "file": file}
+    if (text := document_text(media)) is not None:
+        draft.note("an attached text file is sent as text")
+        return {"type": "text", "text": text}
+    raise unsupported(media, "openai-chat")

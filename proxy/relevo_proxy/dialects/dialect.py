@@ -1,0 +1,69 @@
+"""What each dialect provides. `table.py` lists them."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from relevo_proxy.dialects.bodies import Json
+from relevo_proxy.dialects.draft import Draft, Path
+from relevo_proxy.dialects.neutral import Reply, Request, WireRequest
+from relevo_proxy.dialects.rules import ModelRule
+from relevo_proxy.providers import DialectName
+
+
+class Dialect(Struct, frozen=True, kw_only=True):
+    name: DialectName
+    path: re.Pattern[str]
+    """Finds its calls by their path. The groups `model` and `stream` read what the URL holds."""
+    headers: tuple[str, ...] = ()
+    """The request headers that change a body's meaning."""
+
+    decode_request: Callable[[WireRequest], Request]
+    decode_body: Callable[[bytes], Reply]
+    decode_stream: Callable[[bytes], Reply]
+    output: re.Pattern[bytes]
+    """Finds generated content in a piece of a stream."""
+
+    encode_request: Callable[[Request, Draft], None]
+    """Writes the conversation, tools and output format. `settings` places the rest."""
+    settings: Mapping[str, str]
+    """Where the body holds each parameter that dialects share, by its neutral name."""
+    mapped: frozenset[str]
+    """The other fields that the neutral form carries, or that say nothing to the model."""
+    max_stops: int | None = None
+    cache_markers: bool = False
+    set_effort: Callable[[Draft, str | None, ModelRule], None]
+    """Replaces every reasoning setting. None leaves the model's default."""
+    finish: Callable[[Draft, WireRequest, ModelRule], None]
+    """The last edits before a replay: no state is stored, and usage is asked for. The wire
+    request has the target's model, and the body that the draft began with."""
+    endpoint: Callable[[str, str, bool], str]
+    """The URL for a base URL, a model and whether to stream."""
+    key_header: str | None = None
+    """None is `Authorization: Bearer`."""
+    error_body: Callable[[int, str], Json]
+
+    respell: Callable[[Json], Json] = dict
+    """The body with its fields spelled as `settings` spells them."""
+    strip_opaque: Callable[[Json], Json]
+    join: Callable[[Json, bytes, Json], Json] | None = None
+    """Writes an earlier request and its reply into the request that points at them."""
+    system_paths: Callable[[Json], list[Path]]
+    set_system: Callable[[Json, str], Json]
+    protocol: frozenset[str]
+    """The places that hold no prose: dotted, in snake case, and without list positions."""
+    inline_media: frozenset[str]
+    """The places that are protocol when they hold base64, and not when they hold a URL or text."""
+    schemas: tuple[str, ...]
+    """The places that hold a schema."""
+
+
+def names(text: str) -> frozenset[str]:
+    """Words, where `a.{b,c}` stands for `a.b` and `a.c`."""
+    found = set()
+    for word in text.split():
+        head, brace, rest = word.partition("{")
+        options, _, tail = rest.partition("}")
+        found |= names(" ".join(head + o + tail for o in options.split(","))) if brace else {word}
+    return frozenset(found)

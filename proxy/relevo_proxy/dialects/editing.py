@@ -1,0 +1,101 @@
+"""Finding and changing things in a recorded request, within its own dialect."""
+
+import re
+from functools import lru_cache
+
+from msgspec import structs
+
+from relevo_proxy.dialects.bodies import Json
+from relevo_proxy.dialects.draft import Path, replaced, value_at
+from relevo_proxy.dialects.neutral import DecodeError, WireRequest
+from relevo_proxy.dialects.reading import read_reply, response_body
+from relevo_proxy.dialects.table import DIALECTS
+from relevo_proxy.providers import DialectName
+from relevo_proxy.records import Exchange
+
+_SCHEMA_WORDS = frozenset(
+    {"type", "required", "format", "$ref", "$schema", "ref", "property_ordering"}
+)
+_SCHEMA_VALUES = frozenset({"default", "const", "enum", "example", "examples"})
+_BASE64 = re.compile(r"(data:[\w.+/;=-]*;base64,)?[\w+/\r\n-]*=*", re.ASCII)
+
+
+def strip_opaque(wire: WireRequest) -> WireRequest:
+    """Without signed or encrypted reasoning, which encodes the original text, and which
+    providers refuse beside edited text or from another model."""
+    return structs.replace(wire, body=DIALECTS[wire.dialect].strip_opaque(wire.body))
+
+
+def continue_chain(
+    previous: WireRequest, previous_exchange: Exchange, wire: WireRequest
+) -> WireRequest:
+    """`wire` with the request and reply that it points at written into its history.
+
+    If `previous` points further back, so does the result. Raises `DecodeError`.
+    """
+    join = DIALECTS[wire.dialect].join
+    if join is None or previous.dialect != wire.dialect:
+        raise DecodeError("the request cannot continue a call in that dialect")
+    if read_reply(previous_exchange).finish in ("cut", "error"):
+        raise DecodeError("the reply that the request continues was not recorded whole")
+    body = join(previous.body, response_body(previous_exchange), wire.body)
+    return structs.replace(wire, body=body)
+
+
+def system_paths(wire: WireRequest) -> list[Path]:
+    """Where the body holds the strings of the system prompt, in order."""
+    return DIALECTS[wire.dialect].system_paths(wire.body)
+
+
+def tools_path(wire: WireRequest) -> Path | None:
+    """Where the body holds its list of tools, if it has any."""
+    return next(((field,) for field in ("tools", "functions") if wire.body.get(field)), None)
+
+
+def with_system(wire: WireRequest, text: str) -> WireRequest:
+    """With `text` as the whole system prompt. An empty text removes it."""
+    paths = system_paths(wire)
+    if text and len(paths) == 1:
+        return structs.replace(wire, body=replaced(wire.body, paths[0], text))
+    return structs.replace(wire, body=DIALECTS[wire.dialect].set_system(wire.body, text))
+
+
+def is_protocol(dialect: DialectName, path: Path, body: Json | None = None) -> bool:
+    """Whether the anonymizer must leave the string at `path` alone. Anything unknown is not.
+
+    Some places hold either base64 or a person's text or link. Only with the `body` can they be
+    told apart; without it they are not protocol.
+    """
+    place = _place(dialect, tuple(step for step in path if isinstance(step, str)))
+    if place != "media":
+        return place == "protocol"
+    value = value_at(body, path)
+    is_text = value_at(body, (*path[:-1], "type")) == "text"
+    return isinstance(value, str) and not is_text and _BASE64.fullmatch(value) is not None
+
+
+@lru_cache(maxsize=4096)
+def _place(dialect: DialectName, keys: tuple[str, ...]) -> str:
+    if any("." in key for key in keys[:2]):
+        return "text"
+    codec = DIALECTS[dialect]
+    name = re.sub(r"(?<=[a-z])[A-Z]", r"_\g<0>", ".".join(keys)).lower()
+    if name in codec.protocol:
+        return "protocol"
+    if name in codec.inline_media:
+        return "media"
+    for schema in codec.schemas:
+        if name.startswith(f"{schema}.") and _is_keyword(name[len(schema) + 1 :].split(".")):
+            return "protocol"
+    return "text"
+
+
+def _is_keyword(keys: list[str]) -> bool:
+    """Whether a place in a schema holds its structure, and not an example or a description."""
+    steps = iter(keys[:-1])
+    for step in steps:
+        if step in _SCHEMA_VALUES:
+            return False
+        if step in ("properties", "$defs", "definitions", "defs") and next(steps, None) is None:
+            return False
+    return keys[-1] in _SCHEMA_WORDS

@@ -1,0 +1,212 @@
+"""What OpenAI's two dialects have in common."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from relevo_proxy.dialects.bodies import Json
+from relevo_proxy.dialects.draft import Draft, Path, present
+from relevo_proxy.dialects.neutral import Request, Tokens, Tool, ToolResult, Untranslatable, Usage
+from relevo_proxy.dialects.parts import objects, text_paths
+from relevo_proxy.dialects.schemas import as_instruction, for_openai_strict, object_schema
+
+
+class _Lifetimes(Struct):
+    ttl_12h_tokens: int | None = None
+
+
+class _Details(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cache_write_tokens_details: _Lifetimes | None = None
+    reasoning_tokens: int | None = None
+
+
+class _Searches(Struct):
+    web_search_requests: int | None = None
+    web_search_calls: int | None = None
+
+
+class _Cost(Struct):
+    total_cost: float | None = None
+
+
+class Counts(Struct):
+    """`usage`, under the names of both dialects and of the compatible hosts."""
+
+    prompt_tokens: int | None = None
+    input_tokens: int | None = None
+    completion_tokens: int | None = None
+    output_tokens: int | None = None
+    total_tokens: int | None = None
+    prompt_tokens_details: _Details | None = None
+    input_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+    output_tokens_details: _Details | None = None
+    cached_tokens: int | None = None  # Together
+    num_cached_tokens: int | None = None  # Mistral
+    prompt_cache_hit_tokens: int | None = None  # DeepSeek
+    reasoning_tokens: int | None = None  # Perplexity, SGLang
+    service_tier: str | None = None  # Mistral
+    cost: float | _Cost | None = None  # OpenRouter, Perplexity
+    cost_in_usd_ticks: int | None = None  # xAI
+    server_tool_use_details: _Searches | None = None  # OpenRouter
+    server_side_tool_usage_details: _Searches | None = None  # xAI
+
+
+_NO_DETAILS = _Details()
+_TICKS_PER_USD = 1e10
+
+
+def read_usage(counts: Counts | None, tier: str | None, searches: int = 0) -> Usage | None:
+    if counts is None:
+        return None
+    prompt = counts.prompt_tokens or counts.input_tokens or 0
+    output = counts.completion_tokens or counts.output_tokens or 0
+    if prompt <= 0 and output <= 0:
+        # Hosts that do not count send zeros, and a call is never free.
+        return None
+    inputs = counts.prompt_tokens_details or counts.input_tokens_details or _NO_DETAILS
+    outputs = counts.completion_tokens_details or counts.output_tokens_details or _NO_DETAILS
+    reasoning = outputs.reasoning_tokens or counts.reasoning_tokens or 0
+    # xAI and Gemini leave reasoning out of the completion, but not out of the total.
+    if (hidden := (counts.total_tokens or 0) - prompt - output) > 0:
+        output += hidden
+        reasoning = reasoning or hidden
+    cached = (
+        inputs.cached_tokens
+        or counts.prompt_cache_hit_tokens
+        or counts.num_cached_tokens
+        or counts.cached_tokens
+    )
+    # Azure's Grok reports more cached tokens than the prompt has.
+    read = min(cached or 0, prompt)
+    written = min(inputs.cache_write_tokens or 0, prompt - read)
+    lifetimes = inputs.cache_write_tokens_details
+    cost = counts.cost.total_cost if isinstance(counts.cost, _Cost) else counts.cost
+    if counts.cost_in_usd_ticks is not None:
+        cost = counts.cost_in_usd_ticks / _TICKS_PER_USD
+    if tools := counts.server_tool_use_details or counts.server_side_tool_usage_details:
+        searches = tools.web_search_requests or tools.web_search_calls or 0
+    return Usage(
+        Tokens(prompt - read - written, read, written, output, min(reasoning, output)),
+        cache_write_long=min(lifetimes.ttl_12h_tokens or 0, written) if lifetimes else 0,
+        service_tier=tier or counts.service_tier,
+        web_searches=searches,
+        reported_cost_usd=cost,
+    )
+
+
+class Format(Struct):
+    """Chat nests the schema in `json_schema`, and Responses does not."""
+
+    type: str | None = None
+    schema: Json | None = None
+    strict: bool | None = None
+    description: str | None = None
+    json_schema: "Format | None" = None
+
+
+def read_format(given: Format | None) -> tuple[Json | None, bool]:
+    """The answer's schema, and whether it is enforced."""
+    if given is None or given.type not in ("json_schema", "json_object"):
+        return None, True
+    inner = given.json_schema or given
+    schema = inner.schema or {}
+    if inner.description and schema:
+        schema = {"description": inner.description, **schema}
+    return schema, bool(inner.strict) or not schema
+
+
+def write_format(request: Request, draft: Draft) -> tuple[Json | None, str | None]:
+    """The output format in the flat spelling, and a sentence that the system prompt needs."""
+    schema = request.output_schema
+    if schema is None:
+        return None, None
+    if not schema:
+        # OpenAI refuses JSON mode unless the conversation has the word.
+        if any("json" in message.text.lower() for message in request.messages):
+            return {"type": "json_object"}, None
+        draft.note("the system prompt asks for JSON, as JSON mode requires")
+        return {"type": "json_object"}, as_instruction(schema)
+    if schema.get("type", "object" if "properties" in schema else None) != "object":
+        draft.note("the output schema is asked for in the system prompt: it is not an object")
+        return None, as_instruction(schema)
+    strict = for_openai_strict(schema) if request.strict_output else None
+    if request.strict_output and strict is None:
+        draft.note("the output schema is not enforced: it does not fit strict mode")
+    fields = {"name": "answer", "schema": object_schema(strict or schema), "strict": bool(strict)}
+    return {"type": "json_schema", **fields}, None
+
+
+def write_function(tool: Tool, draft: Draft) -> Json:
+    if not re.fullmatch(r"[\w-]{1,64}", tool.name, re.ASCII):
+        raise Untranslatable("OpenAI allows only 64 letters, digits, _ or - in a tool's name")
+    schema = object_schema(tool.schema)
+    strict = for_openai_strict(schema) if tool.strict else None
+    if tool.strict and strict is None:
+        draft.note("a tool's schema is not enforced: it does not fit strict mode")
+    return present(
+        name=tool.name,
+        description=tool.description or None,
+        parameters=strict or schema,
+        strict=bool(strict),
+    )
+
+
+def read_choice(choice: str | Json | None) -> str | None:
+    if not isinstance(choice, dict):
+        return "required" if choice == "any" else choice
+    inner: Any = choice.get("function") or choice.get("custom") or choice.get("allowed_tools")
+    fields = inner if isinstance(inner, dict) else choice
+    if isinstance(fields.get("name"), str):
+        return f"tool:{fields['name']}"
+    return "auto" if fields.get("mode") == "auto" else "required"
+
+
+def note_error_flag(result: ToolResult, draft: Draft) -> None:
+    if result.is_error:
+        draft.note("a tool result's error flag dropped: OpenAI has none")
+
+
+def leading_system(items: object) -> list[Json]:
+    """The system messages that a conversation starts with."""
+    found = []
+    for item in items if isinstance(items, list) else ():
+        if not objects([item]) or item.get("role") not in ("system", "developer"):
+            break
+        if "content" not in item:
+            break
+        found.append(item)
+    return found
+
+
+def system_paths_in(body: Json, field: str) -> list[Path]:
+    return [
+        path
+        for index, message in enumerate(leading_system(body.get(field)))
+        for path in text_paths(message["content"], (field, index, "content"))
+    ]
+
+
+def is_azure(url: str) -> bool:
+    return re.match(r"https://[^/?]+\.azure\.(com|us|cn)([:/?]|$)", url) is not None
+
+
+def endpoint(base: str, model: str, action: str) -> str:
+    """Azure's SDK is given the bare host. With `?api-version=`, the model names a deployment."""
+    url, mark, query = base.partition("?")
+    url = url.rstrip("/")
+    if url.count("/") == 2 and "api-version=" in query:
+        deployment = "" if action == "responses" else f"/deployments/{quote(model, safe='')}"
+        url += f"/openai{deployment}"
+    elif url.count("/") == 2 and is_azure(url):
+        url += "/openai/v1"
+    return f"{url}/{action}{mark}{query}"
+
+
+def error_body(status: int, message: str) -> Json:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": None}}

@@ -1,0 +1,200 @@
+"""Pieces of a conversation that several dialects read and write alike."""
+
+import binascii
+import mimetypes
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from relevo_proxy.dialects.bodies import Json, parse_object
+from relevo_proxy.dialects.draft import Draft, Path
+from relevo_proxy.dialects.neutral import (
+    DecodeError,
+    Finish,
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    Untranslatable,
+)
+
+Kind = Literal["image", "audio", "video", "document"]
+Role = Literal["system", "user", "assistant", "tool"]
+
+PDF = "application/pdf"
+COMMON_IMAGES = (None, "image/png", "image/jpeg", "image/gif", "image/webp")
+_KINDS: dict[str, Kind] = {"image": "image", "audio": "audio", "video": "video"}
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "model": "assistant",
+}
+
+
+class Reading:
+    """What a request's decoder gathers as it goes."""
+
+    __slots__ = ("cache", "calls", "messages", "remote", "state", "unmapped", "waiting")
+
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        # Dicts serve as sets that keep their order.
+        self.state: dict[str, None] = {}
+        self.remote: dict[str, None] = {}
+        self.unmapped: dict[str, None] = {}
+        self.cache = False
+        self.calls: dict[str, str] = {}
+        self.waiting: dict[str, dict[str, None]] = {}
+
+    def add(self, role: str | None, parts: Sequence[Part]) -> None:
+        """Add a message, with its tool results apart."""
+        if role != "system":
+            results = [part for part in parts if type(part) is ToolResult]
+            if results:
+                self.messages.append(Message(role="tool", parts=tuple(results)))
+                parts = [part for part in parts if type(part) is not ToolResult]
+        if parts:
+            self.messages.append(Message(role=_ROLES.get(role or "", "user"), parts=tuple(parts)))
+
+    def call(self, call_id: str | None, name: str, arguments: str) -> ToolCall:
+        call_id = call_id or numbered_id(len(self.calls))
+        self.calls[call_id] = name
+        self.waiting.setdefault(name, {})[call_id] = None
+        return ToolCall(call_id, name, arguments)
+
+    def result(
+        self, call_id: str | None, name: str | None, parts: Iterable[Part], is_error: bool = False
+    ) -> ToolResult:
+        """A result that names no known call answers the oldest open call to its tool."""
+        if call_id not in self.calls:
+            call_id = next(iter(self.waiting.get(name or "", ())), call_id)
+        call_id = call_id or ""
+        name = self.calls.get(call_id, name or "")
+        self.waiting.get(name, {}).pop(call_id, None)
+        kept: list[Text | Media] = []
+        for part in parts:
+            if isinstance(part, Text | Media):
+                kept.append(part)
+            elif isinstance(part, Opaque):
+                self.unmapped[f"{part.kind} in a tool result"] = None
+        return ToolResult(call_id, name, tuple(kept), is_error)
+
+    def held(self, field: str) -> Opaque:
+        """A part that the provider holds."""
+        self.state[field] = None
+        return Opaque(field)
+
+
+def numbered_id(index: int) -> str:
+    """Nine alphanumerics, which every provider accepts as a call id."""
+    return f"call{index + 1:05d}"
+
+
+def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
+    """The parts of a reply, with each run of text or of reasoning as one, and none empty."""
+    merged: list[Part] = []
+    run: list[str] = []
+    kind: type[Text] | type[Reasoning] = Text
+    for part in (*parts, None):
+        if run and type(part) is not kind:
+            merged.append(kind("".join(run)))
+            run = []
+        if isinstance(part, Text | Reasoning):
+            if part.text:
+                kind = type(part)
+                run.append(part.text)
+        elif part is not None:
+            merged.append(part)
+    return tuple(merged)
+
+
+def stop_or_calls(parts: Iterable[Part]) -> Finish:
+    """Several providers report a plain stop after tool calls."""
+    return "tool_calls" if ToolCall in map(type, parts) else "stop"
+
+
+def kind_of(mime: str | None) -> Kind:
+    return _KINDS.get((mime or "").partition("/")[0], "document")
+
+
+def media_at(source: str, kind: Kind | None = None, name: str | None = None) -> Media:
+    """Media given as a link, a `data:` URL or bare base64."""
+    if source.startswith("data:"):
+        header, _, data = source.partition(",")
+        mime = header[5:].partition(";")[0] or None
+        return Media(kind or kind_of(mime), mime, data=data, name=name)
+    if "://" in source[:16]:
+        return Media(kind or "document", url=source, name=name)
+    mime = mimetypes.guess_type(name)[0] if name else None
+    return Media(kind or kind_of(mime), mime, data=source, name=name)
+
+
+def media_url(media: Media) -> str:
+    return media.url or f"data:{media.mime};base64,{standard_base64(media)}"
+
+
+def standard_base64(media: Media) -> str:
+    """Google's SDKs write the URL-safe alphabet, which the other providers refuse."""
+    data = (media.data or "").replace("-", "+").replace("_", "/")
+    return data + "=" * (-len(data) % 4)
+
+
+def document_text(media: Media) -> str | None:
+    """The content of an attached text file."""
+    mime = media.mime or ""
+    if media.data is None or not (mime.startswith("text/") or mime.endswith(("/json", "/xml"))):
+        return None
+    try:
+        return binascii.a2b_base64(standard_base64(media)).decode()
+    except ValueError:
+        return None
+
+
+def is_pdf(media: Media) -> bool:
+    if media.mime is None and media.url:
+        return media.url.partition("?")[0].lower().endswith(".pdf")
+    return media.mime == PDF
+
+
+def unsupported(media: Media, dialect: str) -> Untranslatable:
+    how = "linked" if media.url else "attached"
+    return Untranslatable(f"{dialect} takes no {how} {media.kind} of this type")
+
+
+def arguments_of(call: ToolCall) -> Json:
+    try:
+        return parse_object(call.arguments.strip().encode() or b"{}")
+    except DecodeError:
+        raise Untranslatable("a tool call in the history has no JSON object as arguments") from None
+
+
+def split_system(messages: Sequence[Message], draft: Draft) -> tuple[list[Text], list[Message]]:
+    """The system prompt and the turns, for a dialect that has no system turn."""
+    start = next((i for i, message in enumerate(messages) if message.role != "system"), 0)
+    parts = [part for message in messages[:start] for part in message.parts]
+    turns = list(messages[start:])
+    if others := tuple(part for part in parts if not isinstance(part, Text)):
+        turns.insert(0, Message(role="system", parts=others))
+    if any(turn.role == "system" for turn in turns):
+        draft.note("a system message is sent as the user's")
+    return [part for part in parts if isinstance(part, Text)], turns
+
+
+def text_paths(content: object, path: Path) -> list[Path]:
+    """Where the strings of a content field are, be it one string or a list of parts."""
+    if isinstance(content, list):
+        return [
+            (*path, index, "text")
+            for index, part in enumerate(content)
+            if isinstance(part, dict) and isinstance(part.get("text"), str)
+        ]
+    return [path] if isinstance(content, str) else []
+
+
+def objects(value: object) -> list[Json]:
+    """The objects in what should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

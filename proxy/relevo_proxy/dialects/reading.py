@@ -1,0 +1,156 @@
+"""From recorded bytes to the neutral form."""
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote
+
+import msgspec
+
+from relevo_proxy.dialects.bodies import check_size, decompress, parse_object, to_json
+from relevo_proxy.dialects.dialect import Dialect
+from relevo_proxy.dialects.failures import read_error
+from relevo_proxy.dialects.neutral import (
+    DecodeError,
+    Media,
+    Part,
+    Reasoning,
+    Reply,
+    ReplyError,
+    Request,
+    Text,
+    ToolCall,
+    ToolResult,
+    WireRequest,
+)
+from relevo_proxy.dialects.table import DIALECTS
+from relevo_proxy.providers import DialectName
+from relevo_proxy.records import Exchange
+
+_JSON_START = re.compile(rb"\s*[\[{]")
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_MESSAGE = 4
+_TOKENS_PER_MEDIA = 1000
+
+
+@lru_cache(maxsize=1024)
+def _route(path: str) -> tuple[Dialect, str, bool] | None:
+    """The dialect of a path, and the model and streaming that it names."""
+    path = unquote(path.partition("?")[0].partition("#")[0]).rstrip("/")
+    for dialect in DIALECTS.values():
+        if found := dialect.path.search(path):
+            named = found.groupdict()
+            return dialect, named.get("model") or "", bool(named.get("stream"))
+    return None
+
+
+def dialect_of(path: str) -> DialectName | None:
+    """None for any other call, such as embeddings or token counting."""
+    route = _route(path)
+    return route[0].name if route else None
+
+
+def read_request(exchange: Exchange) -> WireRequest:
+    """Raises `DecodeError`."""
+    route = _route(exchange.path)
+    if route is None or exchange.method != "POST":
+        raise DecodeError("the call is in no known dialect")
+    dialect, model, stream = route
+    headers = exchange.request_headers
+    body = parse_object(decompress(exchange.request, headers.get("content-encoding", "")))
+    # Azure ignores the body's model when the path names a deployment.
+    model = model or body.get("model") or body.get("agent") or ""
+    if not isinstance(model, str):
+        raise DecodeError("the request's model is not a string")
+    return WireRequest(
+        dialect=dialect.name,
+        model=model.removeprefix("models/") if dialect.name.startswith("gemini") else model,
+        stream=stream or body.get("stream") is True,
+        headers={name: headers[name] for name in dialect.headers if name in headers},
+        body=body,
+    )
+
+
+def decode_request(wire: WireRequest) -> Request:
+    """Raises `DecodeError`."""
+    return DIALECTS[wire.dialect].decode_request(wire)
+
+
+def response_body(exchange: Exchange) -> bytes:
+    return decompress(exchange.response, exchange.response_headers.get("content-encoding", ""))
+
+
+def read_reply(exchange: Exchange) -> Reply:
+    """Never raises: what cannot be read is a reply with an error."""
+    dialect = dialect_of(exchange.path)
+    if dialect is None:
+        return _outage("the call is in no known dialect")
+    if not exchange.status:
+        return Reply(finish="cut") if exchange.ending == "client_left" else _outage("no reply came")
+    try:
+        body = response_body(exchange)
+    except DecodeError as error:
+        if exchange.status < 300:
+            return _outage(str(error))
+        body = b""
+    content_type = exchange.response_headers.get("content-type", "")
+    return decode_reply(dialect, body, content_type, exchange.status)
+
+
+def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: int = 200) -> Reply:
+    """Never raises: what cannot be read is a reply with an error."""
+    if status >= 300:
+        return Reply(finish="error", error=_http_error(body, status))
+    codec = DIALECTS[dialect]
+    body = body.removeprefix(b"\xef\xbb\xbf")
+    try:
+        check_size(body)
+        # Hosts mislabel both ways, so the content type only settles what the bytes leave open.
+        if _JSON_START.match(body):
+            return codec.decode_body(body)
+        if "event-stream" in content_type or b"data:" in body[:4096] or not body:
+            return codec.decode_stream(body)
+        return _outage("the reply is neither JSON nor a stream of events")
+    except (DecodeError, msgspec.ValidationError) as error:
+        return _outage(f"the reply cannot be read: {error}")
+    except (ValueError, OverflowError, RecursionError) as error:
+        if "truncated" in str(error):
+            return Reply(finish="cut")
+        return _outage("the reply is not valid JSON, or is nested too deeply")
+
+
+def _outage(message: str) -> Reply:
+    return Reply(finish="error", error=ReplyError("outage", message))
+
+
+def _http_error(body: bytes, status: int) -> ReplyError:
+    try:
+        check_size(body)
+        return read_error(msgspec.json.decode(body), status)
+    except (ValueError, RecursionError):
+        return read_error(body[:500].decode(errors="replace").strip(), status)
+
+
+def has_output(dialect: DialectName, chunk: bytes) -> bool:
+    """Whether a piece of a stream holds generated text, reasoning or a tool call."""
+    return DIALECTS[dialect].output.search(chunk) is not None
+
+
+def estimate_tokens(item: Request | Reply) -> int:
+    """A rough count, for calls that reported no usage and for dry runs."""
+    if isinstance(item, Reply):
+        return -(-sum(map(_size, item.parts)) // _BYTES_PER_TOKEN)
+    size = sum(_size(part) for message in item.messages for part in message.parts)
+    size += sum(len(t.name) + len(t.description) + len(to_json(t.schema)) for t in item.tools)
+    size += len(to_json(item.output_schema)) if item.output_schema else 0
+    return -(-size // _BYTES_PER_TOKEN) + _TOKENS_PER_MESSAGE * len(item.messages)
+
+
+def _size(part: Part) -> int:
+    if isinstance(part, Text | Reasoning):
+        # Bytes, not characters: a CJK character is about one token.
+        return len(part.text) if part.text.isascii() else len(part.text.encode(errors="replace"))
+    if isinstance(part, ToolCall):
+        return len(part.name) + len(part.arguments)
+    if isinstance(part, ToolResult):
+        return sum(map(_size, part.parts))
+    return _TOKENS_PER_MEDIA * _BYTES_PER_TOKEN if isinstance(part, Media) else 0

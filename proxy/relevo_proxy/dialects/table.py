@@ -1,0 +1,12 @@
+"""Every dialect, by name."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from relevo_proxy.dialects import anthropic, chat
+from relevo_proxy.dialects.dialect import Dialect
+from relevo_proxy.providers import DialectName
+
+DIALECTS: Mapping[DialectName, Dialect] = MappingProxyType(
+    {module.DIALECT.name: module.DIALECT for module in (chat, anthropic)}
+)
