@@ -25,6 +25,8 @@ class Side(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     digest: str
+    own_digest: str = ""
+    """The same without shared text, so it outlives an edited prompt."""
     suite: str
     conversation: str
     origin: Origin = "written"
@@ -110,5 +112,9 @@ class Run(Struct, frozen=True, kw_only=True):
     judges: tuple[JudgeUse, ...] = ()
     audit: tuple[AuditPair, ...] = ()
     judge_cost_usd: float | None = 0.0
+    spent_usd: float | None = None
+    """All that the run was charged, with judges and failed attempts. None if any is unpriced."""
+    unjudged: int = 0
+    """Judgements lost to an outage or a cap. Like a `missing` trial, they leave it incomplete."""
     notes: tuple[str, ...] = ()
     """Sentences that the report must carry, such as a parameter adapted or a judge missing."""
