@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Ending = Literal["complete", "client_left", "upstream_broke", "upstream_unreachable"]
+Ending = Literal[
+    "complete", "client_left", "upstream_broke", "upstream_unreachable", "proxy_stopped"
+]
 
 
 class Exchange(Struct, frozen=True, kw_only=True, tag="exchange", omit_defaults=True):
@@ -16,7 +18,7 @@ class Exchange(Struct, frozen=True, kw_only=True, tag="exchange", omit_defaults=
     provider: str
     method: str = "POST"
     path: str
-    """The path and query as sent upstream."""
+    """The path as sent upstream, with the query's harmless parameters."""
     request_headers: dict[str, str] = {}
     """Lower-case names, from an allow-list."""
     request: bytes
@@ -30,6 +32,8 @@ class Exchange(Struct, frozen=True, kw_only=True, tag="exchange", omit_defaults=
     first_byte_s: float | None = None
     category: str | None = None
     conversation: str | None = None
+    sample_rate: float = 1.0
+    """The share of conversations being recorded, so this call stands for 1 / sample_rate."""
 
 
 class Feedback(Struct, frozen=True, kw_only=True, tag="feedback", omit_defaults=True):

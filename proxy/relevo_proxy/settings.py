@@ -1,7 +1,21 @@
 """The `[record]` table of replay.toml."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 
 class RecordSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    keep_days: float | None = None
+    keep_days: Annotated[float, Meta(gt=0)] | None = None
+    sample: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    """The share of conversations to record."""
+    public_key: str | None = None
+    queue_mb: Annotated[float, Meta(gt=0, le=2000)] = 256
+    """Memory for calls not yet on disk, and so also the largest call that can be recorded."""
+    min_free_mb: Annotated[float, Meta(ge=0)] = 256
+    drain_s: Annotated[float, Meta(ge=0)] = 300
+    """How long calls in flight may go on after SIGTERM."""
+    ca_file: str | None = None
+    """More certificate authorities to trust for providers."""
+    tls_cert: str | None = None
+    tls_key: str | None = None

@@ -1,0 +1,77 @@
+"""Which conversations to record, when only a share is wanted.
+
+The choice is a hash of what all turns of a conversation have in common, so workers and replicas
+agree without talking: its `x-relevo-conversation` header, or else its opening user message.
+An opening that many conversations share, such as "hi" or few-shot examples, would put them all on
+one side. Once it has been seen to continue in several ways, the next message counts too.
+"""
+
+import hashlib
+from collections import OrderedDict
+
+from relevo_proxy.dialects import DecodeError, decode_request, read_reply, read_request
+from relevo_proxy.dialects.neutral import Message
+from relevo_proxy.records import Exchange
+
+_REMEMBERED = 50_000
+_COMMON_AFTER = 4
+_LONGEST_OPENING = 32
+
+
+class Sampler:
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
+        self._continuations: OrderedDict[bytes, tuple[bytes, ...]] = OrderedDict()
+        self._unwanted_replies: OrderedDict[str, None] = OrderedDict()
+
+    def wants(self, exchange: Exchange) -> bool:
+        if exchange.conversation:
+            return self._chosen(_digest(exchange.conversation.encode()))
+        try:
+            wire = read_request(exchange)
+            request = decode_request(wire)
+        except DecodeError:
+            return self._chosen(_digest(exchange.id.encode()))
+        if request.previous_response_id:
+            # Another worker may have seen its parent. In doubt, keep the chain whole.
+            wanted = request.previous_response_id not in self._unwanted_replies
+        elif held_by_provider := wire.body.get("conversation"):
+            wanted = self._chosen(_digest(repr(held_by_provider).encode()))
+        else:
+            wanted = self._chosen(self._opening(request.messages) or _digest(exchange.id.encode()))
+        chains = wire.dialect in ("openai-responses", "gemini-interactions")
+        if not wanted and chains and (reply_id := read_reply(exchange).id):
+            self._unwanted_replies[reply_id] = None
+            if len(self._unwanted_replies) > _REMEMBERED:
+                self._unwanted_replies.popitem(last=False)
+        return wanted
+
+    def _opening(self, messages: tuple[Message, ...]) -> bytes:
+        opening = so_far = b""
+        for message in [m for m in messages if m.role == "user"][:_LONGEST_OPENING]:
+            # Cache markers move from turn to turn, so only text and media count.
+            media = (
+                getattr(part, "data", None) or getattr(part, "url", "") for part in message.parts
+            )
+            content = "".join([message.text, *(item or "" for item in media)])
+            longer = _digest(so_far + content.encode("utf-8", "replace"))
+            if not so_far or self._is_common(so_far, longer):
+                opening = longer
+            so_far = longer
+        return opening
+
+    def _is_common(self, opening: bytes, continued: bytes) -> bool:
+        seen = self._continuations.pop(opening, ())
+        if len(seen) < _COMMON_AFTER and continued not in seen:
+            seen = (*seen, continued)
+        self._continuations[opening] = seen
+        if len(self._continuations) > _REMEMBERED:
+            self._continuations.popitem(last=False)
+        return len(seen) >= _COMMON_AFTER
+
+    def _chosen(self, digest: bytes) -> bool:
+        return int.from_bytes(digest) < self._rate * 2**64
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=8).digest()
