@@ -27,7 +27,9 @@ def shared_runs(a: Sequence[str], b: Sequence[str]) -> list[tuple[int, int, int]
         last_i, last_j, last_length = runs[-1]
         overlap = max(0, last_i + last_length - head - i, last_j + last_length - head - j)
         if shingles:
-            runs.append((head + i + overlap, head + j + overlap, shingles + _LEAST_RUN - 1 - overlap))
+            runs.append(
+                (head + i + overlap, head + j + overlap, shingles + _LEAST_RUN - 1 - overlap)
+            )
     runs.append((len(a) - tail, len(b) - tail, tail))
     return [run for run in runs if run[2] > 0]
 

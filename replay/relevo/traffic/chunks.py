@@ -1,0 +1,109 @@
+"""A chunk: the rows of one stretch of one segment, column by column."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec import Struct, structs
+
+from relevo.prices import Prices
+from relevo.traffic.rows import ROW, TOKEN_KINDS, Column, Flag, Route, describe, digest
+from relevo_proxy.dialects.neutral import Tokens, Usage
+from relevo_proxy.records import Feedback, Record
+
+FEEDBACK = np.dtype([("target", "u8"), ("position", "u4"), ("at", "f8"), ("ok", "?")])
+
+
+class Chunk(Struct, frozen=True, kw_only=True):
+    segment: str
+    start: int
+    end: int
+    """The position after the last one read."""
+    ids: bytes = b""
+    """Each row's id in UTF-8, followed by a NUL."""
+    routes: tuple[Route, ...] = ()
+    categories: tuple[str | None, ...] = (None,)
+    columns: dict[str, memoryview] = {}
+    feedback: bytes = b""
+    costs: bytes = b""
+    prices: int = 0
+    """A hash of the prices behind `costs`."""
+
+    def column(self, name: str) -> Column:
+        if name == "cost_usd":
+            return np.frombuffer(self.costs)
+        return np.frombuffer(self.columns.get(name, b""), ROW[name])
+
+    @property
+    def rows(self) -> int:
+        return len(self.column("id"))
+
+    @property
+    def whole(self) -> bool:
+        """False if some records could not be read."""
+        return self.rows + len(self.feedback) // FEEDBACK.itemsize == self.end - self.start
+
+
+def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> Chunk:
+    routes = {route: code for code, route in enumerate(chunk.routes)}
+    categories = {category: code for code, category in enumerate(chunk.categories)}
+    ids, rows, feedback = [], [], []
+    for position, record in records:
+        if position >= end:
+            break
+        if isinstance(record, Feedback):
+            feedback.append((digest(record.id), position, record.at, record.ok))
+            continue
+        route, rest = describe(record)
+        ids.append(record.id.replace("\0", "") + "\0")
+        rows.append(
+            (
+                digest(record.id),
+                position,
+                record.at,
+                math.nan if record.latency_s is None else record.latency_s,
+                1 / record.sample_rate if record.sample_rate > 0 else 1,
+                record.status if 0 <= record.status < 1000 else 0,
+                routes.setdefault(route, len(routes)),
+                categories.setdefault(record.category or None, len(categories)),
+                *rest,
+            )
+        )
+    added = np.array(rows, ROW)
+    return structs.replace(
+        chunk,
+        end=end,
+        ids=chunk.ids + "".join(ids).encode(),
+        routes=tuple(routes),
+        categories=tuple(categories),
+        columns={n: np.concatenate((chunk.column(n), added[n])).data for n in ROW.names or ()},
+        feedback=chunk.feedback + np.array(feedback, FEEDBACK).tobytes(),
+    )
+
+
+def priced(chunk: Chunk, prices: Prices, version: int) -> Chunk:
+    """With a cost for each row that has none yet, or for all if the prices have changed."""
+    kept = chunk.costs if chunk.prices == version else b""
+    names = ("route", "flags", "at", "cache_write_long", "web_searches", "reported_cost_usd")
+    columns = (chunk.column(name)[len(kept) // 8 :].tolist() for name in (*names, *TOKEN_KINDS))
+    models = [_model_to_price(route, prices) for route in chunk.routes]
+    has_tokens = (Flag.usage | Flag.estimated).value
+    costs: list[float | None] = []
+    for code, flags, at, long_write, searches, reported, *tokens in zip(*columns, strict=True):
+        route = chunk.routes[code]
+        reported = None if math.isnan(reported) else reported
+        usage = Usage(
+            Tokens(*tokens), long_write, route.service_tier, route.speed, searches, reported
+        )
+        known = flags & has_tokens
+        costs.append(prices.cost(route.provider, models[code], usage, at) if known else None)
+    return structs.replace(chunk, costs=kept + np.array(costs, float).tobytes(), prices=version)
+
+
+def _model_to_price(route: Route, prices: Prices) -> str:
+    """The reply names the real model behind an alias or a deployment, but the user's price wins."""
+    asked = prices.tariff(route.provider, route.model or "")
+    own_price = asked is not None and asked.source == "replay.toml"
+    if route.answered_by and not own_price and prices.tariff(route.provider, route.answered_by):
+        return route.answered_by
+    return route.model or ""

@@ -1,0 +1,142 @@
+"""The index on disk: one encrypted file per chunk, kept in step with the store.
+
+A chunk depends on its own records alone, so segments may come, grow and go in any order. The index
+is only a cache: a file that is damaged, or from another key or version, is built again.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from filelock import FileLock
+
+from relevo import signals
+from relevo.files import write_atomic
+from relevo.prices import Prices
+from relevo.project import Project
+from relevo.traffic.chunks import Chunk, extended, priced
+from relevo.traffic.rows import ROW, digest
+from relevo_proxy.keys import Key
+from relevo_proxy.store import Segment, Store
+
+FORMAT = 1
+CHUNK_RECORDS = 2**14
+# Below this, starting processes costs more than it saves.
+_RECORDS_FOR_A_POOL = 20_000
+_NONCE = 12
+
+Progress = Callable[[int, int], None]
+
+
+class Index:
+    def __init__(self, project: Project, key: Key) -> None:
+        self._project = project
+        self._key = key
+        self._folder = project.state_folder("index")
+        self._layout = repr((FORMAT, version("relevo"), ROW, signals.NAMES)).encode()
+        prices = (project.config.prices, project.providers, version("genai-prices"))
+        self._prices = digest(msgspec.json.encode(prices).decode())
+
+    def update(self, store: Store, progress: Progress | None = None) -> list[Chunk]:
+        """Every chunk of the store as it is now, in the order of segments and positions."""
+        with self._locked():
+            chunks: dict[Path, Chunk] = {}
+            stale: list[tuple[Segment, Chunk]] = []
+            for segment in store.segments():
+                for start in range(0, segment.length, CHUNK_RECORDS):
+                    blank = Chunk(segment=segment.name, start=start, end=start)
+                    chunk = chunks[self._path(blank)] = self._load(blank, _end(segment, blank))
+                    if chunk.end < _end(segment, chunk) or chunk.prices != self._prices:
+                        stale.append((segment, chunk))
+            self._remove_all_but(list(chunks))
+            done, total = 0, sum(_end(segment, chunk) - chunk.end for segment, chunk in stale)
+            for (_, old), new in zip(stale, self._refreshed(store, stale, total), strict=True):
+                chunks[self._path(new)] = new
+                self._save(new)
+                done += new.end - old.end
+                if progress and total >= _RECORDS_FOR_A_POOL // 4:
+                    progress(done, total)
+            return list(chunks.values())
+
+    def prune(self, store: Store) -> None:
+        """Remove what came from segments that have since been erased or have expired."""
+        with self._locked():
+            names = {segment.name for segment in store.segments()}
+            paths = self._folder.glob("*.chunk")
+            self._remove_all_but([p for p in paths if p.stem.rpartition(".")[0] in names])
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with FileLock(self._folder.with_suffix(".lock")):
+            yield
+
+    def _refreshed(
+        self, store: Store, stale: Sequence[tuple[Segment, Chunk]], records: int
+    ) -> Iterator[Chunk]:
+        prices = Prices(self._project.config.prices, self._project.providers)
+        cores = min(os.cpu_count() or 1, len(stale), 8)
+        if records < _RECORDS_FOR_A_POOL or cores == 1:
+            yield from (_refresh(store, prices, self._prices, *job) for job in stale)
+            return
+        work = partial(_refresh_apart, self._project, self._key, self._prices)
+        packed = ((segment, msgspec.msgpack.encode(chunk)) for segment, chunk in stale)
+        with ProcessPoolExecutor(cores) as pool:
+            for (segment, old), result in zip(stale, pool.map(work, packed), strict=True):
+                chunk = msgspec.msgpack.decode(result, type=Chunk)
+                # Read here too, so that this store can say what is wrong with the segment.
+                yield chunk if chunk.whole else _refresh(store, prices, self._prices, segment, old)
+
+    def _path(self, chunk: Chunk) -> Path:
+        return self._folder / f"{chunk.segment}.{chunk.start}.chunk"
+
+    def _load(self, blank: Chunk, end: int) -> Chunk:
+        path = self._path(blank)
+        try:
+            sealed = memoryview(path.read_bytes())
+            data = self._cipher().decrypt(sealed[:_NONCE], sealed[_NONCE:], self._context(path))
+        except (FileNotFoundError, InvalidTag, ValueError):
+            return blank
+        chunk = msgspec.msgpack.decode(data, type=Chunk)
+        # A damaged segment may have been restored since, or replaced by a shorter copy.
+        return chunk if chunk.whole and chunk.end <= end else blank
+
+    def _save(self, chunk: Chunk) -> None:
+        path, nonce = self._path(chunk), os.urandom(_NONCE)
+        data = msgspec.msgpack.encode(chunk)
+        write_atomic(path, nonce + self._cipher().encrypt(nonce, data, self._context(path)))
+
+    def _cipher(self) -> AESGCM:
+        return AESGCM(self._key.derive("traffic index"))
+
+    def _context(self, path: Path) -> bytes:
+        return self._layout + path.name.encode()
+
+    def _remove_all_but(self, kept: Sequence[Path]) -> None:
+        for path in set(self._folder.iterdir()).difference(kept):
+            if path.is_file():
+                path.unlink()
+
+
+def _end(segment: Segment, chunk: Chunk) -> int:
+    return min(segment.length, chunk.start + CHUNK_RECORDS)
+
+
+def _refresh(store: Store, prices: Prices, version: int, segment: Segment, chunk: Chunk) -> Chunk:
+    if chunk.end < (end := _end(segment, chunk)):
+        chunk = extended(chunk, store.read(segment, chunk.end), end)
+    return priced(chunk, prices, version)
+
+
+def _refresh_apart(project: Project, key: Key, version: int, job: tuple[Segment, bytes]) -> bytes:
+    """In a worker process. A chunk travels packed, because its columns cannot be pickled."""
+    prices = Prices(project.config.prices, project.providers)
+    chunk = msgspec.msgpack.decode(job[1], type=Chunk)
+    with Store(project.stores, key) as store:
+        return msgspec.msgpack.encode(_refresh(store, prices, version, job[0], chunk))

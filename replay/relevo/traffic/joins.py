@@ -1,0 +1,92 @@
+"""Matching columns of hashes, a million rows at a time.
+
+Sorting plain integers is several times faster than `argsort`, so each hash gives up its lowest
+bits to its row number. One sort then orders the rows by hash and, within a hash, by time.
+"""
+
+import numpy as np
+
+from relevo.traffic.rows import Column
+
+NONE = -1
+
+
+def _sorted(hashes: Column, size: int) -> tuple[Column, Column]:
+    """The hashes that are not 0, packed and in order, and their rows."""
+    low = np.uint64((1 << size.bit_length()) - 1)
+    rows = np.flatnonzero(hashes)
+    packed = (hashes if len(rows) == len(hashes) else hashes[rows]) & ~low
+    packed |= rows.view("u8")
+    packed.sort()
+    return packed, (packed & low).view("i8")
+
+
+def groups(hashes: Column) -> tuple[Column, Column]:
+    """Each row's group, or NONE for a hash of 0, and each group's first row."""
+    packed, rows = _sorted(hashes, len(hashes))
+    packed >>= np.uint64(len(hashes).bit_length())
+    opens = np.ones(len(rows), bool)
+    opens[1:] = packed[1:] != packed[:-1]
+    group = np.full(len(hashes), NONE)
+    group[rows] = np.cumsum(opens) - 1
+    return group, rows[opens]
+
+
+def previous_alike(hashes: Column) -> Column:
+    """For each row, the last one before it with the same hash, or NONE."""
+    packed, rows = _sorted(hashes, len(hashes))
+    packed >>= np.uint64(len(hashes).bit_length())
+    pairs = np.flatnonzero(packed[1:] == packed[:-1])
+    earlier, later = rows[pairs], rows[pairs + 1]
+    same = hashes[earlier] == hashes[later]
+    previous = np.full(len(hashes), NONE)
+    previous[later[same]] = earlier[same]
+    return previous
+
+
+def repeated(hashes: Column) -> Column:
+    found: Column = previous_alike(hashes) != NONE
+    return found
+
+
+def match(wanted: Column, offered: Column, later_too: bool = False) -> Column:
+    """For each wanted hash, the last earlier row that offers it, or NONE.
+
+    Where several rows want one hash and several offer it, each gets its own while there are enough:
+    two conversations that open with the same words are still two. `later_too` falls back on a later
+    row, since replicas' clocks differ.
+    """
+    size = max(len(wanted), len(offered))
+    found = np.full(len(wanted), NONE)
+    if not wanted.any() or not offered.any():
+        return found
+    wants, wanting = _sorted(wanted, size)
+    offers, offering = _sorted(offered, size)
+    shift = np.uint64(size.bit_length())
+    first = np.searchsorted(offers, wants >> shift << shift)
+    last = np.searchsorted(offers, wants) - 1
+    # Going backwards within a hash, each row takes an earlier offer than the row after it did.
+    step = np.arange(len(wants)) - first * 4 * size
+    own = np.minimum.accumulate((last - step)[::-1])[::-1] + step
+    chosen = offering[np.minimum(np.maximum(own, first), len(offers) - 1)]
+    good = (offered[chosen] == wanted[wanting]) & (later_too | (last >= first))
+    found[wanting[good]] = chosen[good]
+    return found
+
+
+def lookup(wanted: Column, offered: Column) -> Column:
+    """For each wanted hash, a row that offers it, or NONE. The two may be of different tables."""
+    return match(wanted, offered, later_too=True)
+
+
+def roots(parents: Column) -> Column:
+    """The first row of each row's chain."""
+    root = np.where(parents == NONE, np.arange(len(parents)), parents)
+    moving = np.flatnonzero(parents != NONE)
+    # Each round doubles the reach, and the bound ends a cycle.
+    for _ in range(len(parents).bit_length()):
+        above = root[root[moving]]
+        moved = above != root[moving]
+        root[moving] = above
+        moving = moving[moved]
+    return root

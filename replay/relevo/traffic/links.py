@@ -1,0 +1,141 @@
+"""What takes more than one record to see: conversations, and the signals that come afterwards.
+
+All of it is worked out from the whole table, so it cannot depend on which store holds which turn.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from relevo.signals import BITS
+from relevo.traffic.joins import NONE, lookup, match, previous_alike, roots
+from relevo.traffic.rows import Column, Error
+from relevo.traffic.table import Table
+
+_AT_ONCE_S = 5
+# A request that is sent more often than this is a probe, a benchmark or a common question.
+_MOST_TRIES = 4
+# Strangers say "hello" within seconds of each other.
+_SHORTEST_RETRIED = 12
+# An answer that so many requests continue is a few-shot example or a canned greeting.
+_MOST_BRANCHES = 10
+_LOOSE_MATCH_S = 24 * 3600
+
+
+class Links:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    @cached_property
+    def _repeats(self) -> Column:
+        """For a request that was sent again at once, the row of the try before; else NONE."""
+        table = self._table
+        previous = previous_alike(table["body"])
+        again = np.flatnonzero(previous != NONE)
+        if not len(again):
+            return previous
+        first = roots(previous)
+        before = previous[again]
+        latency = table["latency_s"][before]
+        # One that starts while the other runs is a parallel sample. Unknown latency matches none.
+        wait = table["at"][again] - table["at"][before] - 0.9 * latency
+        retried = (wait > 0) & (wait < _AT_ONCE_S + 0.1 * latency)
+        retried &= np.bincount(first)[first[again]] <= _MOST_TRIES
+        retried &= (
+            (table["length"][again] >= _SHORTEST_RETRIED)
+            | (table["header"][again] != 0)
+            | (table["was_asked"][again] != 0)
+        )
+        previous[again[~retried]] = NONE
+        return previous
+
+    @cached_property
+    def chained(self) -> Column:
+        """The row that each names as its previous response, or NONE."""
+        return lookup(self._table["previous"], self._table["response"])
+
+    @cached_property
+    def parents(self) -> Column:
+        """The row whose answer each row continues, or NONE."""
+        table, repeats = self._table, self._repeats
+        parents = self.chained.copy()
+        searching = (table["previous"] == 0) & (repeats == NONE)
+        for name in ("answered", "turn", "asked"):
+            exact = name == "answered"
+            found = match(table[f"was_{name}"] * searching, table[name], later_too=exact)
+            rows = np.flatnonzero(found != NONE)
+            searching[rows] = False
+            sound = np.bincount(found[rows])[found[rows]] <= _MOST_BRANCHES
+            if not exact:
+                sound &= table["at"][rows] - table["at"][found[rows]] < _LOOSE_MATCH_S
+            parents[rows[sound]] = found[rows[sound]]
+        # An app that names the conversation may send no history at all.
+        named = searching & (table["header"] != 0) & (table["was_asked"] == 0)
+        if named.any():
+            answered = (table["header"] != 0) & (table["error"] == Error.none)
+            thread = table["header"] ^ table["prompt"]
+            parents[named] = match(thread * named, thread * answered)[named]
+        tries = np.flatnonzero(repeats != NONE)
+        parents[tries] = parents[roots(repeats)[tries]]
+        return parents
+
+    @cached_property
+    def conversations(self) -> Column:
+        """A hash for each row's conversation: of the name that the app gave, or of its first id."""
+        table = self._table
+        root = roots(np.where(self.parents == NONE, self._repeats, self.parents))
+        label = table["id"].copy()
+        named = np.flatnonzero(table["header"])[::-1]
+        label[root[named]] = table["header"][named]
+        return np.where(table["header"] != 0, table["header"], label[root])
+
+    @cached_property
+    def signals(self) -> Column:
+        table, parents = self._table, self.parents
+        found = table["signals"].copy()
+        blaming = np.flatnonzero((table["blames"] != 0) & (parents != NONE))
+        np.bitwise_or.at(found, parents[blaming], table["blames"][blaming])
+        found[self._repeats[self._repeats != NONE]] |= BITS["retry"]
+        found[self._looping()] |= BITS["loop"]
+        found[self._disliked()] |= BITS["feedback"]
+        found[table["error"] != Error.none] = 0
+        return found
+
+    @cached_property
+    def feedback_rows(self) -> Column:
+        """The row that each feedback is about, or NONE."""
+        targets = self._table.feedback[0]["target"]
+        by_id = lookup(targets, self._table["id"])
+        by_response = lookup(targets * (by_id == NONE), self._table["response"])
+        return np.maximum(by_id, by_response)
+
+    def inherited(self, flagged: Column) -> Column:
+        """True for a flagged row, and for each that builds on one by its response id."""
+        flagged, above = flagged.copy(), self.chained.copy()
+        for _ in range(len(above).bit_length()):
+            rows = np.flatnonzero(above != NONE)
+            if not len(rows):
+                break
+            flagged[rows] |= flagged[above[rows]]
+            above[rows] = above[above[rows]]
+        return flagged
+
+    def _looping(self) -> Column:
+        """Loops in chains of response ids, whose requests carry no history."""
+        table, chained = self._table, self.chained
+        rows = np.flatnonzero(chained != NONE)
+        if not len(rows):
+            return rows
+        rows = rows[chained[chained[rows]] != NONE]
+        calls, results, before = table["calls"], table["results"], chained[rows]
+        same = (calls[rows] == calls[before]) & (calls[rows] == calls[chained[before]])
+        same &= (results[rows] == results[before]) & (results[rows] != 0) & (calls[rows] != 0)
+        looping: Column = rows[same]
+        return looping
+
+    def _disliked(self) -> Column:
+        """The rows whose latest feedback is negative."""
+        rows, latest = np.unique(self.feedback_rows[::-1], return_index=True)
+        ok = self._table.feedback[0]["ok"][::-1][latest]
+        disliked: Column = rows[(rows != NONE) & ~ok]
+        return disliked

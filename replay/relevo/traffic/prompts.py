@@ -1,0 +1,133 @@
+"""What tells one call site from another: its tools, and its prompt without the details."""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from relevo.traffic.templates import shared_runs, tokens_of
+from relevo.traffic.vocabulary import TOPICS, is_safe, task_in
+from relevo_proxy.dialects.neutral import Request
+
+GAP = "…"
+_HEAD, _TAIL = 12_000, 2_000
+# A word with a digit or an @ in it, or one with a capital that does not open a sentence.
+_DETAIL = re.compile(r"(?<!\S)(?=\S*[\d@])\S*\w|(?<=[^\s.!?#*-] )[A-ZÀ-Þ][\w'-]*")
+_DETAILS = re.compile(rf"{GAP}(?:[ ,]+(?:(?:de|del|la|van|von) )*{GAP})+")
+_LEAD = re.compile(r"\s*([^:\n.?]{1,200})[:\n.]\s*\S")
+_ROLE = re.compile(
+    r"you are|you're|your (?:task|job)|act as|given the|eres|tu tarea|act[uú]a", re.I
+)
+# A system prompt this short says too little to tell sites apart.
+_GENERIC_PROMPT = 60
+_DATA_CUE = re.compile(
+    r"\b(?:context|do[ck]|source|passage|knowledge|articl|artícul|result|customer|client|user|"
+    r"usuari|not[ea]|histor|memor|profile|perfil|order|pedido|ticket|e?mail|dat[aeo]|fecha|text|"
+    r"name|nombre|address|direcci|account|cuenta|detail|detalle|info)\w*"
+    r"""[ \w]{0,30}["']?[:>=\n][^.]{0,40}\Z""",
+    re.IGNORECASE,
+)
+_DELIMITER = re.compile(r"""[:>="'`]\s*\Z""")
+_WORD = re.compile(r"\w+")
+
+
+class Prompt(Struct, frozen=True):
+    tools: tuple[str, ...]
+    """The names of the tools, then of the fields that the answer must have."""
+    text: str
+    """With `GAP` for numbers, names and addresses. Other personal data may remain."""
+
+
+def system_text(request: Request) -> str:
+    """The system prompt, without any that the app adds later in the conversation."""
+    texts = []
+    for message in request.messages:
+        if message.role != "system":
+            break
+        texts.append(message.text)
+    return "\n\n".join(texts)
+
+
+def prompt_of(request: Request) -> Prompt:
+    text = system_text(request)
+    if len(text) < _GENERIC_PROMPT:
+        text = f"{text}\n{_instruction(request)}"
+    if len(text) > _HEAD + _TAIL:
+        text = f"{text[:_HEAD]}\n{text[-_TAIL:]}"
+    tools = sorted(tool.name for tool in request.tools)
+    fields = (request.output_schema or {}).get("properties")
+    if isinstance(fields, dict):
+        tools += sorted(f".{name}" for name in fields)
+    return Prompt(tuple(tools), _skeleton(text))
+
+
+def _instruction(request: Request) -> str:
+    """The opening of the first user message, if it is the app's rather than a person's."""
+    first = next((message.text for message in request.messages if message.role == "user"), "")
+    lead = _LEAD.match(first[:400])
+    if lead and (_ROLE.match(lead[1]) or task_in(" ".join(lead[1].split()[:2]))):
+        return lead[1]
+    return ""
+
+
+@lru_cache(256)
+def _skeleton(text: str) -> str:
+    return "\n".join(filter(None, map(_line_skeleton, text.splitlines())))
+
+
+@lru_cache(4096)
+def _line_skeleton(line: str) -> str:
+    return _DETAILS.sub(GAP, _DETAIL.sub(GAP, " ".join(line.split())))
+
+
+class Variant:
+    """One prompt, ready to be compared with many."""
+
+    def __init__(self, prompt: Prompt, recurs: bool) -> None:
+        self.prompt = prompt
+        self.recurs = recurs
+        """Several conversations had this very text, so it is unlikely to hold a free-text slot."""
+        self.tokens = tokens_of(prompt.text)
+
+
+def same_template(a: Variant, b: Variant) -> bool:
+    """Whether the two differ only where a slot was filled or a few words were edited."""
+    if a.prompt.tools != b.prompt.tools:
+        return False
+    recurring = a.recurs and b.recurs
+    runs = shared_runs(a.tokens, b.tokens)
+    texts = ["".join(a.tokens[i : i + length]) for i, _, length in runs]
+    shared = sum(len(_WORD.findall(text)) for text in texts)
+    if shared < 4:
+        return a.prompt == b.prompt
+    edits, at_a, at_b, before, in_slot = 0, 0, 0, "", False
+    ends = (len(a.tokens), len(b.tokens), 0)
+    for (i, j, length), text in zip([*runs, ends], [*texts, ""], strict=True):
+        gaps = ("".join(a.tokens[at_a:i]).split(), "".join(b.tokens[at_b:j]).split())
+        # A short run between two gaps is chance agreement inside one slot.
+        in_slot = (in_slot and len(before) < 50) or bool(_DATA_CUE.search(before[-100:]))
+        if any(gaps) and not in_slot:
+            if len({task_in(" ".join(gap[:6])) for gap in gaps}) > 1:
+                return False
+            if max(map(len, gaps)) <= 3:
+                edits += 1
+            elif recurring or (shared < 20 and not _DELIMITER.search(before)):
+                return False
+        at_a, at_b, before = i + length, j + length, text
+    return edits * (10 if recurring else 6) <= shared
+
+
+def name_of(prompt: Prompt) -> str:
+    opening = _WORD.findall(prompt.text.lower())[:30]
+    topics = dict.fromkeys(TOPICS[word] for word in opening if word in TOPICS)
+    ranked = sorted(topics, key=lambda topic: topic in ("agent", "assistant"))
+    words = list(filter(None, (task_in(" ".join(opening)), *ranked)))[:2]
+    if prompt.tools and not words:
+        words = ["json" if prompt.tools[0].startswith(".") else "tools"]
+    return "-".join(words) or ("prompt" if prompt.text else "no-prompt")
+
+
+def preview_of(prompt: Prompt) -> str:
+    words = prompt.text.split(maxsplit=14)
+    shown = [word if is_safe(word.rstrip(".,:;?!")) else GAP for word in words[:14]]
+    return re.sub(f"{GAP}(?: {GAP})+", GAP, " ".join(shown + [GAP] * (len(words) > 14)))

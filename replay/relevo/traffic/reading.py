@@ -1,0 +1,167 @@
+"""The store and its index, opened together."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from relevo import signals
+from relevo.project import Project
+from relevo.traffic.index import Index, Progress
+from relevo.traffic.joins import NONE, lookup
+from relevo.traffic.links import Links
+from relevo.traffic.prompts import Prompt, prompt_of, system_text
+from relevo.traffic.rows import Column, Error, decoded, digest
+from relevo.traffic.sites import Site, find_sites
+from relevo.traffic.table import Table
+from relevo_proxy.dialects.neutral import Reply, Request
+from relevo_proxy.errors import UserError
+from relevo_proxy.keys import Key, load_key
+from relevo_proxy.records import Exchange, Feedback
+from relevo_proxy.store import Store
+from relevo_proxy.store.files import segment_paths
+
+_ANSWERS_READ = 200
+_LONGEST_LABEL = 40
+
+
+class NoTraffic(UserError):
+    def __init__(self, project: Project, problems: Sequence[str] = ()) -> None:
+        super().__init__(
+            " ".join(["No recorded call could be read.", *problems[:3]])
+            if problems
+            else f"Nothing has been recorded in {project.stores[0]} yet. Run `replay record` and "
+            "point your app at it, or bring in old logs with `replay import FILE`."
+        )
+
+
+class Traffic:
+    """A row is an exchange's place in `table`, which is in time order."""
+
+    def __init__(self, store: Store, table: Table, key: Key) -> None:
+        self._store = store
+        self._key = key
+        self._rows: dict[str, int] = {}
+        self.table = table
+        self.links = Links(table)
+
+    @property
+    def problems(self) -> list[str]:
+        return self._store.problems
+
+    @property
+    def sites(self) -> list[Site]:
+        return self._sites[1]
+
+    @property
+    def site_of(self) -> Column:
+        """Each row's place in `sites`."""
+        return self._sites[0]
+
+    def ids(self) -> set[str]:
+        return set(self.table.ids)
+
+    def rows_of(self, ids: Iterable[str]) -> Column:
+        """NONE for an id that is not in the store."""
+        return lookup(np.array([digest(each) for each in ids], "u8"), self.table["id"])
+
+    def exchange(self, exchange_id: str) -> Exchange:
+        """Raises KeyError if it is not in the store."""
+        exchange = self.exchange_at(self._row(exchange_id))
+        if exchange is None:
+            raise KeyError(exchange_id)
+        return exchange
+
+    def exchange_at(self, row: int) -> Exchange | None:
+        """None if it has been erased or has expired since the index was read."""
+        with suppress(KeyError):
+            if row != NONE and isinstance(
+                found := self._store.get(*self.table.place(row)), Exchange
+            ):
+                self._rows[found.id] = row
+                return found
+        return None
+
+    def decoded_at(self, row: int) -> tuple[Request, Reply] | None:
+        exchange = self.exchange_at(row)
+        return decoded(exchange) if exchange else None
+
+    def by_response_id(self, response_id: str) -> Exchange | None:
+        return self.exchange_at(self._find("response", response_id))
+
+    def feedback(self, exchange_id: str) -> list[Feedback]:
+        """Oldest first, whichever of the exchange's two ids it was sent under."""
+        row, (index, segments) = self._row(exchange_id), self.table.feedback
+        found = []
+        for at in np.flatnonzero(self.links.feedback_rows == row) if row != NONE else ():
+            with suppress(KeyError):
+                found.append(self._store.get(segments[at], int(index["position"][at])))
+        return [record for record in dict.fromkeys(found) if isinstance(record, Feedback)]
+
+    def reasons(self, row: int) -> dict[str, str]:
+        """Why a row's answer is a failure: each signal's reason, by name."""
+        names = signals.names_in(int(self.links.signals[row]))
+        call = self.decoded_at(row) if self.table["signals"][row] else None
+        reasons = {**signals.REASONS, **(signals.in_answer(*call) if call else {})}
+        return {name: reasons.get(name, name) for name in names}
+
+    def conversation_ids(self, rows: Column | slice) -> list[str]:
+        """Keyed, since an app may name a conversation after its customer."""
+        blocks = np.repeat(self.links.conversations[rows], 2).astype("<u8").tobytes()
+        # One AES block per hash is a keyed function that takes a million of them at once.
+        cipher = Cipher(algorithms.AES(self._key.derive("conversation ids")), modes.ECB())
+        keyed = cipher.encryptor().update(blocks).hex()
+        return [f"c-{keyed[at : at + 14]}" for at in range(0, len(keyed), 32)]
+
+    def labels(self, site_id: str) -> tuple[str, ...]:
+        """The answers of a site that only ever gives a few short ones; else nothing.
+
+        They are as recorded, not anonymized.
+        """
+        place = [site.id for site in self.sites].index(site_id)
+        healthy = (self.table["error"] == Error.none) & (self.table["signals"] == 0)
+        rows = np.flatnonzero((self.site_of == place) & healthy)
+        calls = list(filter(None, map(self.decoded_at, rows[:: len(rows) // _ANSWERS_READ + 1])))
+        answers = Counter(reply.text.strip().rstrip(".") for _, reply in calls)
+        labels = [a for a in answers if 0 < len(a) <= _LONGEST_LABEL and len(a.split()) <= 3]
+        if len(labels) < 2 or sum(answers[label] for label in labels) < 0.95 * len(calls):
+            return ()
+        prompts = [prompt for request, _ in calls if (prompt := system_text(request).casefold())]
+        offered = prompts and all(label.casefold() in prompts[0] for label in labels)
+        return tuple(sorted(labels)) if offered or len(calls) >= 4 * len(labels) else ()
+
+    @cached_property
+    def _sites(self) -> tuple[Column, list[Site]]:
+        def read(row: int) -> Prompt | None:
+            call = self.decoded_at(row)
+            return prompt_of(call[0]) if call else None
+
+        return find_sites(self.table, self.links, read)
+
+    def _row(self, exchange_id: str) -> int:
+        return (
+            self._rows[exchange_id] if exchange_id in self._rows else self._find("id", exchange_id)
+        )
+
+    def _find(self, column: str, text: str) -> int:
+        rows = np.flatnonzero(self.table[column] == digest(text))
+        return int(rows[0]) if len(rows) else NONE
+
+
+@contextmanager
+def open_traffic(project: Project, progress: Progress | None = None) -> Iterator[Traffic]:
+    """Brings the index up to date first. Raises NoTraffic if no exchange can be read."""
+    for root in project.stores[1:]:
+        if not root.is_dir():
+            raise UserError(f"replay.toml: `stores` names {root}, which is not a folder.")
+    if not any(map(segment_paths, project.stores)):
+        raise NoTraffic(project)
+    key = load_key()
+    with Store(project.stores, key) as store:
+        chunks = Index(project, key).update(store, progress)
+        if not any(chunk.rows for chunk in chunks):
+            raise NoTraffic(project, store.problems)
+        yield Traffic(store, Table(chunks), key)

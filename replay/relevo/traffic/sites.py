@@ -1,0 +1,103 @@
+"""Call sites: the calls that share their tools and a prompt template.
+
+Rows are first grouped by the hashes in the index. One prompt from each group is then read, and
+groups whose prompts differ only in slots are joined.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from msgspec import Struct
+
+from relevo.traffic.joins import NONE, groups, roots
+from relevo.traffic.links import Links
+from relevo.traffic.prompts import Prompt, Variant, name_of, preview_of, same_template
+from relevo.traffic.rows import Column, Flag, digest
+from relevo.traffic.table import Table
+
+# Each group costs a read from the store, so their number is capped.
+_MOST_PROMPTS = 300
+_MOST_FAMILIES = 50
+_RECURS_FROM = 3
+
+
+class Site(Struct, frozen=True):
+    id: str
+    """Readable, with nothing personal in it: `support-shop-3fa2`."""
+    preview: str = ""
+    """The opening of the prompt, showing only everyday words."""
+    tools: tuple[str, ...] = ()
+
+
+OTHER = Site("other", "Unreadable calls, and prompts that share nothing with any other")
+
+
+def find_sites(
+    table: Table, links: Links, read: Callable[[int], Prompt | None]
+) -> tuple[Column, list[Site]]:
+    """Each row's place in the list of sites, and that list."""
+    hashes = table["prompt"]
+    # A call that continues a stored response need not repeat its instructions.
+    inherits = (links.chained != NONE) & table.has(Flag.no_system)
+    if inherits.any():
+        hashes = hashes[roots(np.where(inherits, links.chained, NONE))]
+    prompt, first_rows = groups(hashes)
+    parents = links.parents
+    opens = ((parents == NONE) | (hashes != hashes[parents])) & (prompt != NONE)
+    conversations = np.bincount(prompt[opens], minlength=len(first_rows))
+    leader = _leaders(table, first_rows, conversations)
+
+    sites: list[Site] = []
+    founders: list[Variant] = []
+    site_of = np.full(len(first_rows) + 1, NONE)
+    leaders = np.flatnonzero(leader == np.arange(len(leader)))
+    for at in leaders[np.argsort(first_rows[leaders])].tolist():
+        if (text := read(int(first_rows[at]))) is None:
+            continue
+        variant = Variant(text, recurs=conversations[at] >= _RECURS_FROM)
+        alike = (place for place, known in enumerate(founders) if same_template(known, variant))
+        site_of[at] = next(alike, len(sites))
+        if site_of[at] == len(sites):
+            founders.append(variant)
+            sites.append(_site(text, {site.id for site in sites}))
+    # NONE indexes the spare last place, which stays NONE.
+    found = site_of[np.append(leader, NONE)][prompt]
+    if (found == NONE).any():
+        found[found == NONE] = len(sites)
+        sites.append(OTHER)
+    return found, sites
+
+
+def _leaders(table: Table, first_rows: Column, conversations: Column) -> Column:
+    """For each distinct prompt, the one that is read on its behalf, or NONE."""
+    if len(first_rows) <= _MOST_PROMPTS:
+        return np.arange(len(first_rows))
+    leader = np.full(len(first_rows), NONE)
+    recurring = np.flatnonzero(conversations >= _RECURS_FROM)
+    common = recurring[np.argsort(-conversations[recurring], kind="stable")[:_MOST_PROMPTS]]
+    leader[common] = common
+    rest = np.flatnonzero(leader == NONE)
+    rest = rest[np.argsort(first_rows[rest])]
+    for name in ("long_opening", "opening", "closing"):
+        if not len(rest):
+            break
+        family, firsts = groups((table[name][first_rows[rest]].astype("u8") | 1) << np.uint64(32))
+        sizes = np.bincount(family)
+        kept = np.zeros(len(sizes), bool)
+        large = np.flatnonzero(sizes >= _RECURS_FROM)
+        kept[large[np.argsort(-sizes[large], kind="stable")[:_MOST_FAMILIES]]] = True
+        placed = kept[family]
+        leader[rest[placed]] = rest[firsts[family[placed]]]
+        rest = rest[~placed]
+    leader[rest[:_MOST_PROMPTS]] = rest[:_MOST_PROMPTS]
+    return leader
+
+
+def _site(prompt: Prompt, taken: set[str]) -> Site:
+    # The opening outlasts the call that founded the site, so the id does too.
+    name, tools = name_of(prompt), digest(" ".join(prompt.tools))
+    mark = digest(prompt.text[:40], tools)
+    while (site_id := f"{name}-{mark % 2**16:04x}") in taken:
+        mark = digest(prompt.text, mark)
+    named = tuple(tool for tool in prompt.tools if not tool.startswith("."))
+    return Site(site_id, preview_of(prompt), named)
