@@ -1,6 +1,7 @@
 """Bytes to values: decompression, JSON and server-sent events, each within its limit."""
 
 import gc
+import re
 import zlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ MAX_DEPTH = 100
 Json = dict[str, Any]
 T = TypeVar("T")
 
+_JSON_START = re.compile(rb"\s*[\[{]")
 _STEP = 2**20
 _TOO_DEEP = f"the body is nested more than {MAX_DEPTH} levels deep"
 
@@ -107,6 +109,11 @@ def check_depth(value: object) -> None:
         if not level:
             return
     raise DecodeError(_TOO_DEEP)
+
+
+def is_json(body: bytes) -> bool:
+    """Whether a body begins as JSON does, and not as a stream of events."""
+    return _JSON_START.match(body) is not None
 
 
 def parse_object(body: bytes) -> Json:

@@ -1,7 +1,6 @@
 """Pieces of a conversation that several dialects read and write alike."""
 
 import binascii
-import mimetypes
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -26,6 +25,8 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 PDF = "application/pdf"
 COMMON_IMAGES = (None, "image/png", "image/jpeg", "image/gif", "image/webp")
+# Bounds the copying as a turn grows. A longer turn goes on in another message.
+_MAX_PARTS = 256
 _KINDS: dict[str, Kind] = {"image": "image", "audio": "audio", "video": "video"}
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -59,6 +60,14 @@ class Reading:
                 parts = [part for part in parts if type(part) is not ToolResult]
         if parts:
             self.messages.append(Message(role=_ROLES.get(role or "", "user"), parts=tuple(parts)))
+
+    def extend(self, role: str, parts: Sequence[Part]) -> None:
+        """For dialects that write one turn of the assistant as several items."""
+        last = self.messages[-1] if self.messages else None
+        if last and last.role == role == "assistant" and len(last.parts) < _MAX_PARTS:
+            self.messages[-1] = Message(role="assistant", parts=(*last.parts, *parts))
+        else:
+            self.add(role, parts)
 
     def call(self, call_id: str | None, name: str, arguments: str) -> ToolCall:
         call_id = call_id or numbered_id(len(self.calls))
@@ -129,7 +138,7 @@ def media_at(source: str, kind: Kind | None = None, name: str | None = None) -> 
         return Media(kind or kind_of(mime), mime, data=data, name=name)
     if "://" in source[:16]:
         return Media(kind or "document", url=source, name=name)
-    mime = mimetypes.guess_type(name)[0] if name else None
+    mime = _guess(name or "")
     return Media(kind or kind_of(mime), mime, data=source, name=name)
 
 
@@ -154,10 +163,19 @@ def document_text(media: Media) -> str | None:
         return None
 
 
+def mime_of(media: Media) -> str | None:
+    return media.mime or _guess((media.url or "").partition("?")[0])
+
+
+def _guess(name: str) -> str | None:
+    import mimetypes
+
+    return mimetypes.guess_type(name.rpartition("/")[2])[0]
+
+
 def is_pdf(media: Media) -> bool:
-    if media.mime is None and media.url:
-        return media.url.partition("?")[0].lower().endswith(".pdf")
-    return media.mime == PDF
+    """A link with no telling name, such as arXiv's, is taken for a PDF."""
+    return media.kind == "document" and (mime_of(media) or (media.url and PDF)) == PDF
 
 
 def unsupported(media: Media, dialect: str) -> Untranslatable:

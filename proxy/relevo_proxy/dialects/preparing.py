@@ -8,10 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from relevo_proxy.dialects import adapting
-from relevo_proxy.dialects.anthropic import OLD_VERSION, is_vertex
+from relevo_proxy.dialects.anthropic import OLD_VERSION
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect
 from relevo_proxy.dialects.draft import Draft
+from relevo_proxy.dialects.google import is_vertex
 from relevo_proxy.dialects.neutral import DecodeError, Request, Untranslatable, WireRequest
 from relevo_proxy.dialects.openai import is_azure
 from relevo_proxy.dialects.reading import decode_request

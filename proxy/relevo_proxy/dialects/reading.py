@@ -1,12 +1,11 @@
 """From recorded bytes to the neutral form."""
 
-import re
 from functools import lru_cache
 from urllib.parse import unquote
 
 import msgspec
 
-from relevo_proxy.dialects.bodies import check_size, decompress, parse_object, to_json
+from relevo_proxy.dialects.bodies import check_size, decompress, is_json, parse_object, to_json
 from relevo_proxy.dialects.dialect import Dialect
 from relevo_proxy.dialects.failures import read_error
 from relevo_proxy.dialects.neutral import (
@@ -26,7 +25,6 @@ from relevo_proxy.dialects.table import DIALECTS
 from relevo_proxy.providers import DialectName
 from relevo_proxy.records import Exchange
 
-_JSON_START = re.compile(rb"\s*[\[{]")
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4
 _TOKENS_PER_MEDIA = 1000
@@ -105,7 +103,7 @@ def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: i
     try:
         check_size(body)
         # Hosts mislabel both ways, so the content type only settles what the bytes leave open.
-        if _JSON_START.match(body):
+        if is_json(body):
             return codec.decode_body(body)
         if "event-stream" in content_type or b"data:" in body[:4096] or not body:
             return codec.decode_stream(body)

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from relevo_proxy.dialects import anthropic, chat
+from relevo_proxy.dialects import anthropic, chat, gemini, interactions, responses
 from relevo_proxy.dialects.dialect import Dialect
 from relevo_proxy.providers import DialectName
 
 DIALECTS: Mapping[DialectName, Dialect] = MappingProxyType(
-    {module.DIALECT.name: module.DIALECT for module in (chat, anthropic)}
+    {
+        module.DIALECT.name: module.DIALECT
+        for module in (chat, responses, anthropic, gemini, interactions)
+    }
 )

@@ -7,6 +7,7 @@ from relevo_proxy.dialects.anthropic import reply, request
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
 from relevo_proxy.dialects.draft import Draft, without
+from relevo_proxy.dialects.google import is_vertex
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import objects, text_paths
 from relevo_proxy.dialects.rules import THINKING_BUDGETS, ModelRule
@@ -65,10 +66,6 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
     if (stops := draft.get("stop_sequences")) and not all(stop.strip() for stop in stops):
         draft.set("stop_sequences", [stop for stop in stops if stop.strip()] or None)
         draft.note("a stop sequence dropped: Anthropic takes none of only white space")
-
-
-def is_vertex(url: str) -> bool:
-    return "/projects/" in url and "/locations/" in url
 
 
 def _endpoint(base: str, model: str, stream: bool) -> str:

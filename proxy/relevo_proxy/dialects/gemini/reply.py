@@ -1,0 +1,163 @@
+"""generateContent replies: one object, or a stream of them as events or as a JSON array."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from relevo_proxy.dialects import google
+from relevo_proxy.dialects.bodies import MAX_DEPTH, Json, events
+from relevo_proxy.dialects.failures import read_error
+from relevo_proxy.dialects.gemini.request import Content, PartialArgument, Piece, read_piece
+from relevo_proxy.dialects.neutral import DecodeError, Finish, Reply, Usage
+from relevo_proxy.dialects.parts import Reading, joined, stop_or_calls
+
+_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
+_FINISHES: dict[str, Finish] = {"MAX_TOKENS": "length", "CONTINUATION": "length"}
+
+
+class _Grounding(Struct, rename="camel"):
+    web_search_queries: list[str] | None = None
+
+
+class _Candidate(Struct, rename="camel"):
+    index: int | None = None
+    content: Content | None = None
+    finish_reason: str | None = None
+    grounding_metadata: _Grounding | None = None
+
+
+class _Counts(Struct, rename="camel"):
+    prompt_token_count: int | None = None
+    cached_content_token_count: int | None = None
+    tool_use_prompt_token_count: int | None = None
+    candidates_token_count: int | None = None
+    thoughts_token_count: int | None = None
+    service_tier: str | None = None
+    traffic_type: str | None = None
+
+
+class _Feedback(Struct, rename="camel"):
+    block_reason: str | None = None
+
+
+class _Chunk(Struct, rename="camel"):
+    candidates: list[_Candidate] | None = None
+    usage_metadata: _Counts | None = None
+    prompt_feedback: _Feedback | None = None
+    model_version: str | None = None
+    response_id: str | None = None
+    error: Any = None
+
+
+_CHUNK = msgspec.json.Decoder(_Chunk, strict=False)
+_BODY: msgspec.json.Decoder[_Chunk | list[_Chunk]] = msgspec.json.Decoder(
+    _Chunk | list[_Chunk], strict=False
+)
+
+
+def decode_body(body: bytes) -> Reply:
+    found = _BODY.decode(body)
+    if isinstance(found, list):
+        return _merge(found, streamed=True)
+    if found == _Chunk():
+        raise DecodeError("the reply has no candidates")
+    return _merge([found], streamed=False)
+
+
+def decode_stream(body: bytes) -> Reply:
+    chunks = events(body, _CHUNK)
+    # After a stream has begun, an error can follow as bare JSON, outside any event.
+    if (start := body.rfind(b"\n{")) >= 0 and body.rstrip().endswith(b"}"):
+        chunks.append(_CHUNK.decode(body[start:]))
+    return _merge(chunks, streamed=True)
+
+
+def _merge(chunks: Sequence[_Chunk], streamed: bool) -> Reply:
+    pieces: list[Piece] = []
+    reply_id = model = counts = error = reason = blocked = None
+    searches = 0
+    for chunk in chunks:
+        reply_id = reply_id or chunk.response_id
+        model = chunk.model_version or model
+        error = chunk.error or error
+        blocked = (chunk.prompt_feedback and chunk.prompt_feedback.block_reason) or blocked
+        if chunk.usage_metadata and chunk.usage_metadata.prompt_token_count is not None:
+            counts = chunk.usage_metadata
+        for candidate in chunk.candidates or ():
+            if not candidate.index:
+                pieces += (candidate.content and candidate.content.parts) or ()
+                reason = candidate.finish_reason or reason
+                if grounding := candidate.grounding_metadata:
+                    searches = len(grounding.web_search_queries or ()) or searches
+    reading = Reading()
+    parts = joined(read_piece(piece, reading) for piece in _with_whole_calls(pieces))
+    finish: Finish
+    if blocked or (reason and reason.endswith(_FILTERS)):
+        finish = "content_filter"
+    elif reason == "STOP" or (reason is None and not streamed):
+        finish = stop_or_calls(parts)
+    else:
+        # The rest, such as MALFORMED_FUNCTION_CALL, are the model's own faults.
+        finish = _FINISHES.get(reason, "error") if reason else "cut"
+    return Reply(
+        parts=parts,
+        finish="error" if error else finish,
+        raw_finish=reason or blocked,
+        id=reply_id,
+        model=model,
+        usage=_usage(counts, searches) if counts else None,
+        error=read_error(error) if error else None,
+    )
+
+
+def _usage(counts: _Counts, searches: int) -> Usage:
+    tokens = google.tokens_of(
+        prompt=counts.prompt_token_count or 0,
+        cached=counts.cached_content_token_count or 0,
+        tool_prompt=counts.tool_use_prompt_token_count or 0,
+        answer=counts.candidates_token_count or 0,
+        thoughts=counts.thoughts_token_count or 0,
+    )
+    # Vertex AI writes the tier as ON_DEMAND_PRIORITY or ON_DEMAND_FLEX.
+    tier = counts.service_tier or (counts.traffic_type or "").partition("ON_DEMAND_")[2]
+    return Usage(tokens, service_tier=tier.lower() or None, web_searches=searches)
+
+
+def _with_whole_calls(pieces: Sequence[Piece]) -> list[Piece]:
+    """Vertex AI can stream a call's arguments, in later parts that have no name."""
+    whole: list[Piece] = []
+    fragments: list[tuple[Json, list[PartialArgument]]] = []
+    for piece in pieces:
+        call = piece.function_call
+        if call is None or call.name:
+            whole.append(piece)
+        if call and call.name:
+            call.args = call.args or {}
+            fragments.append((call.args, []))
+        if call and fragments:
+            fragments[-1][1].extend(call.partial_args or ())
+    for arguments, partials in fragments:
+        values: dict[str, list[Any]] = {}
+        for partial in partials:
+            given = (partial.string_value, partial.number_value, partial.bool_value)
+            values.setdefault(partial.json_path, []).extend(v for v in given if v is not None)
+        for path, found in values.items():
+            is_text = found and all(isinstance(value, str) for value in found)
+            _put(arguments, path, "".join(found) if is_text else next(iter(found), None))
+    return whole
+
+
+def _put(holder: Any, json_path: str, value: object) -> None:
+    found = re.findall(r"\[(\d{1,9})\]|\.([^.\[]+)|\['([^']*)'\]", json_path)[:MAX_DEPTH]
+    steps = [int(index) if index else name or quoted for index, name, quoted in found]
+    for at, step in enumerate(steps, 1):
+        fresh = value if at == len(steps) else [] if isinstance(steps[at], int) else {}
+        if isinstance(holder, list) and isinstance(step, int):
+            if step >= len(holder):
+                holder.append(fresh)
+            holder = holder[min(step, len(holder) - 1)]
+        elif isinstance(holder, dict):
+            holder = holder.setdefault(str(step), fresh)

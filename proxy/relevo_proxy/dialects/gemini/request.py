@@ -1,0 +1,261 @@
+"""generateContent requests, to and from the neutral form."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from relevo_proxy.dialects import google
+from relevo_proxy.dialects.bodies import Json, shaped, to_json
+from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.neutral import (
+    Media,
+    Opaque,
+    Part,
+    Reasoning,
+    Request,
+    Text,
+    Tool,
+    ToolCall,
+    ToolResult,
+    WireRequest,
+)
+from relevo_proxy.dialects.parts import Reading, arguments_of, split_system, standard_base64
+from relevo_proxy.dialects.rules import effort_of_budget
+from relevo_proxy.dialects.schemas import from_openapi
+
+_USERS_OWN_KEYS = frozenset(
+    {"args", "response", "labels", "parameters", "parametersJsonSchema"}
+    | {"responseSchema", "responseJsonSchema"}
+)
+_LISTS = frozenset({"contents", "parts", "tools", "functionDeclarations", "safetySettings"})
+_CHOICES = {"ANY": "required", "NONE": "none", "AUTO": "auto", "VALIDATED": "auto"}
+
+
+def camel_cased(body: Json) -> Json:
+    """Google takes either spelling of a key, and one object in place of a list of them."""
+    result = {}
+    for key, value in body.items():
+        if "_" in key:
+            first, *rest = key.split("_")
+            key = first + "".join(map(str.capitalize, rest))
+        if key not in _USERS_OWN_KEYS:
+            if isinstance(value, dict):
+                value = [camel_cased(value)] if key in _LISTS else camel_cased(value)
+            elif isinstance(value, list):
+                value = [camel_cased(item) if isinstance(item, dict) else item for item in value]
+        result[key] = value
+    return result
+
+
+class _Blob(Struct, rename="camel"):
+    mime_type: str | None = None
+    data: str | None = None
+    file_uri: str | None = None
+
+
+class PartialArgument(Struct, rename="camel"):
+    json_path: str = ""
+    string_value: str | None = None
+    number_value: int | float | None = None
+    bool_value: bool | None = None
+
+
+class Function(Struct, rename="camel"):
+    """A call or its response."""
+
+    id: str | None = None
+    name: str = ""
+    args: Json | None = None
+    partial_args: list[PartialArgument] | None = None
+    response: Any = None
+    parts: "list[Piece] | None" = None
+
+
+class Piece(Struct, rename="camel"):
+    text: str | None = None
+    thought: bool | None = None
+    inline_data: _Blob | None = None
+    file_data: _Blob | None = None
+    function_call: Function | None = None
+    function_response: Function | None = None
+    thought_signature: str | None = None
+    executable_code: Any = None
+    code_execution_result: Any = None
+    video_metadata: Any = None
+
+
+class Content(Struct):
+    role: str | None = None
+    parts: list[Piece] | None = None
+
+
+class _Declaration(Struct, rename="camel"):
+    name: str = ""
+    description: str | None = None
+    parameters: Json | None = None
+    parameters_json_schema: Json | None = None
+
+
+class _Calling(Struct, rename="camel"):
+    mode: str | None = None
+    allowed_function_names: list[str] | None = None
+
+
+class _ToolConfig(Struct, rename="camel"):
+    function_calling_config: _Calling | None = None
+
+
+class _Thinking(Struct, rename="camel"):
+    thinking_level: str | None = None
+    thinking_budget: int | None = None
+
+
+class _Config(Struct, rename="camel"):
+    max_output_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    stop_sequences: list[str] | None = None
+    response_mime_type: str | None = None
+    response_schema: Json | None = None
+    response_json_schema: Json | None = None
+    response_modalities: list[str] | None = None
+    thinking_config: _Thinking | None = None
+
+
+class _Body(Struct, rename="camel"):
+    contents: list[Content]
+    system_instruction: Content | None = None
+    tools: list[Json] | None = None
+    tool_config: _ToolConfig | None = None
+    generation_config: _Config | None = None
+    cached_content: str | None = None
+
+
+def decode(wire: WireRequest) -> Request:
+    body = shaped(camel_cased(wire.body), _Body)
+    reading = Reading()
+    if body.system_instruction:
+        reading.add("system", _read_pieces(body.system_instruction.parts, reading))
+    for content in body.contents:
+        reading.add(content.role, _read_pieces(content.parts, reading))
+    if body.cached_content:
+        reading.held("cachedContent")
+    tools = _read_tools(body.tools or [], reading)
+    calling = (body.tool_config and body.tool_config.function_calling_config) or _Calling()
+    choice = _CHOICES.get((calling.mode or "").upper())
+    config = body.generation_config or _Config()
+    thinking = config.thinking_config or _Thinking()
+    level = (thinking.thinking_level or "").lower().replace("thinking_level_unspecified", "")
+    if config.response_mime_type == "text/x.enum":
+        reading.unmapped["the list of allowed answers"] = None
+    return Request(
+        model=wire.model,
+        messages=tuple(reading.messages),
+        stream=wire.stream,
+        tools=tools,
+        tool_choice=google.read_choice(choice, calling.allowed_function_names, tools, reading),
+        output_schema=_read_schema(config),
+        other_outputs=tuple(m for m in config.response_modalities or () if m.upper() != "TEXT"),
+        max_tokens=config.max_output_tokens,
+        temperature=config.temperature,
+        top_p=config.top_p,
+        stop=tuple(config.stop_sequences or ()),
+        effort=level or effort_of_budget(thinking.thinking_budget),
+        server_state=tuple(reading.state),
+        remote_tools=tuple(reading.remote),
+        unmapped=tuple(reading.unmapped),
+    )
+
+
+def _read_schema(config: _Config) -> Json | None:
+    if config.response_mime_type != "application/json":
+        return None
+    return config.response_json_schema or from_openapi(config.response_schema or {})
+
+
+def _read_tools(groups: list[Json], reading: Reading) -> tuple[Tool, ...]:
+    tools = []
+    for kind, value in (item for group in groups for item in group.items()):
+        if kind == "functionDeclarations":
+            for given in shaped(value or [], list[_Declaration]):
+                schema = given.parameters_json_schema or from_openapi(given.parameters or {})
+                tools.append(Tool(given.name, given.description or "", schema))
+        elif kind == "computerUse":
+            tools.append(Tool(kind, native=kind))
+        elif value is not None:
+            reading.remote[kind] = None
+    return tuple(tools)
+
+
+def _read_pieces(pieces: list[Piece] | None, reading: Reading) -> list[Part]:
+    return [read_piece(piece, reading) for piece in pieces or ()]
+
+
+def read_piece(piece: Piece, reading: Reading) -> Part:
+    if call := piece.function_call:
+        return reading.call(call.id, call.name, to_json(call.args or {}))
+    if piece.text is not None:
+        return Reasoning(piece.text) if piece.thought else Text(piece.text)
+    if result := piece.function_response:
+        text, failed = google.read_result(result.response)
+        parts = [Text(text), *_read_pieces(result.parts, reading)]
+        return reading.result(result.id, result.name, parts, failed)
+    if blob := piece.inline_data or piece.file_data:
+        if piece.video_metadata:
+            reading.unmapped["video clipping"] = None
+        return google.read_media(blob.mime_type, blob.data, blob.file_uri, reading)
+    if piece.executable_code or piece.code_execution_result:
+        return Opaque("code execution")
+    return Opaque("a built-in tool's part")
+
+
+def encode(request: Request, draft: Draft) -> None:
+    system, turns = split_system(request.messages, draft)
+    contents: list[Json] = []
+    previous = None
+    for turn in turns:
+        parts = [piece for part in turn.parts if (piece := _write_part(part))]
+        # The responses to a turn's calls must fill a content of their own.
+        side = {"assistant": "model", "tool": "tool"}.get(turn.role, "user")
+        if side == previous:
+            contents[-1]["parts"] += parts
+        else:
+            contents.append({"role": "model" if side == "model" else "user", "parts": parts})
+        previous = side
+        results = (part for part in turn.parts if isinstance(part, ToolResult))
+        if media := [_write_part(p) for r in results for p in r.parts if isinstance(p, Media)]:
+            draft.note("media in a tool result is sent in a user message after it")
+            contents.append({"role": "user", "parts": media})
+            previous = "user"
+    if system:
+        draft.set("systemInstruction", {"parts": [{"text": part.text} for part in system]})
+    draft.set("contents", contents)
+    if request.output_schema is not None:
+        draft.set("generationConfig.responseMimeType", "application/json")
+        draft.set("generationConfig.responseJsonSchema", request.output_schema or None)
+    if request.tools:
+        declarations = [
+            google.write_function(tool, "parametersJsonSchema") for tool in request.tools
+        ]
+        draft.set("tools", [{"functionDeclarations": declarations}])
+        mode, allowed = google.write_choice(request, draft)
+        if mode:
+            config = present(mode=mode.upper(), allowedFunctionNames=allowed)
+            draft.set("toolConfig.functionCallingConfig", config)
+
+
+def _write_part(part: Part) -> Json | None:
+    """Calls and responses pair by their order, since Vertex AI refuses ids."""
+    if isinstance(part, Text):
+        return {"text": part.text}
+    if isinstance(part, ToolCall):
+        return {"functionCall": {"name": part.name, "args": arguments_of(part)}}
+    if isinstance(part, ToolResult):
+        text = "\n\n".join(piece.text for piece in part.parts if isinstance(piece, Text))
+        response = {"error" if part.is_error else "output": text}
+        return {"functionResponse": {"name": part.name, "response": response}}
+    if isinstance(part, Media) and part.url:
+        return {"fileData": present(mimeType=google.mime_for(part), fileUri=part.url)}
+    if isinstance(part, Media):
+        return {"inlineData": {"mimeType": google.mime_for(part), "data": standard_base64(part)}}
+    return None

@@ -1,0 +1,104 @@
+"""What Google's two dialects have in common."""
+
+import re
+from collections.abc import Sequence
+
+from relevo_proxy.dialects.bodies import Json, to_json
+from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.neutral import Media, Part, Request, Tokens, Tool, Untranslatable
+from relevo_proxy.dialects.parts import PDF, Reading, is_pdf, kind_of, mime_of, unsupported
+from relevo_proxy.dialects.schemas import object_schema
+
+_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+    504: "DEADLINE_EXCEEDED",
+}
+_WRAPPERS = ("output", "result", "content", "return_value", "error")
+_HELD = re.compile(r"(?!https?://)|https://generativelanguage\.googleapis\.com/")
+_YOUTUBE = re.compile(r"https://(www\.|m\.)?(youtube\.com|youtu\.be)/")
+
+
+def tokens_of(prompt: int, cached: int, tool_prompt: int, answer: int, thoughts: int) -> Tokens:
+    """The prompt's count includes the cache. Thoughts and built-in tools are counted apart."""
+    cached = min(cached, prompt + tool_prompt)
+    return Tokens(prompt + tool_prompt - cached, cached, 0, answer + thoughts, thoughts)
+
+
+def read_media(
+    mime: str | None, data: str | None, uri: str | None, reading: Reading, kind: str | None = None
+) -> Part:
+    if uri and _HELD.match(uri):
+        return reading.held("file URI")
+    return Media("video" if uri and _YOUTUBE.match(uri) else kind_of(kind or mime), mime, data, uri)
+
+
+def mime_for(media: Media) -> str | None:
+    """Gemini needs the type of everything but a YouTube video. It reads any image as what it is."""
+    mime = PDF if is_pdf(media) else mime_of(media)
+    if mime is None and media.kind == "image":
+        return "image/jpeg"
+    if mime is None and not _YOUTUBE.match(media.url or ""):
+        raise unsupported(media, "gemini")
+    return mime
+
+
+def read_result(response: object) -> tuple[str, bool]:
+    """A tool's result as text, and whether it failed. Results have to be objects here, so apps
+    wrap a string in one."""
+    if isinstance(response, dict) and len(response) == 1:
+        ((key, value),) = response.items()
+        if key in _WRAPPERS and isinstance(value, str):
+            return value, key == "error"
+    failed = isinstance(response, dict) and bool(response.get("error"))
+    return response if isinstance(response, str) else to_json(response), failed
+
+
+def read_choice(
+    mode: str | None, allowed: list[str] | None, tools: Sequence[Tool], reading: Reading
+) -> str | None:
+    if mode == "required" and allowed and len(allowed) == 1:
+        return f"tool:{allowed[0]}"
+    if allowed and set(allowed) != {tool.name for tool in tools}:
+        reading.unmapped["the list of allowed tools"] = None
+    return mode
+
+
+def write_choice(request: Request, draft: Draft) -> tuple[str | None, list[str] | None]:
+    """The mode, and the tools that it allows."""
+    if not request.parallel_tool_calls:
+        draft.note("parallel_tool_calls dropped: Gemini cannot be held to one call a turn")
+    if any(tool.strict for tool in request.tools):
+        draft.note("a tool's schema is not enforced: Gemini has no strict tools")
+    mode, _, name = (request.tool_choice or "").partition(":")
+    return "any" if mode in ("required", "tool") else mode or None, [name] if name else None
+
+
+def write_function(tool: Tool, schema_field: str) -> Json:
+    if not re.fullmatch(r"[A-Za-z_][\w.:-]{0,127}", tool.name, re.ASCII):
+        raise Untranslatable("Gemini takes no tool of such a name")
+    fields = present(name=tool.name, description=tool.description or None)
+    return {**fields, schema_field: object_schema(tool.schema)}
+
+
+def is_vertex(url: str) -> bool:
+    return "/projects/" in url and "/locations/" in url
+
+
+def level(effort: str) -> str:
+    return {"none": "minimal", "max": "xhigh"}.get(effort, effort)
+
+
+def versioned(base: str) -> str:
+    """v1beta, because the `-latest` aliases and preview models exist only there."""
+    base = base.rstrip("/")
+    return base if re.search(r"/v1(alpha|beta)?\d*(/|$)", base) else f"{base}/v1beta"
+
+
+def error_body(status: int, message: str) -> Json:
+    name = _STATUSES.get(status, "UNAVAILABLE" if status >= 500 else "FAILED_PRECONDITION")
+    return {"error": {"code": status, "message": message, "status": name}}

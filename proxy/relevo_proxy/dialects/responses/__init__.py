@@ -1,0 +1,141 @@
+"""OpenAI Responses."""
+
+import re
+
+from relevo_proxy.dialects import openai
+from relevo_proxy.dialects.bodies import Json
+from relevo_proxy.dialects.dialect import Dialect, names
+from relevo_proxy.dialects.draft import Draft, Path, present, without
+from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.dialects.parts import objects
+from relevo_proxy.dialects.responses import reply, request
+from relevo_proxy.dialects.rules import ModelRule
+
+_MIN_OUTPUT_TOKENS = 16
+_IDS_OPTIONAL = ("message", "function_call", "function_call_output", "custom_tool_call")
+
+
+def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
+    if effort is None:
+        draft.drop("reasoning")
+    else:
+        draft.set("reasoning.effort", effort)
+
+
+def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
+    draft.set("model", target.model)
+    if draft.get("store"):
+        draft.note("store turned off: a replay stores nothing")
+    draft.set("store", False)
+    for name in ("background", "background_options", "storage_routing"):
+        draft.drop(name, "a replay stores nothing" if draft.get(name) else None)
+    draft.drop("prompt_cache_options.comparison_response_id")
+    if target.stream:
+        draft.set("stream", True)
+    if rule.efforts == ():
+        draft.drop("reasoning")
+        # A model that does not reason refuses to be asked for its reasoning.
+        kept = [name for name in draft.get("include") or () if not name.startswith("reasoning.")]
+        draft.set("include", kept or None)
+    if 0 < (draft.get("max_output_tokens") or 0) < _MIN_OUTPUT_TOKENS:
+        draft.set("max_output_tokens", _MIN_OUTPUT_TOKENS)
+        draft.note(f"the token limit is raised to {_MIN_OUTPUT_TOKENS}, the least it may be")
+
+
+def _strip_opaque(body: Json) -> Json:
+    """An item's id ties it to the reasoning before it, so ids go too. DeepSeek's reasoning is
+    plain text, and has to be sent back."""
+    items = objects(body.get("input"))
+    if not any(_is_sealed(item) for item in items):
+        return body
+    return {**body, "input": [_without_id(item) for item in items if not _is_sealed(item)]}
+
+
+def _is_sealed(item: Json) -> bool:
+    return item.get("type") == "reasoning" and (
+        bool(item.get("encrypted_content")) or not item.get("content")
+    )
+
+
+def _without_id(item: Json) -> Json:
+    if "id" not in item or item.get("type", "message") not in _IDS_OPTIONAL:
+        return item
+    if item.get("role") == "assistant" and isinstance(item.get("content"), list):
+        # Without its id, only the short form of a message is valid.
+        texts = (part.get("text") or part.get("refusal") for part in objects(item["content"]))
+        text = "".join(text for text in texts if isinstance(text, str))
+        return present(role="assistant", content=text, phase=item.get("phase"))
+    return dict(without(item, ["id"]))
+
+
+def _items(body: Json) -> list[Json]:
+    given = body.get("input")
+    return [{"role": "user", "content": given}] if isinstance(given, str) else objects(given)
+
+
+def _join(previous: Json, response: bytes, body: Json) -> Json:
+    """Instructions and tools are not inherited from the earlier response."""
+    draft = Draft(body)
+    draft.set("input", [*_items(previous), *reply.output_items(response), *_items(body)])
+    for pointer in ("previous_response_id", "conversation"):
+        draft.set(pointer, previous.get(pointer))
+    return draft.body
+
+
+def _system_paths(body: Json) -> list[Path]:
+    instructions = body.get("instructions")
+    first: list[Path] = (
+        [("instructions",)] if instructions and isinstance(instructions, str) else []
+    )
+    return first + openai.system_paths_in(body, "input")
+
+
+def _set_system(body: Json, text: str) -> Json:
+    draft = Draft(body)
+    draft.set("instructions", text or None)
+    if old := openai.leading_system(body.get("input")):
+        draft.set("input", body["input"][len(old) :])
+    return draft.body
+
+
+DIALECT = Dialect(
+    name="openai-responses",
+    path=re.compile(r"/responses$"),
+    decode_request=request.decode,
+    decode_body=reply.decode_body,
+    decode_stream=reply.decode_stream,
+    output=re.compile(rb'"type":\s*"(?:response\.[a-z_.]+\.delta|function_call)"'),
+    encode_request=request.encode,
+    settings={
+        "max_tokens": "max_output_tokens",
+        "temperature": "temperature",
+        "top_p": "top_p",
+        "tool_choice": "tool_choice",
+    },
+    mapped=names(
+        """model input instructions stream stream_options tools parallel_tool_calls text.format
+        reasoning.effort include"""
+    ),
+    set_effort=_set_effort,
+    finish=_finish,
+    endpoint=lambda base, model, stream: openai.endpoint(base, model, "responses"),
+    error_body=openai.error_body,
+    strip_opaque=_strip_opaque,
+    join=_join,
+    system_paths=_system_paths,
+    set_system=_set_system,
+    protocol=names(
+        """model include service_tier truncation prompt_cache_retention previous_response_id
+        prompt_cache_options.{mode,ttl} context_management.type
+        reasoning.{effort,summary,generate_summary,context} text.{verbosity,format.type,format.name}
+        tool_choice tool_choice.{type,name,mode,tools.type,tools.name}
+        {tools,tools.tools,input.tools,input.tools.tools}.{type,name,execution,allowed_callers}
+        input.{type,role,id,call_id,name,namespace,status,phase,execution,summary.type}
+        input.{content,output}.{type,detail,annotations.type}
+        input.{content,output}.prompt_cache_breakpoint.{mode,ttl}"""
+    ),
+    inline_media=names("input.{content,output}.{image_url,file_data}"),
+    schemas=tuple(
+        names("{tools,tools.tools,input.tools,input.tools.tools}.parameters text.format.schema")
+    ),
+)

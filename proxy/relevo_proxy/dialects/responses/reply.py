@@ -1,0 +1,144 @@
+"""Responses replies. A stream's last event repeats the whole response."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from relevo_proxy.dialects.bodies import Json, check_depth, events, is_json, shaped
+from relevo_proxy.dialects.failures import read_error
+from relevo_proxy.dialects.neutral import DecodeError, Finish, Opaque, Part, Reply, ToolCall
+from relevo_proxy.dialects.openai import Counts, read_usage
+from relevo_proxy.dialects.parts import Reading, joined, stop_or_calls
+from relevo_proxy.dialects.responses.request import Item, call_in, read_content, reasoning_in
+
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_FINISHES: dict[str | None, Finish] = {
+    "content_filter": "content_filter",
+    "failed": "error",
+    "queued": "cut",
+    "in_progress": "cut",
+    "cancelled": "cut",
+}
+
+
+class _Incomplete(Struct):
+    reason: str | None = None
+
+
+class _Response(Struct):
+    id: str | None = None
+    model: str | None = None
+    status: str | None = None
+    output: list[Json] | None = None
+    incomplete_details: _Incomplete | None = None
+    usage: Counts | None = None
+    service_tier: str | None = None
+    error: Any = None
+
+
+class _Event(Struct):
+    type: str = ""
+    response: _Response | None = None
+    output_index: int = 0
+    item: Json | None = None
+    delta: Any = None
+    error: Any = None
+    code: Any = None
+    message: Any = None
+    param: Any = None
+
+
+_RESPONSE = msgspec.json.Decoder(_Response, strict=False)
+_EVENT = msgspec.json.Decoder(_Event, strict=False)
+
+
+def decode_body(body: bytes) -> Reply:
+    response = _RESPONSE.decode(body)
+    if response.output is None and not response.error:
+        raise DecodeError("the reply has no output")
+    return _reply(response)
+
+
+def decode_stream(body: bytes) -> Reply:
+    return _reply(_last_event(body) or _assemble(events(body, _EVENT)))
+
+
+def output_items(body: bytes) -> list[Json]:
+    """The output as the provider wrote it, which is also valid as input."""
+    if is_json(body):
+        items = _RESPONSE.decode(body).output or []
+    else:
+        items = (_last_event(body) or _assemble(events(body, _EVENT))).output or []
+    check_depth(items)
+    return items
+
+
+def _last_event(body: bytes) -> _Response | None:
+    """The whole response, without reading the events before it."""
+    try:
+        event = _EVENT.decode(body[body.rfind(b"\ndata:") + len(b"\ndata:") :])
+    except ValueError:
+        return None
+    whole = event.type in _LAST_EVENTS and event.response and event.response.output
+    return event.response if whole else None
+
+
+def _assemble(stream: Sequence[_Event]) -> _Response:
+    """For a stream that was cut or failed, or whose last event leaves the output out."""
+    response = _Response()
+    items: dict[int, Json] = {}
+    deltas: dict[int, list[str]] = {}
+    ended, error = False, None
+    for event in stream:
+        if event.response:
+            response = event.response
+            ended = event.type in _LAST_EVENTS
+        elif event.item is not None:
+            items[event.output_index] = event.item
+            deltas.pop(event.output_index, None)
+        elif isinstance(event.delta, str):
+            deltas.setdefault(event.output_index, []).append(event.delta)
+        elif event.type == "error" or event.error:
+            flat = {"code": event.code, "message": event.message, "param": event.param}
+            error = event.error or flat
+    for index, pieces in deltas.items():
+        item, text = items.setdefault(index, {"type": "message"}), "".join(pieces)
+        item |= {"arguments": text} if "call_id" in item else {"content": [{"text": text}]}
+    response.output = response.output or list(items.values())
+    response.error = response.error or error
+    if not ended:
+        response.status = "in_progress"
+    return response
+
+
+def _reply(response: _Response) -> Reply:
+    parts: list[Part] = []
+    refused, searches = False, 0
+    for item in shaped(response.output or [], list[Item]):
+        if item.type == "message":
+            parts += read_content(item.content, Reading())
+            refused |= isinstance(item.content, list) and any(p.refusal for p in item.content)
+        elif call := call_in(item):
+            parts.append(ToolCall(item.call_id or item.id or "", *call))
+        else:
+            parts.append(
+                reasoning_in(item) if item.type == "reasoning" else Opaque(item.type or "")
+            )
+            # Opening or reading a page that was found is not billed as a search.
+            action = item.action.get("type") if isinstance(item.action, dict) else "search"
+            searches += item.type == "web_search_call" and action == "search"
+    reason = (response.incomplete_details and response.incomplete_details.reason) or response.status
+    finish: Finish = "refusal" if refused else stop_or_calls(parts)
+    finish = _FINISHES.get(reason, "length" if response.status == "incomplete" else finish)
+    error = read_error(response.error or {}) if response.error or finish == "error" else None
+    return Reply(
+        parts=joined(parts),
+        finish="error" if error else finish,
+        raw_finish=reason,
+        id=response.id,
+        model=response.model,
+        usage=read_usage(response.usage, response.service_tier, searches),
+        error=error,
+    )

@@ -1,0 +1,287 @@
+"""Responses requests, to and from the neutral form."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from relevo_proxy.dialects import openai
+from relevo_proxy.dialects.bodies import Json, shaped, to_json
+from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.neutral import (
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Request,
+    Text,
+    Tool,
+    ToolResult,
+    WireRequest,
+)
+from relevo_proxy.dialects.parts import (
+    COMMON_IMAGES,
+    Reading,
+    document_text,
+    is_pdf,
+    media_at,
+    media_url,
+    unsupported,
+)
+
+_RUN_BY_THE_APP = ("custom", "local_shell", "apply_patch", "computer", "computer_use_preview")
+_DEFERRED = "deferred tool loading"
+_NAMESPACES = "tool namespaces"
+_SEARCH = "tool_search"
+
+
+class _Content(Struct):
+    type: str = ""
+    text: str | None = None
+    refusal: str | None = None
+    image_url: str | None = None
+    detail: str | None = None
+    file_id: str | None = None
+    file_url: str | None = None
+    file_data: str | None = None
+    filename: str | None = None
+    prompt_cache_breakpoint: Any = None
+
+
+class _Tool(Struct):
+    type: str = "function"
+    name: str | None = None
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = None
+    defer_loading: bool | None = None
+    execution: str | None = None
+    environment: str | Json | None = None
+    tools: "list[_Tool] | None" = None
+
+
+class Item(Struct):
+    """An item of the input or of the output."""
+
+    type: str | None = None
+    id: str | None = None
+    role: str | None = None
+    content: str | list[_Content] | None = None
+    summary: list[_Content] | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    input: Any = None
+    action: Any = None
+    operation: Any = None
+    output: str | list[_Content] | Json | None = None
+    execution: str | None = None
+    tools: list[_Tool] | None = None
+
+
+class _Text(Struct):
+    format: openai.Format | None = None
+
+
+class _Reasoning(Struct):
+    effort: str | None = None
+
+
+class _Body(Struct):
+    input: str | list[Item] | None = None
+    instructions: str | None = None
+    tools: list[_Tool] | None = None
+    tool_choice: str | Json | None = None
+    parallel_tool_calls: bool | None = None
+    text: _Text | None = None
+    reasoning: _Reasoning | None = None
+    include: list[str] | None = None
+    max_output_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    previous_response_id: str | None = None
+
+
+def decode(wire: WireRequest) -> Request:
+    body = shaped(wire.body, _Body)
+    reading = Reading()
+    tools: dict[str, Tool] = {}
+    _read_tools(body.tools, tools, reading)
+    reading.add("system", read_content(body.instructions, reading))
+    if isinstance(body.input, str):
+        reading.add("user", read_content(body.input, reading))
+    else:
+        for item in body.input or ():
+            _read_item(item, tools, reading)
+    for field in ("conversation", "prompt"):
+        if wire.body.get(field):
+            reading.held(field)
+    if isinstance(body.tool_choice, dict) and "tools" in body.tool_choice:
+        reading.unmapped["the list of allowed tools"] = None
+    schema, strict = openai.read_format(body.text.format if body.text else None)
+    return Request(
+        model=wire.model,
+        messages=tuple(reading.messages),
+        stream=wire.stream,
+        tools=tuple(tools.values()),
+        tool_choice=openai.read_choice(body.tool_choice),
+        parallel_tool_calls=body.parallel_tool_calls is not False,
+        output_schema=schema,
+        strict_output=strict,
+        max_tokens=body.max_output_tokens,
+        temperature=body.temperature,
+        top_p=body.top_p,
+        effort=body.reasoning.effort if body.reasoning else None,
+        previous_response_id=body.previous_response_id,
+        server_state=tuple(reading.state),
+        remote_tools=tuple(reading.remote),
+        unmapped=tuple(reading.unmapped),
+    )
+
+
+def _read_tools(given: list[_Tool] | None, tools: dict[str, Tool], reading: Reading) -> None:
+    for tool in given or ():
+        name, description = tool.name or tool.type, tool.description or ""
+        is_local = isinstance(tool.environment, dict) and tool.environment.get("type") == "local"
+        if tool.type == "function" or (tool.type == _SEARCH and tool.execution == "client"):
+            new = Tool(name, description, tool.parameters or {}, bool(tool.strict))
+            if tools.setdefault(name, new) != new and _NAMESPACES in reading.unmapped:
+                # Two tools of one name can be told apart only by their namespaces.
+                tools[name] = Tool(name, native="namespace")
+        elif tool.type in _RUN_BY_THE_APP or (tool.type == "shell" and is_local):
+            name = "computer" if tool.type.startswith("computer") else name
+            tools[name] = Tool(name, description, native=tool.type)
+        elif tool.type == "namespace":
+            reading.unmapped[_NAMESPACES] = None
+            _read_tools(tool.tools, tools, reading)
+        elif tool.type != _SEARCH:
+            # Tool search is left out: it reads only this request's own tools.
+            reading.remote[tool.type] = None
+        if tool.defer_loading:
+            reading.unmapped[_DEFERRED] = None
+
+
+def _read_item(item: Item, tools: dict[str, Tool], reading: Reading) -> None:
+    kind = item.type or ("message" if item.role else "item_reference")
+    if kind == "message":
+        reading.extend(item.role or "user", read_content(item.content, reading))
+    elif call := call_in(item):
+        reading.extend("assistant", [reading.call(item.call_id, *call)])
+    elif kind == "reasoning":
+        reading.extend("assistant", [reasoning_in(item)])
+    elif kind.endswith("_call_output") and kind != "clock_call_output":
+        parts = read_content(item.output, reading)
+        reading.add("tool", [reading.result(item.call_id, item.name, parts)])
+    elif kind in ("additional_tools", "tool_search_output", "tool_search_call"):
+        reading.unmapped[_DEFERRED] = None
+        _read_tools(item.tools, tools, reading)
+        if kind == "tool_search_output" and item.execution == "client":
+            found = Text(to_json({"tools": [tool.name for tool in item.tools or ()]}))
+            reading.add("tool", [reading.result(item.call_id, _SEARCH, [found])])
+    elif kind in ("item_reference", "compaction"):
+        # A compaction is the earlier history, encrypted: only the provider can read it.
+        reading.add("assistant", [reading.held(kind)])
+    else:
+        reading.extend("assistant", [Opaque(kind)])
+
+
+def call_in(item: Item) -> tuple[str, str] | None:
+    """The name and arguments, if the item calls a tool that the app runs."""
+    match item.type:
+        case "function_call":
+            given = item.arguments
+            return item.name or "", given if isinstance(given, str) else to_json(given or {})
+        case "custom_tool_call":
+            return item.name or "", to_json({"input": item.input})
+        case "tool_search_call" if item.execution == "client":
+            return _SEARCH, to_json(item.arguments or {})
+        case "local_shell_call" | "shell_call" | "apply_patch_call" | "computer_call":
+            return item.type.removesuffix("_call"), to_json(item.action or item.operation or {})
+    return None
+
+
+def reasoning_in(item: Item) -> Reasoning:
+    parts = item.content if item.content and isinstance(item.content, list) else item.summary
+    return Reasoning("\n\n".join(part.text or "" for part in parts or ()))
+
+
+def read_content(content: str | list[_Content] | Json | None, reading: Reading) -> list[Part]:
+    if isinstance(content, list):
+        return [_read_part(part, reading) for part in content]
+    if isinstance(content, dict):
+        return [_read_part(shaped(content, _Content), reading)]
+    return [Text(content)] if content else []
+
+
+def _read_part(part: _Content, reading: Reading) -> Part:
+    if (text := part.refusal or part.text) is not None:
+        return Text(text, bool(part.prompt_cache_breakpoint))
+    if part.file_id:
+        return reading.held("file_id")
+    if part.image_url:
+        if part.detail not in (None, "auto"):
+            reading.unmapped["image detail"] = None
+        return media_at(part.image_url, "image")
+    if source := part.file_data or part.file_url:
+        return media_at(source, name=part.filename)
+    return Opaque(part.type)
+
+
+def encode(request: Request, draft: Draft) -> None:
+    output, instruction = openai.write_format(request, draft)
+    items = [item for message in request.messages for item in _write_message(message, draft)]
+    if instruction:
+        items.insert(len(openai.leading_system(items)), {"role": "system", "content": instruction})
+    draft.set("model", request.model)
+    draft.set("input", items)
+    draft.set("stream", request.stream or None)
+    draft.set("text.format", output)
+    if request.tools:
+        functions = (openai.write_function(tool, draft) for tool in request.tools)
+        draft.set("tools", [{"type": "function", **function} for function in functions])
+        mode, _, name = (request.tool_choice or "").partition(":")
+        draft.set("tool_choice", {"type": "function", "name": name} if name else mode or None)
+        draft.set("parallel_tool_calls", None if request.parallel_tool_calls else False)
+
+
+def _write_message(message: Message, draft: Draft) -> list[Json]:
+    items: list[Json] = []
+    if parts := [part for part in message.parts if isinstance(part, Text | Media)]:
+        for part in parts:
+            if isinstance(part, Media) and message.role == "assistant":
+                raise unsupported(part, "an openai-responses assistant message")
+        content = _write_content(parts, draft)
+        items.append({"type": "message", "role": message.role, "content": content})
+    for call in message.tool_calls:
+        fields = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+        items.append({"type": "function_call", **fields})
+    for result in message.parts:
+        if isinstance(result, ToolResult):
+            openai.note_error_flag(result, draft)
+            fields = present(call_id=result.call_id, output=_write_content(result.parts, draft))
+            items.append({"type": "function_call_output", **fields})
+    return items
+
+
+def _write_content(parts: Sequence[Text | Media], draft: Draft) -> str | list[Json]:
+    texts = [part.text for part in parts if isinstance(part, Text)]
+    if len(texts) == len(parts):
+        return "\n\n".join(texts)
+    return [_write_part(part, draft) for part in parts]
+
+
+def _write_part(part: Text | Media, draft: Draft) -> Json:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    if part.kind == "image" and part.mime in COMMON_IMAGES:
+        return {"type": "input_image", "image_url": media_url(part), "detail": "auto"}
+    if is_pdf(part) and part.url:
+        return {"type": "input_file", "file_url": part.url}
+    if is_pdf(part):
+        name = part.name or "document.pdf"
+        return {"type": "input_file", "filename": name, "file_data": media_url(part)}
+    if (text := document_text(part)) is not None:
+        draft.note("an attached text file is sent as text")
+        return {"type": "input_text", "text": text}
+    raise unsupported(part, "openai-responses")
