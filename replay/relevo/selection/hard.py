@@ -77,7 +77,7 @@ def _by_turns(rows: Column, sites: Column, most: int) -> Iterator[int]:
 
 
 def _very_long(traffic: Traffic, rows: Column) -> Column:
-    """In a site's top hundredth, and over three times its median, by last message or whole input."""
+    """In a site's top hundredth and three times its median, by last message or whole input."""
     table, sites = traffic.table, traffic.site_of[rows]
     whole = table["input"][rows] + table["cache_read"][rows] + table["cache_write"][rows]
     found = np.zeros(len(rows), bool)

@@ -26,10 +26,11 @@ _ENGLISH = (
     rf"(?:{_THAT} (?:still )?not|(?:that|this|it) isnt|(?<=\| )not) (?:quite |really |very )?"
     r"(?:what i|right|correct|true|accurate|helpful|helping|it \||the (?:one|right|correct))",
     rf"(?:{_THAT} not|that isnt) (?:my|mine)\b(?! fault| problem)",
-    r"(?<=\| )(?:still |totally |completely )?(?:wrong|incorrect|false|useless)(?: again| answer)? \|",
+    r"(?<=\| )(?:still |totally |completely )?(?:wrong|incorrect|false|useless)(?: again)? \|",
     r"(?:youre|you are|you were) (?:\w+ly )?(?:wrong|mistaken|useless|hallucinating|lying|"
     r"repeating|confusing|making (?:\w+ )?up|no help)",
-    r"(?:youre not|you are not|you arent) (?:even )?(?:listening|helping|reading|understanding|answering)",
+    r"(?:youre not|you are not|you arent) (?:even )?"
+    r"(?:listening|helping|reading|understanding|answering)",
     r"are you (?:even|stupid|dumb)",
     r"you (?:still )?(?:didnt|did not|dont|do not|havent|have not|never) (?:even )?"
     r"(?:answer|understand|understood|read|listen|follow|address|includ|get it)\w*",
@@ -72,7 +73,8 @@ _SPANISH = (
     r"cuantas veces te",
     r"(?:yo )?no (?:te |le )?(?:dije|he dicho|pregunte|he preguntado)|no te (?:pedi|he pedido)",
     r"(?:te pedi|te he pedido|te pregunte|dije|he dicho)\b[^|]*(?:\| |y )no",
-    r"(?<=^\| )(?:(?:que )?no+ (?:\| )?)+(?:me refer\w+|me refiero|dije|te \w+[ei]\b|(?:el|la) otr[oa])",
+    r"(?<=^\| )(?:(?:que )?no+ (?:\| )?)+"
+    r"(?:me refer\w+|me refiero|dije|te \w+[ei]\b|(?:el|la) otr[oa])",
     r"(?<=^\| )me referia",
     rf"{_ESO} no (?:me )?(?:ayuda|sirve|responde|funciona|resuelve|cuadra|contesta)",
     r"no (?:me )?sirves|no me (?:sirve|ayuda) de nada",

@@ -1,0 +1,99 @@
+"""`replay traffic`, and the filters that it shares with `replay harvest`."""
+
+import re
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import click
+
+from relevo.cli.console import progress, say
+
+F = TypeVar("F", bound=Callable[..., Any])
+_UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def _moment(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhdw])", text.strip().lower()):
+        return time.time() - float(ago[1]) * _UNITS[ago[2]]
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise click.BadParameter("write 2027-01-31, 2027-01-31T14:00, or 30m, 12h, 7d.") from None
+    # A bare date means its whole day, at either end.
+    whole_day = option.name == "until" and ":" not in text and len(text.strip()) <= 10
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + whole_day * _UNITS["d"]
+
+
+def filter_options(command: F) -> F:
+    """Adds the fields of `relevo.traffic.filters.Filter` as options."""
+    when = "a date, a time (UTC unless it says otherwise) or an age such as 12h or 7d"
+    repeated = (
+        ("--model", "models", "MODEL", "to this model; * stands for any text"),
+        ("--site", "sites", "SITE", "from this call site, by its id or the start of it"),
+        ("--category", "categories", "NAME", "with this x-relevo-category"),
+        ("--signal", "signals", "NAME", "with this failure signal"),
+    )
+    options = [
+        click.option("--since", metavar="WHEN", callback=_moment, help=f"Only calls from {when}."),
+        click.option("--until", metavar="WHEN", callback=_moment, help="Only calls up to then."),
+        *(
+            click.option(flag, name, metavar=shown, multiple=True, help=f"Only calls {which}.")
+            for flag, name, shown, which in repeated
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.option("--each", is_flag=True, help="A line per exchange, oldest first.")
+@click.option("--json", "as_json", is_flag=True, help="JSON; with --each, one object a line.")
+@filter_options
+def command(each: bool, as_json: bool, **filters: Any) -> None:
+    """Show call sites with their share of calls, spend and failures.
+
+    It shows no personal data, and works while the proxy records. --model, --site, --category and
+    --signal can be repeated.
+
+    \b
+    Examples:
+      replay traffic
+      replay traffic --since 7d --model 'openai:gpt-5*'
+      replay traffic --each --signal truncated
+      replay traffic --each --json | jq .cost_usd
+    """
+    import msgspec
+
+    from relevo.project import Project
+    from relevo.traffic import open_traffic, summary
+    from relevo.traffic.filters import Filter, matching
+
+    project = Project.find()
+    with ExitStack() as stack:
+        with progress("Indexing") as update:
+            traffic = stack.enter_context(open_traffic(project, update))
+        passes = matching(traffic, Filter(**filters))
+        if each and as_json:
+            for batch in summary.lines(traffic, passes):
+                sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(batch))
+        elif as_json:
+            click.echo(msgspec.json.encode(summary.summarize(traffic, passes)))
+        elif each:
+            from relevo.traffic.terminal import EACH_HEADER, each_line
+
+            click.echo(EACH_HEADER)
+            for batch in summary.lines(traffic, passes):
+                click.echo("\n".join(map(each_line, batch)))
+        else:
+            from relevo.traffic.terminal import show_summary
+
+            show_summary(summary.summarize(traffic, passes))
+        for problem in traffic.problems:
+            say(problem)
