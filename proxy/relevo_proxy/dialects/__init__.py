@@ -3,6 +3,7 @@
 Nothing here does I/O, and nothing changes the request that it is given.
 """
 
+from relevo_proxy.dialects.bodies import decompress
 from relevo_proxy.dialects.editing import (
     continue_chain,
     is_protocol,
@@ -38,6 +39,7 @@ __all__ = [
     "continue_chain",
     "decode_reply",
     "decode_request",
+    "decompress",
     "dialect_of",
     "encode_request",
     "error_body",
