@@ -1,0 +1,58 @@
+"""Dates in English and Spanish, in folded text."""
+
+import re
+
+MONTHS = (
+    [
+        "january",
+        "february",
+        "march",
+        "april",
+        "may",
+        "june",
+        "july",
+        "august",
+        "september",
+        "october",
+        "november",
+        "december",
+    ],
+    [
+        "enero",
+        "febrero",
+        "marzo",
+        "abril",
+        "mayo",
+        "junio",
+        "julio",
+        "agosto",
+        "septiembre",
+        "octubre",
+        "noviembre",
+        "diciembre",
+    ],
+)
+MONTH_NUMBERS = {
+    spelling: number
+    for names in MONTHS
+    for number, name in enumerate(names, 1)
+    for spelling in (name, name[:3])
+} | {"sept": 9}
+
+_MONTH = "(?:" + "|".join(sorted(MONTH_NUMBERS, key=len, reverse=True)) + r")\b\.?"
+_DAY = r"(?:[12]\d|3[01]|0?[1-9])"
+_NTH = rf"{_DAY}(?:st|nd|rd|th|o)?"
+_YEAR = r"(?:19|20)\d\d"
+
+DATE = re.compile(
+    rf"(?<![\w/-])(?:{_YEAR}[-/.]{_DAY}[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.](?:{_YEAR}|\d\d)"
+    rf"|{_NTH}(?: de | of |[ /-]){_MONTH}(?:(?: del? |,? |[/-])(?:{_YEAR}|'?\d\d(?!:)))?"
+    rf"|{_MONTH} (?:{_NTH}\b(?:,? {_YEAR})?|(?:del? )?{_YEAR}))(?!\d|[-/.]\d)"
+)
+
+
+def signature(folded: str) -> tuple[int, ...]:
+    """The same for every spelling of one date, whichever of day and month comes first."""
+    parts = re.findall(r"\d{1,4}|[a-z]+", folded)
+    numbers = (int(part) % 100 if part.isdigit() else MONTH_NUMBERS.get(part) for part in parts)
+    return tuple(sorted(number for number in numbers if number is not None))

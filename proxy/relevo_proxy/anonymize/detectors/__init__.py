@@ -1,0 +1,32 @@
+"""The rules. Each takes a text and yields spans, which may overlap.
+
+Every pattern has bounded or possessive repeats, so time stays linear on hostile input.
+"""
+
+from collections.abc import Callable, Iterable
+
+from relevo_proxy.anonymize.detectors import addresses, cues, formats, labels, names, numbers, urls
+from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.text import Text
+
+Detector = Callable[[Text], Iterable[Span]]
+
+# These are sure enough to run even on a product code or a setting.
+CERTAIN: tuple[Detector, ...] = (
+    formats.emails,
+    formats.secrets,
+    formats.ibans,
+    urls.find,
+)
+DETECTORS: tuple[Detector, ...] = (
+    *CERTAIN,
+    formats.cards,
+    formats.national_ids,
+    formats.ips,
+    formats.handles,
+    numbers.find,
+    cues.find,
+    labels.find,
+    addresses.find,
+    names.find,
+)

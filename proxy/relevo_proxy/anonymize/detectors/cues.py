@@ -1,0 +1,158 @@
+"""Values that follow a word which announces them. A failed checksum does not clear these."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from relevo_proxy.anonymize.dates import DATE
+from relevo_proxy.anonymize.detectors.numbers import FLIGHT, PHONE
+from relevo_proxy.anonymize.letters import any_of, digits_of
+from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, Sort, is_ordinary, sort_of
+from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.text import Text
+
+_NUMBERED = any_of("numbers? numero num nro no n nr ids? ref reference referencia code codigo")
+_LINKS = any_of("is was are es era son el la de del mi my the its it's be should new nuevo nueva")
+_MARKS = r"[ \t:=#*\"'`(.,-]"
+_FILLER = rf"(?P<filler>(?:{_MARKS}{{1,6}}(?:{_NUMBERED}|{_LINKS})\b){{0,4}}(?:{_MARKS}{{1,6}}|:\s{{1,4}}))"
+
+_CODE = (
+    r"(?:[a-z]{1,2} (?=\d\d))?[a-z\d]++(?:[-_/][a-z\d]++|\.\d++){0,6}"
+    r"(?:(?<=\d) \d{2,10}+(?![:/a-z]|[.,]\d)){0,6}(?:-[\dk]\b)?"
+)
+_UNSPACED = r"[^\s\"'`]{0,127}[^\s\"'`.,;:?)]"
+
+
+def _is_id(text: Text, match: re.Match[str]) -> bool:
+    value = match["value"]
+    if digits := digits_of(value):
+        explicit = re.search(rf"#|\b{_NUMBERED}\b", match["filler"])
+        if FLIGHT.fullmatch(value) or re.fullmatch(r"(?:19|20)\d\d|\d\d?(?:st|nd|rd|th)", value):
+            return bool(explicit) or len(value) == 6
+        return len(value) >= 4 or len(digits) >= 3 or bool(explicit and len(digits) == 2)
+    raw = text.raw[match.start("value") : match.end("value")]
+    shaped = (raw.isupper() and 5 <= len(raw) <= 10) or (len(raw) == 6 and not raw.istitle())
+    return shaped and value.isalpha() and sort_of(value) is Sort.UNKNOWN
+
+
+def _has_digits(count: int) -> Callable[[Text, re.Match[str]], bool]:
+    return lambda text, match: len(digits_of(match["value"])) >= count
+
+
+def _is_chosen(text: Text, match: re.Match[str]) -> bool:
+    """A password or username, as opposed to the rest of a sentence about one."""
+    value = match["value"].rstrip("!*")
+    if len(value) < 3 or value[0] in "{<$[" or "(" in value or value in FUNCTION_WORDS:
+        return False
+    words = re.split(r"[-_./']", value)
+    if not all(word.isalpha() and is_ordinary(word) for word in words):
+        return (
+            not value.isalpha()
+            or bool(match["filler"].strip())
+            or not match["cue"].startswith("us")
+        )
+    stated = re.search(r"[:=]|\b(?:is|es|era|was)\b", match["filler"])
+    ends = re.match(
+        r"[\"'`.,]?[ \t]*(?:$|\n)", text.folded[match.end("value") : match.end("value") + 4]
+    )
+    secret = re.match("pass|pw|contras|clave|security a|respuesta", match["cue"])
+    return bool(secret and stated and ends) and not _A_STATE.fullmatch(value)
+
+
+_A_STATE = re.compile(
+    r"\w+(?:ed|ing|ad[oa]|id[oa])|(?:in)?(?:correct[oa]?|valid)|wrong|weak|str|string|none|null"
+    r"|obligatoria|necesaria|erronea|secure|segura|optional|mandatory|empty|password"
+)
+
+_CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] = (
+    (
+        "order_id",
+        """orders? pedidos? orden compra comanda bookings? reservations? reservas? localizador
+        locator pnr confirmation conf confirmacion customer cliente account acct cuenta member
+        membership socio abonado invoice factura receipt recibo ticket case caso incidencia claim
+        reclamacion expediente folio tracking seguimiento guia shipment envio parcel paquete policy
+        poliza contract contrato subscription suscripcion transaction transaccion rma ref reference
+        referencia employee empleado student patient paciente historia nhc mrn episodio sort~code
+        routing clabe cbu loyalty flyer id serial imei matricula plate""",
+        _CODE,
+        _is_id,
+    ),
+    (
+        "national_id",
+        """dni nie nif cif curp rfc rut run cuit cuil cpf cedula ine nss nass ssn social
+        social~security passport pasaporte licen[sc]e licencia carnet ni nino nhs tin ein
+        documento identificacion colegiad[oa] n.?col""",
+        _CODE,
+        _has_digits(5),
+    ),
+    (
+        "phone",
+        """(?:tele)?phone tel telf tlf tlfno tfno tfn telefonos? mobile movil cel cell celular fax
+        whatsapp wsp (?:call|text|txt|reach)~me(?:~at|~on)? llam[ae]n?me~al""",
+        PHONE,
+        _has_digits(6),
+    ),
+    (
+        "card",
+        """(?:ending|ends|ended)(?:~in|~with)? last~(?:4|four)(?:~digits)?(?:~of~(?:my|the|your)~card)?
+        (?:termina|acaba|finaliza)(?:d[oa])?~(?:en|con|por) terminacion
+        ultim[oa]s~(?:4|cuatro)(?:~digitos|~numeros|~cifras)? card tarjeta visa mastercard amex cc""",
+        r"\d{4,19}(?:[ -]\d{3,6}){0,4}\b",
+        lambda text, match: (
+            not re.fullmatch(r"20[23]\d", match["value"]) or "end" not in match["cue"]
+        ),
+    ),
+    ("iban", "iban", r"[a-z]{2}\d\d(?: ?[a-z]{4})?(?:[ -]?\d){8,28}", _has_digits(8)),
+    (
+        "secret",
+        """pin cvv cvc otp passcode (?:verification|security|access|sms|2fa|login)~code
+        codigo(?:~de)?~(?:verificacion|seguridad|acceso|sms) (?:un|the|a)~(?:codigo|code)(?=~\\d{6})""",
+        r"\d{2,8}(?:[ -]\d{2,4}){0,2}\b",
+        _has_digits(3),
+    ),
+    (
+        "secret",
+        """password passwd pwd pw pass passphrase contrasena clave(?:~del?~\\w{1,12})?
+        security~answer respuesta~secreta""",
+        _UNSPACED,
+        _is_chosen,
+    ),
+    ("secret", "token secret api[~_-]?key", r"[\w.+/=-]{8,}+", _has_digits(2)),
+    (
+        "username",
+        "user~?name user(?:~id)? usuario login handle nick(?:name)? gamertag alias insta(?:gram)?",
+        r"@?\w[\w.-]{0,40}\w(?![\w@])",
+        _is_chosen,
+    ),
+    (
+        "birth_date",
+        """dob d\\.o\\.b born(?:~on|~in)? birth(?:day|~?date)? bday naci(?:o|d[oa]|miento)?(?:~en)?
+        f(?:echa|\\.)?~?nac cumple(?:anos)?""",
+        rf"{DATE.pattern}|\d{{8}}\b",
+        _has_digits(1),
+    ),
+    (
+        "address",
+        "zip(?:~?code)? post(?:al)?~?code c\\.?p codigo~postal eircode",
+        r"(?:[a-z]{1,2}\d[a-z\d]? ?[a-z\d]{3,4}|\d{2,6}(?:[- ]\d{2,4})?)\b",
+        lambda text, match: len(match["value"]) >= 3,
+    ),
+)
+# The value is a lookahead, so a word that is refused as a value can still be the next cue.
+_PATTERNS = tuple(
+    (kind, re.compile(rf"\b(?P<cue>{any_of(cues)})\b(?={_FILLER}(?P<value>{value}))"), accept)
+    for kind, cues, value, accept in _CUES
+)
+
+
+def find(text: Text) -> Iterator[Span]:
+    for kind, pattern, accept in _PATTERNS:
+        for match in pattern.finditer(text.folded):
+            start, end = match.span("value")
+            if kind != "birth_date" and text.is_quantity(start, min(start + 4, end)):
+                continue
+            if accept(text, match):
+                # "order a 48213" starts with a word, and "policy hx 4471" with a prefix.
+                first, _, rest = match["value"].partition(" ")
+                yield Span(
+                    end - len(rest) if first in FUNCTION_WORDS and rest else start, end, kind
+                )

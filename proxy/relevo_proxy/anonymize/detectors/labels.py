@@ -1,0 +1,73 @@
+"""Values under a personal key: in JSON, and in forms, logs, YAML, XML and JSON that is cut short."""
+
+import re
+from collections.abc import Iterator
+
+from relevo_proxy.anonymize import fields
+from relevo_proxy.anonymize.letters import RUN, digits_of, fold
+from relevo_proxy.anonymize.lexicon import Sort, is_ordinary, sort_of
+from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.text import Text
+
+_KEY = r"(?<![\w-])(?P<key>[^\W\d][\w-]{0,40}+)"
+_LABELLED = re.compile(
+    rf"{_KEY}(?:[\"']? ?[:=] ?(?:\"(?P<double>[^\"\n]{{1,200}}+)|'(?P<single>[^'\n]{{1,200}}+)')"
+    r"|>(?P<element>[^<>\n]{1,200}+)</|(?:=|[\"']: ?|(?<=_id): )(?P<bare>[\w.@+-]{1,200}+)(?![(\[]))"
+)
+_PLACEHOLDER = re.compile(
+    r"[{<\[$%].*|n/?a|none|null|unknown|true|false|string|str|redacted|\W*", re.S
+)
+_NEED_A_DIGIT = ("order_id", "card", "iban", "national_id", "phone", "birth_date", "ip")
+
+
+def find(text: Text) -> Iterator[Span]:
+    for match in _LABELLED.finditer(text.raw):
+        group = match.lastgroup or ""
+        if group == "bare" and text.is_code(match.start()):
+            continue
+        for span in under_key(match[group], fields.kind_of_key(match["key"])):
+            yield Span(match.start(group) + span.start, match.start(group) + span.end, span.kind)
+
+
+def under_key(value: str, kind: str | None) -> Iterator[Span]:
+    """The whole value, if it can be what its key says. `"phone": "not given"` cannot."""
+    if kind is None or kind in fields.NOT_PERSONAL or len(value) > 300:
+        return
+    folded = fold(value).strip()
+    if kind != "secret" and _PLACEHOLDER.fullmatch(folded):
+        return
+    words = RUN.findall(folded)
+    plain = all(word.isalpha() and is_ordinary(word) for word in words)
+    if kind == fields.SOMEONE:
+        if plain or len(words) > 6:
+            return
+        kind = "person" if " " in folded or value.istitle() else "username"
+        kind = "order_id" if digits_of(value) and kind == "person" else kind
+    if kind in _NEED_A_DIGIT:
+        is_locator = kind == "order_id" and value.isupper() and value.isalnum() and not plain
+        prose = sum(word.isalpha() and len(word) > 2 for word in folded.split()) > 1
+        if not (digits_of(value) or is_locator) or (prose and kind != "birth_date"):
+            return
+    elif kind == "person":
+        lower = value.islower() and all(
+            sort_of(word) in (Sort.WORD, Sort.FUNCTION) for word in words
+        )
+        if lower or len(words) > 8:
+            return
+    elif kind == "secret":
+        if re.fullmatch(r"[{<$].*[}>]|\$[a-z_]+|string|none|null|\W*", folded):
+            return
+    elif (plain and value.islower()) or (kind == "email" and "@" not in value):
+        return
+    elif kind == "username" and len(folded.split()) > 1:
+        if len(words) > 4 or any(sort_of(word) in (Sort.WORD, Sort.FUNCTION) for word in words):
+            return
+        kind = "person"
+    yield from whole(value, kind)
+
+
+def whole(value: str, kind: str) -> Iterator[Span]:
+    """From the first letter or digit to the last."""
+    if runs := list(RUN.finditer(value)):
+        start = runs[0].start()
+        yield Span(start - (value[start - 1 : start] == "+"), runs[-1].end(), kind)

@@ -1,0 +1,185 @@
+"""People's names, from the words before them and the lexicon. Capitals help but are not needed."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from relevo_proxy.anonymize.letters import any_of
+from relevo_proxy.anonymize.lexicon import (
+    EVERYDAY,
+    PARTICLES,
+    Sort,
+    is_familiar,
+    is_given_name,
+    is_ordinary,
+    is_place,
+    is_surname,
+)
+from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.text import Text, Word
+
+TITLES = frozenset(
+    [
+        "mr",
+        "mrs",
+        "ms",
+        "mx",
+        "miss",
+        "sir",
+        "madam",
+        "dr",
+        "dra",
+        "doctor",
+        "doctora",
+        "prof",
+        "sr",
+        "sra",
+        "srta",
+        "senor",
+        "senora",
+        "don",
+        "dona",
+        "lic",
+        "ing",
+    ]
+)
+_RELATIVES = any_of("""
+    wife husband partner son daughter mother mom mum father dad brother sister friend neighbou?r
+    colleague boss aunt uncle cousin niece nephew grand(?:ma|pa|mother|father|son|daughter)
+    girlfriend boyfriend roommate mujer marido espos[oa] pareja hij[oa] madre padre mama papa
+    herman[oa] amig[oa] vecin[oa] companer[oa] jef[ea] ti[oa] prim[oa] sobrin[oa] abuel[oa]
+    niet[oa] novi[oa] suegr[oa] cunad[oa]
+""")
+_SURE = re.compile(
+    rf"\b(?:{any_of(' '.join(TITLES - {'ms', 'miss', 'don', 'doctor', 'doctora', 'dona', 'mx'}))}\b\.?"
+    r"|(?:my|his|her|first|last|full|middle|family|maiden) ?name(?:'?s| is)?|surname(?: is)?"
+    r"|name on (?:the )?\w{4,12} is|(?:me|se) llam[oa]|mi nombre(?: completo)? es|a nombre de"
+    r"|apellidos?(?: es| son)?|(?:firmado|fdo|remitido por|atendido por|attn|signed by)\.?"
+    r"|(?:patient|paciente|titular|medico|passenger|pasajer[oa]|guest|cardholder)(?=\**:))"
+    r"[ \t:*]{1,5}"
+)
+_LIKELY = re.compile(
+    rf"\b(?:{_RELATIVES}(?: is| es)?,?|"
+    + any_of("""
+        i'?m i~am it'?s this~is name nombre called named call~me under holder titular soy habla
+        escribe llama aqui tal ms miss don dona doctora? hi hello hey dear hola estimad[oa]
+        querid[oa] thanks thank~you thx gracias regards cheers best sincerely saludos? cordiales
+        abrazo atentamente atte? (?:spoke|talked|speak|speaking|chatted)~(?:to|with) ask tell told
+        habl[eo]~con hablado~con dijo atendio dile~a passengers?(?:~are|~is)? pasajer[oa]s?
+    """)
+    + r")\b[ \t:,.!*-]{1,4}\n?"
+)
+_INTRODUCED = re.compile(r" (?:here|speaking|al habla|aqui)\b")
+_SAINTS = frozenset(
+    ["san", "santa", "santo", "sao", "st", "saint", "los", "las", "fort", "port", "new", "hospital"]
+)
+_MOST_WORDS = 6
+
+
+def find(text: Text) -> Iterator[Span]:
+    sure = {match.end() for match in _SURE.finditer(text.folded)}
+    likely = {match.end() for match in _LIKELY.finditer(text.folded)}
+    words = text.words
+    at = 0
+    while at < len(words):
+        word = words[at]
+        if word.start in sure:
+            starts = _can_be_name(text, word)
+        elif word.start in likely or _INTRODUCED.match(text.folded, word.end):
+            starts = _is_likely_name(text, words, at)
+        else:
+            starts = _is_name_alone(text, words, at)
+        if starts and word.folded not in TITLES and not text.is_glued(word.start, word.end):
+            last = last_of_name(text, words, at, sure=word.start in sure)
+            yield Span(word.start, words[last].end, "person")
+            at = last
+        at += 1
+
+
+def last_of_name(text: Text, words: Sequence[Word], first: int, sure: bool = False) -> int:
+    """The index of the last word of the name that starts at `first`."""
+    last = first
+    for at in range(first + 1, min(first + _MOST_WORDS, len(words))):
+        word, previous = words[at], words[at - 1]
+        gap = text.raw[previous.end : word.start]
+        if gap not in (" ", "-") and not (gap in (". ", ".") and len(previous.folded) == 1):
+            break
+        if text.is_glued(word.start, word.end) or word.folded in TITLES:
+            break
+        if word.folded in PARTICLES or (len(word.folded) == 1 and word.folded not in "aiuqyeo"):
+            continue
+        if len(word.folded) == 1 and word.capital and text.raw[word.end : word.end + 1] == ".":
+            continue
+        after_particle = previous.folded in PARTICLES
+        if after_particle and (is_place(word.folded) or not is_surname(word.folded)):
+            break
+        if not _continues(text, words[first], word, sure):
+            break
+        last = at
+    return last
+
+
+def _continues(text: Text, first: Word, word: Word, sure: bool) -> bool:
+    if word.sort is Sort.FUNCTION or (
+        text.raw[word.end : word.end + 1] == ":" and word.sort is not Sort.NAME
+    ):
+        return False
+    if first.capital and not first.upper:
+        return (
+            word.capital
+            and (word.sort is not Sort.WORD or sure)
+            and not (word.upper and len(word.folded) < 4)
+        )
+    if word.sort is Sort.EITHER:
+        return is_familiar(word.folded) and word.folded not in ("will", "may", "sale", "cuenta")
+    return word.sort is not Sort.WORD
+
+
+def _can_be_name(text: Text, word: Word) -> bool:
+    if len(word.folded) == 1:
+        return word.capital and text.raw[word.end : word.end + 1] == "."
+    if word.sort is Sort.FUNCTION:
+        return False
+    titled = word.capital and not word.upper and text.raw[word.end : word.end + 1] not in (":", "*")
+    return titled or (
+        word.sort is not Sort.WORD
+        and (word.sort is not Sort.EITHER or is_familiar(word.folded) or word.folded in EVERYDAY)
+    )
+
+
+def _is_likely_name(text: Text, words: Sequence[Word], at: int) -> bool:
+    word = words[at]
+    if word.sort in (Sort.FUNCTION, Sort.WORD) or len(word.folded) < 2:
+        return False
+    if word.sort is Sort.NAME:
+        return True
+    followed = last_of_name(text, words, at) > at
+    if word.sort is Sort.UNKNOWN:
+        return followed or (len(word.folded) > 3 and not word.upper and _ends_clause(text, word))
+    if word.capital and not word.upper and not text.opens_sentence(word.start):
+        return is_given_name(word.folded) or is_familiar(word.folded)
+    if not is_given_name(word.folded):
+        return not is_ordinary(word.folded) and _ends_clause(text, word)
+    return followed or (is_familiar(word.folded) and _ends_clause(text, word))
+
+
+def _ends_clause(text: Text, word: Word) -> bool:
+    after = text.folded[word.end : word.end + 10]
+    return bool(re.match(r"$|[,.!?\n]| (?:and|y|here|again|from|aqui|otra)\b", after))
+
+
+def _is_name_alone(text: Text, words: Sequence[Word], at: int) -> bool:
+    word = words[at]
+    if word.sort not in (Sort.NAME, Sort.EITHER) or not is_given_name(word.folded):
+        return False
+    if (at and words[at - 1].folded in _SAINTS) or text.is_code(word.start):
+        return False
+    rest = words[at + 1 : last_of_name(text, words, at) + 1]
+    if word.sort is Sort.EITHER:
+        titled = word.capital and not word.upper and is_familiar(word.folded)
+        return any(
+            other.sort is Sort.NAME or (titled and is_familiar(other.folded)) for other in rest
+        ) and is_familiar(word.folded)
+    if rest:
+        return len(word.folded) > 3 or is_familiar(word.folded)
+    short = len(word.folded) < (5 if word.upper else 3 if word.capital else 4)
+    return is_familiar(word.folded) and not short and not is_place(word.folded)

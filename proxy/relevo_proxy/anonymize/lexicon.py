@@ -1,0 +1,195 @@
+"""What a word is on its own: a name, an ordinary English or Spanish word, both, or neither.
+
+Ordinary words come from simplemma's dictionaries and names from Faker's lists. Both are noisy, so
+the lists here settle the words that matter most. Everything is looked up folded.
+"""
+
+import importlib
+import pkgutil
+import re
+from collections.abc import Iterator, Mapping
+from enum import Enum, auto
+from functools import cache, lru_cache
+
+from relevo_proxy.anonymize.letters import fold
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+PARTICLES = _words("de del la las los y da das do dos di du van von der den ten ter el al bin le")
+
+FUNCTION_WORDS = PARTICLES | _words("""
+    a about after again all also am an and any are as at back be been before but by can could did
+    does for from get got had has have he hello her here hey hi him his how i if in is it its just
+    me more much my need no not now of off ok okay on one only or our out over please said she
+    should since so some sorry still sure thank thanks that the their them then there these they
+    this to too up us very want was we well were what when where which who why with would yes yet
+    you your im ive id ill dont cant wont didnt doesnt isnt wasnt hasnt havent thats whats wheres
+    u ur pls plz thx tnx ty sry btw asap fyi lol omg idk tbh yo hiya yeah yep nope hmm
+    ahi ahora algo alli aqui asi ayer bien buenas buenos como con cual cuando desde donde e ella
+    ellos en era es esa ese eso esta estan este esto estoy fue gracias ha han hasta hay hola hoy
+    les lo mas mi mis muy nada ni nos o os otra otro para pero por porque que quien se ser si sin
+    sobre somos son soy su sus tambien te tengo tiene todo tu tus un una uno usted vale ya
+    q k x xq pq xfa porfa porfis tb tmb pa jaja jajaja holi ola oye dale
+""")
+
+# Names that, in lower case, are far more often the ordinary word.
+EVERYDAY = _words("""
+    will may mark bill grant chase hope faith joy grace rose dawn summer autumn april june august
+    art pat sue rob bob don drew frank max miles ray rich guy gene earl dean hunter mason amber
+    crystal ruby pearl ivy iris lily daisy holly heather penny sandy misty brandy sherry ginger
+    jade jean jack lance cliff chip buck wade clay reed sky star angel christian destiny charity
+    melody carol robin olive hazel violet brown white black green gray grey blue gold silver long
+    short little young small best good strong price page park hill wood woods stone field fields
+    king cook baker bell hall ward west north south east day days weeks love lane case cash key
+    ball banks bank church cross rice fox wolf bird berry bush lake rivers waters wells house
+    power powers post hand head hood moon snow frost winter spring sharp wise rush booth gates
+    mills wall watts marks burns chambers glass bass bond keys lock carry marry merry van ship
+    rosa blanca blanco luz paz sol mar luna alba aurora gloria victoria esperanza dolores
+    consuelo mercedes nieves rocio estrella paloma flor flores margarita violeta azul dulce clara
+    linda bella amor alma vida cruz domingo julio abril mayo santo santos salvador pastor marco
+    justo leon franco amado moreno rubio delgado bravo calle casa casas campo campos mesa real rey
+    reyes torre torres valle vega rio rios sierra prado plaza puente fuente fuentes iglesia bueno
+    cuenta pago leal caro calvo roca marina leo ida ira eres sale salas nieto sobrino mata polo
+    remedios socorro milagros asuncion concepcion america cortes corona coral gala pia sala visa
+""")
+
+# Words of shops and software that the dictionaries lack.
+_TRADE = _words("""
+    acct addr admin airpods amazon amex android api apis app apps apt auth bizum bluetooth cel cp
+    chatgpt chrome cli config correos cp css csv curp cvc cvv db dhl dni dob dpto depto ebay etc
+    excel facebook faq fedex firefox github gmail google gps hotmail html http https iban icloud
+    ids info instagram insta ios ip ipad iphone iva javascript json kg klarna linkedin linux login
+    macbook mastercard microsoft mrw msg netflix nie nif nro num openai otp outlook paypal pc pdf
+    postcode promo pw python qty ref repo rfc rma samsung sdk seur signup sku sms sony spotify sql
+    ssn tel telegram tfno tiktok tlf twitter uber ups url usb usd eur gbp mxn username usps utc
+    uuid venmo whatsapp wifi wsp www xbox xml yahoo yaml youtube zelle com org net est pst cet
+    anthropic gemini gpt llm nike adidas zara
+""")
+
+_NAMELIKE_PLACES = _words("""
+    austin charlotte dallas denver phoenix orlando houston boston paris london sydney florence
+    georgia virginia carolina dakota montana india asia africa israel jordan chad kenya santiago
+    valencia sevilla granada toledo murcia zaragoza cordoba lima bogota medellin rosario mendoza
+    washington cleveland york vegas angeles madison lincoln milan roma berlin francia guadalajara
+""")
+
+_CORE_LOCALES = ("en_US", "en_GB", "es_ES", "es_MX", "es_AR", "es_CO", "es_CL")
+_ACCENTED = {"a": "á", "e": "é", "i": "í", "o": "ó", "u": "úü", "n": "ñ"}
+_CLITIC = re.compile(r"(?<=.[aeinrd])(?:(?:me|te|se|nos)(?:l[oae]s?)?|l[oae]s?)$")
+
+
+class Sort(Enum):
+    FUNCTION = auto()
+    """Holds a sentence together, and is never a name."""
+    WORD = auto()
+    EITHER = auto()
+    """An ordinary word that is also somebody's name."""
+    NAME = auto()
+    UNKNOWN = auto()
+
+
+@cache
+def names_in(locale: str, which: str) -> tuple[str, ...]:
+    """One of Faker's lists, such as `first_names_female` or `last_names`, word by word."""
+    provider = importlib.import_module(f"faker.providers.person.{locale}").Provider
+    listed = getattr(provider, which, ())
+    if isinstance(listed, property):
+        return ()
+    return tuple(dict.fromkeys(word for name in listed for word in name.split() if len(word) > 1))
+
+
+@cache
+def _names(which: str, core: bool = False) -> frozenset[str]:
+    import faker.providers.person as people
+
+    locales = _CORE_LOCALES if core else [m.name for m in pkgutil.iter_modules(people.__path__)]
+    lists = (which, f"{which}_male", f"{which}_female")
+    return frozenset(fold(n) for at in locales for part in lists for n in names_in(at, part))
+
+
+def is_given_name(folded: str) -> bool:
+    return folded in _names("first_names")
+
+
+def is_surname(folded: str) -> bool:
+    return folded in _names("last_names")
+
+
+def is_familiar(folded: str) -> bool:
+    """A name that is usual in English or Spanish."""
+    return folded in _names("first_names", True) or folded in _names("last_names", True)
+
+
+@cache
+def _places() -> frozenset[str]:
+    from faker.providers.address.en_US import Provider as English
+    from faker.providers.address.es_ES import Provider as Spanish
+
+    listed = (*English.states, *English.countries, *Spanish.states, *Spanish.countries)
+    return _NAMELIKE_PLACES | {fold(place) for place in listed}
+
+
+def is_place(folded: str) -> bool:
+    return folded in _places()
+
+
+@cache
+def _dictionary(language: str) -> Mapping[str, str]:
+    from simplemma.strategies.dictionaries import DefaultDictionaryFactory
+
+    return DefaultDictionaryFactory().get_dictionary(language)
+
+
+def _spellings(folded: str) -> Iterator[str]:
+    yield folded
+    for at, letter in enumerate(folded):
+        for accented in _ACCENTED.get(letter, ""):
+            yield folded[:at] + accented + folded[at + 1 :]
+
+
+def _in_dictionary(folded: str) -> bool:
+    if folded in _dictionary("en"):
+        return True
+    return any(spelling in _dictionary("es") for spelling in _spellings(folded))
+
+
+@lru_cache(maxsize=1 << 16)
+def sort_of(folded: str) -> Sort:
+    if folded in FUNCTION_WORDS:
+        return Sort.FUNCTION
+    if folded in EVERYDAY:
+        return Sort.EITHER
+    if folded in _TRADE:
+        return Sort.WORD
+    if len(folded) > 30:
+        return Sort.UNKNOWN
+    if folded in _names("first_names", True):
+        return Sort.NAME
+    named = is_given_name(folded) or is_surname(folded)
+    if _in_dictionary(folded):
+        return Sort.EITHER if named else Sort.WORD
+    if named:
+        return Sort.NAME
+    # Spanish hangs pronouns on its verbs, as in "mándenlo", and no dictionary lists them all.
+    verb = _CLITIC.sub("", folded)
+    return (
+        Sort.WORD if len(verb) > 3 and _dictionary("es").get(verb, verb) != verb else Sort.UNKNOWN
+    )
+
+
+def is_ordinary(folded: str) -> bool:
+    """In lower case, this is read as a word and not as a name."""
+    sort = sort_of(folded)
+    if sort is Sort.EITHER:
+        return folded in EVERYDAY or not is_familiar(folded)
+    return sort in (Sort.FUNCTION, Sort.WORD)
+
+
+def load() -> None:
+    """Read the lists now, and not at the first word that needs them."""
+    sort_of("zzyzx")
+    is_familiar("")
+    is_place("")

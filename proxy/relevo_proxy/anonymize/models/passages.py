@@ -1,0 +1,110 @@
+"""Chooses the text that the models read: only sentences that could hold something."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from relevo_proxy.anonymize import fields
+from relevo_proxy.anonymize.lexicon import Sort, is_ordinary
+from relevo_proxy.anonymize.pieces import KEY, Field
+from relevo_proxy.anonymize.text import Text, Word
+
+LONGEST = 440
+"""With a key in front, still under DistilBERT's 512 tokens at one token a character."""
+_OVERLAP = 60
+_SHORT = 50
+
+_SENTENCE = re.compile(r"\S(?:[^\n.!?]|[.!?](?! )|(?<![a-z]{4})[.!?])*+[.!?]?")
+_NUMBER = re.compile(r"\d+")
+_SURROGATE_HALF = re.compile("[\ud800-\udfff]")
+
+
+class Passage(Struct, frozen=True):
+    text: str
+    offset: int
+    """Add it to an offset in the passage to get the offset in the piece."""
+
+
+def passages(text: Text, field: Field) -> Iterator[Passage]:
+    if field.number or not _is_open(text, field):
+        return
+    suspects = _suspects(text)
+    if 1 not in suspects:
+        return
+    cased = _SURROGATE_HALF.sub("?", _recased(text))
+    context = f"{fields.label(field.key)[-40:]}: " if _needs_its_key(text, field) else ""
+    for start, end in _stretches(text, suspects):
+        yield Passage(context + cased[start:end], start - len(context))
+
+
+def _is_open(text: Text, field: Field) -> bool:
+    """Whether the key leaves any doubt about the value."""
+    if field.kind == KEY:
+        return not text.raw.islower() and " " in text.raw
+    if field.kind in fields.NOT_PERSONAL:
+        return len(text.raw.split()) >= 6
+    return True
+
+
+def _needs_its_key(text: Text, field: Field) -> bool:
+    return len(text.raw) < _SHORT and field.key not in ("", "content", "text", "input")
+
+
+def _suspects(text: Text) -> bytearray:
+    suspects = bytearray(len(text.raw))
+    for word in text.words:
+        suspects[word.start] = _is_suspect(text, word)
+    for number in _NUMBER.finditer(text.raw):
+        start, end = number.span()
+        is_bullet = (
+            end - start < 3 and text.opens_sentence(start) and text.raw[end : end + 1] in ".)"
+        )
+        suspects[start] = not is_bullet and not text.is_public(start, end)
+    return suspects
+
+
+def _is_suspect(text: Text, word: Word) -> bool:
+    if word.sort is Sort.FUNCTION or len(word.folded) < 2:
+        return False
+    if word.sort is Sort.WORD:
+        return word.capital and not word.upper and not text.opens_sentence(word.start)
+    return word.capital or not is_ordinary(word.folded)
+
+
+def _recased(text: Text) -> str:
+    """The models lean on capitals, so give them back to text typed with none, or with all."""
+    chars = list(text.raw)
+    shouted = text.raw.isupper() and len(text.words) > 1
+    careless = shouted or sum(word.capital for word in text.words[1:]) * 25 < len(text.words) < 150
+    for word in text.words:
+        raw = text.raw[word.start : word.end]
+        if text.is_glued(word.start, word.end) or not (careless or word.sort is Sort.NAME):
+            continue
+        proper = len(raw) > 2 and not is_ordinary(word.folded)
+        new = raw.capitalize() if proper else raw.lower() if shouted else raw
+        if len(new) == len(raw):
+            chars[word.start : word.end] = new
+    return "".join(chars)
+
+
+def _stretches(text: Text, suspects: bytearray) -> Iterator[tuple[int, int]]:
+    """Runs of suspect sentences. A short one brings the one before, which may be its label."""
+    runs: list[list[int]] = []
+    previous = 0
+    for sentence in _SENTENCE.finditer(text.raw):
+        start, end = sentence.span()
+        if suspects.find(1, start, end) >= 0:
+            since = previous if end - start < _SHORT and start - previous < 2 * _SHORT else start
+            if runs and since - runs[-1][1] < 8 and end - runs[-1][0] <= LONGEST:
+                runs[-1][1] = end
+            else:
+                runs.append([since, end])
+        previous = start
+    for start, end in runs:
+        while end - start > LONGEST:
+            cut = max(text.raw.rfind(" ", start, start + LONGEST), start + LONGEST - _OVERLAP)
+            if suspects.find(1, start, cut) >= 0:
+                yield start, cut
+            start = text.raw.find(" ", cut - _OVERLAP, cut - 20) + 1 or cut - _OVERLAP
+        yield start, end

@@ -1,0 +1,170 @@
+"""Turns the models' opinions of tokens into spans.
+
+Neither model is trusted alone: one takes flight codes for accounts and the other takes "Hola" for
+a person. How sure they must be depends on what the lexicon and the context say of each word.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from relevo_proxy.anonymize.dates import DATE
+from relevo_proxy.anonymize.detectors.names import TITLES, last_of_name
+from relevo_proxy.anonymize.detectors.numbers import FLIGHT
+from relevo_proxy.anonymize.detectors.urls import URL
+from relevo_proxy.anonymize.letters import RUN, digits_of
+from relevo_proxy.anonymize.lexicon import PARTICLES, Sort, is_ordinary, is_place
+from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.text import Text, Word
+
+Tag = tuple[int, int, str, int]
+"""A token's start and end, a label, and its probability in percent."""
+
+_CHUNK = re.compile(r"[^\W_]++(?:[-_./@'+][^\W_]++)*+")
+_KINDS = {
+    "account_number": "order_id",
+    "private_phone": "phone",
+    "private_email": "username",
+    "secret": "secret",
+    "private_address": "address",
+}
+
+
+class Opinions:
+    def __init__(self, length: int, tags: Iterable[Tag]) -> None:
+        self._chances: dict[str, bytearray] = defaultdict(lambda: bytearray(length))
+        for start, end, label, chance in tags:
+            chances = self._chances[label]
+            for at in range(max(start, 0), min(end, length)):
+                chances[at] = max(chances[at], chance)
+
+    def of(self, label: str, start: int, end: int) -> float:
+        """The mean over the characters, from 0 to 1."""
+        return sum(self._chances[label][start:end]) / (100 * (end - start))
+
+
+def read(text: Text, tags: Iterable[Tag]) -> list[Span]:
+    opinions = Opinions(len(text.raw), tags)
+    return [*_people(text, opinions), *_values(text, opinions), *_birthdays(text, opinions)]
+
+
+def _people(text: Text, opinions: Opinions) -> Iterator[Span]:
+    words = text.words
+    chosen = [_is_person(text, word, opinions) for word in words]
+    at = 0
+    while at < len(words):
+        if chosen[at]:
+            first = last = at
+            while first and _is_initial(text, words[first - 1], words[first]):
+                first -= 1
+            for ahead in range(at + 1, min(at + 8, len(words))):
+                if text.raw[words[ahead - 1].end : words[ahead].start] not in (
+                    " ",
+                    "-",
+                    ". ",
+                    ".",
+                    "'",
+                ):
+                    break
+                if chosen[ahead]:
+                    last = ahead
+                elif words[ahead].folded not in PARTICLES and len(words[ahead].folded) > 1:
+                    break
+            last = max(last, last_of_name(text, words, at))
+            yield Span(words[first].start, words[last].end, "person")
+            at = last
+        at += 1
+
+
+def _is_initial(text: Text, word: Word, following: Word) -> bool:
+    gap = text.raw[word.end : following.start]
+    if len(word.folded) != 1 or text.raw[word.start - 1 : word.start].strip() not in ("", ".", "("):
+        return False
+    return gap in (". ", ".", "'") or (gap == " " and word.folded not in "aeiouyqkx")
+
+
+def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
+    private = opinions.of("private_person", word.start, word.end)
+    named = opinions.of("PER", word.start, word.end)
+    if not (private or named) or len(word.folded) < 2 or word.folded in TITLES:
+        return False
+    if text.is_glued(word.start, word.end) or text.is_quantity(word.start, word.end):
+        return False
+    proper = word.capital and not word.upper
+    inside = proper and not text.opens_sentence(word.start)
+    if word.sort is Sort.FUNCTION:
+        return inside and min(private, named) > 0.8
+    if word.sort is Sort.WORD:
+        return (
+            private > 0.9 or (proper and private > 0.3 and named > 0.5) or (inside and named > 0.9)
+        )
+    if is_place(word.folded) or text.is_code(word.start):
+        return private + named > 0.9
+    if word.sort is Sort.EITHER:
+        return private + named > (0.4 if proper else 0.8) or private > 0.5
+    if word.sort is Sort.NAME:
+        return private + named > 0.15
+    return private > 0.3 or (named > 0.5 and proper) or private + named > 1
+
+
+def _values(text: Text, opinions: Opinions) -> Iterator[Span]:
+    """Runs of words and numbers that share a label."""
+    run: Span | None = None
+    for chunk in _CHUNK.finditer(text.raw):
+        start, end = chunk.span()
+        chances = {kind: opinions.of(label, start, end) for label, kind in _KINDS.items()}
+        if not chunk[0].isalpha():
+            chances["username"] += opinions.of("private_person", start, end) * bool(
+                re.search(r"[\d_]", chunk[0])
+            )
+        kind = max(chances, key=chances.__getitem__)
+        goes_on = run is not None and start - run.end <= 4
+        if sum(chances.values()) < (0.15 if goes_on else 0.3):
+            continue
+        if run and goes_on and (kind == run.kind or {kind, run.kind} == {"phone", "order_id"}):
+            run = Span(run.start, end, run.kind)
+            continue
+        if run:
+            yield from _plausible(text, run)
+        run = Span(start, end, kind)
+    if run:
+        yield from _plausible(text, run)
+
+
+def _plausible(text: Text, span: Span) -> Iterator[Span]:
+    chunks = list(_CHUNK.finditer(text.folded, span.start, span.end))
+    if span.kind == "address":
+        if any(digits_of(c[0]) and not text.is_quantity(*c.span()) for c in chunks):
+            if len(chunks) > 1 or len(chunks[0][0]) > 3:
+                yield span
+        elif len(chunks) > 1 and not all(is_place(c[0]) for c in chunks):
+            yield span
+        return
+    chunks = [c for c in chunks if _could_identify(text, c, span.kind)]
+    if not chunks:
+        return
+    start, end = chunks[0].start(), chunks[-1].end()
+    value = text.folded[start:end]
+    if span.kind in ("order_id", "phone"):
+        if len(digits_of(value)) < (6 if span.kind == "phone" else 1) or FLIGHT.fullmatch(value):
+            return
+    if len(value) > 3 and not URL.search(text.folded, max(start - 8, 0), end):
+        yield Span(start, end, span.kind)
+
+
+def _could_identify(text: Text, chunk: re.Match[str], kind: str) -> bool:
+    if text.is_public(*chunk.span()) and (kind != "secret" or not text.is_code(chunk.start())):
+        return False
+    return not all(word.isalpha() and is_ordinary(word) for word in RUN.findall(chunk[0]))
+
+
+def _birthdays(text: Text, opinions: Opinions) -> Iterator[Span]:
+    """A private date long ago. Recent ones are flights and deliveries, which the task needs."""
+    for date in DATE.finditer(text.folded):
+        long_ago = re.search(r"\b(?:19\d\d|200\d)\b|[-/.][3-9]\d$", date[0])
+        if (
+            long_ago
+            and len(RUN.findall(date[0])) > 2
+            and opinions.of("private_date", *date.span()) > 0.5
+        ):
+            yield Span(*date.span(), "birth_date")

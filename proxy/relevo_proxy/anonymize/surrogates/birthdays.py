@@ -1,0 +1,47 @@
+"""Another date of birth, of about the same age, in the same spelling."""
+
+import re
+
+from relevo_proxy.anonymize.dates import MONTH_NUMBERS, MONTHS, signature
+from relevo_proxy.anonymize.letters import RUN, fold, match_case
+from relevo_proxy.anonymize.surrogates.dice import Dice
+
+
+def birthday(dice: Dice, value: str, attempt: int) -> str:
+    """Days up to 12 move as months do, so 04/05 needs no guess about which is which."""
+    if re.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d", value):
+        dashed = f"{value[:4]}-{value[4:6]}-{value[6:]}"
+        return birthday(dice, dashed, attempt).replace("-", "")
+    date = re.split(r"[T ](?=\d\d:)", value)[0]
+    about = ("birthday", signature(fold(date)), attempt)
+    step = dice.pick(range(1, 12), *about)
+    runs = RUN.findall(date)
+    numbers = [run for run in runs if run.isdecimal()]
+    short_year = len(numbers) + any(fold(run) in MONTH_NUMBERS for run in runs) > 2
+    short_year = short_year and all(len(number) < 4 for number in numbers)
+    last_day = 0
+
+    def moved(run: str, is_last: bool) -> str:
+        nonlocal last_day
+        word = fold(run)
+        if word in MONTH_NUMBERS:
+            number = MONTH_NUMBERS[word]
+            english = MONTHS[0][number - 1].startswith(word)
+            name = MONTHS[not english][(number - 1 + step) % 12]
+            return match_case(name if any(word in names for names in MONTHS) else name[:3], run)
+        if word in ("st", "nd", "rd", "th"):
+            suffix = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd"}.get(last_day, "th")
+            return match_case(suffix, run)
+        if not word.isdecimal():
+            return run
+        if len(word) not in (1, 2, 4):
+            return dice.digits(word, *about)
+        number = int(word)
+        if len(word) == 4 or (is_last and short_year):
+            # Never later, which could be in the future.
+            return f"{(number - dice.pick((1, 2), *about)) % 10 ** len(word):0{len(word)}}"
+        last_day = (number - 1 + step) % 12 + 1 if number <= 12 else (number - 13 + step) % 16 + 13
+        padded = len(word) == 2 and (word[0] == "0" or len(runs) == len(numbers))
+        return f"{last_day:0{1 + padded}}"
+
+    return RUN.sub(lambda m: moved(m[0], m.end() == len(date)), date) + value[len(date) :]

@@ -1,0 +1,118 @@
+"""A text as the detectors see it, with the parts that are plainly not personal marked."""
+
+import re
+from functools import cached_property
+
+import regex
+from msgspec import Struct
+
+from relevo_proxy.anonymize.dates import DATE
+from relevo_proxy.anonymize.letters import any_of, fold
+from relevo_proxy.anonymize.lexicon import Sort, sort_of
+from relevo_proxy.anonymize.spans import Span, mask
+
+_WORD = regex.compile(r"[\p{L}\p{M}]+(?:['’](?![sS]\b)\p{L}{3,})?")
+
+_CURRENCIES = any_of("eur euros? usd dollars? dolares pesos mxn cop ars clp gbp pounds soles")
+_UNITS = any_of("""
+    k?g mg mcg ug ml dl l cc mm cm km mm3 mmhg ui iu lbs? oz ft mah w kw kwh v hz [kmg]hz [kmgt]b
+    bytes px dpi ms rpm cel celulas leucocitos plaquetas copias tokens words palabras characters
+    caracteres units? unidades items? articulos pieces points puntos miles millas people personas
+    seconds? segundos? min mins minutes? minutos? h hrs hours? horas? days? dias? weeks? semanas?
+    months? mes meses years? yrs anos? times veces business bags rows filas users usuarios
+""")
+_NUMBER = r"\d[\d.,]{0,15}"
+_QUANTITY = re.compile(
+    rf"(?:[$€£¥]|\b{_CURRENCIES}) ?{_NUMBER}"
+    rf"|(?<![\w.,-]){_NUMBER} ?(?:[€£%]|\$(?! ?\d)|/ ?(?:mm|[mudc]?l\b)|(?:{_CURRENCIES}|{_UNITS})\b(?![:@]))"
+    r"|(?<![\w:])\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?(?![\d:])"
+    r"|(?<=\dt)\d\d:\d\d[\d:.+z-]{0,20}"
+)
+_THINGS = any_of("""
+    items? products? productos? articulos? skus? models? modelos? parts? variants? isbn ean upc
+    asin flights? vuelos? trains? tren errors? status version v build release port puerto coupon
+    cupon promo promocional descuento discount iso cve pages? paginas? lines? lineas? commit
+    price precio total amount importe cost costs cuesta balance saldo population seed
+""")
+_CODE = r"(?=[\w.-]{0,20}\d)[a-z0-9][\w.-]{0,30}"
+_LIKELY_PUBLIC = re.compile(
+    rf"\b{_THINGS}(?:[ _]?(?:ids?|numbers?|no|num|numero|codes?|ref|is|es|de|of|with)\b){{0,3}}"
+    rf"[ :#*\"'=(\[.]{{1,6}}{_CODE}(?:(?:, | and | y | or | o |, and ){_CODE}){{0,10}}"
+    rf"|\b(?:sku|isbn|cve|iso)-{_CODE}"
+    r"|(?<![\w.,-])(?:\d{1,3}(?:[.,]\d{3}){1,4}(?:[.,]\d\d?)?|\d{1,9}[.,]\d{1,20})(?![\w-]|[.,]\d)"
+    r"|(?<![\w-])(?:1[89]|20)\d\d ?[-/] ?(?:1[89]|20)\d\d(?![\w-])"
+    r"|#[0-9a-f]{6}(?=;)"
+)
+_FENCE = re.compile(r"```[a-z+#]{1,12}\n")
+_DATA_FENCES = ("json", "yaml", "text", "txt", "csv", "xml", "markdown", "md", "log")
+
+
+class Word(Struct, frozen=True):
+    start: int
+    end: int
+    folded: str
+    sort: Sort
+    capital: bool
+    upper: bool
+
+
+class Text:
+    def __init__(self, raw: str) -> None:
+        self.raw = raw
+        self.folded = fold(raw)
+
+    @cached_property
+    def words(self) -> list[Word]:
+        words = []
+        for match in _WORD.finditer(self.raw):
+            word = match[0]
+            start, end = match.span()
+            folded = self.folded[start:end]
+            upper = len(word) > 1 and word.isupper()
+            words.append(Word(start, end, folded, sort_of(folded), word[0].isupper(), upper))
+        return words
+
+    def is_quantity(self, start: int, end: int) -> bool:
+        """Inside a price, measure, date or time: no cue word makes it an id."""
+        return self._quantities.find(0, start, end) < 0
+
+    def is_public(self, start: int, end: int) -> bool:
+        """A quantity, or what reads as a product code, a decimal or a number in source code."""
+        return self.is_quantity(start, end) or self._public.find(0, start, end) < 0
+
+    def is_code(self, at: int) -> bool:
+        return bool(self._code[at])
+
+    def is_glued(self, start: int, end: int) -> bool:
+        """Part of a longer identifier, path or address, and not a word of its own."""
+        before, after = self.raw[max(start - 2, 0) : start], self.raw[end : end + 2]
+        return bool(
+            re.search(r"(?:[\w@\\]|[a-z0-9][./])$", before)
+            or re.match(r"[\w@]|\.[a-z0-9]|\([\w)\"']", after)
+        )
+
+    def opens_sentence(self, at: int) -> bool:
+        before = self.raw[max(at - 8, 0) : at].rstrip(" *\"'“(¿¡_#>-")
+        return not before or before[-1] in ".!?\n:|"
+
+    @cached_property
+    def _quantities(self) -> bytearray:
+        return self._marked(_QUANTITY, DATE)
+
+    @cached_property
+    def _public(self) -> bytearray:
+        marked = self._marked(_LIKELY_PUBLIC)
+        return bytearray(map(max, marked, self._code)) if "```" in self.raw else marked
+
+    @cached_property
+    def _code(self) -> bytearray:
+        blocks, end = [], 0
+        while fence := _FENCE.search(self.folded, end):
+            end = self.folded.find("```", fence.end()) + 1 or len(self.raw)
+            if fence[0].strip("`\n") not in _DATA_FENCES:
+                blocks.append(Span(fence.end(), end, ""))
+        return mask(len(self.raw), blocks)
+
+    def _marked(self, *patterns: re.Pattern[str]) -> bytearray:
+        found = (match for pattern in patterns for match in pattern.finditer(self.folded))
+        return mask(len(self.raw), (Span(*match.span(), "") for match in found))

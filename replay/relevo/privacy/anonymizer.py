@@ -1,0 +1,49 @@
+"""An anonymizer wired to a project: its key, settings, scan cache and workers."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from relevo.cli.console import say
+from relevo.privacy.models import tag_batch
+from relevo.privacy.scans import Scans
+from relevo.project import Project
+from relevo.workers import workers
+from relevo_proxy.anonymize.anonymizer import Anonymized, Anonymizer, Document
+from relevo_proxy.anonymize.models.scanner import Scanner
+from relevo_proxy.keys import load_key
+
+__all__ = ["Anonymized", "Anonymizer", "Document", "open_anonymizer", "purge_caches"]
+
+RULES_ONLY_NOTICE = (
+    "Rules only: on our labelled texts this leaves about 1 personal value in 5, against 1 in 50 "
+    "with the models. Most are names and addresses, so read the result before you share it."
+)
+
+
+@contextmanager
+def open_anonymizer(
+    project: Project,
+    *,
+    rules_only: bool = False,
+    cluster: str | None = None,
+    extra_values: Mapping[str, str] = {},
+    quiet: bool = False,
+) -> Iterator[Anonymizer]:
+    """The models load when the first passage needs them. `quiet` drops the rules-only notice."""
+    key = load_key(create=True)
+    secret, settings = key.derive("surrogates"), project.config.privacy
+    if rules_only:
+        if not quiet:
+            say(RULES_ONLY_NOTICE)
+        yield Anonymizer(secret, settings, None, extra_values)
+        return
+    scans = Scans(project.state_folder("scans"), key.derive("scans"))
+    with workers(cluster) as executor:
+        yield Anonymizer(secret, settings, Scanner(tag_batch, executor, scans), extra_values)
+
+
+def purge_caches(project: Project) -> None:
+    """Remove all that the anonymizer has kept of any text."""
+    if (project.state / "scans").exists():
+        shutil.rmtree(project.state / "scans")
