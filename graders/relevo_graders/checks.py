@@ -43,6 +43,7 @@ GRADERS: Mapping[str, type[Grader]] = MappingProxyType(
         "valid_json": form.ValidJson,
         "valid_tools": form.ValidTools,
         "no_repeat": form.NoRepeat,
+        "not_again": form.NotAgain,
         "same_language": form.SameLanguage,
         "same_label": agreement.SameLabel,
         "same_json": agreement.SameJson,

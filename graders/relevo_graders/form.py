@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from relevo_graders.base import Grader, unless
+from relevo_graders.label import label_of
 from relevo_graders.language import differ, language_of
 from relevo_graders.refusal import is_refusal
 from relevo_graders.structured import NOT_JSON, BadSchema, parse_json, schema_fault
@@ -64,6 +65,16 @@ def repeat_fault(task: Task, answer: Answer) -> str | None:
     return f"calls {again.name} again with the same arguments" if again else None
 
 
+def again_fault(task: Task, answer: Answer) -> str | None:
+    if task.failed is None:
+        return None
+    if task.failed.tool_calls:
+        again = all(call in answer.tool_calls for call in task.failed.tool_calls)
+    else:
+        again = not answer.tool_calls and label_of(answer.text) == label_of(task.failed.text)
+    return "gives the answer that failed in production" if again else None
+
+
 def language_fault(task: Task, answer: Answer) -> str | None:
     if min(len(task.question.split()), len(answer.text.split())) < _FEWEST_WORDS:
         return None
@@ -106,6 +117,10 @@ class ValidTools(_Form, frozen=True):
 
 class NoRepeat(_Form, frozen=True):
     fault = repeat_fault
+
+
+class NotAgain(_Form, frozen=True):
+    fault = again_fault
 
 
 class SameLanguage(_Form, frozen=True):

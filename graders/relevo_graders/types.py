@@ -43,6 +43,8 @@ class Task(Struct, frozen=True, kw_only=True):
     output_schema: dict[str, Any] | None = None
     recorded: Answer | None = None
     """The reference for agreement. None where nothing was recorded, or the recording failed."""
+    failed: Answer | None = None
+    """The recorded answer, where it is known to be bad."""
     earlier_calls: tuple[Call, ...] = ()
     """The tool calls made since the user last spoke."""
     peers: tuple[Answer, ...] = ()

@@ -8,6 +8,7 @@ TASK = {
     "question": "Hola, ¿cuánto tiempo tengo para devolver el pedido?",
     "tools": {"find": SCHEMA, "broken": {"type": "nonsense"}},
     "output_schema": SCHEMA,
+    "failed": Answer("Billing."),
     "earlier_calls": (Call("find", {"id": 1}),),
 }
 
@@ -29,6 +30,7 @@ def calling(name, arguments):
         ("valid_tools", calling("broken", {}), calling("Marta", {})),
         ("valid_tools", Answer("Sí"), calling("find", '{"id": Marta')),
         ("no_repeat", calling("find", {"id": 2}), calling("find", {"id": 1})),
+        ("not_again", Answer("shipping"), Answer("billing")),
         ("same_language", Answer("OK"), Answer("You have fourteen days to return your order.")),
     ],
 )
