@@ -1,1 +1,8 @@
 """From a run to its verdict."""
+
+from relevo.compare.build import compare, exit_status
+from relevo.compare.model import Report
+from relevo.compare.outcomes import Outcome, outcomes
+from relevo.compare.scores import passed
+
+__all__ = ["Outcome", "Report", "compare", "exit_status", "outcomes", "passed"]

@@ -57,13 +57,12 @@ class Classification(Struct, frozen=True, kw_only=True):
     """One suite's labels. Averages are macro, and count an undefined ratio as zero."""
 
     suite: str
-    reference: Literal["expected", "recording"]
     precision: float
     recall: float
     f1: Estimate
     labels: tuple[LabelResult, ...]
     confusion: dict[str, dict[str, int]]
-    """Answers, by expected label and then by given label, which is "" where none was given."""
+    """Answers, by expected label and then by given label."""
 
 
 class Cost(Struct, frozen=True, kw_only=True):
@@ -226,6 +225,8 @@ class Report(Struct, frozen=True, kw_only=True):
     candidates: tuple[CandidateResult, ...]
     judges: tuple[JudgeResult, ...] = ()
     judge_cost_usd: float | None = 0.0
+    spent_usd: float | None = None
+    """All that the run was charged, judges included."""
     monthly_calls: float | None = None
     cache_rate: float | None = None
     """The share of production's input tokens that was read from a cache."""

@@ -7,8 +7,9 @@ from typing import Self
 
 from msgspec import Struct
 
+from relevo.stats.clusters import Clusters
 from relevo.stats.estimate import Estimate
-from relevo.stats.intervals import add, proportion
+from relevo.stats.intervals import add, bounded, proportion
 from relevo.stats.student import z_quantile
 
 
@@ -94,3 +95,15 @@ def unshrink(difference: Estimate, youden: Estimate) -> Estimate:
         for x in (difference.value / youden.value, min(ends, default=-1), max(ends, default=1))
     )
     return Estimate(value, low, high)
+
+
+def judge_bias(errors: Clusters) -> Estimate:
+    """What to add to a judged difference, from cases where a person graded both answers.
+
+    Each value is the person's difference less the judge's. Adding their mean is prediction-powered
+    inference with λ = 1, which also takes out a judge's liking for one of the models.
+    """
+    size = max(1.0, float(abs(errors.value).max()))
+    bias = bounded(errors, (-size, size)).estimate()
+    assert bias is not None
+    return bias

@@ -63,7 +63,7 @@ def bounded(data: Clusters, limits: Range = RATE, alpha: float = ALPHA) -> Inter
     return Intervals(mean, *ends)
 
 
-def unbounded(data: Clusters, *, level: float | None = None) -> Intervals:
+def unbounded(data: Clusters, *, level: float | Floats | None = None) -> Intervals:
     """The mean of long-tailed amounts, such as costs or latencies.
 
     For differences of amounts, give the amounts' own `level`: it keeps the interval from closing

@@ -1,0 +1,182 @@
+"""Each candidate against the baseline: the differences, the evidence and the verdict."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from relevo.compare.evidence import plan_confirmation, weigh_evidence, within
+from relevo.compare.groups import Grouping, broken_groups, group_results
+from relevo.compare.judges import Audits, Correction
+from relevo.compare.model import (
+    CandidateResult,
+    CostBasis,
+    Delta,
+    Failures,
+    ModelResult,
+    Preference,
+    Verdict,
+)
+from relevo.compare.scores import NAN, Pair, Population
+from relevo.compare.sentence import advice, sentence
+from relevo.compare.sides import sampled_traffic
+from relevo.runs.model import Run
+from relevo.stats.clusters import Floats, Mask
+from relevo.stats.decisions import SAFE_ALPHA, holm
+from relevo.stats.estimate import Estimate
+from relevo.stats.intervals import DIFFERENCE, bounded, unbounded
+
+
+def candidate_results(
+    run: Run,
+    models: Sequence[ModelResult],
+    pairs: Sequence[Pair],
+    population: Population,
+    suites: Mapping[str, Population],
+    audits: Audits,
+) -> tuple[CandidateResult, ...]:
+    if not pairs:
+        return ()
+    corrections = [
+        Correction.of(run, audits, population, pair, side) for side, pair in enumerate(pairs, 1)
+    ]
+    holds, falls = _overall_tests(pairs, corrections, population, run.margin)
+    grouping = Grouping.of(population)
+    broken = broken_groups(grouping, pairs, run.margin)
+    results = []
+    for index, (pair, correction) in enumerate(zip(pairs, corrections, strict=True)):
+        evidence = weigh_evidence(pair, population, audits, correction, run.margin)
+        delta = _delta(pair, population, correction)
+        verdict: Verdict = "inconclusive"
+        if holds[index] and evidence.enough and not broken[index].any():
+            verdict = "safe"
+        elif falls[index] or broken[index].any():
+            verdict = "worse"
+        # The labels are too few to correct each group, so there the overall verdict must vouch.
+        trusted = not evidence.unproven_judges and (not correction or verdict == "safe")
+        groups = group_results(grouping, pair, run.margin, broken[index], verdict, trusted)
+        difference = pair.difference
+        # More cases cannot help where the interval is narrow enough and something else is lacking.
+        too_few = verdict == "inconclusive" and not (
+            within(delta.pass_rate, run.margin) and not evidence.enough
+        )
+        result = CandidateResult(
+            **asdict(models[index]),
+            verdict=verdict,
+            sentence="",
+            delta=delta,
+            paired=population.count(~np.isnan(difference)),
+            clusters=int(population.clusters(difference).count()[0]),
+            regressed=population.count(difference < 0),
+            improved=population.count(difference > 0),
+            coverage=_coverage(run, pair, population, suites),
+            evidence=evidence,
+            confirmation=plan_confirmation(run, pair, population) if too_few else None,
+            categories=groups.get("categories", ()),
+            sites=groups.get("sites", ()),
+            suites=groups.get("suites", ()),
+            outside_sample=groups.get("outside_sample", ()),
+            failures=_failures(run, pair),
+            preference=_preference(pair),
+        )
+        words = sentence(result, run.sides[0].label, run.margin, population.sampled)
+        results.append(replace(result, sentence=words, advice=advice(result, run.margin)))
+    return tuple(results)
+
+
+def _overall_tests(
+    pairs: Sequence[Pair], corrections: Sequence[Correction], population: Population, margin: float
+) -> tuple[Mask, Mask]:
+    """Who is within the margin, and who is below zero, corrected for the number of candidates."""
+    data = [population.clusters(pair.difference) for pair in pairs]
+
+    def differences(alpha: float) -> list[Estimate | None]:
+        return [
+            correction.apply(bounded(one, DIFFERENCE, alpha).estimate())
+            for one, correction in zip(data, corrections, strict=True)
+        ]
+
+    def holds(alpha: float) -> Mask:
+        return np.array([within(one, margin) for one in differences(alpha)])
+
+    def falls(alpha: float) -> Mask:
+        return np.array([bool(one and (one.high or 0) < 0) for one in differences(alpha)])
+
+    everyone = np.ones(len(pairs), bool)
+    return holm(holds, everyone, SAFE_ALPHA), holm(falls, everyone)
+
+
+def _delta(pair: Pair, population: Population, correction: Correction) -> Delta:
+    baseline, candidate = pair.baseline, pair.candidate
+
+    def amounts(before: Floats, after: Floats) -> Estimate | None:
+        level = population.mean(np.fmax(before, after)) or 0.0
+        return unbounded(population.clusters(after - before), level=level).estimate()
+
+    def ratio(before: Floats, after: Floats) -> float | None:
+        level = population.mean(np.where(np.isnan(after), NAN, before))
+        change = population.mean(after - before)
+        return change / level if level and change is not None else None
+
+    def rates(differences: Floats) -> Estimate | None:
+        return bounded(population.clusters(differences), DIFFERENCE).estimate()
+
+    columns: dict[CostBasis, Floats] = {
+        "production": candidate.production_cost - baseline.production_cost,
+        "cold": candidate.cold_cost - baseline.cold_cost,
+        "billed": candidate.cost - baseline.cost,
+    }
+    basis = next((b for b, column in columns.items() if population.mean(column) is not None), None)
+    costs = (
+        (baseline.cost, candidate.cost)
+        if basis == "billed"
+        else (baseline.cold_cost, candidate.cold_cost)
+        if basis == "cold"
+        else (baseline.fair_cost, candidate.fair_cost)
+    )
+    plain = rates(pair.difference)
+    return Delta(
+        pass_rate=correction.apply(plain),
+        uncorrected_pass_rate=plain if correction else None,
+        agreement=rates(candidate.agreeing - baseline.agreeing),
+        cost_usd=amounts(baseline.cost, candidate.cost),
+        latency_s=amounts(baseline.latency, candidate.latency),
+        cost_ratio=ratio(*costs),
+        cost_basis=basis,
+        latency_ratio=ratio(baseline.latency, candidate.latency),
+    )
+
+
+def _coverage(
+    run: Run, pair: Pair, population: Population, suites: Mapping[str, Population]
+) -> float | None:
+    traffic = sampled_traffic(run, suites)
+    if not traffic:
+        return population.mean(pair.answered)
+    # Weights are calls, so cases that were filtered out of the run lower the share as they should.
+    covered = sum(
+        min(float(suites[name].weight[pair.answered].sum()), one.calls - one.left_out)
+        for name, one in traffic.items()
+    )
+    return covered / sum(one.calls for one in traffic.values())
+
+
+def _failures(run: Run, pair: Pair) -> Failures | None:
+    rerun = not run.sides[0].recorded
+    failed = np.array([case.origin == "failure" or bool(case.signals) for case in run.cases], bool)
+    failed &= ~np.isnan(pair.difference if rerun else pair.candidate.passing)
+    if not failed.any():
+        return None
+    return Failures(
+        cases=int(failed.sum()),
+        fixed=float(pair.candidate.passing[failed].sum()),
+        fixed_by_baseline=float(pair.baseline_passing[failed].sum()) if rerun else None,
+    )
+
+
+def _preference(pair: Pair) -> Preference | None:
+    views = Counter(trial.preference for trial in pair.candidate.trials if trial.preference)
+    if not views:
+        return None
+    return Preference(better=views["better"], same=views["same"], worse=views["worse"])

@@ -1,0 +1,135 @@
+"""One side's results by named check, and by label where the checks are labels."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from relevo.compare.model import Classification, GraderResult, LabelResult
+from relevo.compare.scores import Population, Scores, average, numbered
+from relevo.stats.agreement import Tally
+from relevo.stats.classification import classify
+from relevo.stats.clusters import Clusters
+from relevo.stats.estimate import Estimate
+from relevo.stats.intervals import RATE, bounded, unbounded
+
+_JUDGE_SCALE = (1.0, 5.0)
+_ROLES = ("content", "form", "agreement")
+
+
+def grader_results(
+    scores: Scores, population: Population, audits: Mapping[str, Tally]
+) -> tuple[GraderResult, ...]:
+    """`audits` holds the labels of the judges that have enough of them to be corrected."""
+    inside = (population.weight[scores.row] > 0).tolist()
+    found = [
+        (row, grade)
+        for trial, row, wanted in zip(scores.trials, scores.row.tolist(), inside, strict=True)
+        if wanted
+        for grade in trial.grades
+    ]
+    if not found:
+        return ()
+    check, names = numbered((grade.name, grade.role) for _, grade in found)
+    # A cell is one check on one case. All checks are estimated at once, however many there are.
+    size = len(population.cases)
+    cells, cell = np.unique(check * size + [row for row, _ in found], return_inverse=True)
+    group, row = np.divmod(cells, size)
+
+    def by_check(values: list[float | None]) -> Clusters:
+        means = average(cell, values, len(cells))
+        return Clusters.of(
+            means, population.weight[row], population.cluster[row], group, len(names)
+        )
+
+    passes = by_check([grade.passed for _, grade in found])
+    marks = by_check([grade.score for _, grade in found])
+    judged = {grade.name for _, grade in found if grade.rubric}
+    ungraded = Counter((g.name, g.role) for _, g in found if g.passed is None)
+    rows = zip(
+        names,
+        np.bincount(group).tolist(),
+        bounded(passes).estimates(),
+        _mean_scores(marks, [name in judged for name, _ in names]),
+        passes.effective_count().tolist(),
+        strict=True,
+    )
+    results = [
+        GraderResult(
+            name=name,
+            role=role,
+            cases=cases,
+            pass_rate=rate,
+            score=score,
+            ungraded=ungraded[name, role],
+            corrected=audits[name].true_rate(rate.value, count)
+            if rate and name in audits
+            else None,
+        )
+        for (name, role), cases, rate, score, count in rows
+    ]
+    return tuple(sorted(results, key=lambda r: (_ROLES.index(r.role), -r.cases, r.name)))
+
+
+def _mean_scores(marks: Clusters, judged: list[bool]) -> list[Estimate | None]:
+    """Each check's mean score, on the scale that it turns out to use."""
+    if not len(marks.value):
+        return [None] * marks.groups
+    least, most = marks.extremes()
+    on_five = np.array(judged) & (least >= 1) & (most <= 5)
+    scale = np.select([on_five, (least >= 0) & (most <= 1)], [0, 1], 2).tolist()
+    # Scores of the other scales are clipped only so that the arithmetic holds; they are not used.
+    choices = [
+        bounded(replace(marks, value=np.clip(marks.value, *limits)), limits).estimates()
+        for limits in (_JUDGE_SCALE, RATE)
+    ]
+    choices.append(unbounded(marks, level=np.fmax(-least, most)).estimates())
+    return [choices[which][group] for group, which in enumerate(scale)]
+
+
+def classifications(scores: Scores, suites: Mapping[str, Population]) -> tuple[Classification, ...]:
+    """For each suite whose cases expect labels."""
+    cases = next(iter(suites.values())).cases if suites else ()
+    found: defaultdict[str, list[tuple[int, str, str]]] = defaultdict(list)
+    for trial, row in zip(scores.trials, scores.row.tolist(), strict=True):
+        for grade in trial.grades:
+            if grade.expected_label is not None and grade.role == "content":
+                if suites[cases[row].suite].weight[row]:
+                    found[cases[row].suite].append((row, grade.expected_label, grade.label or ""))
+                break
+    return tuple(_classification(name, suites[name], scores, rows) for name, rows in found.items())
+
+
+def _classification(
+    suite: str, population: Population, scores: Scores, answers: list[tuple[int, str, str]]
+) -> Classification:
+    rows, expected, given = (list(column) for column in zip(*answers, strict=True))
+    codes, labels = numbered(expected + given)
+    weights = population.weight[rows] / scores.answers[rows]
+    result = classify(codes[: len(rows)], codes[len(rows) :], weights, population.cluster[rows])
+    support = Counter(dict(zip(rows, expected, strict=True)).values())
+    confusion: dict[str, dict[str, int]] = {label: {} for label in sorted(support)}
+    for (meant, said), count in sorted(Counter(zip(expected, given, strict=True)).items()):
+        confusion.setdefault(meant, {})[said] = count
+    each = (
+        LabelResult(
+            label=label,
+            cases=support[label],
+            precision=None if math.isnan(precision) else float(precision),
+            recall=None if math.isnan(recall) else float(recall),
+            f1=float(f1),
+        )
+        for label, precision, recall, f1 in zip(
+            labels, result.precision, result.recall, result.f1, strict=True
+        )
+    )
+    return Classification(
+        suite=suite,
+        precision=float(np.nan_to_num(result.precision).mean()),
+        recall=float(np.nan_to_num(result.recall).mean()),
+        f1=result.macro_f1,
+        labels=tuple(sorted(each, key=lambda one: (not one.cases, one.label))),
+        confusion=confusion,
+    )

@@ -1,0 +1,77 @@
+"""What happened on each case, for the reports that list them."""
+
+import math
+from collections import defaultdict
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from relevo.compare.scores import Pair, score_sides
+from relevo.runs.model import Run, RunCase, Trial
+
+Change = Literal[
+    "regressed", "unsettled", "failed", "ungraded", "missing", "skipped", "improved", "passed"
+]
+"""From the worst news to the best. `failed` and `passed` are the same on both sides."""
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    case: RunCase
+    baseline: tuple[Trial, ...]
+    candidate: tuple[Trial, ...]
+    baseline_pass: float | None
+    """The share of its repeats that passed."""
+    candidate_pass: float | None
+    change: Change
+
+
+def outcomes(run: Run, side: int = 1) -> list[Outcome]:
+    """Every case for the candidate at `run.sides[side]`, the worst regressions first."""
+    scores = score_sides(run)
+    pair = Pair.of(scores[0], scores[side])
+    trials: defaultdict[tuple[str, int], list[Trial]] = defaultdict(list)
+    for trial in run.trials:
+        trials[trial.case, trial.side].append(trial)
+    columns = (
+        pair.baseline_passing,
+        pair.candidate.passing,
+        pair.baseline.skipped | pair.candidate.skipped,
+        pair.answered,
+        pair.unsettled,
+    )
+    found = [
+        Outcome(
+            case=case,
+            baseline=tuple(trials[case.id, 0]),
+            candidate=tuple(trials[case.id, side]),
+            baseline_pass=None if math.isnan(before) else before,
+            candidate_pass=None if math.isnan(after) else after,
+            change=_change(before, after, *flags),
+        )
+        for case, before, after, *flags in zip(
+            run.cases, *(column.tolist() for column in columns), strict=True
+        )
+    ]
+    rank = {change: place for place, change in enumerate(get_args(Change))}
+    return sorted(
+        found,
+        key=lambda o: (
+            rank[o.change],
+            (o.candidate_pass or 0) - (o.baseline_pass or 0),
+            -o.case.weight,
+        ),
+    )
+
+
+def _change(before: float, after: float, skipped: bool, answered: bool, unsettled: bool) -> Change:
+    if not answered:
+        return "skipped" if skipped else "missing"
+    if after < before:
+        return "regressed"
+    if after > before:
+        return "improved"
+    if unsettled:
+        return "unsettled"
+    if after != before:
+        return "ungraded"
+    return "passed" if after == 1 else "failed"

@@ -1,0 +1,167 @@
+"""The verdict in words, and what would settle an inconclusive one."""
+
+from relevo.compare.evidence import CONTENT_SHARE, within
+from relevo.compare.model import CandidateResult, Delta, Group
+from relevo.reports.wording import (
+    counted,
+    dollars,
+    listed,
+    number,
+    percent,
+    points,
+    points_apart,
+)
+from relevo.stats.estimate import Estimate
+
+COST_BASES = {
+    "production": "at production's cache rate",
+    "cold": "with no cache",
+    "billed": "as billed",
+}
+
+
+def sentence(result: CandidateResult, baseline: str, margin: float, sampled: bool) -> str:
+    """What was found, how much worse the candidate can be, and the change in cost and latency."""
+    scope = "on your traffic" if sampled else "on these cases only"
+    difference = result.delta.pass_rate
+    bound = _bound(difference)
+    if result.verdict == "safe":
+        finding = f"{result.model} can replace {baseline} {scope}: its pass rate is {bound}"
+    elif result.verdict == "worse":
+        finding = f"{result.model} is worse than {baseline} {scope}: {_harm(result, bound)}"
+    else:
+        finding = (
+            f"{result.model} is not shown to be as good as {baseline}, or worse, {scope}: "
+            f"{_doubt(result, margin, bound)}"
+        )
+    return f"{finding}; {_price(result.delta)}."
+
+
+def advice(result: CandidateResult, margin: float) -> tuple[str, ...]:
+    evidence = result.evidence
+    if result.verdict != "inconclusive" or evidence is None:
+        return ()
+    if not result.coverage:
+        return ("Get answers from both models first: the notes say what stopped them.",)
+    steps = []
+    if evidence.content_share < CONTENT_SHARE:
+        steps.append(
+            f"Test content on at least 80% of the cases, not {percent(evidence.content_share)}: "
+            "add a judge with `--judge MODEL`, or write or confirm expectations in `replay review`."
+        )
+    elif evidence.unsettled and not within(evidence.worst_case, margin):
+        steps.append(
+            f"Settle the {counted(evidence.unsettled, 'case')} where it disagrees with the "
+            "recording: add a judge with `--judge MODEL`, or confirm the right answers in "
+            "`replay review`."
+        )
+    if evidence.ungraded and not within(evidence.worst_case, margin):
+        steps.append(
+            f"Grade the {counted(evidence.ungraded, 'case')} left without an answer or a grade."
+        )
+    if evidence.unproven_judges:
+        steps.append(
+            f"Check the judge of {listed(evidence.unproven_judges)} with `replay audit`, or use a "
+            "better one: it has passed neither an audit nor its controls."
+        )
+    if result.delta.uncorrected_pass_rate:
+        steps.append(
+            "Label more answers with `replay audit`: the judge's error widens the interval."
+        )
+    if plan := result.confirmation:
+        price = f", about {dollars(plan.cost_usd)}" if plan.cost_usd else ""
+        steps.append(
+            f"Make one confirmation run of {number(plan.cases)} fresh cases{price}. Do not add "
+            "cases until it passes: that finds a false `safe`."
+        )
+    return tuple(steps)
+
+
+def _bound(difference: Estimate | None) -> str:
+    if difference is None or difference.low is None:
+        return "unknown"
+    if difference.low > 0:
+        return f"at least {points_apart(difference.low)} higher"
+    return f"at most {points_apart(difference.low)} lower"
+
+
+def _average(difference: Estimate) -> str:
+    if points(difference.value) == "0.0":
+        return "the same"
+    return f"{points_apart(difference.value)} {'lower' if difference.value < 0 else 'higher'}"
+
+
+def _harm(result: CandidateResult, bound: str) -> str:
+    difference = result.delta.pass_rate
+    groups = (*result.categories, *result.sites, *result.suites, *result.outside_sample)
+    broken: dict[object, Group] = {}
+    for group in groups:
+        # A group that is all the cases, or another group over again, adds nothing.
+        if group.verdict == "worse" and group.delta != (
+            result.delta.uncorrected_pass_rate or difference
+        ):
+            broken.setdefault(group.name, group)
+    names = listed([f"“{group.name}”" for group in broken.values()])
+    if difference is None:
+        return f"it breaks {names}"
+    overall = f"{_average(difference)} ({bound})"
+    if not broken:
+        return f"its pass rate is {overall}"
+    first, *others = broken.values()
+    if not others and first.baseline and first.candidate:
+        names += f" ({percent(first.baseline.value)} to {percent(first.candidate.value)})"
+    link = "and" if (difference.high or 0) < 0 else "although"
+    return f"it breaks {names}, {link} its overall pass rate is {overall}"
+
+
+def _doubt(result: CandidateResult, margin: float, bound: str) -> str:
+    difference, evidence = result.delta.pass_rate, result.evidence
+    if difference is None or evidence is None:
+        return "no case was graded on both, so it could be worse by any amount"
+    if evidence.content_share < CONTENT_SHARE:
+        share = f"only {percent(evidence.content_share)}" if evidence.content_share else "none"
+        return f"its pass rate is {bound}, but {share} of the cases test what an answer says"
+    if not within(difference, margin):
+        return (
+            f"its pass rate is {_average(difference)} and could be "
+            f"{bound.removeprefix('at most ')}, past the margin of {points_apart(margin)}"
+        )
+    if evidence.unproven_judges:
+        return f"its pass rate is {bound}, but by a judge that has not been shown to be reliable"
+    if not evidence.enough:
+        gaps = [
+            counted(count, noun)
+            for count, noun in (
+                (evidence.ungraded, "ungraded case"),
+                (evidence.unsettled, "unsettled disagreement"),
+            )
+            if count
+        ]
+        worst = _bound(evidence.worst_case).removeprefix("at most ")
+        cause = listed(gaps) or "disagreements with the recording"
+        return f"its pass rate is {bound}, but {cause} could make it {worst}"
+    return f"its pass rate is {bound}, but among this many candidates that may be luck"
+
+
+def _price(delta: Delta) -> str:
+    if delta.cost_basis is None:
+        cost = "its change in cost is unknown"
+    elif delta.cost_ratio is not None:
+        cost = (
+            f"it costs {_relative(delta.cost_ratio, 'less', 'more')} {COST_BASES[delta.cost_basis]}"
+        )
+    elif delta.cost_usd and delta.cost_usd.value:
+        cost = f"it costs {dollars(delta.cost_usd.value)} more a task"
+    else:
+        cost = "it costs the same"
+    if delta.latency_ratio is None:
+        return f"{cost} and its change in latency is unknown"
+    time = _relative(delta.latency_ratio, "less time", "more time", "the same time")
+    return f"{cost} and {'takes' if cost.startswith('it ') else 'it takes'} {time}"
+
+
+def _relative(ratio: float, less: str, more: str, same: str = "the same") -> str:
+    if abs(ratio) < 0.005:
+        return same
+    size = percent(-ratio) if ratio < 0 else f"{ratio:,.0%}"
+    return f"{size} {less if ratio < 0 else more}"

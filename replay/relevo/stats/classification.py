@@ -1,0 +1,50 @@
+"""Precision, recall and F1 of single labels."""
+
+import numpy as np
+from msgspec import Struct
+
+from relevo.stats.clusters import Clusters, Floats, Ints
+from relevo.stats.estimate import Estimate
+from relevo.stats.intervals import bounded
+
+
+class Scores(Struct, frozen=True):
+    """By label. A ratio of nothing is NaN."""
+
+    precision: Floats
+    recall: Floats
+    f1: Floats
+    macro_f1: Estimate
+
+
+def classify(expected: Ints, given: Ints, weights: Floats, clusters: Ints) -> Scores:
+    """Score labels numbered from zero, each of which is expected or given at least once."""
+    labels = int(max(expected.max(), given.max())) + 1
+    right = expected == given
+    hits = np.bincount(expected, weights * right, labels)
+    said, meant = (np.bincount(column, weights, labels) for column in (given, expected))
+
+    # F1 is 2J/(1+J), where J is the share of right answers among those that involve the label.
+    wrong = ~right
+    overlap = bounded(
+        Clusters.of(
+            np.concatenate([right, right[wrong]]),
+            np.concatenate([weights, weights[wrong]]),
+            np.concatenate([clusters, clusters[wrong]]),
+            np.concatenate([expected, given[wrong]]),
+            labels,
+        )
+    )
+    f1, low, high = (2 * j / (1 + j) for j in (overlap.value, overlap.low, overlap.high))
+    # An error lowers two labels, so their errors add up to at most twice the independent variance.
+    below, above = (
+        float(min(reach.sum(), np.sqrt(2 * (reach**2).sum()))) / labels
+        for reach in (f1 - low, high - f1)
+    )
+    macro = float(f1.mean())
+    return Scores(
+        hits / np.where(said > 0, said, np.nan),
+        hits / np.where(meant > 0, meant, np.nan),
+        f1,
+        Estimate(macro, macro - below, macro + above),
+    )
