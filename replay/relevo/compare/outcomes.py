@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from relevo.compare.scores import Pair, score_sides
+from relevo.compare.scores import Pair, passed, score_sides
 from relevo.runs.model import Run, RunCase, Trial
 
 Change = Literal[
@@ -23,6 +23,22 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """The share of its repeats that passed."""
     candidate_pass: float | None
     change: Change
+
+    @property
+    def reason(self) -> str:
+        """Why the candidate did not pass, if it did not."""
+        return next(filter(None, map(fault, self.candidate)), "")
+
+
+def fault(trial: Trial) -> str:
+    """The first thing that kept an answer from passing."""
+    if trial.status != "answered":
+        return trial.note or trial.status
+    for result in (False, None):
+        for grade in trial.grades:
+            if grade.role != "agreement" and grade.passed is result:
+                return f"{grade.name}: {grade.reason}" if grade.reason else grade.name
+    return "a blind judge preferred the baseline's answer" if passed(trial) is False else ""
 
 
 def outcomes(run: Run, side: int = 1) -> list[Outcome]:

@@ -1,0 +1,79 @@
+"""`replay report`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from relevo.reports import FORMATS
+from relevo_proxy.errors import UserError
+
+
+@click.command()
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option(
+    "--format",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="By default the terminal's, or what the ending of --output implies.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."
+)
+@click.option("--check", is_flag=True, help="Exit as the run did: 1 if worse, 3 if incomplete.")
+@click.option(
+    "--require",
+    type=click.Choice(["safe"]),
+    help="Like --check, and also fail on what is not yet shown.",
+)
+def command(
+    run_id: str | None,
+    format: str | None,
+    as_json: bool,
+    output: Path | None,
+    check: bool,
+    require: str | None,
+) -> None:
+    """Show or save the report of a run, by default the latest. No model is called.
+
+    RUN is an id from `replay history`, or the start of one.
+
+    \b
+    Examples:
+      replay report
+      replay report -o report.html
+      replay report --format markdown >> "$GITHUB_STEP_SUMMARY"
+      replay report 20270102-1015 -o answers.csv
+    """
+    from relevo import reports
+    from relevo.audit import with_labels
+    from relevo.cli.console import say
+    from relevo.compare import compare, exit_status
+    from relevo.files import write_atomic
+    from relevo.project import Project
+    from relevo.runs import load_run
+
+    format = format or ("json" if as_json else _implied(output))
+    project = Project.find()
+    run = with_labels(project, load_run(project, run_id))
+    report = compare(run)
+    if output:
+        # Excel reads a CSV file as UTF-8 only if it starts with a byte order mark.
+        encoding = "utf-8-sig" if format == "csv" else "utf-8"
+        write_atomic(output, reports.render(format, report, run).encode(encoding))
+        say(f"Wrote {output}")
+    elif format == "terminal":
+        reports.show(report, run)
+    else:
+        click.echo(reports.render(format, report, run).encode(), nl=False)
+    if check or require:
+        sys.exit(exit_status(report, require_safe=bool(require)))
+
+
+def _implied(output: Path | None) -> str:
+    if output is None:
+        return "terminal"
+    for name, (_, endings) in FORMATS.items():
+        if output.suffix.lower() in endings:
+            return name
+    raise UserError(f"{output} does not imply a format. Add --format, one of {', '.join(FORMATS)}.")

@@ -1,0 +1,66 @@
+"""The report as GitHub Markdown, for a pull request or a job summary."""
+
+import re
+from collections.abc import Iterable
+
+from relevo.compare.model import Report
+from relevo.reports.content import blocks
+from relevo.reports.layout import Block, Cell, Footer, Headline, Remarks, Table
+from relevo.reports.wording import one_line
+from relevo.runs.model import Run
+
+_BADGES = {"safe": "✅", "worse": "❌", "inconclusive": "⚠️"}
+# A command in backticks is inert, and stays code. Any other mark is escaped.
+_MARKS = re.compile(r"(`[\w -]+`)|[\\`*_\[\]<>|~&$#]")
+# These make links and mentions even when escaped, so they are parted by a zero-width space.
+_LIVE = re.compile(r"(?<=@)|(?<=:)(?=//)|(?<=www)(?=\.)|(?<=#)(?=\d)", re.IGNORECASE)
+
+
+def render(report: Report, run: Run) -> str:
+    return write(blocks(report, run))
+
+
+def write(found: Iterable[Block]) -> str:
+    shown, folded, last = [], [], []
+    for block in found:
+        match block:
+            case Headline(verdict, text):
+                shown.append(f"{_BADGES[verdict]} **{verdict.capitalize()}:** {_text(text)}")
+            case Table():
+                if block.detail:
+                    folded.append(_table(block))
+                    continue
+                if block.header[0] == "":
+                    shown += _fold(folded)
+                    folded = []
+                shown.append(_table(block))
+            case Remarks(title, items):
+                shown += _fold(folded)
+                folded = []
+                shown.append(f"**{_text(title)}**\n\n" + "\n".join(f"- {_text(i)}" for i in items))
+            case Footer(text):
+                last.append(f"<sub>{_text(text)}</sub>")
+    return "\n\n".join([*shown, *_fold(folded), *last]) + "\n"
+
+
+def _fold(tables: list[str]) -> list[str]:
+    return ["<details><summary>Details</summary>", *tables, "</details>"] if tables else []
+
+
+def _table(table: Table) -> str:
+    aligns = (":--" if place in table.words else "--:" for place in range(len(table.header)))
+    rows = (map(_text, table.header), aligns, *(map(_cell, row) for row in table.rows))
+    title = f"**{_text(table.title)}**\n\n" if table.title else ""
+    return title + "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell(cell: Cell) -> str:
+    text = _text(cell.text)
+    if cell.tone == "bad" and text:
+        text = f"**{text}**"
+    indent = "&emsp;" if cell.text.startswith("  ") else ""
+    return f"{indent}{text} {_text(cell.aside)}".strip()
+
+
+def _text(text: str) -> str:
+    return _MARKS.sub(lambda mark: mark[1] or f"\\{mark[0]}", _LIVE.sub("\u200b", one_line(text)))

@@ -1,0 +1,117 @@
+"""What a reader should know beside the figures, a sentence each."""
+
+from collections.abc import Iterator
+
+from relevo.compare.judges import AUDIT_LABELS, CORRECTION_LABELS
+from relevo.compare.model import CandidateResult, JudgeResult, ModelResult, Report
+from relevo.reports.wording import (
+    counted,
+    dollars,
+    interval,
+    listed,
+    number,
+    percent,
+    points_apart,
+    score,
+)
+
+_MOST_REASONS = 4
+
+
+def about_candidate(report: Report, candidate: CandidateResult) -> Iterator[str]:
+    if candidate.paired:
+        cases = counted(candidate.paired, "sampled case" if report.scope == "traffic" else "case")
+        if candidate.clusters < candidate.paired:
+            cases += f" in {counted(candidate.clusters, 'conversation')}"
+        yield (
+            f"Of {cases}, {number(candidate.regressed)} got worse and "
+            f"{number(candidate.improved)} got better."
+        )
+    if candidate.coverage is not None and (candidate.coverage < 1 or report.scope == "traffic"):
+        rest = "; the rest lies outside it" if candidate.coverage < 1 - 1e-9 else ""
+        whole = "the recorded traffic" if report.scope == "traffic" else "the cases"
+        yield f"The verdict covers {percent(candidate.coverage)} of {whole}{rest}."
+    if failures := candidate.failures:
+        text = f"It fixes {number(failures.fixed)} of {counted(failures.cases, 'past failure')}"
+        if failures.fixed_by_baseline is None:
+            yield f"{text}. Asking the baseline again would also fix some."
+        else:
+            yield f"{text}; asking the baseline again fixes {number(failures.fixed_by_baseline)}."
+    if views := candidate.preference:
+        yield (
+            f"A blind judge found {number(views.better)} of its answers better, "
+            f"{number(views.same)} as good and {number(views.worse)} worse."
+        )
+    yield from _about_model(candidate)
+
+
+def about_run(report: Report) -> Iterator[str]:
+    if not report.complete:
+        yield "The run is incomplete. Run the same command with `--resume` to finish it."
+    yield from report.notes
+    baseline = report.baseline
+    if baseline.noise:
+        yield (
+            f"Noise floor: the baseline disagrees with itself on {interval(baseline.noise)} of "
+            "repeated cases."
+        )
+    if baseline.agreement:
+        yield (
+            f"Noise floor: asked again, the baseline strays from the recording on "
+            f"{percent(1 - baseline.agreement.value)} of cases."
+        )
+    yield from _about_model(baseline)
+    if report.too_easy:
+        yield "These cases are too easy to tell the models apart: nearly all pass. Add harder ones."
+    yield from map(about_judge, report.judges)
+    if report.monthly_calls and baseline.cost.cold_monthly:
+        rate = report.cache_rate
+        cache = f", with {percent(rate)} of input read from cache as in production" if rate else ""
+        yield f"A month is {counted(round(report.monthly_calls), 'call')}{cache}."
+    elif report.scope == "traffic" and not report.monthly_calls:
+        yield "There is no monthly cost: that takes at least twelve hours of recorded traffic."
+
+
+def about_judge(judge: JudgeResult) -> str:
+    text = f"The {judge.name} judge, {judge.model}, "
+    if judge.controls_planted:
+        planted = counted(judge.controls_planted, "planted bad answer")
+        text += f"caught {judge.controls_caught} of {planted} and "
+    if not judge.labels:
+        return f"{text}has never been audited: try `replay audit`."
+    text += f"agrees with {interval(judge.agreement)} of {counted(judge.labels, 'label')}"
+    if judge.kappa:
+        text += f", kappa {interval(judge.kappa, score)}"
+    if judge.labels < AUDIT_LABELS:
+        return f"{text}. An audit takes {AUDIT_LABELS}."
+    if judge.labels < CORRECTION_LABELS:
+        return f"{text}. With {CORRECTION_LABELS}, its error is carried into the difference."
+    return f"{text}."
+
+
+def footer(report: Report) -> str:
+    size = counted(report.cases, "case")
+    if report.repeats > 1:
+        size += f" × {report.repeats}"
+    spent = f"spent {dollars(report.spent_usd)}" if report.spent_usd else ""
+    if report.judges:
+        spent += f"{', of which ' if spent else ''}judges {dollars(report.judge_cost_usd)}"
+    parts = (
+        f"Run {report.run}",
+        size,
+        f"margin {points_apart(report.margin)}",
+        "95% intervals",
+        spent,
+    )
+    return " · ".join(filter(None, parts))
+
+
+def _about_model(model: ModelResult) -> Iterator[str]:
+    if model.flaky:
+        flaky = counted(len(model.flaky), "case")
+        yield f"{model.model} is flaky on {flaky}: {listed(model.flaky)}."
+    for verb, reasons in (("Skipped", model.skip_reasons), ("Changed", model.changes)):
+        for reason, count in list(reasons.items())[:_MOST_REASONS]:
+            yield f"{verb} {counted(count, 'case')} for {model.model}: {reason.rstrip('.')}."
+        if len(reasons) > _MOST_REASONS:
+            yield f"{verb} cases for {counted(len(reasons) - _MOST_REASONS, 'more reason')}."
