@@ -1,0 +1,160 @@
+"""What a call is likely to cost, and the most that it can cost, before it is made."""
+
+import math
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from relevo.engine.targets import Target
+from relevo.prices import Prices, Tariff
+from relevo.project import Project
+from relevo_proxy.dialects import Prepared, estimate_tokens, prepare
+from relevo_proxy.dialects.adapting import neutral_name
+from relevo_proxy.dialects.neutral import Media, Request, Tokens, ToolResult, Usage, WireRequest
+
+MOST_OUTPUT = 131_072
+"""What a model is taken to write at most, when a request sets no limit."""
+
+_TYPICAL_OUTPUT = 300
+_TYPICAL_REASONING = {"low": 300, "medium": 1000, "high": 2500, "xhigh": 5000, "max": 10_000}
+_ROOMY_LIMIT = 16_384
+_CALLS_IN_BUDGET = 16
+# Providers add their own preamble, above all to requests with tools.
+_HIDDEN_INPUT = 500
+_MOST_PER_MEDIUM = {"image": 50_000, "audio": 50_000, "document": 200_000, "video": 200_000}
+
+
+class Ask(Struct, frozen=True, kw_only=True):
+    """One request for one model, with its size in tokens."""
+
+    target: Target
+    wire: WireRequest
+    effort: str | None = None
+    parameters: dict[str, Any] = {}
+    own_limit: bool
+    """The request or the user limits the output, so an answer that is cut short has failed."""
+    typical_input: int
+    typical_output: int
+    most_input: int
+
+
+class Quote(Struct, frozen=True):
+    prepared: Prepared
+    tariff: Tariff | None
+    worst_usd: float
+    changes: tuple[str, ...]
+
+
+def ask_for(
+    target: Target,
+    wire: WireRequest,
+    request: Request,
+    *,
+    effort: str | None = None,
+    parameters: dict[str, Any],
+    seen: Usage | None = None,
+) -> Ask:
+    """`seen` is what the same request used in production."""
+    media = [
+        medium
+        for message in request.messages
+        for part in message.parts
+        for medium in (part.parts if isinstance(part, ToolResult) else (part,))
+        if isinstance(medium, Media)
+    ]
+    # No tokenizer makes more tokens than bytes. Media are counted by kind, not by their base64.
+    most_input = _HIDDEN_INPUT + len(msgspec.json.encode(wire.body))
+    most_input += sum(_MOST_PER_MEDIUM[medium.kind] - len(medium.data or "") for medium in media)
+    output = seen.tokens.output - seen.tokens.reasoning if seen else _TYPICAL_OUTPUT
+    if effort or not seen:
+        output += _TYPICAL_REASONING.get(effort or request.effort or "", 0)
+    else:
+        output += seen.tokens.reasoning
+    limited = any(neutral_name(k) == "max_tokens" and v for k, v in parameters.items())
+    return Ask(
+        target=target,
+        wire=wire,
+        effort=effort,
+        parameters=parameters,
+        own_limit=limited or (request.max_tokens is not None and "max_tokens" not in parameters),
+        typical_input=estimate_tokens(request),
+        typical_output=output,
+        most_input=most_input,
+    )
+
+
+class Quoter:
+    def __init__(self, project: Project, budget_usd: float) -> None:
+        self.prices = Prices(project.config.prices, project.providers)
+        self._rules = project.config.models
+        self._budget_usd = budget_usd
+
+    def quote(
+        self,
+        ask: Ask,
+        rejected: frozenset[str] = frozenset(),
+        at_least: int = 0,
+        at_most: int = MOST_OUTPUT,
+    ) -> Quote:
+        """`at_least` and `at_most` bound the output's limit. Raises Untranslatable."""
+        target = ask.target
+        prepared = self._prepare(ask, ask.parameters, rejected)
+        tier, speed = prepared.body.get("service_tier"), prepared.body.get("speed")
+        tariff = self.prices.tariff(
+            target.provider_name, target.model, None, tier and str(tier), speed and str(speed)
+        )
+        usual = limit = prepared.max_output_tokens or MOST_OUTPUT
+        if not ask.own_limit:
+            limit = prepared.max_output_tokens or self._affordable_limit(tariff, ask.typical_output)
+            limit = max(at_least, limit)
+        limit = min(limit, at_most) if at_most < MOST_OUTPUT or not ask.own_limit else limit
+        changes = prepared.changes
+        if limit != usual:
+            prepared = self._prepare(ask, {**ask.parameters, "max_tokens": limit}, rejected)
+            why = (
+                "the most that the model takes" if limit == at_most else "so that the budget holds"
+            )
+            changes = (*prepared.changes, f"output limited to {limit:,} tokens, {why}")
+        most_output = (prepared.max_output_tokens or MOST_OUTPUT) * _choices(prepared.body)
+        worst_usd = tariff.worst(ask.most_input, most_output) if tariff else 0.0
+        return Quote(prepared, tariff, worst_usd, changes)
+
+    def _prepare(self, ask: Ask, parameters: dict[str, Any], rejected: frozenset[str]) -> Prepared:
+        target = ask.target
+        return prepare(
+            ask.wire,
+            target.provider_name,
+            target.provider,
+            target.model,
+            effort=ask.effort,
+            parameters=parameters,
+            rules=self._rules,
+            rejected=rejected,
+        )
+
+    def _affordable_limit(self, tariff: Tariff | None, typical_output: int) -> int:
+        """A cap can be hard only if each call's output is bounded, so a dear model gets a limit.
+
+        It leaves room for many calls at once, but a roomy answer comes before that.
+        """
+        per_token = tariff.worst(0, 1) - tariff.worst(0, 0) if tariff else 0.0
+        if per_token * MOST_OUTPUT * _CALLS_IN_BUDGET <= self._budget_usd:
+            return MOST_OUTPUT
+        affordable = self._budget_usd / per_token
+        limit = max(affordable / _CALLS_IN_BUDGET, min(_ROOMY_LIMIT, affordable / 4))
+        return int(2 ** math.floor(math.log2(max(limit, 4 * typical_output, 256))))
+
+
+def typical_usd(ask: Ask, quote: Quote) -> float | None:
+    if quote.tariff is None:
+        return None
+    output = min(ask.typical_output, quote.prepared.max_output_tokens or MOST_OUTPUT)
+    tokens = Tokens(input=ask.typical_input, output=output * _choices(quote.prepared.body))
+    return quote.tariff.cost(Usage(tokens))
+
+
+def _choices(body: dict[str, Any]) -> int:
+    config = body.get("generationConfig") or body.get("generation_config") or {}
+    count = body.get("n") or config.get("candidateCount") or config.get("candidate_count")
+    return count if isinstance(count, int) else 1

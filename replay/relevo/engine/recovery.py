@@ -1,0 +1,158 @@
+"""What follows a failed attempt: a wait, an adapted request, a skipped case or the run's end."""
+
+import random
+import re
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
+
+from relevo.engine import failures
+from relevo.engine.errors import Incomplete
+from relevo.engine.quotes import MOST_OUTPUT, Ask, Quote
+from relevo.engine.transport import Attempt
+from relevo_proxy.dialects.adapting import neutral_name
+from relevo_proxy.dialects.neutral import ReplyError
+from relevo_proxy.errors import UserError
+
+_ATTEMPTS = 10
+# These may be billed, so they are given fewer.
+_PAID_ATTEMPTS = 6
+_TIMEOUTS = 3
+_ATTEMPTS_AT_A_DEAD_HOST = 3
+_RATE_LIMIT_PATIENCE = 10
+_LOWEST_LIMIT = 1024
+_CONTEXT = re.compile(r"context (?:length|window|size|limit)", re.IGNORECASE)
+_UNKNOWN_NAME = re.compile("supported|unknown|unrecognized|extra", re.IGNORECASE)
+
+
+@dataclass
+class ModelState:
+    """What the calls so far have shown of one model."""
+
+    key: str | None
+    proxy: str | None
+    local: bool
+    answered: bool = False
+    down: str | None = None
+    failures: int = 0
+    """In a row."""
+    failing_since: float = 0.0
+    most_output: int = MOST_OUTPUT
+    overrun_usd: float = 0.0
+    """The dearest call that cost more than its supposed worst case."""
+
+
+@dataclass
+class Tries:
+    """What the attempts so far have shown of one call."""
+
+    rejected: frozenset[str] = frozenset()
+    most_output: int = MOST_OUTPUT
+    crowded: bool = False
+    """Its own long input left less room for output, which says nothing of other requests."""
+    began: float = field(default_factory=time.monotonic)
+    counts: Counter[str] | None = None
+    charged_usd: float = 0.0
+
+
+class End(Struct, frozen=True):
+    status: Literal["skipped", "missing"]
+    note: str
+
+
+class Adapt(Struct, frozen=True):
+    """Ask again at once, if what the call's `Tries` now hold changes the request."""
+
+    otherwise: End
+
+
+def recover(
+    ask: Ask, quote: Quote, attempt: Attempt, model: ModelState, tries: Tries, patience_s: float
+) -> float | Adapt | End | UserError:
+    """A number is the seconds to wait before the next attempt. An error ends the whole run."""
+    target, status = ask.target, attempt.status
+    error = attempt.reply.error if attempt.reply else None
+    kind = error.kind if error and not attempt.should_retry else "outage"
+    # Once a model has answered, a 403 or 404 is about one request or one moment.
+    if kind == "auth" and (status != 403 or not model.answered):
+        return UserError(failures.bad_key(target, status))
+    if kind == "not_found" and not model.answered:
+        return UserError(failures.unknown_model(target, status))
+    if 300 <= status < 400:
+        return UserError(failures.redirected(target, status))
+    if status == 200 and "html" in attempt.content_type and not model.answered:
+        return UserError(failures.not_an_api(target))
+    if error and kind in ("bad_request", "auth"):
+        return _adapt(ask, quote, status, error, model, tries)
+    if kind == "quota":
+        model.down = f"the account at {target.host} is out of credit or quota"
+        return End("missing", model.down)
+    return _retry(ask, attempt, error, model, tries, patience_s)
+
+
+def _adapt(
+    ask: Ask, quote: Quote, status: int, error: ReplyError, model: ModelState, tries: Tries
+) -> Adapt | End | UserError:
+    words = failures.providers_words(error.message, ask, model.key)
+    skip = End("skipped", f"refused with HTTP {status}: {words}")
+    name, message = error.parameter, error.message
+    limit = quote.prepared.max_output_tokens or 0
+    about_limit = neutral_name(name or "") == "max_tokens" or "max_tokens" in message
+    misnamed = about_limit and _UNKNOWN_NAME.search(message) and not re.search(r"\d{4}", message)
+    crowded = bool(_CONTEXT.search(message))
+    may_lower = not failures.chosen_by_user(ask, "max_tokens") and not (crowded and ask.own_limit)
+    if (about_limit or crowded) and not misnamed and may_lower and limit > _LOWEST_LIMIT:
+        # Models' own limits are mostly powers of two, so these steps do not pass over one.
+        tries.most_output = 2 ** ((limit - 1).bit_length() - 1)
+        tries.crowded = crowded
+        return Adapt(skip)
+    if not name or name in tries.rejected or crowded:
+        return skip
+    if not misnamed and (option := failures.chosen_by_user(ask, name)):
+        return UserError(f"{ask.target.name} refuses {option}: {words}. Change it or leave it out.")
+    tries.rejected |= {name}
+    return Adapt(skip)
+
+
+def _retry(
+    ask: Ask,
+    attempt: Attempt,
+    error: ReplyError | None,
+    model: ModelState,
+    tries: Tries,
+    patience_s: float,
+) -> float | End | UserError:
+    target, now = ask.target, time.monotonic()
+    limited = error is not None and error.kind == "rate_limit"
+    kind = "limited" if limited else attempt.broke or ("cut" if attempt.billed else "error")
+    counts = tries.counts = tries.counts or Counter()
+    counts[kind] += 1
+    if not model.answered and counts["unreachable"] >= _ATTEMPTS_AT_A_DEAD_HOST:
+        return Incomplete(failures.unreachable(target, attempt))
+    if not model.failures:
+        model.failing_since = now
+    model.failures += 1
+    hint = max(attempt.retry_after_s or 0.0, (error and error.retry_after_s) or 0.0)
+    longest = patience_s * _RATE_LIMIT_PATIENCE
+    note = f"{target.name} kept failing ({failures.outage(attempt)})"
+    if hint > longest:
+        model.down = f"{target.host} asks to wait {hint:,.0f} s ({failures.outage(attempt)})"
+    elif model.failures >= _ATTEMPTS and now - model.failing_since > (
+        longest if limited or hint else patience_s
+    ):
+        model.down = note
+    if (
+        model.down
+        or attempt.should_retry is False
+        or (counts["limited"] >= _ATTEMPTS and now - tries.began > longest)
+        or counts.total() - counts["limited"] >= _ATTEMPTS
+        or counts["cut"] + counts["timeout"] >= _PAID_ATTEMPTS
+        or counts["timeout"] >= _TIMEOUTS
+    ):
+        return End("missing", model.down or note)
+    # The nine waits between ten attempts add up to about the patience.
+    backoff: float = patience_s / 255 * 2 ** min(counts.total() - 1, 6)
+    return max(hint, backoff * random.uniform(0.75, 1.25))

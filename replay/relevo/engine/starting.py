@@ -1,0 +1,194 @@
+"""Which run to work on: a new one, one to resume, or a copy of one to regrade."""
+
+import subprocess
+import time
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.engine.judging import same_model
+from relevo.engine.options import RECORDED, Display, Experiment, Limits, SavedPlan
+from relevo.project import Project
+from relevo.runs.journal import PLAN_FILE, Entry, Journal, Slot
+from relevo.runs.model import Side
+from relevo.runs.store import RUN_FILE, find_run, load_run, read_versioned, run_folder, run_ids
+from relevo_proxy.errors import UserError
+
+T = TypeVar("T")
+
+_RECENT_RUNS = 50
+
+
+class Start(Struct, frozen=True):
+    saved: SavedPlan
+    resumes: str | None = None
+
+
+class _Status(Struct):
+    status: str = "answered"
+
+
+class _Gaps(Struct):
+    """As little of a run as tells whether it is complete."""
+
+    trials: list[_Status]
+    unjudged: int = 0
+
+
+def choose_start(
+    project: Project,
+    experiment: Experiment,
+    limits: dict[str, Any],
+    resume: str | None,
+    regrade: str | None,
+    display: Display,
+) -> Start:
+    """`limits` holds only those that were given. The rest stay as the run had them."""
+    if resume and regrade:
+        raise UserError("Give --resume or --regrade, not both. Resuming also regrades.")
+    given = experiment != Experiment()
+    if given or not (resume or regrade):
+        experiment = _settled(project, experiment)
+    if name := resume or regrade:
+        run_id = _find(project, name, experiment if given else None)
+        if run_id:
+            saved = _saved(project, run_id)
+            if regrade:
+                saved = replace(saved, limits=replace(saved.limits, max_calls=None))
+            saved = replace(saved, limits=_limits(msgspec.to_builtins(saved.limits) | limits))
+            return Start(saved, run_id) if resume else Start(replace(saved, regrades=run_id))
+        if regrade:
+            raise UserError("No run was made with these options. Give --regrade without them.")
+        if (ids := run_ids(project, PLAN_FILE)) and not _finished(project, ids[-1]):
+            raise UserError(
+                f"The unfinished run {ids[-1]} has other options. Give --resume alone to continue "
+                "it, or leave --resume out to start a new run."
+            )
+        display.say("No run with these options is there to resume, so a new one starts.")
+    elif (twin := _find(project, "latest", experiment)) and not _finished(project, twin):
+        display.say(f"Run {twin} was left unfinished. `replay --resume {twin}` would continue it.")
+    commit = git(project.root, "rev-parse", "HEAD")
+    return Start(
+        SavedPlan(at=time.time(), commit=commit, experiment=experiment, limits=_limits(limits))
+    )
+
+
+def earlier_answers(project: Project, experiment: Experiment) -> tuple[Side, dict[Slot, Entry]]:
+    """The side of an earlier run that serves as the baseline, and its answers."""
+    run = load_run(project, experiment.baseline_run)
+    wanted = [experiment.baseline] if experiment.baseline else list(experiment.against)
+    # The newest form of a model is its last side: what the earlier run was about.
+    fitting = [
+        index
+        for name in wanted
+        for index, side in reversed(list(enumerate(run.sides)))
+        if name in (side.label, side.model) or same_model(name, side.model.partition(":")[2])
+    ]
+    if experiment.baseline and not fitting:
+        labels = ", ".join(side.label for side in run.sides)
+        raise UserError(f"Run {run.id} has no side {experiment.baseline!r}. It has {labels}.")
+    index = fitting[0] if fitting else 0
+    digests = {case.id: case.own_digest for case in run.cases}
+    entries = (
+        Entry(replace(trial, side=0, grades=(), preference=None), digests[trial.case])
+        for trial in run.trials
+        if trial.side == index and trial.status == "answered"
+    )
+    return run.sides[index], {entry.slot: entry for entry in entries}
+
+
+def entries_of(project: Project, run_id: str) -> dict[Slot, Entry]:
+    return Journal(run_folder(project, run_id)).entries()
+
+
+def git(folder: Path, *arguments: str) -> str | None:
+    try:
+        done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
+    except OSError:
+        return None
+    return None if done.returncode else done.stdout.decode().strip()
+
+
+def merge_base(project: Project, branch: str) -> str:
+    commit = git(project.root, "merge-base", "--end-of-options", "HEAD", branch)
+    if commit is None:
+        raise UserError(
+            f"git finds no commit that HEAD shares with {branch!r}. Check the name; in CI, fetch "
+            "the history first (fetch-depth: 0)."
+        )
+    return commit
+
+
+def _settled(project: Project, experiment: Experiment) -> Experiment:
+    """With names that mean the same tomorrow: whole paths, commits and run ids."""
+    e = experiment
+    if not (e.against or e.varies or e.baseline == RECORDED):
+        raise UserError(
+            "Say what to compare: --against MODEL, or --prompt, --effort, --set, --baseline-rev "
+            "or --baseline-run. `replay run --help` has examples."
+        )
+    if RECORDED in e.against:
+        raise UserError("The recording can only be the baseline: --baseline recorded.")
+    varied = e.baseline_prompt or e.baseline_effort or e.baseline_parameters or e.baseline_rev
+    if (e.baseline == RECORDED or e.baseline_run) and varied:
+        raise UserError(
+            "A recording or an earlier run cannot be asked again in another way. Leave out the "
+            "other --baseline-* options."
+        )
+    for name in {"model", "stream"} & {*e.parameters, *e.baseline_parameters}:
+        raise UserError(f"--set cannot change `{name}`, which the run sets itself.")
+    revision = e.baseline_rev and git(
+        project.root, "rev-parse", "--verify", "--end-of-options", f"{e.baseline_rev}^{{commit}}"
+    )
+    return replace(
+        e,
+        prompts=tuple(str(Path(path).expanduser().resolve()) for path in e.prompts),
+        baseline_prompt=e.baseline_prompt and str(Path(e.baseline_prompt).expanduser().resolve()),
+        baseline_rev=revision or e.baseline_rev,
+        baseline_run=e.baseline_run and find_run(project, e.baseline_run),
+    )
+
+
+def _find(project: Project, name: str, experiment: Experiment | None) -> str | None:
+    if experiment is None:
+        return find_run(project, name, PLAN_FILE)
+    if name != "latest":
+        run_id = find_run(project, name, PLAN_FILE)
+        if _saved(project, run_id).experiment != experiment:
+            raise UserError(f"Run {run_id} was made with other options. Name it without them.")
+        return run_id
+    for run_id in reversed(run_ids(project, PLAN_FILE)[-_RECENT_RUNS:]):
+        try:
+            if _saved(project, run_id).experiment == experiment:
+                return run_id
+        except UserError:
+            continue  # One unreadable run must not block all later ones.
+    return None
+
+
+def _saved(project: Project, run_id: str) -> SavedPlan:
+    return read_versioned(run_folder(project, run_id) / PLAN_FILE, SavedPlan)
+
+
+def _finished(project: Project, run_id: str) -> bool:
+    try:
+        run = read_versioned(run_folder(project, run_id) / RUN_FILE, _Gaps)
+    except (FileNotFoundError, UserError):
+        return False
+    return not run.unjudged and all(trial.status != "missing" for trial in run.trials)
+
+
+def _limits(fields: dict[str, Any]) -> Limits:
+    return checked(fields, Limits)
+
+
+def checked(fields: dict[str, Any], kind: type[T]) -> T:
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$.")
+        option = where.rstrip("`").partition("[")[0].replace("_", "-")
+        raise UserError(f"--{option}: {problem}. `replay run --help` lists the options.") from None
