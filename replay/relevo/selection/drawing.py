@@ -188,7 +188,7 @@ def _weighted(
         shares = [Share(name(row), float(stands_for[row])) for row in alone.tolist()]
         for case, rows in drawn.items():
             counts[case] += len(rows)
-            weight = round(float(scale * stands_for[rows].sum(dtype=float)), 4)
+            weight = round(float(scale * stands_for[rows].sum(dtype=float)), 6)
             shares.append(Share(name(case), weight, None if case in rows else name(rows[0])))
         if shares:
             yield tuple(shares)

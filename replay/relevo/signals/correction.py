@@ -55,6 +55,8 @@ _ENGLISH = (
     r"(?:wrong|broken))",
     r"(?:terrible|bad|wrong|useless|stupid|dumb|awful) (?:answer|response|reply|bot|assistant|ai)",
     r"why (?:are|did|do) you (?:keep|answer|reply|repeat|ignor)\w*",
+    # Frameworks that send a rejected answer back speak as the user.
+    r"(?<=^\| )(?:\d+ validation errors?|validation feedback)|fix the errors and try again",
     r"read (?:my \w+|what i \w+) again|stop (?:repeating|saying|apologi[sz]ing|asking)",
 )
 _SPANISH = (

@@ -5,6 +5,8 @@ import re
 from relevo_proxy.dialects.neutral import Request, ToolResult
 
 _OPENING = 600
+# Past this, an error quotes its input, whose words say nothing of the cause.
+_CAUSE = 160
 _ERROR = re.compile(
     r"""\W*(?:\w*(?:error|exception)\b(?!["']?\s*:\s*(?:null|none|false|0|""|''|\[\]|\{\}))"""
     r"|traceback|invalid |\d+ validation errors?|unknown tool|missing required)"
@@ -14,13 +16,14 @@ _ERROR = re.compile(
 _OUTAGE = re.compile(
     r"time[d ]*out|unavailable|connection|rate.?limit|too many requests|overloaded|"
     r"internal (?:server )?error|(?:http|status|code|error)\W{0,4}(?:50[0-4]|429|40[13])\b|"
-    r"again later|unauthori[sz]ed|forbidden|api.?key|credential|"
+    r"again later|unauthori[sz]ed|\bforbidden|api.?key|credential|"
     r"no disponible|tiempo de espera|conexi[oó]n|m[aá]s tarde",
     re.IGNORECASE,
 )
 _BAD_CALL = re.compile(
     r"invalid|validation|missing|required|unknown|unexpected|unrecogni[sz]ed|unsupported|malformed|"
     r"expected|must |should be|argument|parameter|syntax|not (?:a )?valid|not allowed|not enough|"
+    r"not supported|"
     r"does ?n.t (?:add|match)|out of range|no such (?:column|table|tool)|wrong|incorrect|"
     r"(?:type|value|key)error|inv[aá]lid|no (?:es )?v[aá]lid|falta|obligatori|requerid|"
     r"desconocid|par[aá]metro|debe ",
@@ -44,7 +47,7 @@ def tool_error(request: Request) -> bool:
 
 def _blames_call(result: ToolResult, request: Request) -> bool:
     text = result.text[:_OPENING]
-    if not (result.is_error or _ERROR.match(text)) or _OUTAGE.search(text):
+    if not (result.is_error or _ERROR.match(text)) or _OUTAGE.search(text[:_CAUSE]):
         return False
     if _BAD_CALL.search(text.replace("went wrong", "")):
         return True

@@ -123,7 +123,10 @@ def name_of(prompt: Prompt) -> str:
     ranked = sorted(topics, key=lambda topic: topic in ("agent", "assistant"))
     words = list(filter(None, (task_in(" ".join(opening)), *ranked)))[:2]
     if prompt.tools and not words:
-        words = ["json" if prompt.tools[0].startswith(".") else "tools"]
+        # A tool's name is code, but one with a number in it may have been made for a customer.
+        tool = "-".join(re.findall("[A-Z]?[a-z]+", prompt.tools[0])[:3]).lower()
+        plain = tool and not any(map(str.isdigit, prompt.tools[0]))
+        words = ["json" if prompt.tools[0].startswith(".") else tool if plain else "tools"]
     return "-".join(words) or ("prompt" if prompt.text else "no-prompt")
 
 

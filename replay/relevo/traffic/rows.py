@@ -164,7 +164,7 @@ def describe(exchange: Exchange) -> tuple[Route, tuple[float, ...]]:
     return Route(exchange.provider, dialect, request.model, reply.model, *tier), (
         header,
         digest(reply.id) if reply.id else 0,
-        xxh3_64_intdigest(exchange.request, digest(request.model, header)),
+        xxh3_64_intdigest(exchange.request, digest(exchange.provider + exchange.path, header)),
         error,
         flags,
         found,

@@ -135,5 +135,5 @@ def _notes(summary: Summary) -> Iterable[str]:
         causes = ", ".join(f"{n:,} {_ERRORS[name]}" for name, n in summary.errors.items())
         yield f"Calls with no answer do not count as failed: {causes}."
     if summary.recorded_share < 0.999:
-        yield f"The recorder was sampling: these are {percent(summary.recorded_share)} of all calls."
+        yield f"These are the {percent(summary.recorded_share)} of calls that were sampled."
     yield "Next: `replay harvest` turns this traffic into cases."

@@ -1,0 +1,69 @@
+import random
+
+import pytest
+
+from relevo.traffic import open_traffic
+from support.traffic import LOOKUP, SUPPORT, Calls, grouped, partition, sites_of, store, word
+
+NAMES = ["Ana Ruiz", "dave okafor", "María de la Vega", "Li", "josé luis pérez"]
+RULES = (
+    "You work for a large online shop that sells clothes and shoes. Be polite at all times, keep "
+    "to the facts that you are given, and never promise what the policy does not allow.\n"
+)
+
+
+def prose(chance):
+    return " ".join(word(chance.randrange(300)) for _ in range(chance.randrange(5, 40)))
+
+
+TEMPLATES = [
+    lambda c: {"system": SUPPORT},
+    lambda c: {"system": SUPPORT, "body": {"tools": [LOOKUP]}},
+    lambda c: {
+        "system": f"Today is 2027-01-{c.randint(1, 28):02}, {c.choice(['Monday', 'lunes'])}. You "
+        f"are a travel agent who books flights and hotels for {c.choice(NAMES)} "
+        f"(u{c.randrange(999)}@example.com), and who always asks before paying for anything."
+    },
+    lambda c: {"system": f"Answer from the documents alone.\n<context>\n{prose(c)}\n</context>"},
+    lambda c: {"system": f"Notas del cliente: {prose(c)}\nEres el asistente de un banco serio."},
+    lambda c: {"system": RULES + "Classify the ticket as billing, shipping or other."},
+    lambda c: {"system": RULES + "Summarize the ticket in one line for the next person on shift."},
+    lambda c: {"system": "You are a helpful translator."},
+    lambda c: {"system": "You are a helpful classifier."},
+    lambda c: {"system": None, "asked": f"Extract the address from this e-mail:\n{prose(c)}"},
+    lambda c: {"system": None, "asked": f"Translate this into French: {prose(c)}"},
+    lambda c: {"system": None},
+]
+
+
+@pytest.mark.parametrize("each", [1, 2, 10, 400])
+def test_each_template_is_one_site_whatever_fills_it(project, each):
+    made, chance = Calls(), random.Random(each)
+    for _ in range(each):
+        for template in TEMPLATES:
+            made.chat(**{"asked": prose(chance), **template(chance)})
+    store(project, made.made)
+    expected = (made.made[place :: len(TEMPLATES)] for place in range(len(TEMPLATES)))
+    assert partition(sites_of(project)) == grouped(*expected)
+
+
+def test_an_edited_word_and_a_chained_call_keep_their_site_and_its_id(project):
+    made = Calls()
+    store(project, [made.chat(f"Question {n}") for n in range(3)])
+    [site] = set(sites_of(project).values())
+    later = [made.chat("Hi", system=SUPPORT.replace("briefly", "kindly")) for _ in range(3)]
+    later += [made.responses("Hi", "Hi.", "r1", instructions=SUPPORT)]
+    store(project, [*later, made.responses("More", "No.", "r2", "r1")])
+    assert set(sites_of(project).values()) == {site}
+    assert site.startswith("support-shop-")
+
+
+def test_only_a_site_with_a_few_short_answers_has_labels(project):
+    made = Calls()
+    for number in range(30):
+        made.chat(f"t{number}", ["billing", "other"][number % 2], system="Classify each ticket.")
+        made.chat(f"t{number}", word(number), system="Extract the surname.")
+        made.chat(f"t{number}", "It will arrive on Monday, before noon.")
+    store(project, made.made)
+    with open_traffic(project) as traffic:
+        assert [traffic.labels(site.id) for site in traffic.sites] == [("billing", "other"), (), ()]
