@@ -155,11 +155,8 @@ def _coverage(
     if not traffic:
         return population.mean(pair.answered)
     # Weights are calls, so cases that were filtered out of the run lower the share as they should.
-    covered = sum(
-        min(float(suites[name].weight[pair.answered].sum()), one.calls - one.left_out)
-        for name, one in traffic.items()
-    )
-    return covered / sum(one.calls for one in traffic.values())
+    covered = sum(float(suites[name].weight[pair.answered].sum()) for name in traffic)
+    return min(round(covered / sum(one.calls + one.left_out for one in traffic.values()), 4), 1)
 
 
 def _failures(run: Run, pair: Pair) -> Failures | None:

@@ -98,7 +98,7 @@ def _amounts(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Row]
     ) -> Iterator[Row]:
         before, after = read(baseline), read(candidate)
         if before or after or always:
-            moved = _relative(before, after, paired)
+            moved = relative(before, after, paired)
             yield (Cell(name), Cell(write(before)), Cell(write(after)), moved)
 
     delta, sides = candidate.delta, (baseline, candidate)
@@ -133,7 +133,7 @@ def _amounts(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Row]
         yield from row(name, tokens, number, always=kind in ("input", "output"))
 
 
-def _relative(before: float | None, after: float | None, paired: Estimate | None) -> Cell:
+def relative(before: float | None, after: float | None, paired: Estimate | None) -> Cell:
     if not before or after is None:
         return Cell("")
     if paired is None or paired.low is None or paired.high is None:
