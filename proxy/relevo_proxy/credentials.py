@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 import msgspec
 
-from relevo_proxy.dialects import DecodeError
-from relevo_proxy.dialects.bodies import decompress, parse_object
+from relevo_proxy.dialects import DecodeError, decompress
+from relevo_proxy.dialects.bodies import parse_object
 from relevo_proxy.records import Exchange
 
 REMOVED = "[removed]"
@@ -24,6 +24,7 @@ _REQUEST_HEADERS = (
     "content-encoding",
     "anthropic-version",
     "anthropic-beta",
+    "api-revision",
     "openai-beta",
     "user-agent",
     "x-stainless-retry-count",

@@ -93,7 +93,7 @@ class Connection(asyncio.Protocol):
             self._parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._raw = self._until_close = True
-            self._complete = False
+            self._complete = self.reusable = False
             self._body.append(data[upgrade.args[0] :])
         except httptools.HttpParserError:
             malformed = True

@@ -1,0 +1,1 @@
+"""The proxy beside its peers (`python -m benchmarks.proxy`), and under load (`.soak`)."""
