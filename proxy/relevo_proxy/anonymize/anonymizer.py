@@ -61,8 +61,10 @@ class Anonymized(Struct, frozen=True):
 
 
 class Models(Protocol):
-    def find(self, places: Sequence[Place], progress: Progress | None) -> list[list[Span]]:
-        """The personal spans of each piece of text."""
+    def find(
+        self, found: Mapping[Place, list[Span]], progress: Progress | None
+    ) -> list[list[Span]]:
+        """More personal spans for each piece of text, given those that the rules found."""
 
 
 class _Split(Struct, frozen=True):
@@ -98,7 +100,7 @@ class Anonymizer:
         places = list({place: None for one in splits for place in one.places()})
         found = {(raw, field): self._rules.find(Text(raw), field) for raw, field in places}
         if self._models:
-            for place, spans in zip(places, self._models.find(places, progress), strict=True):
+            for place, spans in zip(places, self._models.find(found, progress), strict=True):
                 found[place] += spans
         results = []
         for document, one in zip(documents, splits, strict=True):

@@ -53,7 +53,7 @@ EVERYDAY = _words("""
     justo leon franco amado moreno rubio delgado bravo calle casa casas campo campos mesa real rey
     reyes torre torres valle vega rio rios sierra prado plaza puente fuente fuentes iglesia bueno
     cuenta pago leal caro calvo roca marina leo ida ira eres sale salas nieto sobrino mata polo
-    remedios socorro milagros asuncion concepcion america cortes corona coral gala pia sala visa
+    alta best curro gracia segundo maximo benigno benigna salud transito flora lisa remedios socorro milagros asuncion concepcion america cortes corona coral gala pia sala visa
 """)
 
 # Words of shops and software that the dictionaries lack.
@@ -66,7 +66,7 @@ _TRADE = _words("""
     postcode promo pw python qty ref repo rfc rma samsung sdk seur signup sku sms sony spotify sql
     ssn tel telegram tfno tiktok tlf twitter uber ups url usb usd eur gbp mxn username usps utc
     uuid venmo whatsapp wifi wsp www xbox xml yahoo yaml youtube zelle com org net est pst cet
-    anthropic gemini gpt llm nike adidas zara
+    alexa siri bday clabe anthropic gemini gpt llm nike adidas zara
 """)
 
 _NAMELIKE_PLACES = _words("""
@@ -76,8 +76,9 @@ _NAMELIKE_PLACES = _words("""
     washington cleveland york vegas angeles madison lincoln milan roma berlin francia guadalajara
 """)
 
-_CORE_LOCALES = ("en_US", "en_GB", "es_ES", "es_MX", "es_AR", "es_CO", "es_CL")
+_CORE_LOCALES = ("en_US", "en_GB", "es_ES", "es_MX", "es_AR")
 _ACCENTED = {"a": "á", "e": "é", "i": "í", "o": "ó", "u": "úü", "n": "ñ"}
+_SOUNDS_LIKE = {"s": "cz", "c": "s", "z": "s", "b": "v", "v": "b", "i": "y", "j": "g"}
 _CLITIC = re.compile(r"(?<=.[aeinrd])(?:(?:me|te|se|nos)(?:l[oae]s?)?|l[oae]s?)$")
 
 
@@ -144,13 +145,15 @@ def _dictionary(language: str) -> Mapping[str, str]:
 
 
 def _spellings(folded: str) -> Iterator[str]:
-    yield folded
-    for at, letter in enumerate(folded):
-        for accented in _ACCENTED.get(letter, ""):
-            yield folded[:at] + accented + folded[at + 1 :]
+    for word in dict.fromkeys((folded, folded.replace("n", "ñ", 1))):
+        yield word
+        for at, letter in enumerate(word):
+            for accented in _ACCENTED.get(letter, ""):
+                yield word[:at] + accented + word[at + 1 :]
 
 
-def _in_dictionary(folded: str) -> bool:
+@lru_cache(maxsize=1 << 16)
+def in_dictionary(folded: str) -> bool:
     if folded in _dictionary("en"):
         return True
     return any(spelling in _dictionary("es") for spelling in _spellings(folded))
@@ -169,7 +172,7 @@ def sort_of(folded: str) -> Sort:
     if folded in _names("first_names", True):
         return Sort.NAME
     named = is_given_name(folded) or is_surname(folded)
-    if _in_dictionary(folded):
+    if in_dictionary(folded):
         return Sort.EITHER if named else Sort.WORD
     if named:
         return Sort.NAME
@@ -186,6 +189,20 @@ def is_ordinary(folded: str) -> bool:
     if sort is Sort.EITHER:
         return folded in EVERYDAY or not is_familiar(folded)
     return sort in (Sort.FUNCTION, Sort.WORD)
+
+
+@lru_cache(maxsize=1 << 14)
+def is_misspelt(folded: str) -> bool:
+    """An unknown word that is one common slip away from a known one: "realy", "nesesito"."""
+    if len(folded) < 5 or sort_of(folded) is not Sort.UNKNOWN:
+        return False
+    mended = {"h" + folded}
+    for at, letter in enumerate(folded):
+        slips = [letter * 2, *_SOUNDS_LIKE.get(letter, "")]
+        if letter == folded[at - 1]:
+            slips.append("")
+        mended.update(folded[:at] + slip + folded[at + 1 :] for slip in slips)
+    return any(word in _dictionary("en") or word in _dictionary("es") for word in mended)
 
 
 def load() -> None:

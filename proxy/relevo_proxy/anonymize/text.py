@@ -13,6 +13,9 @@ from relevo_proxy.anonymize.spans import Span, mask
 
 _WORD = regex.compile(r"[\p{L}\p{M}]+(?:['’](?![sS]\b)\p{L}{3,})?")
 
+_TITLED = regex.compile(r"\b\p{Lu}\p{Ll}")
+_SPEAKER = re.compile(r"^\W{0,4}(?:\w{1,20}: )?")
+
 _CURRENCIES = any_of("eur euros? usd dollars? dolares pesos mxn cop ars clp gbp pounds soles")
 _UNITS = any_of("""
     k?g mg mcg ug ml dl l cc mm cm km mm3 mmhg ui iu lbs? oz ft mah w kw kwh v hz [kmg]hz [kmgt]b
@@ -24,7 +27,7 @@ _UNITS = any_of("""
 _NUMBER = r"\d[\d.,]{0,15}"
 _QUANTITY = re.compile(
     rf"(?:[$€£¥]|\b{_CURRENCIES}) ?{_NUMBER}"
-    rf"|(?<![\w.,-]){_NUMBER} ?(?:[€£%]|\$(?! ?\d)|/ ?(?:mm|[mudc]?l\b)|(?:{_CURRENCIES}|{_UNITS})\b(?![:@]))"
+    rf"|(?<![\w.,-]){_NUMBER} ?(?:[€£]|%(?!\d)|\$(?! ?\d)|/ ?(?:mm|[mudc]?l\b)|(?:{_CURRENCIES}|{_UNITS})\b(?![:@]))"
     r"|(?<![\w:])\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?(?![\d:])"
     r"|(?<=\dt)\d\d:\d\d[\d:.+z-]{0,20}"
 )
@@ -72,6 +75,10 @@ class Text:
             words.append(Word(start, end, folded, sort_of(folded), word[0].isupper(), upper))
         return words
 
+    def is_careless(self, at: int) -> bool:
+        """Whether the line was typed without capitals, so that their absence says nothing."""
+        return bool(self._careless[at])
+
     def is_quantity(self, start: int, end: int) -> bool:
         """Inside a price, measure, date or time: no cue word makes it an id."""
         return self._quantities.find(0, start, end) < 0
@@ -94,6 +101,19 @@ class Text:
     def opens_sentence(self, at: int) -> bool:
         before = self.raw[max(at - 8, 0) : at].rstrip(" *\"'“(¿¡_#>-")
         return not before or before[-1] in ".!?\n:|"
+
+    @cached_property
+    def _careless(self) -> bytearray:
+        lines = []
+        for line in re.finditer(r"[^\n]+", self.raw):
+            said = _SPEAKER.sub("", line[0])
+            capitals = len(_TITLED.findall(said))
+            unpunctuated = (
+                capitals == 1 and said[:1].isupper() and len(said) < 160 and said[-1] not in ".:"
+            )
+            if not capitals or said[:1].islower() or unpunctuated:
+                lines.append(Span(*line.span(), ""))
+        return mask(len(self.raw), lines)
 
     @cached_property
     def _quantities(self) -> bytearray:

@@ -5,7 +5,16 @@ Every pattern has bounded or possessive repeats, so time stays linear on hostile
 
 from collections.abc import Callable, Iterable
 
-from relevo_proxy.anonymize.detectors import addresses, cues, formats, labels, names, numbers, urls
+from relevo_proxy.anonymize.detectors import (
+    addresses,
+    cues,
+    formats,
+    labels,
+    names,
+    numbers,
+    tables,
+    urls,
+)
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
@@ -23,10 +32,12 @@ DETECTORS: tuple[Detector, ...] = (
     formats.cards,
     formats.national_ids,
     formats.ips,
+    formats.hardware_addresses,
     formats.handles,
     numbers.find,
     cues.find,
     labels.find,
+    tables.find,
     addresses.find,
     names.find,
 )

@@ -6,18 +6,23 @@ from collections.abc import Callable, Iterator
 from relevo_proxy.anonymize.dates import DATE
 from relevo_proxy.anonymize.detectors.numbers import FLIGHT, PHONE
 from relevo_proxy.anonymize.letters import any_of, digits_of
-from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, Sort, is_ordinary, sort_of
+from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, Sort, in_dictionary, is_ordinary, sort_of
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
 _NUMBERED = any_of("numbers? numero num nro no n nr ids? ref reference referencia code codigo")
-_LINKS = any_of("is was are es era son el la de del mi my the its it's be should new nuevo nueva")
+_LINKS = any_of(
+    "is was are es era son el la de del mi my the its it's be to should new nuevo nueva"
+)
 _MARKS = r"[ \t:=#*\"'`(.,-]"
 _FILLER = rf"(?P<filler>(?:{_MARKS}{{1,6}}(?:{_NUMBERED}|{_LINKS})\b){{0,4}}(?:{_MARKS}{{1,6}}|:\s{{1,4}}))"
 
+_VAGUE = ("id", "ref", "reference", "referencia")
+"""These also follow "item" and "product"."""
+
 _CODE = (
     r"(?:[a-z]{1,2} (?=\d\d))?[a-z\d]++(?:[-_/][a-z\d]++|\.\d++){0,6}"
-    r"(?:(?<=\d) \d{2,10}+(?![:/a-z]|[.,]\d)){0,6}(?:-[\dk]\b)?"
+    r"(?:(?<=\d) \d{2,10}+(?![:/a-z]|[.,]\d)){0,6}(?:-[\dk]\b|(?<=\d{4}) [b-df-hj-np-tv-z]{3}\b(?<!pls)(?<!plz)(?<!thx))?"
 )
 _UNSPACED = r"[^\s\"'`]{0,127}[^\s\"'`.,;:?)]"
 
@@ -26,11 +31,19 @@ def _is_id(text: Text, match: re.Match[str]) -> bool:
     value = match["value"]
     if digits := digits_of(value):
         explicit = re.search(rf"#|\b{_NUMBERED}\b", match["filler"])
-        if FLIGHT.fullmatch(value) or re.fullmatch(r"(?:19|20)\d\d|\d\d?(?:st|nd|rd|th)", value):
-            return bool(explicit) or len(value) == 6
+        if match["cue"] in _VAGUE and text.is_public(*match.span("value")):
+            return False
+        a_flight = FLIGHT.fullmatch(value) and re.match("book|reserv|ticket|conf|ref", match["cue"])
+        if a_flight or re.fullmatch(r"(?:19|20)\d\d|\d\d?(?:st|nd|rd|th)", value):
+            return bool(explicit)
         return len(value) >= 4 or len(digits) >= 3 or bool(explicit and len(digits) == 2)
     raw = text.raw[match.start("value") : match.end("value")]
-    shaped = (raw.isupper() and 5 <= len(raw) <= 10) or (len(raw) == 6 and not raw.istitle())
+    shaped = (raw.isupper() and 5 <= len(raw) <= 10) or (
+        not raw.istitle()
+        and (
+            len(raw) == 6 or (len(raw) > 6 and bool(re.search(_NUMBERED + r"\b", match["filler"])))
+        )
+    )
     return shaped and value.isalpha() and sort_of(value) is Sort.UNKNOWN
 
 
@@ -41,9 +54,15 @@ def _has_digits(count: int) -> Callable[[Text, re.Match[str]], bool]:
 def _is_chosen(text: Text, match: re.Match[str]) -> bool:
     """A password or username, as opposed to the rest of a sentence about one."""
     value = match["value"].rstrip("!*")
-    if len(value) < 3 or value[0] in "{<$[" or "(" in value or value in FUNCTION_WORDS:
+    if (
+        len(value) < 3
+        or value[0] in "{<$["
+        or "(" in value
+        or value in FUNCTION_WORDS
+        or (_A_STATE.fullmatch(value) and in_dictionary(value))
+    ):
         return False
-    words = re.split(r"[-_./']", value)
+    words = re.split(r"[-./']", value)
     if not all(word.isalpha() and is_ordinary(word) for word in words):
         return (
             not value.isalpha()
@@ -55,11 +74,11 @@ def _is_chosen(text: Text, match: re.Match[str]) -> bool:
         r"[\"'`.,]?[ \t]*(?:$|\n)", text.folded[match.end("value") : match.end("value") + 4]
     )
     secret = re.match("pass|pw|contras|clave|security a|respuesta", match["cue"])
-    return bool(secret and stated and ends) and not _A_STATE.fullmatch(value)
+    return bool(secret and stated and ends)
 
 
 _A_STATE = re.compile(
-    r"\w+(?:ed|ing|ad[oa]|id[oa])|(?:in)?(?:correct[oa]?|valid)|wrong|weak|str|string|none|null"
+    r"\w+(?:ed|ing|ad[oa]|id[oa])|(?:in)?(?:correct[oa]?|valid)|wrong|weak|int|str|string|none|null"
     r"|obligatoria|necesaria|erronea|secure|segura|optional|mandatory|empty|password"
 )
 
@@ -72,7 +91,7 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
         reclamacion expediente folio tracking seguimiento guia shipment envio parcel paquete policy
         poliza contract contrato subscription suscripcion transaction transaccion rma ref reference
         referencia employee empleado student patient paciente historia nhc mrn episodio sort~code
-        routing clabe cbu loyalty flyer id serial imei matricula plate""",
+        routing clabe cbu loyalty flyer id serial imei matricula plate vin record""",
         _CODE,
         _is_id,
     ),
@@ -127,13 +146,13 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
         "birth_date",
         """dob d\\.o\\.b born(?:~on|~in)? birth(?:day|~?date)? bday naci(?:o|d[oa]|miento)?(?:~en)?
         f(?:echa|\\.)?~?nac cumple(?:anos)?""",
-        rf"{DATE.pattern}|\d{{8}}\b",
+        rf"{DATE.pattern}|\d{{8}}\b|\d\d?[a-z]{{3}}\d{{2,4}}\b",
         _has_digits(1),
     ),
     (
         "address",
         "zip(?:~?code)? post(?:al)?~?code c\\.?p codigo~postal eircode",
-        r"(?:[a-z]{1,2}\d[a-z\d]? ?[a-z\d]{3,4}|\d{2,6}(?:[- ]\d{2,4})?)\b",
+        r"(?:[a-z]{1,2}\d[a-z\d]? ?[a-z\d]{3,4}|\d{4} ?[a-z]{2}$|\d{2,6}(?:[- ]\d{2,4})?)\b",
         lambda text, match: len(match["value"]) >= 3,
     ),
 )

@@ -44,6 +44,8 @@ _NATIONAL_ID = re.compile(
 _IP = re.compile(
     r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)|(?<![\w:])(?:[\da-f]{0,4}:){3,7}[\da-f]{1,4}\b"
 )
+_A_VERSION = re.compile(r"(?:version|build|release|\bv|==|/)[ :]{0,2}(?<!//)$")
+_MAC = re.compile(r"(?<![\w:-])[\da-f]{2}(?:[:-][\da-f]{2}){5}(?![\w:-])")
 _HANDLE = re.compile(r"(?<![\w@./])@(\w[\w.]{1,30}\w)(?![\w(/@])")
 _HOME_FOLDER = re.compile(r"(?:(?<![\w.])/home|[/\\]Users)[/\\]{1,2}(\w[\w.-]{1,30})")
 _NAMED_ID = re.compile(r"(?<![\w.-])[a-z]{2,20}(?:[_.][a-z]{2,20}){0,2}[_.]?\d{2,6}(?![\w-])")
@@ -103,8 +105,14 @@ def ips(text: Text) -> Iterator[Span]:
         except ValueError:
             continue
         nobodys = address.is_loopback or address.is_unspecified or match[0].startswith("255.")
-        if not nobodys and not text.is_public(*match.span()):
+        if not nobodys and not _A_VERSION.search(
+            text.folded[max(match.start() - 10, 0) : match.start()]
+        ):
             yield Span(*match.span(), "ip")
+
+
+def hardware_addresses(text: Text) -> Iterator[Span]:
+    yield from (Span(*match.span(), "order_id") for match in _MAC.finditer(text.folded))
 
 
 def handles(text: Text) -> Iterator[Span]:
@@ -115,9 +123,13 @@ def handles(text: Text) -> Iterator[Span]:
         if not is_ordinary(match[1].lower()):
             yield Span(*match.span(1), "username")
     for match in _NAMED_ID.finditer(text.folded):
-        if any(map(_is_name, re.findall("[a-z]{3,}", match[0]))):
+        if any(map(_holds_a_name, re.findall("[a-z]{3,}", match[0]))):
             yield Span(*match.span(), "username")
 
 
-def _is_name(word: str) -> bool:
-    return is_familiar(word) and not is_ordinary(word)
+def _holds_a_name(word: str) -> bool:
+    """A name, perhaps with an initial or a second name run into it."""
+    if is_ordinary(word):
+        return False
+    ends = (part for cut in range(5, len(word)) for part in (word[:cut], word[-cut:]))
+    return any(is_familiar(part) and not is_ordinary(part) for part in (word, *ends))

@@ -15,7 +15,7 @@ _LABELLED = re.compile(
     r"|>(?P<element>[^<>\n]{1,200}+)</|(?:=|[\"']: ?|(?<=_id): )(?P<bare>[\w.@+-]{1,200}+)(?![(\[]))"
 )
 _PLACEHOLDER = re.compile(
-    r"[{<\[$%].*|n/?a|none|null|unknown|true|false|string|str|redacted|\W*", re.S
+    r"[{<\[$%].*|n/?a|none|null|unknown|true|false|string|str|int|uuid|redacted|\W*", re.S
 )
 _NEED_A_DIGIT = ("order_id", "card", "iban", "national_id", "phone", "birth_date", "ip")
 

@@ -8,8 +8,10 @@ from relevo_proxy.anonymize.lexicon import (
     EVERYDAY,
     PARTICLES,
     Sort,
+    in_dictionary,
     is_familiar,
     is_given_name,
+    is_misspelt,
     is_ordinary,
     is_place,
     is_surname,
@@ -55,7 +57,7 @@ _SURE = re.compile(
     r"|name on (?:the )?\w{4,12} is|(?:me|se) llam[oa]|mi nombre(?: completo)? es|a nombre de"
     r"|apellidos?(?: es| son)?|(?:firmado|fdo|remitido por|atendido por|attn|signed by)\.?"
     r"|(?:patient|paciente|titular|medico|passenger|pasajer[oa]|guest|cardholder)(?=\**:))"
-    r"[ \t:*]{1,5}"
+    r"[ \t:*]{1,5}|(?:^|\n)\W{0,4}(?:name|nombre)[ *]{0,2}:[ *]{1,4}(?=\w+ ?\.?\n)"
 )
 _LIKELY = re.compile(
     rf"\b(?:{_RELATIVES}(?: is| es)?,?|"
@@ -64,13 +66,33 @@ _LIKELY = re.compile(
         escribe llama aqui tal ms miss don dona doctora? hi hello hey dear hola estimad[oa]
         querid[oa] thanks thank~you thx gracias regards cheers best sincerely saludos? cordiales
         abrazo atentamente atte? (?:spoke|talked|speak|speaking|chatted)~(?:to|with) ask tell told
-        habl[eo]~con hablado~con dijo atendio dile~a passengers?(?:~are|~is)? pasajer[oa]s?
+        habl[eo]~con hablado~con parte~de pregunt\\w{1,4}~por dijo atendio dile~a passengers?(?:~are|~is)? pasajer[oa]s?
     """)
     + r")\b[ \t:,.!*-]{1,4}\n?"
 )
 _INTRODUCED = re.compile(r" (?:here|speaking|al habla|aqui)\b")
 _SAINTS = frozenset(
     ["san", "santa", "santo", "sao", "st", "saint", "los", "las", "fort", "port", "new", "hospital"]
+)
+WORKPLACES = frozenset(
+    [
+        "servicio",
+        "seccion",
+        "unidad",
+        "departamento",
+        "hospital",
+        "clinica",
+        "centro",
+        "correo",
+        "email",
+        "tel",
+        "telefono",
+        "fax",
+        "department",
+        "service",
+        "team",
+        "phone",
+    ]
 )
 _MOST_WORDS = 6
 
@@ -105,12 +127,14 @@ def last_of_name(text: Text, words: Sequence[Word], first: int, sure: bool = Fal
             break
         if text.is_glued(word.start, word.end) or word.folded in TITLES:
             break
-        if word.folded in PARTICLES or (len(word.folded) == 1 and word.folded not in "aiuqyeo"):
+        if word.folded in PARTICLES - {"y"} or (
+            len(word.folded) == 1 and word.folded not in "aiuqyeo"
+        ):
             continue
-        if len(word.folded) == 1 and word.capital and text.raw[word.end : word.end + 1] == ".":
+        if len(word.folded) == 1 and word.capital and word.folded != "i":
             continue
         after_particle = previous.folded in PARTICLES
-        if after_particle and (is_place(word.folded) or not is_surname(word.folded)):
+        if after_particle and (is_place(word.folded) or not (sure or is_surname(word.folded))):
             break
         if not _continues(text, words[first], word, sure):
             break
@@ -126,7 +150,7 @@ def _continues(text: Text, first: Word, word: Word, sure: bool) -> bool:
     if first.capital and not first.upper:
         return (
             word.capital
-            and (word.sort is not Sort.WORD or sure)
+            and (word.sort is not Sort.WORD or (sure and word.folded not in WORKPLACES))
             and not (word.upper and len(word.folded) < 4)
         )
     if word.sort is Sort.EITHER:
@@ -150,16 +174,21 @@ def _is_likely_name(text: Text, words: Sequence[Word], at: int) -> bool:
     word = words[at]
     if word.sort in (Sort.FUNCTION, Sort.WORD) or len(word.folded) < 2:
         return False
+    if not word.capital and in_dictionary(word.folded) and not text.is_careless(word.start):
+        return False
     if word.sort is Sort.NAME:
         return True
     followed = last_of_name(text, words, at) > at
     if word.sort is Sort.UNKNOWN:
+        if not word.capital and is_misspelt(word.folded):
+            return False
         return followed or (len(word.folded) > 3 and not word.upper and _ends_clause(text, word))
     if word.capital and not word.upper and not text.opens_sentence(word.start):
         return is_given_name(word.folded) or is_familiar(word.folded)
     if not is_given_name(word.folded):
         return not is_ordinary(word.folded) and _ends_clause(text, word)
-    return followed or (is_familiar(word.folded) and _ends_clause(text, word))
+    usual = is_familiar(word.folded) or word.folded not in EVERYDAY
+    return followed or (usual and _ends_clause(text, word))
 
 
 def _ends_clause(text: Text, word: Word) -> bool:
@@ -169,16 +198,23 @@ def _ends_clause(text: Text, word: Word) -> bool:
 
 def _is_name_alone(text: Text, words: Sequence[Word], at: int) -> bool:
     word = words[at]
-    if word.sort not in (Sort.NAME, Sort.EITHER) or not is_given_name(word.folded):
+    if word.sort not in (Sort.NAME, Sort.EITHER):
         return False
+    if not is_given_name(word.folded):
+        # With capitals, the models tell a surname from a firm or a town. Without, they cannot.
+        usual = word.sort is Sort.NAME and is_familiar(word.folded) and not is_place(word.folded)
+        return usual and text.is_careless(word.start) and len(word.folded) > 4
     if (at and words[at - 1].folded in _SAINTS) or text.is_code(word.start):
+        return False
+    if not word.capital and in_dictionary(word.folded) and not text.is_careless(word.start):
         return False
     rest = words[at + 1 : last_of_name(text, words, at) + 1]
     if word.sort is Sort.EITHER:
         titled = word.capital and not word.upper and is_familiar(word.folded)
-        return any(
-            other.sort is Sort.NAME or (titled and is_familiar(other.folded)) for other in rest
-        ) and is_familiar(word.folded)
+        named = (
+            other.sort is Sort.NAME or (titled and not is_ordinary(other.folded)) for other in rest
+        )
+        return is_familiar(word.folded) and any(named)
     if rest:
         return len(word.folded) > 3 or is_familiar(word.folded)
     short = len(word.folded) < (5 if word.upper else 3 if word.capital else 4)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from relevo_proxy.anonymize.letters import digits_of
+from relevo_proxy.anonymize.lexicon import is_ordinary
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
@@ -34,7 +35,12 @@ def find(text: Text) -> Iterator[Span]:
         if _is_id(match[0], text.raw[start:end]) and not text.is_public(start, end):
             longest = max(re.finditer(r"\d+", match[0]), key=lambda run: len(run[0]))
             if not text.is_public(start + longest.start(), start + longest.end()):
-                yield Span(start, end, "order_id")
+                label = re.search(r"(?<=\d)-[a-z]{3,}$", match[0])
+                yield Span(
+                    start,
+                    end - (len(label[0]) if label and is_ordinary(label[0][1:]) else 0),
+                    "order_id",
+                )
 
 
 def _is_phone(found: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from relevo_proxy.anonymize import fields
 from relevo_proxy.anonymize.detectors.labels import under_key
 from relevo_proxy.anonymize.letters import RUN, digits_of
-from relevo_proxy.anonymize.lexicon import is_ordinary
+from relevo_proxy.anonymize.lexicon import is_given_name, is_ordinary, is_surname
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
@@ -17,6 +17,7 @@ _PROFILE = re.compile(
     r"(?:/(?:u|users?|usuarios?|profiles?|perfil|in|people|members?|customers?|clientes?)/"
     r"|(?:facebook|instagram|twitter|tiktok|paypal|\bx|\bt|\bwa)\.(?:com|me)/@?|/[~@])([\w.-]*\w)"
 )
+_FULL_NAME = re.compile(r"[/=](([a-z]{3,20})[-_.+]([a-z]{2,20}))\b")
 _RECORD = re.compile(r"/([a-z]{3,20})/(?=([\w-]{1,80}))")
 _PARAMETER_KINDS = {"key": "secret", "sig": "secret", "code": "secret", "auth": "secret"}
 _PARAMETER_KINDS |= {"name": "person", "nombre": "person", "id": "order_id", "uid": "order_id"}
@@ -32,6 +33,9 @@ def find(text: Text) -> Iterator[Span]:
         for match in _PROFILE.finditer(text.folded, *where):
             if not all(word.isalpha() and is_ordinary(word) for word in RUN.findall(match[1])):
                 yield Span(*match.span(1), "username")
+        for match in _FULL_NAME.finditer(text.folded, *where):
+            if is_given_name(match[2]) and is_surname(match[3]) and not is_ordinary(match[2]):
+                yield Span(*match.span(1), "person")
         for match in _RECORD.finditer(text.folded, *where):
             if digits_of(match[2]) and fields.kind_of_key(match[1]) == "order_id":
                 yield Span(*match.span(2), "order_id")

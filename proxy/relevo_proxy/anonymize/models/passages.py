@@ -1,13 +1,20 @@
 """Chooses the text that the models read: only sentences that could hold something."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
-from relevo_proxy.anonymize.lexicon import Sort, is_ordinary
+from relevo_proxy.anonymize.lexicon import (
+    Sort,
+    in_dictionary,
+    is_familiar,
+    is_misspelt,
+    is_ordinary,
+)
 from relevo_proxy.anonymize.pieces import KEY, Field
+from relevo_proxy.anonymize.spans import Span, mask
 from relevo_proxy.anonymize.text import Text, Word
 
 LONGEST = 440
@@ -26,10 +33,10 @@ class Passage(Struct, frozen=True):
     """Add it to an offset in the passage to get the offset in the piece."""
 
 
-def passages(text: Text, field: Field) -> Iterator[Passage]:
+def passages(text: Text, field: Field, found: Sequence[Span]) -> Iterator[Passage]:
     if field.number or not _is_open(text, field):
         return
-    suspects = _suspects(text)
+    suspects = _suspects(text, mask(len(text.raw), found))
     if 1 not in suspects:
         return
     cased = _SURROGATE_HALF.sub("?", _recased(text))
@@ -51,16 +58,17 @@ def _needs_its_key(text: Text, field: Field) -> bool:
     return len(text.raw) < _SHORT and field.key not in ("", "content", "text", "input")
 
 
-def _suspects(text: Text) -> bytearray:
+def _suspects(text: Text, found: bytearray) -> bytearray:
+    """A 1 at the start of each word or number that could be personal and is not found yet."""
     suspects = bytearray(len(text.raw))
     for word in text.words:
-        suspects[word.start] = _is_suspect(text, word)
+        suspects[word.start] = not found[word.start] and _is_suspect(text, word)
     for number in _NUMBER.finditer(text.raw):
         start, end = number.span()
         is_bullet = (
             end - start < 3 and text.opens_sentence(start) and text.raw[end : end + 1] in ".)"
         )
-        suspects[start] = not is_bullet and not text.is_public(start, end)
+        suspects[start] = not (is_bullet or found[start] or text.is_public(start, end))
     return suspects
 
 
@@ -69,6 +77,8 @@ def _is_suspect(text: Text, word: Word) -> bool:
         return False
     if word.sort is Sort.WORD:
         return word.capital and not word.upper and not text.opens_sentence(word.start)
+    if word.sort is Sort.EITHER and text.is_careless(word.start) and is_familiar(word.folded):
+        return True
     return word.capital or not is_ordinary(word.folded)
 
 
@@ -76,12 +86,14 @@ def _recased(text: Text) -> str:
     """The models lean on capitals, so give them back to text typed with none, or with all."""
     chars = list(text.raw)
     shouted = text.raw.isupper() and len(text.words) > 1
-    careless = shouted or sum(word.capital for word in text.words[1:]) * 25 < len(text.words) < 150
     for word in text.words:
         raw = text.raw[word.start : word.end]
-        if text.is_glued(word.start, word.end) or not (careless or word.sort is Sort.NAME):
+        only_a_name = word.sort is Sort.NAME and not in_dictionary(word.folded)
+        if not (only_a_name or text.is_careless(word.start)) or text.is_glued(word.start, word.end):
             continue
-        proper = len(raw) > 2 and not is_ordinary(word.folded)
+        if word.upper and not shouted and len(raw) < 5:
+            continue
+        proper = len(raw) > 2 and not is_ordinary(word.folded) and not is_misspelt(word.folded)
         new = raw.capitalize() if proper else raw.lower() if shouted else raw
         if len(new) == len(raw):
             chars[word.start : word.end] = new

@@ -8,19 +8,37 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+import regex
+
 from relevo_proxy.anonymize.dates import DATE
-from relevo_proxy.anonymize.detectors.names import TITLES, last_of_name
+from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
+from relevo_proxy.anonymize.detectors.names import TITLES, WORKPLACES, last_of_name
 from relevo_proxy.anonymize.detectors.numbers import FLIGHT
 from relevo_proxy.anonymize.detectors.urls import URL
 from relevo_proxy.anonymize.letters import RUN, digits_of
-from relevo_proxy.anonymize.lexicon import PARTICLES, Sort, is_ordinary, is_place
-from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.lexicon import (
+    EVERYDAY,
+    PARTICLES,
+    Sort,
+    is_familiar,
+    is_given_name,
+    is_misspelt,
+    is_ordinary,
+    is_place,
+    sort_of,
+)
+from relevo_proxy.anonymize.spans import Span, mask
 from relevo_proxy.anonymize.text import Text, Word
 
 Tag = tuple[int, int, str, int]
 """A token's start and end, a label, and its probability in percent."""
 
 _CHUNK = re.compile(r"[^\W_]++(?:[-_./@'+][^\W_]++)*+")
+_PLACE_AND_NUMBER = regex.compile(
+    r"(?<![\w-])(?P<name>\p{Lu}\p{L}{2,30}+(?: (?:de |del )?\p{Lu}\p{L}{0,30}+){0,3}),? "
+    r"(?P<number>\d{1,5}(?:[ -]\d{2,3})?)(?![\w:/]|[.,]\d)"
+)
+_AT = re.compile(r"\b(?:at|on|in|to|en) $")
 _KINDS = {
     "account_number": "order_id",
     "private_phone": "phone",
@@ -43,9 +61,18 @@ class Opinions:
         return sum(self._chances[label][start:end]) / (100 * (end - start))
 
 
-def read(text: Text, tags: Iterable[Tag]) -> list[Span]:
-    opinions = Opinions(len(text.raw), tags)
-    return [*_people(text, opinions), *_values(text, opinions), *_birthdays(text, opinions)]
+def read(text: Text, tags: Iterable[Tag], found: Iterable[Span]) -> list[Span]:
+    # A rule knows better than a model what an IBAN is and where it ends.
+    exact = mask(
+        len(text.raw), (s for s in found if s.kind not in ("person", "address", "order_id"))
+    )
+    opinions = Opinions(len(text.raw), (tag for tag in tags if not exact[max(tag[1] - 1, 0)]))
+    return [
+        *_people(text, opinions),
+        *_values(text, opinions),
+        *_streets(text, opinions),
+        *_birthdays(text, opinions),
+    ]
 
 
 def _people(text: Text, opinions: Opinions) -> Iterator[Span]:
@@ -55,7 +82,7 @@ def _people(text: Text, opinions: Opinions) -> Iterator[Span]:
     while at < len(words):
         if chosen[at]:
             first = last = at
-            while first and _is_initial(text, words[first - 1], words[first]):
+            while first > max(at - 4, 0) and _leads(text, words[first - 1], words[first], opinions):
                 first -= 1
             for ahead in range(at + 1, min(at + 8, len(words))):
                 if text.raw[words[ahead - 1].end : words[ahead].start] not in (
@@ -66,7 +93,7 @@ def _people(text: Text, opinions: Opinions) -> Iterator[Span]:
                     "'",
                 ):
                     break
-                if chosen[ahead]:
+                if chosen[ahead] or _joins(text, words[ahead], opinions):
                     last = ahead
                 elif words[ahead].folded not in PARTICLES and len(words[ahead].folded) > 1:
                     break
@@ -76,35 +103,74 @@ def _people(text: Text, opinions: Opinions) -> Iterator[Span]:
         at += 1
 
 
-def _is_initial(text: Text, word: Word, following: Word) -> bool:
+def _leads(text: Text, word: Word, following: Word, opinions: Opinions) -> bool:
+    """An initial, or a given name that the models passed over."""
     gap = text.raw[word.end : following.start]
-    if len(word.folded) != 1 or text.raw[word.start - 1 : word.start].strip() not in ("", ".", "("):
+    if len(word.folded) > 1:
+        if gap != " " or word.folded in TITLES or word.capital != following.capital or word.upper:
+            return False
+        before_initial = word.capital and len(following.folded) == 1
+        return (
+            before_initial
+            or _joins(text, word, opinions)
+            or word.sort is Sort.NAME
+            or (word.capital and word.sort is Sort.UNKNOWN)
+        )
+    if text.raw[word.start - 1 : word.start].strip() not in ("", ".", "("):
         return False
-    return gap in (". ", ".", "'") or (gap == " " and word.folded not in "aeiouyqkx")
+    return gap in (". ", ".", "'") or (gap == " " and text.raw[word.start] not in "aeiouyqkxIAY")
 
 
 def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
     private = opinions.of("private_person", word.start, word.end)
     named = opinions.of("PER", word.start, word.end)
-    if not (private or named) or len(word.folded) < 2 or word.folded in TITLES:
+    if (
+        not (private or named)
+        or len(word.folded) < 2
+        or word.folded in TITLES
+        or word.folded in WORKPLACES
+    ):
         return False
     if text.is_glued(word.start, word.end) or text.is_quantity(word.start, word.end):
         return False
     proper = word.capital and not word.upper
     inside = proper and not text.opens_sentence(word.start)
+    both = min(private, named)
     if word.sort is Sort.FUNCTION:
-        return inside and min(private, named) > 0.8
+        return inside and both > 0.8
+    if word.upper and len(word.folded) < 5 and word.sort is not Sort.NAME:
+        return both > 0.5
+    if not word.capital and not text.is_careless(word.start) and word.sort is not Sort.NAME:
+        return both > 0.5
     if word.sort is Sort.WORD:
-        return (
-            private > 0.9 or (proper and private > 0.3 and named > 0.5) or (inside and named > 0.9)
-        )
+        return both > 0.5 or (inside and (private > 0.98 or (named > 0.9 and private > 0.02)))
     if is_place(word.folded) or text.is_code(word.start):
         return private + named > 0.9
     if word.sort is Sort.EITHER:
-        return private + named > (0.4 if proper else 0.8) or private > 0.5
+        usual = is_familiar(word.folded) and (
+            is_given_name(word.folded) or word.folded not in EVERYDAY
+        )
+        if usual or (
+            proper and word.folded not in EVERYDAY and len(word.folded) > 3 and named > 0.8
+        ):
+            return private + named > (0.4 if proper else 0.6)
+        return both > 0.1 or (proper and private > 0.5)
     if word.sort is Sort.NAME:
         return private + named > 0.15
-    return private > 0.3 or (named > 0.5 and proper) or private + named > 1
+    if proper:
+        return private > 0.05 or named > 0.25
+    return private + named > 0.8 if is_misspelt(word.folded) else private > 0.3 or named > 0.9
+
+
+def _joins(text: Text, word: Word, opinions: Opinions) -> bool:
+    """Next to a name, a capital and a little suspicion are enough."""
+    chance = sum(opinions.of(label, word.start, word.end) for label in ("private_person", "PER"))
+    if word.folded in TITLES or word.folded in WORKPLACES or text.is_glued(word.start, word.end):
+        return False
+    return chance > 0.5 and (
+        word.capital
+        or (text.is_careless(word.start) and word.sort is not Sort.FUNCTION and chance > 0.9)
+    )
 
 
 def _values(text: Text, opinions: Opinions) -> Iterator[Span]:
@@ -119,6 +185,12 @@ def _values(text: Text, opinions: Opinions) -> Iterator[Span]:
             )
         kind = max(chances, key=chances.__getitem__)
         goes_on = run is not None and start - run.end <= 4
+        if (
+            run
+            and run.kind != "address"
+            and text.raw[run.end : start] not in (" ", ") ", " (", " - ")
+        ):
+            goes_on = False
         if sum(chances.values()) < (0.15 if goes_on else 0.3):
             continue
         if run and goes_on and (kind == run.kind or {kind, run.kind} == {"phone", "order_id"}):
@@ -134,19 +206,25 @@ def _values(text: Text, opinions: Opinions) -> Iterator[Span]:
 def _plausible(text: Text, span: Span) -> Iterator[Span]:
     chunks = list(_CHUNK.finditer(text.folded, span.start, span.end))
     if span.kind == "address":
+        if any(FLIGHT.fullmatch(c[0]) and text.is_public(*c.span()) for c in chunks):
+            return
         if any(digits_of(c[0]) and not text.is_quantity(*c.span()) for c in chunks):
             if len(chunks) > 1 or len(chunks[0][0]) > 3:
                 yield span
-        elif len(chunks) > 1 and not all(is_place(c[0]) for c in chunks):
+        elif len(chunks) > 1 and any(c[0] in STREET_WORDS for c in chunks):
             yield span
         return
     chunks = [c for c in chunks if _could_identify(text, c, span.kind)]
+    if span.kind in ("order_id", "phone"):
+        chunks = [c for c in chunks if not c[0].isalpha() or len(c[0]) > 5]
     if not chunks:
         return
     start, end = chunks[0].start(), chunks[-1].end()
     value = text.folded[start:end]
     if span.kind in ("order_id", "phone"):
-        if len(digits_of(value)) < (6 if span.kind == "phone" else 1) or FLIGHT.fullmatch(value):
+        if len(digits_of(value)) < (
+            6 if span.kind == "phone" else len(value) < 6
+        ) or FLIGHT.fullmatch(value):
             return
     if len(value) > 3 and not URL.search(text.folded, max(start - 8, 0), end):
         yield Span(start, end, span.kind)
@@ -156,6 +234,21 @@ def _could_identify(text: Text, chunk: re.Match[str], kind: str) -> bool:
     if text.is_public(*chunk.span()) and (kind != "secret" or not text.is_code(chunk.start())):
         return False
     return not all(word.isalpha() and is_ordinary(word) for word in RUN.findall(chunk[0]))
+
+
+def _streets(text: Text, opinions: Opinions) -> Iterator[Span]:
+    """A place with a number: a street that has no word for "street", or a town and its postcode."""
+    for match in _PLACE_AND_NUMBER.finditer(text.raw):
+        name, number = match.span("name"), match.span("number")
+        if text.is_public(*number) or re.fullmatch(r"(?:1[89]|20)\d\d", match["number"]):
+            continue
+        words = RUN.findall(text.folded, *name)
+        located = opinions.of("LOC", *name) + 3 * opinions.of("private_address", *match.span())
+        introduced = _AT.search(text.folded[max(match.start() - 5, 0) : match.start()])
+        strange = any(sort_of(word) in (Sort.UNKNOWN, Sort.NAME) for word in words)
+        needed = 0.6 if not (introduced and strange) else 0.1 if len(match["number"]) < 4 else 0
+        if not all(map(is_ordinary, words)) and located >= needed:
+            yield Span(*match.span(), "address")
 
 
 def _birthdays(text: Text, opinions: Opinions) -> Iterator[Span]:

@@ -33,23 +33,21 @@ class Scanner:
         self._memory = memory
 
     def find(
-        self, places: Sequence[tuple[str, Field]], progress: Callable[[int, int], None] | None
+        self,
+        found: Mapping[tuple[str, Field], list[Span]],
+        progress: Callable[[int, int], None] | None,
     ) -> list[list[Span]]:
-        chosen = [list(passages(Text(raw), field)) for raw, field in places]
+        chosen = [list(passages(Text(raw), field, spans)) for (raw, field), spans in found.items()]
         tags = self._tags({passage.text for some in chosen for passage in some}, progress)
-        return [
-            read(
-                Text(raw),
-                (
-                    (start + passage.offset, end + passage.offset, label, chance)
-                    for passage in some
-                    for start, end, label, chance in tags[passage.text]
-                ),
+        results = []
+        for ((raw, _), spans), some in zip(found.items(), chosen, strict=True):
+            moved = (
+                (start + passage.offset, end + passage.offset, label, chance)
+                for passage in some
+                for start, end, label, chance in tags[passage.text]
             )
-            if some
-            else []
-            for (raw, _), some in zip(places, chosen, strict=True)
-        ]
+            results.append(read(Text(raw), moved, spans) if some else [])
+        return results
 
     def _tags(
         self, wanted: set[str], progress: Callable[[int, int], None] | None

@@ -15,7 +15,14 @@ from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
 from relevo_proxy.anonymize.detectors.names import TITLES
 from relevo_proxy.anonymize.known import Known
 from relevo_proxy.anonymize.letters import ATOM, RUN, digits_of, fold, match_case, squeeze
-from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, PARTICLES, Sort, is_ordinary, sort_of
+from relevo_proxy.anonymize.lexicon import (
+    FUNCTION_WORDS,
+    PARTICLES,
+    Sort,
+    is_ordinary,
+    is_place,
+    sort_of,
+)
 from relevo_proxy.anonymize.pieces import Field
 from relevo_proxy.anonymize.surrogates import checks
 from relevo_proxy.anonymize.surrogates.birthdays import birthday
@@ -136,7 +143,7 @@ class Surrogates:
         return RUN.sub(lambda match: replace(match[0]), value)
 
     def _address(self, value: str, attempt: int) -> str:
-        def replace(run: str) -> str:
+        def replace(run: str, at: int) -> str:
             word = fold(run)
             if word.isdecimal():
                 short = attempt and word not in self._known.kinds
@@ -146,13 +153,14 @@ class Surrogates:
                     else self._number(digits_of(word))
                 )
             stays = word in STREET_WORDS or word in FUNCTION_WORDS or word in self._places
+            stays = stays or (is_place(word) and "," in value[:at])
             if (stays and word not in self._known.names) or run in "ºª":
                 return run
             if len(word) < 3 and word not in self._known.names:
                 return match_case(self._dice.characters(word, attempt), run)
             return match_case(self._name(word), run)
 
-        return RUN.sub(lambda match: replace(match[0]), value)
+        return RUN.sub(lambda match: replace(match[0], match.start()), value)
 
     def _email(self, value: str, at: int, host: int, attempt: int) -> str:
         mailbox = self._words(value[:at], ("dot", "punto")) + (str(attempt) if attempt else "")

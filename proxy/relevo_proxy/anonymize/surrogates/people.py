@@ -6,12 +6,32 @@ from collections.abc import Iterator
 from functools import cache
 
 from relevo_proxy.anonymize.letters import fold
-from relevo_proxy.anonymize.lexicon import Sort, is_given_name, is_place, names_in, sort_of
+from relevo_proxy.anonymize.lexicon import (
+    Sort,
+    is_given_name,
+    is_place,
+    is_surname,
+    names_in,
+    sort_of,
+)
 from relevo_proxy.anonymize.surrogates.dice import Dice
 
-_SPANISH, _ENGLISH = ("es_ES", "es_MX", "es_CO"), ("en_US", "en_GB")
+_SPANISH, _ENGLISH = ("es_ES", "es_MX"), ("en_US", "en_GB")
+_EITHER = (*_SPANISH, *_ENGLISH)
+"""David and Laura are at home in both languages, so their surrogates must be too."""
 _FEMALE, _MALE, _LAST = "first_names_female", "first_names_male", "last_names"
-_OTHER_LOCALES = ("es_CL", "es_AR", "en", "en_IE", "en_IN", "de_DE", "fr_FR", "it_IT", "pt_BR")
+_OTHER_LOCALES = (
+    "es_CO",
+    "es_CL",
+    "es_AR",
+    "en",
+    "en_IE",
+    "en_IN",
+    "de_DE",
+    "fr_FR",
+    "it_IT",
+    "pt_BR",
+)
 
 
 @cache
@@ -23,6 +43,10 @@ def _listed(locales: tuple[str, ...], role: str) -> frozenset[str]:
 def _pool(locales: tuple[str, ...], role: str) -> list[str]:
     """Names with no accent, so that every way of typing the real one maps to one spelling."""
     names = {name.lower() for locale in locales for name in names_in(locale, role)}
+    if locales == _EITHER:
+        names &= _listed(_SPANISH, role) & _listed(("en_GB", "en_IE"), role)
+    elif locales == _ENGLISH:
+        names -= _listed(_SPANISH, role)
     opposite = _listed(locales, _MALE if role == _FEMALE else _FEMALE)
     return sorted(
         name
@@ -33,20 +57,20 @@ def _pool(locales: tuple[str, ...], role: str) -> list[str]:
 
 def _class_of(name: str) -> tuple[tuple[str, ...], str]:
     """Only the name itself decides, so that it has one surrogate in every conversation."""
-    looks_spanish = bool(re.search("(?:[aoz]|os|as)$", name))
-    languages = (_SPANISH, _ENGLISH) if looks_spanish else (_ENGLISH, _SPANISH)
-    for locales in languages:
-        female, male = (name in _listed(locales, role) for role in (_FEMALE, _MALE))
-        if female or male:
-            # Compound names such as José María put a name in both lists.
-            return locales, _FEMALE if female and (not male or name[-1] in "any") else _MALE
-    for locales in languages:
-        if name in _listed(locales, _LAST):
-            return locales, _LAST
-    if is_given_name(name):
+    # Compound names such as José María put a name in both lists; the ending then decides.
+    for role in (_FEMALE, _MALE, _LAST) if name[-1] in "any" else (_MALE, _FEMALE, _LAST):
+        if name in _listed(_SPANISH, role):
+            shared = role != _LAST and name in _listed(("en_GB",), role)
+            return _EITHER if shared else _SPANISH, role
+        if name in _listed(_ENGLISH, role) and (
+            role == _LAST or name not in _listed(_SPANISH, _MALE)
+        ):
+            return _ENGLISH, role
+    language = _SPANISH if re.search("(?:[aoz]|os|as)$", name) else _ENGLISH
+    if is_given_name(name) and not is_surname(name):
         female, male = (name in _listed(_OTHER_LOCALES, role) for role in (_FEMALE, _MALE))
-        return languages[0], _FEMALE if (female if female != male else name[-1] == "a") else _MALE
-    return languages[0], _LAST
+        return language, _FEMALE if (female if female != male else name[-1] == "a") else _MALE
+    return language, _LAST
 
 
 class People:

@@ -1,0 +1,1 @@
+"""Leaks, over-replacement and speed of the anonymizer, beside Presidio."""
