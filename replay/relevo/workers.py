@@ -14,11 +14,15 @@ from relevo_proxy.providers import is_loopback
 
 
 @contextmanager
-def workers(cluster: str | None = None) -> Iterator[Executor]:
+def workers(cluster: str | None = None, threads: int = 1) -> Iterator[Executor]:
+    """`threads` is how many batches run side by side in this process."""
     if cluster is None:
-        # One batch at a time: the models already spread each batch over the cores.
-        with ThreadPoolExecutor(1) as local:
+        local = ThreadPoolExecutor(threads)
+        try:
             yield local
+        finally:
+            # After Ctrl-C or an error, the batches that are still queued are not waited for.
+            local.shutdown(cancel_futures=True)
         return
     _require_private(cluster, "the scheduler")
     try:
@@ -42,7 +46,9 @@ def workers(cluster: str | None = None) -> Iterator[Executor]:
             )
         for address in addresses:
             _require_private(address, "a worker")
-        yield client.get_executor(pure=False)
+        # Without TLS, a worker that joins later from another machine must get no text.
+        hosts = None if cluster.startswith("tls://") else {urlsplit(a).hostname for a in addresses}
+        yield client.get_executor(pure=False, workers=hosts)
 
 
 def _require_private(address: str, who: str) -> None:
