@@ -14,11 +14,12 @@ from relevo.compare.model import Report as Report
 from relevo.engine.errors import Incomplete as Incomplete
 from relevo.engine.errors import NothingToCompare as NothingToCompare
 from relevo.engine.estimate import DryRun
-from relevo.engine.options import Display, Effort, Experiment, Limits
+from relevo.engine.options import Display, Experiment, Limits
 from relevo.engine.running import Session
 from relevo.engine.starting import checked, choose_start, merge_base
 from relevo.project import Project
 from relevo.runs.model import Run
+from relevo_proxy.dialects.rules import Effort
 from relevo_proxy.errors import UserError as UserError
 
 T = TypeVar("T")

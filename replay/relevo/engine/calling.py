@@ -226,7 +226,7 @@ class Caller:
             trial = _priced(trial, usage, target.provider_name, target.model, job.suite, prices)
         self._work.trials[trial.case, trial.side, trial.repeat] = trial
         cut_at = result.cut_at or call.at_least // _MORE_ROOM or None
-        self._journal.add(Entry(trial, job.asked, result.rejected, cut_at))
+        self._journal.add(Entry(trial, job.asked, result.rejected, cut_at, job.case.source_id))
         client.save()
         self._done += 1
         if not client.stopped:

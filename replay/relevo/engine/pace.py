@@ -19,19 +19,25 @@ class Pace:
         self._refusals = 0
 
     async def __aenter__(self) -> None:
-        while self._active >= int(self.limit):
-            turn = asyncio.get_running_loop().create_future()
-            self._waiting.append(turn)
+        """First come, first served, which keeps the sides interleaved."""
+        if self._active < int(self.limit) and not self._waiting:
+            self._active += 1
+            return
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        try:
             await turn
-        self._active += 1
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                await self.__aexit__()
+            raise
 
     async def __aexit__(self, *_: object) -> None:
         self._active -= 1
-        room = int(self.limit) - self._active
-        while room > 0 and self._waiting:
+        while self._waiting and self._active < int(self.limit):
             if not (turn := self._waiting.popleft()).done():
                 turn.set_result(None)
-                room -= 1
+                self._active += 1
 
     def answered(self) -> None:
         """Double each round until the first refusal, then add one each round, as TCP does."""

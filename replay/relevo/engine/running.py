@@ -221,6 +221,7 @@ def _run_case(job: Job) -> RunCase:
         id=case.id,
         digest=case.digest,
         own_digest=case.own_digest,
+        exchange=case.source_id,
         suite=job.suite.name,
         conversation=case.conversation,
         origin=case.origin,

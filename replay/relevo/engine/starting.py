@@ -91,9 +91,13 @@ def earlier_answers(project: Project, experiment: Experiment) -> tuple[Side, dic
         labels = ", ".join(side.label for side in run.sides)
         raise UserError(f"Run {run.id} has no side {experiment.baseline!r}. It has {labels}.")
     index = fitting[0] if fitting else 0
-    digests = {case.id: case.own_digest for case in run.cases}
+    cases = {case.id: case for case in run.cases}
     entries = (
-        Entry(replace(trial, side=0, grades=(), preference=None), digests[trial.case])
+        Entry(
+            replace(trial, side=0, grades=(), preference=None),
+            cases[trial.case].own_digest,
+            exchange=cases[trial.case].exchange,
+        )
         for trial in run.trials
         if trial.side == index and trial.status == "answered"
     )

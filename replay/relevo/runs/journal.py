@@ -30,6 +30,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     """The parameters that the provider refused, and that the call went without."""
     cut_at: int | None = None
     """The output limit, set for the budget's sake, that cut the answer short."""
+    exchange: str | None = None
 
     @property
     def slot(self) -> Slot:
@@ -53,11 +54,13 @@ class Journal:
         self._next = len(self._shelf)
         self._pending: dict[bytes, bytes] = {}
 
+    def history(self) -> Iterator[Entry]:
+        decode = msgspec.msgpack.Decoder(Entry).decode
+        return (decode(self._shelf[key]) for key in self._shelf if key != _SPENDING)
+
     def entries(self) -> dict[Slot, Entry]:
         """The latest entry of each slot."""
-        decode = msgspec.msgpack.Decoder(Entry).decode
-        found = (decode(self._shelf[key]) for key in self._shelf if key != _SPENDING)
-        return {entry.slot: entry for entry in found}
+        return {entry.slot: entry for entry in self.history()}
 
     def spending(self) -> Spending:
         stored = self._shelf.get(_SPENDING)
@@ -92,19 +95,19 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def erase_from_journal(folder: Path, case_ids: Collection[str]) -> None:
+def erase_from_journal(folder: Path, cases: Collection[str], exchanges: Collection[str]) -> None:
     """LMDB's delete leaves the bytes in the file, so what stays is copied to a new one."""
     with locked(folder):
         old = Journal(folder)
-        entries = old.entries().values()
-        if not any(entry.trial.case in case_ids for entry in entries):
+        entries = list(old.history())
+        kept = [e for e in entries if e.trial.case not in cases and e.exchange not in exchanges]
+        if len(kept) == len(entries):
             return
         scratch = folder / "rewrite"
         shutil.rmtree(scratch, ignore_errors=True)
         new = Journal(scratch)
-        for entry in entries:
-            if entry.trial.case not in case_ids:
-                new.add(entry)
+        for entry in kept:
+            new.add(entry)
         new.flush(old.spending())
         new.sync()
         del old, new

@@ -27,6 +27,8 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     digest: str
     own_digest: str = ""
     """The same without shared text, so it outlives an edited prompt."""
+    exchange: str | None = None
+    """What it was made from, so that it can be erased after its file is gone."""
     suite: str
     conversation: str
     origin: Origin = "written"

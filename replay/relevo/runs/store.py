@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 
 from relevo.files import write_atomic
 from relevo.project import Project
+from relevo.runs.journal import PLAN_FILE, erase_from_journal
 from relevo.runs.model import Run
 from relevo_proxy.errors import UserError
 
@@ -84,25 +85,26 @@ def cache_folder(project: Project, name: str) -> Path:
     return project.state_folder(CACHES) / f"{name}-{FORMAT}"
 
 
-def erase_cases(project: Project, case_ids: Collection[str]) -> None:
-    """Leave no byte of these cases' questions or answers in any run or grading cache."""
-    from relevo.runs.journal import PLAN_FILE, erase_from_journal
-
-    gone = set(case_ids)
-    if not gone:
+def erase_cases(
+    project: Project, case_ids: Collection[str], exchange_ids: Collection[str] = ()
+) -> None:
+    """Leave no byte of these cases, or those made from these exchanges, in any run or cache."""
+    named, exchanges = set(case_ids), set(exchange_ids)
+    if not (named or exchanges):
         return
     # Caches are keyed by hashes, so they cannot tell which entries quote a case.
     if (project.state / CACHES).exists():
         shutil.rmtree(project.state / CACHES)
     for run_id in run_ids(project, PLAN_FILE):
-        erase_from_journal(run_folder(project, run_id), gone)
+        erase_from_journal(run_folder(project, run_id), named, exchanges)
     for run_id in run_ids(project):
         run = load_run(project, run_id)
-        if any(each.id in gone for each in run.cases) or any(p.case in gone for p in run.audit):
-            kept = structs.replace(
-                run,
-                cases=tuple(each for each in run.cases if each.id not in gone),
-                trials=tuple(each for each in run.trials if each.case not in gone),
-                audit=tuple(each for each in run.audit if each.case not in gone),
-            )
+        gone = named | {each.id for each in run.cases if each.exchange in exchanges}
+        kept = structs.replace(
+            run,
+            cases=tuple(each for each in run.cases if each.id not in gone),
+            trials=tuple(each for each in run.trials if each.case not in gone),
+            audit=tuple(each for each in run.audit if each.case not in gone),
+        )
+        if kept != run:
             save_run(project, kept)

@@ -1,0 +1,1 @@
+"""`replay --against` beside promptfoo, Inspect AI and a bare loop."""
