@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from msgspec import structs
 
 from relevo_proxy.dialects.dialect import Dialect
-from relevo_proxy.dialects.draft import Draft
-from relevo_proxy.dialects.neutral import Request, Untranslatable
-from relevo_proxy.dialects.rules import EFFORTS, THINKING_BUDGETS, ModelRule
+from relevo_proxy.dialects.draft import Draft, value_at
+from relevo_proxy.dialects.failures import ESSENTIAL
+from relevo_proxy.dialects.neutral import Request, Untranslatable, WireRequest
+from relevo_proxy.dialects.rules import EFFORTS, THINKING_BUDGETS, ModelRule, rule_for
 
 _SAFE_MAX_TOKENS = 4096
 _UNSUPPORTED = "the model does not take it"
 _REJECTED = "the provider rejected it"
+_ADAPTED = ("tool_choice", "response_format")
 _ALIASES = {
     "max_completion_tokens": "max_tokens",
     "max_output_tokens": "max_tokens",
@@ -22,6 +25,7 @@ _ALIASES = {
 }
 
 
+@lru_cache(maxsize=256)
 def neutral_name(name: str) -> str:
     """`max_tokens` for `generationConfig.maxOutputTokens`, and so on."""
     name = re.sub(r"(?<=[a-z])[A-Z]", r"_\g<0>", name).lower().removeprefix("generation_config.")
@@ -33,10 +37,12 @@ def neutral_name(name: str) -> str:
 def after_rejections(rule: ModelRule, rejected: Collection[str], dialect: Dialect) -> ModelRule:
     """The rule, corrected by what the provider has refused. A token limit is never dropped,
     because the budget rests on it."""
-    for name in rejected:
+    for name in sorted(rejected):
         match neutral_name(name):
             case "effort":
                 rule = structs.replace(rule, efforts=())
+            case "response_format":
+                rule = structs.replace(rule, json_schema=False)
             case "tool_choice":
                 rule = structs.replace(rule, forced_tools=False)
             case "max_tokens" if dialect.name != "openai-chat":
@@ -61,7 +67,45 @@ def set_parameters(draft: Draft, dialect: Dialect, parameters: Mapping[str, obje
             draft.set(name, value)
 
 
-def nearest_effort(effort: str | None, rule: ModelRule, draft: Draft) -> str | None:
+def carry_effort(
+    draft: Draft,
+    dialect: Dialect,
+    wire: WireRequest,
+    request: Request,
+    chosen: str | None,
+    rule: ModelRule,
+) -> str:
+    """Write the chosen effort, or else the recorded one, as the model takes it. Returns the
+    level at which the model will reason."""
+    wanted = chosen or request.effort
+    sent = _nearest_effort(wanted, rule, draft)
+    if wanted:
+        respelled = dialect.name != wire.dialect or _spelled_otherwise(wire, rule)
+        if chosen or respelled or sent != wanted:
+            dialect.set_effort(draft, sent, rule)
+        if sent and respelled and not chosen:
+            draft.note(f"the recorded reasoning setting is sent as effort {sent}")
+    level = sent or rule.default_effort or "none"
+    # A written case has no model, and its limit is the user's own word.
+    if level != "none" and wire.model:
+        recorded = request.effort or rule_for("", wire.model, {}).default_effort
+        if recorded in (None, "none"):
+            _leave_room(draft, dialect, level)
+    return level
+
+
+def _spelled_otherwise(wire: WireRequest, rule: ModelRule) -> bool:
+    """Whether one model takes a budget and the other a level, or a gateway's spelling is used."""
+    if rule.efforts is None:
+        return False
+    if wire.dialect == "openai-chat":
+        return "reasoning" in wire.body
+    budget = value_at(wire.body, ("thinking", "budget_tokens")) is not None
+    budget = budget or rule_for("", wire.model, {}).thinking == "budget"
+    return budget != (rule.thinking == "budget")
+
+
+def _nearest_effort(effort: str | None, rule: ModelRule, draft: Draft) -> str | None:
     """The closest level that the model takes; of two as close, the lower that still reasons."""
     if effort is None:
         return None
@@ -77,7 +121,7 @@ def nearest_effort(effort: str | None, rule: ModelRule, draft: Draft) -> str | N
     return nearest
 
 
-def leave_room(draft: Draft, dialect: Dialect, effort: str) -> None:
+def _leave_room(draft: Draft, dialect: Dialect, effort: str) -> None:
     """A limit chosen for the answer alone would be spent on reasoning, before any answer."""
     name = dialect.settings["max_tokens"]
     if isinstance(limit := draft.get(name), int):
@@ -96,7 +140,9 @@ def follow_rule(
     settings = dialect.settings
     if reasons:
         for name in rule.drop_when_reasoning:
-            draft.drop(settings.get(name, name), f"{_UNSUPPORTED} while it reasons")
+            field = settings.get(name, name)
+            is_default = name in ("temperature", "top_p") and draft.get(field) == 1
+            draft.drop(field, None if is_default else f"{_UNSUPPORTED} while it reasons")
     if rule.temperature_with_top_p is False and draft.get(settings["temperature"]) is not None:
         draft.drop(settings["top_p"], f"{_UNSUPPORTED} with a temperature")
     if rule.forced_tools is False and request.tool_choice not in (None, "auto", "none"):
@@ -112,13 +158,11 @@ def drop_refused(
 ) -> None:
     for name in rule.drop:
         # Asking for usage was our own addition, so taking it back is no change.
-        draft.drop(
-            dialect.settings.get(name, name), None if name == "stream_options" else _UNSUPPORTED
-        )
-    for name in rejected:
+        why = None if name == "stream_options" else _UNSUPPORTED
+        draft.drop(dialect.settings.get(name, name), why)
+    for name in sorted(rejected):
         shared = neutral_name(name)
-        if shared in ("max_tokens", "effort", "tool_choice", "store"):
-            if shared == "max_tokens":
-                draft.note(f"{name} adapted: {_REJECTED}")
-        else:
+        if shared == "max_tokens":
+            draft.note(f"{name} adapted: {_REJECTED}")
+        elif shared not in _ADAPTED and name not in ESSENTIAL:
             draft.drop(dialect.settings.get(shared, name), _REJECTED)

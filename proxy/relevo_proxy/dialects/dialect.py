@@ -61,7 +61,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
 
 def names(text: str) -> frozenset[str]:
     """Words, where `a.{b,c}` stands for `a.b` and `a.c`."""
-    found = set()
+    found: set[str] = set()
     for word in text.split():
         head, brace, rest = word.partition("{")
         options, _, tail = rest.partition("}")

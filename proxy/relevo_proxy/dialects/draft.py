@@ -1,5 +1,6 @@
 """A request body being edited, with the list of what was changed."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,11 @@ class Draft:
     def get(self, name: str) -> Any:
         return value_at(self.body, name.split(".")) if "." in name else self.body.get(name)
 
+    def number(self, name: str) -> float:
+        """0 when the field is absent or holds anything else."""
+        value = self.get(name)
+        return value if isinstance(value, int | float) else 0
+
     def set(self, name: str, value: object) -> None:
         """None removes the field."""
         if value is None:
@@ -39,9 +45,9 @@ class Draft:
 
     def drop(self, name: str, why: str | None = None) -> None:
         """A name reaches through lists: `messages.name` is the `name` of every message."""
-        keys = name.split(".")
-        if keys[0] not in self.body:
+        if name.partition(".")[0] not in self.body:
             return
+        keys = name.split(".")
         was_null = self.body[keys[0]] is None
         body = without(self.body, keys)
         if body is not self.body:
@@ -72,7 +78,7 @@ def without(value: Any, keys: Sequence[str]) -> Any:
     """A copy that lacks a nested field, or the value itself when it has none."""
     if isinstance(value, list):
         items = [without(item, keys) for item in value]
-        return value if all(a is b for a, b in zip(items, value, strict=True)) else items
+        return value if all(map(operator.is_, items, value)) else items
     if not isinstance(value, dict) or keys[0] not in value:
         return value
     if len(keys) > 1:

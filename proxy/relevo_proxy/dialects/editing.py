@@ -17,6 +17,8 @@ _SCHEMA_WORDS = frozenset(
     {"type", "required", "format", "$ref", "$schema", "ref", "property_ordering"}
 )
 _SCHEMA_VALUES = frozenset({"default", "const", "enum", "example", "examples"})
+_MEDIA_TYPES = ("media_type", "mime_type", "mimeType")
+_LONGEST_WORD = 500
 _BASE64 = re.compile(r"(data:[\w.+/;=-]*;base64,)?[\w+/\r\n-]*=*", re.ASCII)
 
 
@@ -70,8 +72,12 @@ def is_protocol(dialect: DialectName, path: Path, body: Json | None = None) -> b
     if place != "media":
         return place == "protocol"
     value = value_at(body, path)
-    is_text = value_at(body, (*path[:-1], "type")) == "text"
-    return isinstance(value, str) and not is_text and _BASE64.fullmatch(value) is not None
+    holder = value_at(body, path[:-1])
+    if not isinstance(value, str) or not isinstance(holder, dict) or holder.get("type") == "text":
+        return False
+    # A short word is also valid base64, so something else has to say that this is media.
+    declared = value.startswith("data:") or not holder.keys().isdisjoint(_MEDIA_TYPES)
+    return (declared or len(value) > _LONGEST_WORD) and _BASE64.fullmatch(value) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,9 @@ import re
 from typing import Any, Literal
 
 from relevo_proxy.dialects.bodies import to_json
-from relevo_proxy.dialects.neutral import ReplyError
+from relevo_proxy.dialects.dialect import names
+from relevo_proxy.dialects.draft import value_at
+from relevo_proxy.dialects.neutral import Reply, ReplyError
 from relevo_proxy.dialects.parts import objects
 
 ErrorKind = Literal["auth", "not_found", "bad_request", "rate_limit", "quota", "outage"]
@@ -25,8 +27,8 @@ _BY_STATUS: dict[int, ErrorKind] = {
 _BY_CODE: tuple[tuple[str, ErrorKind], ...] = (
     (r"rate.?limit|resource_exhausted|too_many", "rate_limit"),
     (r"authentic|permission|api_key", "auth"),
-    (r"not_?found", "not_found"),
-    (r"invalid|too_large|context_length|policy|content_filter|precondition", "bad_request"),
+    (r"not_?found(?<!file_not_found)", "not_found"),
+    (r"invalid|image|too_large|context_length|policy|filter|precondition|mismatch", "bad_request"),
 )
 # Gemini and xAI answer a bad key with 400, and Anthropic an empty account.
 _BAD_KEY = r"(?i)(incorrect|invalid) (x-)?api.key|api.key.(not valid|invalid|expired)"
@@ -34,12 +36,14 @@ _NO_CREDIT = r"(?i)insufficient_quota|billing_(error|hard_limit)|credit balance 
 _NO_MODEL = r"(?i)model.not.(found|exist)|invalid.model|not a valid model"
 
 # Without these a request would ask something else, so they are never adapted away.
-_ESSENTIAL = frozenset(
-    {"model", "messages", "input", "contents", "system", "instructions", "systemInstruction"}
-    | {"system_instruction", "tools", "functions", "response_format", "text", "stream"}
-    | {"content", "parts", "role", "type", "name", "id", "format", "schema", "store"}
-    | {"generationConfig", "generation_config", "output_config"}
+ESSENTIAL = names(
+    """model messages input contents system instructions system{Instruction,_instruction} tools
+    functions function parameters text stream store content parts role type name id format schema
+    generation{Config,_config} output_config"""
 )
+_CONTENT = names("messages input contents system tools functions text")
+_NOT_FIELDS = ("body", "user", "assistant", "system", "tool")
+_UNKNOWN = r"(?i)unknown|unrecognized|unsupported parameter|extra.(inputs|forbidden)|is unsupported"
 _NAMED = (
     r"(?:Unsupported|Unknown|Unrecognized) (?:parameter|value|name|request arguments? supplied)"
     r":? ['\"]?([\w.\[\]]+)"
@@ -47,13 +51,13 @@ _NAMED = (
     r"|property '([\w.]+)' is unsupported"
     r"|(?:does not support parameter|Argument not supported(?: on this model)?:) (\w+)"
 )
+_REFUSED = (
+    r"(?i)support|deprecated|unavailable|not (allowed|permitted|enabled)|cannot|may |must| > "
+)
 _MENTIONED = (
     r"(?i)\b(temperature|top_?[pk]|max_(?:completion_|output_)?tokens|stream_options|tool_choice"
     r"|parallel_tool_calls|(?:presence|frequency)_penalty|stop_sequences|seed|logprobs"
-    r"|service_tier|(?:reasoning[_.])?effort|thinking(?:[_ ]?(?:level|budget|config))?)\b"
-)
-_REFUSED = (
-    r"(?i)support|deprecated|not (?:allowed|permitted|enabled)|cannot|may (?:not|only)|must| > "
+    r"|service_tier|response_format|(?:reasoning[_.])?effort|thinking(?:[_ ]?(?:level|budget))?)\b"
 )
 
 
@@ -74,6 +78,14 @@ def read_error(body: Any, status: int = 200) -> ReplyError:
     return ReplyError(kind, message, parameter, _retry_delay(fields))
 
 
+def failed(error: Any, status: int = 200) -> Reply:
+    """A reply that is only an error. Groq answers a tool call that it cannot parse with one,
+    but that is the model's fault and not the request's."""
+    if "tool_use_failed" in (value_at(error, ["code"]), value_at(error, ["error", "code"])):
+        return Reply(finish="error", raw_finish="tool_use_failed")
+    return Reply(finish="error", error=read_error(error, status))
+
+
 def _kind(status: int, codes: str, message: str) -> ErrorKind:
     words = f"{codes} {message}"
     if re.search(_NO_CREDIT, words):
@@ -90,31 +102,31 @@ def _kind(status: int, codes: str, message: str) -> ErrorKind:
 
 
 def _parameter(fields: dict[str, Any], said: Any, message: str) -> str | None:
-    name = fields.get("param")
-    # Mistral passes on pydantic's list of errors.
-    for problem in objects(said.get("detail") if isinstance(said, dict) else said):
-        if problem.get("type") == "extra_forbidden" and isinstance(problem.get("loc"), list):
-            name = ".".join(str(step) for step in problem["loc"] if step not in _NOT_FIELDS)
-            break
-    if not (name and isinstance(name, str)):
-        found = re.search(_NAMED, message)
-        if not found and re.search(_REFUSED, message):
-            found = re.search(_MENTIONED, message)
-            name = found and found[1].lower().replace(" ", "_")
-        else:
-            name = found and found[found.lastindex or 0]
-    if not name or not re.fullmatch(r"[\w.\[\]]{1,100}", name, re.ASCII):
+    """The rejected parameter as a dotted name, if a request can do without it."""
+    name = _name_in(fields.get("param"), said, message)
+    if not re.fullmatch(r"[\w.\[\]]{1,100}", name, re.ASCII):
         return None
     steps = [step for step in re.findall(r"\w+", name) if not step.isdigit()]
-    if not steps or steps[-1] in _ESSENTIAL:
+    if not steps or steps[-1] in ESSENTIAL:
         return None
-    if steps[0] in _ESSENTIAL and not re.search(_EXTRA, message):
-        return name if steps[0].startswith(("generation", "output_config")) else None
+    # Inside the conversation, a field may go only if it is unknown, and not if its value is bad.
+    if steps[0] in _CONTENT and not re.search(_UNKNOWN, message):
+        return None
     return ".".join(steps)
 
 
-_NOT_FIELDS = ("body", "user", "assistant", "system", "tool")
-_EXTRA = r"(?i)unknown|unrecognized|unsupported parameter|extra.(inputs|forbidden)|is unsupported"
+def _name_in(param: object, said: object, message: str) -> str:
+    if param and isinstance(param, str):
+        return param
+    # Mistral passes on pydantic's list of errors.
+    for problem in objects(said.get("detail") if isinstance(said, dict) else said):
+        if problem.get("type") == "extra_forbidden" and isinstance(problem.get("loc"), list):
+            *parents, field = problem["loc"] or [""]
+            return ".".join(map(str, [*(p for p in parents if p not in _NOT_FIELDS), field]))
+    if found := re.search(_NAMED, message):
+        return found[found.lastindex or 0]
+    found = re.search(_REFUSED, message) and re.search(_MENTIONED, message)
+    return found[1].lower().replace(" ", "_") if found else ""
 
 
 def _retry_delay(fields: dict[str, Any]) -> float | None:

@@ -9,6 +9,10 @@ from relevo_proxy.dialects.neutral import Media, Part, Request, Tokens, Tool, Un
 from relevo_proxy.dialects.parts import PDF, Reading, is_pdf, kind_of, mime_of, unsupported
 from relevo_proxy.dialects.schemas import object_schema
 
+NO_SIGNATURE = "skip_thought_signature_validator"
+"""What Gemini 3 accepts as the signature of a tool call that it did not make."""
+SIGNATURE_CHANGE = "tool calls in the history carry Google's placeholder for a signature"
+
 _STATUSES = {
     400: "INVALID_ARGUMENT",
     401: "UNAUTHENTICATED",

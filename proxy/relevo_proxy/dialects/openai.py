@@ -1,15 +1,16 @@
 """What OpenAI's two dialects have in common."""
 
 import re
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from relevo_proxy.dialects.bodies import Json
-from relevo_proxy.dialects.draft import Draft, Path, present
+from relevo_proxy.dialects.draft import Draft, Path, present, value_at
 from relevo_proxy.dialects.neutral import Request, Tokens, Tool, ToolResult, Untranslatable, Usage
-from relevo_proxy.dialects.parts import objects, text_paths
+from relevo_proxy.dialects.parts import text_paths
 from relevo_proxy.dialects.schemas import as_instruction, for_openai_strict, object_schema
 
 
@@ -175,12 +176,18 @@ def leading_system(items: object) -> list[Json]:
     """The system messages that a conversation starts with."""
     found = []
     for item in items if isinstance(items, list) else ():
-        if not objects([item]) or item.get("role") not in ("system", "developer"):
-            break
-        if "content" not in item:
+        if value_at(item, ["role"]) not in ("system", "developer") or "content" not in item:
             break
         found.append(item)
     return found
+
+
+def with_instruction(items: list[Json], instruction: str | None) -> list[Json]:
+    """With one more system message after those that the conversation starts with."""
+    if instruction is None:
+        return items
+    at = len(leading_system(items))
+    return [*items[:at], {"role": "system", "content": instruction}, *items[at:]]
 
 
 def system_paths_in(body: Json, field: str) -> list[Path]:
@@ -191,10 +198,12 @@ def system_paths_in(body: Json, field: str) -> list[Path]:
     ]
 
 
+@lru_cache(maxsize=64)
 def is_azure(url: str) -> bool:
     return re.match(r"https://[^/?]+\.azure\.(com|us|cn)([:/?]|$)", url) is not None
 
 
+@lru_cache(maxsize=64)
 def endpoint(base: str, model: str, action: str) -> str:
     """Azure's SDK is given the bare host. With `?api-version=`, the model names a deployment."""
     url, mark, query = base.partition("?")

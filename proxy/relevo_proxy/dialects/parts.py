@@ -15,6 +15,7 @@ from relevo_proxy.dialects.neutral import (
     Part,
     Reasoning,
     Text,
+    Tool,
     ToolCall,
     ToolResult,
     Untranslatable,
@@ -27,6 +28,7 @@ PDF = "application/pdf"
 COMMON_IMAGES = (None, "image/png", "image/jpeg", "image/gif", "image/webp")
 # Bounds the copying as a turn grows. A longer turn goes on in another message.
 _MAX_PARTS = 256
+_PDF_IN_BASE64 = "JVBERi0"
 _KINDS: dict[str, Kind] = {"image": "image", "audio": "audio", "video": "video"}
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -39,10 +41,11 @@ _ROLES: dict[str, Role] = {
 class Reading:
     """What a request's decoder gathers as it goes."""
 
-    __slots__ = ("cache", "calls", "messages", "remote", "state", "unmapped", "waiting")
+    __slots__ = ("cache", "calls", "messages", "remote", "state", "tools", "unmapped", "waiting")
 
     def __init__(self) -> None:
         self.messages: list[Message] = []
+        self.tools: dict[str, Tool] = {}
         # Dicts serve as sets that keep their order.
         self.state: dict[str, None] = {}
         self.remote: dict[str, None] = {}
@@ -53,11 +56,10 @@ class Reading:
 
     def add(self, role: str | None, parts: Sequence[Part]) -> None:
         """Add a message, with its tool results apart."""
-        if role != "system":
+        if ToolResult in map(type, parts):
             results = [part for part in parts if type(part) is ToolResult]
-            if results:
-                self.messages.append(Message(role="tool", parts=tuple(results)))
-                parts = [part for part in parts if type(part) is not ToolResult]
+            self.messages.append(Message(role="tool", parts=tuple(results)))
+            parts = [part for part in parts if type(part) is not ToolResult]
         if parts:
             self.messages.append(Message(role=_ROLES.get(role or "", "user"), parts=tuple(parts)))
 
@@ -138,7 +140,7 @@ def media_at(source: str, kind: Kind | None = None, name: str | None = None) -> 
         return Media(kind or kind_of(mime), mime, data=data, name=name)
     if "://" in source[:16]:
         return Media(kind or "document", url=source, name=name)
-    mime = _guess(name or "")
+    mime = PDF if source.startswith(_PDF_IN_BASE64) else _guess(name or "")
     return Media(kind or kind_of(mime), mime, data=source, name=name)
 
 

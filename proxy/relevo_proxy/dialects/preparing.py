@@ -22,6 +22,7 @@ from relevo_proxy.dialects.translating import ONE_ANSWER, translate
 from relevo_proxy.providers import DialectName, Provider
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
+_LIMIT = frozenset({"max_tokens"})
 
 
 class Prepared(Struct, frozen=True):
@@ -53,27 +54,24 @@ def prepare(
     `Untranslatable`.
     """
     request = _replayable(wire)
-    rule = rule_for(provider_name, model, rules)
-    wanted = effort or request.effort
-    dialect = _dialect_for(wire, request, provider, rule, wanted or rule.default_effort)
+    proven = (
+        model == wire.model
+        and wire.dialect in (provider.dialect, *provider.also)
+        and not effort
+        and parameters.keys() <= _LIMIT
+    )
+    rule = rule_for(provider_name, model, rules, proven=proven)
+    dialect = _dialect_for(wire, request, provider, rule, effort)
+    rule = adapting.after_rejections(rule, rejected, dialect) if rejected else rule
     patched = dialect.name == wire.dialect
-    proven = patched and model == wire.model and not effort and not parameters
-    if proven:
-        rule = rule_for(provider_name, model, rules, proven=True)
-    rule = adapting.after_rejections(rule, rejected, dialect)
 
     draft = _patch(wire, dialect) if patched else translate(wire, request, dialect)
-    sent = adapting.nearest_effort(wanted, rule, draft)
-    respelled = rule.efforts is not None and _thinks_otherwise(wire, rule)
-    if wanted and (not patched or effort or sent != wanted or respelled):
-        dialect.set_effort(draft, sent, rule)
-        if sent and not effort and (respelled or not patched):
-            draft.note(f"the recorded reasoning setting is sent as effort {sent}")
-    level = sent or rule.default_effort or "none"
-    if level != "none" and wire.model and not proven and not _reasoned(wire, request):
-        adapting.leave_room(draft, dialect, level)
+    if not patched and wire.dialect in (provider.dialect, *provider.also):
+        draft.note(f"sent as {dialect.name}: the model does not take it as {wire.dialect}")
+    level = adapting.carry_effort(draft, dialect, wire, request, effort, rule)
     if parameters:
         adapting.set_parameters(draft, dialect, parameters)
+    if not parameters.keys() <= _LIMIT:
         _replayable(WireRequest(dialect=dialect.name, model=model, body=draft.body))
     adapting.follow_rule(draft, dialect, request, rule, reasons=level != "none")
     target = WireRequest(dialect=dialect.name, model=model, stream=wire.stream, body=wire.body)
@@ -118,10 +116,15 @@ def _replayable(wire: WireRequest) -> Request:
 def _dialect_for(
     wire: WireRequest, request: Request, provider: Provider, rule: ModelRule, effort: str | None
 ) -> Dialect:
-    name = wire.dialect if wire.dialect in provider.also else provider.dialect
-    needs_responses = rule.chat_tools_with_reasoning is False and request.tools and effort != "none"
-    if name == "openai-chat" and needs_responses and "openai-responses" in provider.also:
-        name = "openai-responses"
+    spoken = (provider.dialect, *provider.also)
+    name = wire.dialect if wire.dialect in spoken else provider.dialect
+    if name == "openai-chat" and "openai-responses" in spoken and request.tools:
+        reasons = (effort or request.effort or rule.default_effort) != "none"
+        if reasons and rule.chat_tools_with_reasoning is False:
+            name = "openai-responses"
+    # The placeholder for a call's signature is known to work only in generateContent.
+    if name == "gemini-interactions" and "gemini" in spoken and rule.signed_calls:
+        name = "gemini" if any(message.tool_calls for message in request.messages) else name
     return DIALECTS[name]
 
 
@@ -134,21 +137,6 @@ def _patch(wire: WireRequest, dialect: Dialect) -> Draft:
         draft.drop(dialect.settings["n"])
         draft.note(ONE_ANSWER)
     return draft
-
-
-def _thinks_otherwise(wire: WireRequest, rule: ModelRule) -> bool:
-    """Whether the recorded model spells its reasoning setting in another way than the target."""
-    recorded = rule_for("", wire.model, _NOTHING)
-    budget = isinstance(thinking := wire.body.get("thinking"), dict) and "budget_tokens" in thinking
-    if "reasoning" in wire.body and wire.dialect == "openai-chat":
-        return True
-    return (budget or recorded.thinking == "budget") != (rule.thinking == "budget")
-
-
-def _reasoned(wire: WireRequest, request: Request) -> bool:
-    """Whether the recorded token limit already had to cover reasoning."""
-    effort = request.effort or rule_for("", wire.model, _NOTHING).default_effort
-    return effort not in (None, "none")
 
 
 def _choose_version(draft: Draft, headers: dict[str, str], provider: Provider) -> None:

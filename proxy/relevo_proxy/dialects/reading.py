@@ -4,10 +4,11 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 import msgspec
+from msgspec import structs
 
 from relevo_proxy.dialects.bodies import check_size, decompress, is_json, parse_object, to_json
 from relevo_proxy.dialects.dialect import Dialect
-from relevo_proxy.dialects.failures import read_error
+from relevo_proxy.dialects.failures import failed
 from relevo_proxy.dialects.neutral import (
     DecodeError,
     Media,
@@ -25,6 +26,7 @@ from relevo_proxy.dialects.table import DIALECTS
 from relevo_proxy.providers import DialectName
 from relevo_proxy.records import Exchange
 
+_MAX_COUNT = 2**31 - 1
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4
 _TOKENS_PER_MEDIA = 1000
@@ -97,16 +99,16 @@ def read_reply(exchange: Exchange) -> Reply:
 def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: int = 200) -> Reply:
     """Never raises: what cannot be read is a reply with an error."""
     if status >= 300:
-        return Reply(finish="error", error=_http_error(body, status))
+        return _http_error(body, status)
     codec = DIALECTS[dialect]
     body = body.removeprefix(b"\xef\xbb\xbf")
     try:
         check_size(body)
         # Hosts mislabel both ways, so the content type only settles what the bytes leave open.
         if is_json(body):
-            return codec.decode_body(body)
+            return _checked(codec.decode_body(body))
         if "event-stream" in content_type or b"data:" in body[:4096] or not body:
-            return codec.decode_stream(body)
+            return _checked(codec.decode_stream(body))
         return _outage("the reply is neither JSON nor a stream of events")
     except (DecodeError, msgspec.ValidationError) as error:
         return _outage(f"the reply cannot be read: {error}")
@@ -116,16 +118,25 @@ def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: i
         return _outage("the reply is not valid JSON, or is nested too deeply")
 
 
+def _checked(reply: Reply) -> Reply:
+    """Counts that cannot be true, such as -1, leave the usage unknown."""
+    if usage := reply.usage:
+        counts = (*structs.astuple(usage.tokens), usage.cache_write_long, usage.web_searches)
+        if min(counts) < 0 or max(counts) > _MAX_COUNT:
+            return structs.replace(reply, usage=None)
+    return reply
+
+
 def _outage(message: str) -> Reply:
     return Reply(finish="error", error=ReplyError("outage", message))
 
 
-def _http_error(body: bytes, status: int) -> ReplyError:
+def _http_error(body: bytes, status: int) -> Reply:
     try:
         check_size(body)
-        return read_error(msgspec.json.decode(body), status)
+        return failed(msgspec.json.decode(body), status)
     except (ValueError, RecursionError):
-        return read_error(body[:500].decode(errors="replace").strip(), status)
+        return failed(body[:500].decode(errors="replace").strip(), status)
 
 
 def has_output(dialect: DialectName, chunk: bytes) -> bool:

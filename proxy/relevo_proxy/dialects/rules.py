@@ -40,6 +40,7 @@ class ModelRule(Struct, frozen=True, forbid_unknown_fields=True):
     chat_tools_with_reasoning: bool | None = None
     developer_role: bool | None = None
     short_call_ids: bool | None = None
+    json_schema: bool | None = None
     signed_calls: bool | None = None
 
 
@@ -61,7 +62,7 @@ _STRICT_HOST = (*_OPENROUTER_ONLY, *_OPENAI_ONLY, "verbosity", "messages.reasoni
 # Each key holds one or more patterns. Later rules override earlier ones.
 _BY_MODEL: Mapping[str, ModelRule] = {
     "gpt-3.5* gpt-4* chatgpt-*": ModelRule(efforts=(), drop=("verbosity", "text.verbosity")),
-    "gpt-3.5*": ModelRule(max_tokens=4096),
+    "gpt-3.5* gpt-4 gpt-4-*": ModelRule(max_tokens=4096, json_schema=False),
     "gpt-4o*": ModelRule(max_tokens=16384),
     "gpt-4.1*": ModelRule(max_tokens=32768),
     "o[1-9] o[1-9]-* gpt-[5-9]*": ModelRule(
@@ -77,6 +78,7 @@ _BY_MODEL: Mapping[str, ModelRule] = {
     "gpt-5.[1-4]*": ModelRule(default_effort="none"),
     "gpt-5.[4-9]* gpt-[6-9]*": ModelRule(chat_tools_with_reasoning=False),
     "gpt-[6-9]*": ModelRule(drop=("stop",)),
+    "gpt-5*-codex*": ModelRule(efforts=_LOW_TO_HIGH, default_effort="medium"),
     "gpt-5*-chat*": ModelRule(efforts=(), default_effort="none"),
     "gpt-oss*": ModelRule(efforts=_LOW_TO_HIGH, default_effort="medium"),
     "claude-*": ModelRule(
@@ -90,11 +92,13 @@ _BY_MODEL: Mapping[str, ModelRule] = {
     "claude-3-5-*": ModelRule(max_tokens=8192),
     "claude-*-4-6*": ModelRule(efforts=("none", *_LOW_TO_HIGH, "max"), prefill=False),
     "claude-*-4-[7-9]* claude-[a-z]*[a-z]-[5-9]*": ModelRule(drop=_SAMPLING, prefill=False),
+    "claude-[a-z]*[a-z]-[5-9]*": ModelRule(default_effort="high"),
+    "claude-fable-* claude-mythos-*": ModelRule(efforts=(*_LOW_TO_HIGH, "xhigh", "max")),
     "claude-opus-5-[5-9]* claude-sonnet-5-[5-9]* claude-fable-5-[1-9]*": ModelRule(
         forced_tools=False
     ),
     "gemini-*": ModelRule(efforts=("minimal", *_LOW_TO_HIGH), default_effort="medium"),
-    "gemini-[3-9]* gemini-*-latest": ModelRule(signed_calls=True),
+    "gemini-[!12]*": ModelRule(signed_calls=True),
     "gemini-[3-9]*-pro*": ModelRule(efforts=_LOW_TO_HIGH),
     "gemini-3-pro*": ModelRule(efforts=("low", "high")),
     "gemini-[12].*": ModelRule(efforts=(), default_effort="none", tools_with_schema=False),
@@ -110,20 +114,23 @@ _BY_PROVIDER: Mapping[str, ModelRule] = {
     "deepseek fireworks mistral perplexity together": ModelRule(
         max_tokens_field="max_tokens", developer_role=False
     ),
+    "deepseek": ModelRule(json_schema=False),
     # Mistral sends usage unasked, and answers 422 to any field that it does not know.
     "mistral": ModelRule(
         drop=(*_STRICT_HOST, *_OPEN_MODELS_ONLY, "stream_options", "seed", "user", "logit_bias"),
         short_call_ids=True,
     ),
 }
+# What a replay needs even on the recorded model, as it strips signatures and may set a limit.
+_NOT_DISPROVED = ("signed_calls", "max_tokens", "max_tokens_field")
 
 
 def rule_for(
     provider: str, model: str, overrides: Mapping[str, ModelRule], *, proven: bool = False
 ) -> ModelRule:
     """Ours, then the user's in their order. A `proven` request is one that this very model has
-    accepted, so our beliefs about the model do not apply to it."""
-    rule = _built_in(provider, "" if proven else model)
+    accepted, so nothing in it is refused on our word alone."""
+    rule = _built_in(provider, model, proven)
     for pattern, override in overrides.items():
         if fnmatchcase(model, pattern) or fnmatchcase(f"{provider}:{model}", pattern):
             rule = _merged(rule, override)
@@ -131,16 +138,21 @@ def rule_for(
 
 
 @lru_cache(maxsize=256)
-def _built_in(provider: str, model: str) -> ModelRule:
+def _built_in(provider: str, model: str, proven: bool) -> ModelRule:
     # Gateways write `anthropic/claude-haiku-4.5` for `claude-haiku-4-5`.
     family = model.lower().rpartition("/")[2].removeprefix("ft:")
     if "claude-" in family:
         family = family[family.index("claude-") :].replace(".", "-")
-    rule = ModelRule()
-    for name, table in ((family, _BY_MODEL), (provider, _BY_PROVIDER)):
-        for patterns, more in table.items():
-            if any(fnmatchcase(name, pattern) for pattern in patterns.split()):
-                rule = _merged(rule, more)
+    rule = _matching(ModelRule(), family, _BY_MODEL)
+    if proven:
+        rule = ModelRule(**{name: getattr(rule, name) for name in _NOT_DISPROVED})
+    return _matching(rule, provider, _BY_PROVIDER)
+
+
+def _matching(rule: ModelRule, name: str, table: Mapping[str, ModelRule]) -> ModelRule:
+    for patterns, more in table.items():
+        if any(fnmatchcase(name, pattern) for pattern in patterns.split()):
+            rule = _merged(rule, more)
     return rule
 
 

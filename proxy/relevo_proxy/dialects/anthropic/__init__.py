@@ -52,15 +52,14 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
     if not draft.get("max_tokens"):
         limit = min(request.DEFAULT_MAX_TOKENS, rule.max_tokens or request.DEFAULT_MAX_TOKENS)
         draft.set("max_tokens", limit)
-        if target.body.get("model"):
-            draft.note(f"max_tokens set to {limit}: Anthropic requires a limit")
-    if budget := draft.get("thinking.budget_tokens"):
+        draft.note(f"max_tokens set to {limit}: Anthropic requires a limit")
+    if budget := draft.number("thinking.budget_tokens"):
         if draft.get("tool_choice.type") in ("any", "tool"):
             draft.drop("thinking", "a thinking budget cannot go with a forced tool")
-        elif budget >= draft.get("max_tokens"):
-            draft.set("max_tokens", budget + draft.get("max_tokens"))
+        elif budget >= draft.number("max_tokens"):
+            draft.set("max_tokens", budget + draft.number("max_tokens"))
             draft.note("max_tokens raised by the thinking budget, which it includes")
-    if (draft.get("temperature") or 0) > 1:
+    if draft.number("temperature") > 1:
         draft.set("temperature", 1.0)
         draft.note("temperature lowered to 1, the most that Anthropic takes")
     if (stops := draft.get("stop_sequences")) and not all(stop.strip() for stop in stops):

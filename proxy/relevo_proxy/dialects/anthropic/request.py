@@ -47,10 +47,10 @@ class _Source(Struct):
     media_type: str | None = None
     data: str | None = None
     url: str | None = None
-    content: "str | list[Block] | None" = None
+    content: "str | list[_Block] | None" = None
 
 
-class Block(Struct):
+class _Block(Struct):
     type: str = ""
     text: str | None = None
     thinking: str | None = None
@@ -59,19 +59,23 @@ class Block(Struct):
     input: Any = None
     tool_use_id: str | None = None
     tool_name: str | None = None
-    content: "str | list[Block] | Json | None" = None
+    content: "str | list[_Block] | Json | None" = None
     is_error: bool | None = None
     source: str | _Source | None = None
     title: str | None = None
     context: str | None = None
     file_id: str | None = None
+    encrypted_content: str | None = None
+    signature: str | None = None
+    tool: "_Tool | None" = None
+    tool_changes: "list[_Block] | None" = None
     citations: Any = None
     cache_control: Any = None
 
 
 class _Turn(Struct):
     role: str
-    content: str | list[Block]
+    content: str | list[_Block]
 
 
 class _Tool(Struct):
@@ -80,6 +84,7 @@ class _Tool(Struct):
     description: str | None = None
     input_schema: Json | None = None
     input_examples: Any = None
+    definition: "_Tool | None" = None
     strict: bool | None = None
     defer_loading: bool | None = None
     cache_control: Any = None
@@ -107,7 +112,7 @@ class _Thinking(Struct):
 
 class _Body(Struct):
     messages: list[_Turn]
-    system: str | list[Block] | None = None
+    system: str | list[_Block] | None = None
     tools: list[_Tool] | None = None
     tool_choice: _Choice | None = None
     output_config: _Output | None = None
@@ -126,10 +131,11 @@ class _Body(Struct):
 def decode(wire: WireRequest) -> Request:
     body = shaped(wire.body, _Body)
     reading = Reading()
+    for tool in body.tools or ():
+        _read_tool(tool, reading)
     reading.add("system", _read_content(body.system, reading))
     for turn in body.messages:
         reading.add(turn.role, _read_content(turn.content, reading))
-    tools = _read_tools(body.tools or [], reading)
     if body.container:
         reading.held("container")
     if body.thread and body.thread.get("type") != "create":
@@ -143,7 +149,7 @@ def decode(wire: WireRequest) -> Request:
         model=wire.model,
         messages=tuple(reading.messages),
         stream=wire.stream,
-        tools=tools,
+        tools=tuple(reading.tools.values()),
         tool_choice=_read_choice(choice) if choice else None,
         parallel_tool_calls=not (choice and choice.disable_parallel_tool_use),
         output_schema=answer.schema if answer else None,
@@ -171,33 +177,30 @@ def _read_effort(thinking: _Thinking | None, effort: str | None) -> str | None:
     return effort or effort_of_budget(thinking.budget_tokens) or "high"
 
 
-def _read_tools(given: list[_Tool], reading: Reading) -> tuple[Tool, ...]:
-    tools = []
-    for tool in given:
-        kind = tool.type or "custom"
-        if kind == "custom":
-            schema = tool.input_schema or {}
-            tools.append(Tool(tool.name, tool.description or "", schema, bool(tool.strict)))
-        elif kind.startswith(_RUN_BY_THE_APP):
-            tools.append(Tool(tool.name, native=kind))
-        elif not kind.startswith("tool_search_"):
-            # Tool search is left out: it reads only this request's own tools.
-            reading.remote[kind] = None
-        if tool.defer_loading:
-            reading.unmapped[_DEFERRED] = None
-        if tool.input_examples:
-            reading.unmapped["the tools' input examples"] = None
-        reading.cache = reading.cache or bool(tool.cache_control)
-    return tuple(tools)
+def _read_tool(tool: _Tool, reading: Reading) -> None:
+    kind, name = tool.type or "custom", tool.name
+    if kind == "custom":
+        schema = tool.input_schema or {}
+        reading.tools[name] = Tool(name, tool.description or "", schema, bool(tool.strict))
+    elif kind.startswith(_RUN_BY_THE_APP):
+        reading.tools[name or kind] = Tool(name or kind, native=kind)
+    elif not kind.startswith("tool_search_"):
+        # Tool search is left out: it reads only this request's own tools.
+        reading.remote[kind] = None
+    if tool.defer_loading:
+        reading.unmapped[_DEFERRED] = None
+    if tool.input_examples:
+        reading.unmapped["the tools' input examples"] = None
+    reading.cache = reading.cache or bool(tool.cache_control)
 
 
-def _read_content(content: str | list[Block] | Json | None, reading: Reading) -> list[Part]:
+def _read_content(content: str | list[_Block] | Json | None, reading: Reading) -> list[Part]:
     if isinstance(content, list):
         return [part for block in content for part in _read_block(block, reading)]
     return [Text(content if isinstance(content, str) else to_json(content))] if content else []
 
 
-def _read_block(block: Block, reading: Reading) -> list[Part]:
+def _read_block(block: _Block, reading: Reading) -> list[Part]:
     if block.citations:
         reading.unmapped["citations"] = None
     if block.type == "text":
@@ -213,6 +216,8 @@ def _read_block(block: Block, reading: Reading) -> list[Part]:
             return [Reasoning(block.thinking or "")]
         case "image" | "document" if isinstance(block.source, _Source):
             return _read_source(block, block.source, reading)
+        case "compaction" if block.encrypted_content or block.signature or block.tool_changes:
+            return [reading.held("compaction")]
         case "search_result" | "compaction":
             about = (text for text in (block.title, block.source) if isinstance(text, str))
             return [*map(Text, about), *_read_content(block.content, reading)]
@@ -220,13 +225,15 @@ def _read_block(block: Block, reading: Reading) -> list[Part]:
             return [Text(f"The tool {block.tool_name} is available.")]
         case "tool_addition" | "tool_search_tool_result":
             reading.unmapped[_DEFERRED] = None
+            if block.tool and block.tool.type != "tool_reference":
+                _read_tool(block.tool.definition or block.tool, reading)
             return []
         case "server_tool_use" if (block.name or "").startswith("tool_search_"):
             return []
     return [reading.held("file_id") if block.file_id else Opaque(block.type)]
 
 
-def _read_source(block: Block, source: _Source, reading: Reading) -> list[Part]:
+def _read_source(block: _Block, source: _Source, reading: Reading) -> list[Part]:
     if source.type == "file":
         return [reading.held("file_id")]
     if block.type == "image":

@@ -2,14 +2,17 @@
 
 import re
 
-from relevo_proxy.dialects import openai
+from relevo_proxy.dialects import google, openai
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.chat import reply, request
 from relevo_proxy.dialects.dialect import Dialect, names
-from relevo_proxy.dialects.draft import Draft, replaced, without
+from relevo_proxy.dialects.draft import Draft, without
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import numbered_id, objects
 from relevo_proxy.dialects.rules import ModelRule
+from relevo_proxy.dialects.schemas import as_instruction
+
+_SIGNED = ("reasoning_details", "thinking_blocks", "extra_content")
 
 
 def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
@@ -34,13 +37,34 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
     spelled = "max_completion_tokens" if target.body.get("max_completion_tokens") else "max_tokens"
     if (field := rule.max_tokens_field or spelled) != "max_tokens":
         draft.set(field, draft.body.pop("max_tokens", None))
-    if rule.developer_role is False:
-        for index, message in enumerate(draft.body["messages"]):
-            if message.get("role") == "developer":
-                draft.body = replaced(draft.body, ("messages", index, "role"), "system")
-                draft.note("developer messages are sent as system messages")
+    messages = draft.body["messages"]
+    if rule.developer_role is False and any(m.get("role") == "developer" for m in messages):
+        renamed = [m | {"role": "system"} if m.get("role") == "developer" else m for m in messages]
+        draft.set("messages", renamed)
+        draft.note("developer messages are sent as system messages")
     if rule.short_call_ids:
         _shorten_ids(draft)
+    if rule.signed_calls:
+        _sign_calls(draft)
+    if rule.json_schema is False and draft.get("response_format.type") == "json_schema":
+        _ask_for_schema(draft)
+
+
+def _sign_calls(draft: Draft) -> None:
+    signature = {"extra_content": {"google": {"thought_signature": google.NO_SIGNATURE}}}
+    messages = list(draft.body["messages"])
+    for index, message in enumerate(messages):
+        if calls := message.get("tool_calls"):
+            messages[index] = {**message, "tool_calls": [calls[0] | signature, *calls[1:]]}
+            draft.note(google.SIGNATURE_CHANGE)
+    draft.set("messages", messages)
+
+
+def _ask_for_schema(draft: Draft) -> None:
+    schema = draft.get("response_format.json_schema.schema") or {}
+    draft.set("messages", openai.with_instruction(draft.body["messages"], as_instruction(schema)))
+    draft.set("response_format", {"type": "json_object"})
+    draft.note("the output schema is asked for in the system prompt: the model enforces none")
 
 
 def _shorten_ids(draft: Draft) -> None:
@@ -68,8 +92,13 @@ def _respell(body: Json) -> Json:
 
 
 def _strip_opaque(body: Json) -> Json:
-    # OpenRouter's and LiteLLM's signed reasoning, and Gemini's thought signatures.
-    for field in ("reasoning_details", "thinking_blocks", "extra_content"):
+    """OpenRouter's and LiteLLM's signed reasoning, and Gemini's thought signatures."""
+    for message in objects(body.get("messages")):
+        if message.get("tool_calls") or not message.keys().isdisjoint(_SIGNED):
+            break
+    else:
+        return body
+    for field in _SIGNED:
         body = without(body, ("messages", field))
     return dict(without(body, ("messages", "tool_calls", "extra_content")))
 

@@ -14,7 +14,7 @@ from relevo_proxy.dialects.chat.request import (
     name_and_arguments,
     read_content,
 )
-from relevo_proxy.dialects.failures import read_error
+from relevo_proxy.dialects.failures import failed
 from relevo_proxy.dialects.neutral import (
     DecodeError,
     Finish,
@@ -33,7 +33,6 @@ _FINISHES: dict[str | None, Finish] = {
     "model_length": "length",  # Mistral
     "content_filter": "content_filter",
     "sensitive": "content_filter",  # Z.ai
-    "error": "error",
     "insufficient_system_resource": "cut",  # DeepSeek
 }
 
@@ -68,6 +67,8 @@ def decode_body(body: bytes) -> Reply:
     chunk = _CHUNK.decode(body)
     if not chunk.choices and not chunk.error:
         raise DecodeError("the reply has no choices")
+    for choice in chunk.choices or ():
+        choice.delta = choice.message  # Perplexity sends an empty delta beside it.
     return _merge([chunk], ended=True)
 
 
@@ -94,14 +95,18 @@ def _merge(chunks: Sequence[_Chunk], ended: bool) -> Reply:
                 counts = counts or choice.usage
     parts, refused = _parts(turns)
     finish = _FINISHES.get(reason) or ("refusal" if refused else stop_or_calls(parts))
+    if error or reason == "error":
+        end = failed(error or "the provider stopped the answer with an error")
+    else:
+        end = Reply(finish=finish if reason or ended else "cut")
     return Reply(
         parts=parts,
-        finish="error" if error else finish if reason or ended else "cut",
-        raw_finish=reason,
+        finish=end.finish,
+        raw_finish=end.raw_finish or reason,
         id=reply_id or None,
         model=model,
         usage=read_usage(counts, tier),
-        error=read_error(error) if error else None,
+        error=end.error,
     )
 
 
@@ -140,27 +145,35 @@ def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
     return tuple(parts), refused
 
 
+class _OpenCall(Struct):
+    id: str | None = None
+    name: str = ""
+    pieces: list[str] = []
+
+    def ends_before(self, next_id: str | None, arguments: str) -> bool:
+        if next_id and self.id:
+            return next_id != self.id
+        return bool(self.pieces) and self.pieces[-1].endswith("}") and arguments.startswith("{")
+
+
 def _tool_calls(fragments: Sequence[Call]) -> list[ToolCall]:
     """Fragments merge by index. Some hosts give every call the same index, or none, so a name
     that comes with a new id, or after whole arguments, starts another call."""
-    calls: list[tuple[str, str, list[str]]] = []
-    open_at: dict[int | None, tuple[str, str, list[str]]] = {}
+    calls: list[_OpenCall] = []
+    open_at: dict[int | None, _OpenCall] = {}
     for fragment in fragments:
         name, arguments = name_and_arguments(fragment)
+        if not (name or arguments or fragment.id):
+            continue  # Snowflake sends an empty call beside every answer.
         call = open_at.get(fragment.index)
-        if call is None or (name and _starts_anew(fragment.id, call[0], call[2], arguments)):
-            call = open_at[fragment.index] = (fragment.id or "", name, [])
+        if call is None or (name and call.name and call.ends_before(fragment.id, arguments)):
+            call = open_at[fragment.index] = _OpenCall()
             calls.append(call)
+        call.id, call.name = call.id or fragment.id, call.name or name
         if arguments:
-            call[2].append(arguments)
+            call.pieces.append(arguments)
     return [
         # Several hosts send no arguments at all for a tool that takes none.
-        ToolCall(call_id or numbered_id(index), name, "".join(pieces) or "{}")
-        for index, (call_id, name, pieces) in enumerate(calls)
+        ToolCall(call.id or numbered_id(index), call.name, "".join(call.pieces) or "{}")
+        for index, call in enumerate(calls)
     ]
-
-
-def _starts_anew(new_id: str | None, old_id: str, pieces: list[str], arguments: str) -> bool:
-    if new_id and new_id != old_id:
-        return True
-    return bool(pieces) and pieces[-1].endswith("}") and arguments.startswith("{")

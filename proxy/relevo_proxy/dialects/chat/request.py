@@ -185,7 +185,9 @@ def _read_turn(turn: Turn, reading: Reading) -> None:
         if turn.audio:
             parts.append(reading.held("audio id"))
         for call in calls_in(turn):
-            parts.append(reading.call(call.id, *name_and_arguments(call)))
+            name, arguments = name_and_arguments(call)
+            if name:
+                parts.append(reading.call(call.id, name, arguments))
     if turn.name:
         reading.unmapped["the speakers' names"] = None
     reading.add(turn.role, parts)
@@ -239,11 +241,8 @@ def encode(request: Request, draft: Draft) -> None:
     messages: list[Json] = []
     for message in request.messages:
         messages += _write_message(message, draft)
-    if instruction:
-        at = len(openai.leading_system(messages))
-        messages.insert(at, {"role": "system", "content": instruction})
     draft.set("model", request.model)
-    draft.set("messages", messages)
+    draft.set("messages", openai.with_instruction(messages, instruction))
     draft.set("stream", request.stream or None)
     if output and output.pop("type") == "json_schema":
         draft.set("response_format", {"type": "json_schema", "json_schema": output})

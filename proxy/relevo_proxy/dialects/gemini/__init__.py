@@ -14,8 +14,6 @@ from relevo_proxy.dialects.rules import THINKING_BUDGETS, ModelRule
 
 _THINKING = "generationConfig.thinkingConfig"
 _SYSTEM_FIELDS = ("systemInstruction", "system_instruction")
-_NO_SIGNATURE = "skip_thought_signature_validator"
-"""What Gemini 3 accepts on a tool call that it did not make."""
 
 
 def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
@@ -38,13 +36,13 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
         signed = [_signed(content) for content in contents]
         if signed != contents:
             draft.set("contents", signed)
-            draft.note("tool calls in the history carry Google's placeholder for a signature")
+            draft.note(google.SIGNATURE_CHANGE)
 
 
 def _signed(content: Json) -> Json:
     for index, part in enumerate(objects(content.get("parts"))):
         if "functionCall" in part:
-            part = {**part, "thoughtSignature": _NO_SIGNATURE}
+            part = {**part, "thoughtSignature": google.NO_SIGNATURE}
             return dict(replaced(content, ("parts", index), part))
     return content
 
@@ -109,7 +107,7 @@ DIALECT = Dialect(
     },
     mapped=names(
         """model contents systemInstruction tools
-        generationConfig.response{MimeType,Schema,JsonSchema,Modalities}
+        generationConfig.response{MimeType,Schema,JsonSchema,Format,Modalities}
         generationConfig.thinkingConfig.{thinkingLevel,thinkingBudget}"""
     ),
     max_stops=5,
@@ -123,7 +121,8 @@ DIALECT = Dialect(
     system_paths=_system_paths,
     set_system=_set_system,
     protocol=names(
-        """model service_tier {contents,system_instruction}.role safety_settings.{category,threshold}
+        """model service_tier {contents,system_instruction}.role
+        safety_settings.{category,threshold}
         generation_config.{response_mime_type,response_modalities,media_resolution}
         generation_config.thinking_config.thinking_level tools.function_declarations.name
         tool_config.function_calling_config.{mode,allowed_function_names}
@@ -134,7 +133,7 @@ DIALECT = Dialect(
     schemas=tuple(
         names(
             """tools.function_declarations.{parameters,parameters_json_schema}
-            generation_config.{response_schema,response_json_schema}"""
+            generation_config.{response_schema,response_json_schema,response_format.text.schema}"""
         )
     ),
 )

@@ -14,8 +14,16 @@ from relevo_proxy.dialects.gemini.request import Content, PartialArgument, Piece
 from relevo_proxy.dialects.neutral import DecodeError, Finish, Reply, Usage
 from relevo_proxy.dialects.parts import Reading, joined, stop_or_calls
 
-_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
-_FINISHES: dict[str, Finish] = {"MAX_TOKENS": "length", "CONTINUATION": "length"}
+# Any other reason is one of Google's many filters, such as SAFETY or RECITATION.
+_FINISHES: dict[str, Finish] = {
+    "MAX_TOKENS": "length",
+    "CONTINUATION": "length",
+    "MALFORMED_FUNCTION_CALL": "error",
+    "MALFORMED_RESPONSE": "error",
+    "UNEXPECTED_TOOL_CALL": "error",
+    "TOO_MANY_TOOL_CALLS": "error",
+}
+_STOPS = ("STOP", "NO_IMAGE", "IMAGE_OTHER", "FINISH_REASON_UNSPECIFIED")
 
 
 class _Grounding(Struct, rename="camel"):
@@ -95,13 +103,14 @@ def _merge(chunks: Sequence[_Chunk], streamed: bool) -> Reply:
     reading = Reading()
     parts = joined(read_piece(piece, reading) for piece in _with_whole_calls(pieces))
     finish: Finish
-    if blocked or (reason and reason.endswith(_FILTERS)):
+    if reason == "MISSING_THOUGHT_SIGNATURE":
+        error = {"code": 400, "message": "a tool call in the history has no thought signature"}
+    if blocked:
         finish = "content_filter"
-    elif reason == "STOP" or (reason is None and not streamed):
+    elif reason in _STOPS or not (reason or streamed):
         finish = stop_or_calls(parts)
     else:
-        # The rest, such as MALFORMED_FUNCTION_CALL, are the model's own faults.
-        finish = _FINISHES.get(reason, "error") if reason else "cut"
+        finish = _FINISHES.get(reason, "content_filter") if reason else "cut"
     return Reply(
         parts=parts,
         finish="error" if error else finish,

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
-from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.draft import Draft, present, value_at
 from relevo_proxy.dialects.neutral import (
     Media,
     Opaque,
@@ -25,7 +25,7 @@ from relevo_proxy.dialects.schemas import from_openapi
 
 _USERS_OWN_KEYS = frozenset(
     {"args", "response", "labels", "parameters", "parametersJsonSchema"}
-    | {"responseSchema", "responseJsonSchema"}
+    | {"responseSchema", "responseJsonSchema", "schema"}
 )
 _LISTS = frozenset({"contents", "parts", "tools", "functionDeclarations", "safetySettings"})
 _CHOICES = {"ANY": "required", "NONE": "none", "AUTO": "auto", "VALIDATED": "auto"}
@@ -81,6 +81,8 @@ class Piece(Struct, rename="camel"):
     thought_signature: str | None = None
     executable_code: Any = None
     code_execution_result: Any = None
+    tool_call: Any = None
+    tool_response: Any = None
     video_metadata: Any = None
 
 
@@ -118,6 +120,7 @@ class _Config(Struct, rename="camel"):
     response_mime_type: str | None = None
     response_schema: Json | None = None
     response_json_schema: Json | None = None
+    response_format: Json | list[Json] | None = None
     response_modalities: list[str] | None = None
     thinking_config: _Thinking | None = None
 
@@ -168,6 +171,12 @@ def decode(wire: WireRequest) -> Request:
 
 
 def _read_schema(config: _Config) -> Json | None:
+    given = config.response_format
+    for one in [given] if isinstance(given, dict) else given or ():
+        if isinstance(schema := value_at(one, ["text", "schema"]), dict):
+            return schema
+        if "json" in str(value_at(one, ["text", "mimeType"])).lower():
+            return {}
     if config.response_mime_type != "application/json":
         return None
     return config.response_json_schema or from_openapi(config.response_schema or {})
@@ -206,7 +215,9 @@ def read_piece(piece: Piece, reading: Reading) -> Part:
         return google.read_media(blob.mime_type, blob.data, blob.file_uri, reading)
     if piece.executable_code or piece.code_execution_result:
         return Opaque("code execution")
-    return Opaque("a built-in tool's part")
+    if piece.tool_call or piece.tool_response or not piece.thought_signature:
+        return Opaque("a built-in tool's part")
+    return Reasoning("")
 
 
 def encode(request: Request, draft: Draft) -> None:

@@ -5,7 +5,7 @@ import re
 from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
-from relevo_proxy.dialects.draft import Draft, without
+from relevo_proxy.dialects.draft import Draft, value_at, without
 from relevo_proxy.dialects.interactions import reply, request
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import objects, text_paths
@@ -25,6 +25,17 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
         draft.drop(name, "a replay has no side effects" if draft.get(name) else None)
     if target.stream:
         draft.set("stream", True)
+    if rule.signed_calls and isinstance(draft.get("input"), list):
+        steps: list[Json] = []
+        for step in objects(draft.get("input")):
+            if (
+                step.get("type") == "function_call"
+                and value_at(steps, [-1, "type"]) != step["type"]
+            ):
+                steps.append({"type": "thought", "signature": google.NO_SIGNATURE})
+                draft.note(google.SIGNATURE_CHANGE)
+            steps.append(step)
+        draft.set("input", steps)
 
 
 def _strip_opaque(body: Json) -> Json:

@@ -37,7 +37,7 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
         # A model that does not reason refuses to be asked for its reasoning.
         kept = [name for name in draft.get("include") or () if not name.startswith("reasoning.")]
         draft.set("include", kept or None)
-    if 0 < (draft.get("max_output_tokens") or 0) < _MIN_OUTPUT_TOKENS:
+    if 0 < draft.number("max_output_tokens") < _MIN_OUTPUT_TOKENS:
         draft.set("max_output_tokens", _MIN_OUTPUT_TOKENS)
         draft.note(f"the token limit is raised to {_MIN_OUTPUT_TOKENS}, the least it may be")
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from relevo_proxy.dialects import openai
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
-from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.draft import Draft, present, value_at
 from relevo_proxy.dialects.neutral import (
     Media,
     Message,
@@ -77,7 +77,7 @@ class Item(Struct):
     operation: Any = None
     output: str | list[_Content] | Json | None = None
     execution: str | None = None
-    tools: list[_Tool] | None = None
+    tools: list[_Tool] | Json | None = None
 
 
 class _Text(Struct):
@@ -106,14 +106,13 @@ class _Body(Struct):
 def decode(wire: WireRequest) -> Request:
     body = shaped(wire.body, _Body)
     reading = Reading()
-    tools: dict[str, Tool] = {}
-    _read_tools(body.tools, tools, reading)
+    _read_tools(body.tools, reading)
     reading.add("system", read_content(body.instructions, reading))
     if isinstance(body.input, str):
         reading.add("user", read_content(body.input, reading))
     else:
         for item in body.input or ():
-            _read_item(item, tools, reading)
+            _read_item(item, reading)
     for field in ("conversation", "prompt"):
         if wire.body.get(field):
             reading.held(field)
@@ -124,7 +123,7 @@ def decode(wire: WireRequest) -> Request:
         model=wire.model,
         messages=tuple(reading.messages),
         stream=wire.stream,
-        tools=tuple(tools.values()),
+        tools=tuple(reading.tools.values()),
         tool_choice=openai.read_choice(body.tool_choice),
         parallel_tool_calls=body.parallel_tool_calls is not False,
         output_schema=schema,
@@ -140,21 +139,22 @@ def decode(wire: WireRequest) -> Request:
     )
 
 
-def _read_tools(given: list[_Tool] | None, tools: dict[str, Tool], reading: Reading) -> None:
+def _read_tools(given: list[_Tool] | None, reading: Reading) -> None:
+    tools = reading.tools
     for tool in given or ():
         name, description = tool.name or tool.type, tool.description or ""
-        is_local = isinstance(tool.environment, dict) and tool.environment.get("type") == "local"
+        is_local = tool.execution == "client" or value_at(tool.environment, ["type"]) == "local"
         if tool.type == "function" or (tool.type == _SEARCH and tool.execution == "client"):
             new = Tool(name, description, tool.parameters or {}, bool(tool.strict))
             if tools.setdefault(name, new) != new and _NAMESPACES in reading.unmapped:
                 # Two tools of one name can be told apart only by their namespaces.
                 tools[name] = Tool(name, native="namespace")
-        elif tool.type in _RUN_BY_THE_APP or (tool.type == "shell" and is_local):
+        elif tool.type in _RUN_BY_THE_APP or is_local:
             name = "computer" if tool.type.startswith("computer") else name
             tools[name] = Tool(name, description, native=tool.type)
         elif tool.type == "namespace":
             reading.unmapped[_NAMESPACES] = None
-            _read_tools(tool.tools, tools, reading)
+            _read_tools(tool.tools, reading)
         elif tool.type != _SEARCH:
             # Tool search is left out: it reads only this request's own tools.
             reading.remote[tool.type] = None
@@ -162,7 +162,7 @@ def _read_tools(given: list[_Tool] | None, tools: dict[str, Tool], reading: Read
             reading.unmapped[_DEFERRED] = None
 
 
-def _read_item(item: Item, tools: dict[str, Tool], reading: Reading) -> None:
+def _read_item(item: Item, reading: Reading) -> None:
     kind = item.type or ("message" if item.role else "item_reference")
     if kind == "message":
         reading.extend(item.role or "user", read_content(item.content, reading))
@@ -175,11 +175,15 @@ def _read_item(item: Item, tools: dict[str, Tool], reading: Reading) -> None:
         reading.add("tool", [reading.result(item.call_id, item.name, parts)])
     elif kind in ("additional_tools", "tool_search_output", "tool_search_call"):
         reading.unmapped[_DEFERRED] = None
-        _read_tools(item.tools, tools, reading)
+        listed = item.tools if isinstance(item.tools, list) else []
+        _read_tools(listed, reading)
         if kind == "tool_search_output" and item.execution == "client":
-            found = Text(to_json({"tools": [tool.name for tool in item.tools or ()]}))
+            found = Text(to_json({"tools": [tool.name for tool in listed]}))
             reading.add("tool", [reading.result(item.call_id, _SEARCH, [found])])
-    elif kind in ("item_reference", "compaction"):
+    elif kind == "configuration_update" and item.tools:
+        # It can add any tool, so it is taken for one that the provider runs.
+        reading.remote[kind] = None
+    elif kind in ("item_reference", "compaction", "mcp_approval_response"):
         # A compaction is the earlier history, encrypted: only the provider can read it.
         reading.add("assistant", [reading.held(kind)])
     else:
@@ -231,10 +235,8 @@ def _read_part(part: _Content, reading: Reading) -> Part:
 def encode(request: Request, draft: Draft) -> None:
     output, instruction = openai.write_format(request, draft)
     items = [item for message in request.messages for item in _write_message(message, draft)]
-    if instruction:
-        items.insert(len(openai.leading_system(items)), {"role": "system", "content": instruction})
     draft.set("model", request.model)
-    draft.set("input", items)
+    draft.set("input", openai.with_instruction(items, instruction))
     draft.set("stream", request.stream or None)
     draft.set("text.format", output)
     if request.tools:
