@@ -1,0 +1,84 @@
+"""The two stand-in models on loopback: one speaks OpenAI Chat, the other Anthropic Messages."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiohttp import web
+
+from relevo.demo.replies import Habits, reply
+from relevo_proxy import dialects
+from relevo_proxy.dialects.neutral import Reply, Text, WireRequest
+
+CURRENT, CHEAPER = "stand-in:current", "stand-in-b:cheaper"
+
+CONFIG = """\
+# Two stand-in models, which are a few rules each and no language models. Their prices and delays
+# are made up. `replay demo --serve`, run in this folder, starts them again.
+
+[providers.stand-in]
+url = "http://127.0.0.1:{port}/v1"
+dialect = "openai-chat"
+
+[providers.stand-in-b]
+url = "http://127.0.0.1:{port}"
+dialect = "anthropic"
+
+[prices."stand-in:current"]
+input = 2.50
+output = 10.00
+
+[prices."stand-in-b:cheaper"]
+input = 1.60
+output = 6.00
+"""
+
+_HABITS = {
+    "current": Habits(names_the_carrier=True, wordy=True),
+    "cheaper": Habits(return_days_from_memory=30),
+}
+_SECONDS_PER_TOKEN = 0.003
+
+
+@asynccontextmanager
+async def serving(port: int = 0) -> AsyncIterator[int]:
+    app = web.Application()
+    app.add_routes([web.post(path, _answer) for path in ("/v1/chat/completions", "/v1/messages")])
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", port).start()
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
+
+
+async def _answer(http: web.Request) -> web.Response:
+    dialect = dialects.dialect_of(http.path) or "openai-chat"
+    body = await http.json()
+    model = body.get("model")
+    if model not in _HABITS:
+        error = dialects.error_body(dialect, 404, "The stand-ins are `current` and `cheaper`.")
+        return web.Response(status=404, body=error, content_type="application/json")
+    request = dialects.decode_request(WireRequest(dialect=dialect, model=model, body=body))
+    text = reply(request, _HABITS[model])
+    read = dialects.estimate_tokens(request)
+    written = dialects.estimate_tokens(Reply(parts=(Text(text),), finish="stop"))
+    await asyncio.sleep(written * _SECONDS_PER_TOKEN)
+    answer: dict[str, Any]
+    if dialect == "anthropic":
+        answer = {
+            "type": "message",
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": "end_turn",
+            "usage": {"input_tokens": read, "output_tokens": written},
+        }
+    else:
+        message = {"role": "assistant", "content": text}
+        answer = {
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": read, "completion_tokens": written},
+        }
+    return web.json_response({"id": secrets.token_hex(8), "model": model, **answer})
