@@ -1,107 +1,148 @@
-"""Decides what is personal in one document, from its keys, the rules and the models."""
+"""Decides what is personal in each document, from its keys, the rules and the models."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
-import regex
+from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
-from relevo_proxy.anonymize.detectors import CERTAIN, DETECTORS, addresses, formats, labels
-from relevo_proxy.anonymize.letters import RUN, fold, squeeze
-from relevo_proxy.anonymize.lexicon import is_ordinary
-from relevo_proxy.anonymize.pieces import KEY, OWN_KEY, Field
+from relevo_proxy.anonymize.detectors import addresses
+from relevo_proxy.anonymize.known import Known
+from relevo_proxy.anonymize.letters import RUN, squeeze
+from relevo_proxy.anonymize.pieces import OWN_KEY, Field, JsonPath, Leaf, Piece, Splitter, Unfit
+from relevo_proxy.anonymize.rules import Rules
 from relevo_proxy.anonymize.settings import PrivacySettings
-from relevo_proxy.anonymize.spans import Span, mask, merge
+from relevo_proxy.anonymize.spans import KINDS, Span, merge
+from relevo_proxy.anonymize.stand_ins import StandIns
 from relevo_proxy.anonymize.text import Text
-from relevo_proxy.errors import UserError
 
-_IDENTIFIER = re.compile(r"[a-z_$][a-zA-Z_]*\d?|[A-Z_]+")
+Progress = Callable[[int, int], None]
+Place = tuple[str, Field]
+"""A piece's text and where it sits: all that detection depends on."""
+
+_GUESSES = ("order_id", "person", "phone", "username", "address")
 
 
-class Rules:
-    """The built-in detectors with the user's patterns and allow-list."""
+def _nothing(path: JsonPath) -> bool:
+    return False
 
-    def __init__(self, settings: PrivacySettings) -> None:
-        self._patterns = {}
-        for name, pattern in settings.patterns.items():
-            try:
-                self._patterns[name] = regex.compile(pattern)
-            except regex.error as error:
-                raise UserError(
-                    f"replay.toml: privacy.patterns.{name} is not a regular expression ({error}). "
-                    "Correct it, and write it in single quotes so that backslashes stay."
-                ) from None
-        allowed = sorted((fold(v.strip()) for v in settings.allow if v.strip()), key=len)[::-1]
-        choices = "|".join(map(re.escape, allowed))
-        self._allowed = re.compile(rf"(?<!\w)(?:{choices})(?!\w)") if allowed else None
-        self._allowed_values = {squeeze(value) for value in allowed}
 
-    def find(self, text: Text, field: Field) -> list[Span]:
-        spans = list(self._own_patterns(text))
-        if field.kind == OWN_KEY:
-            built_in = merge(span for detect in DETECTORS for span in detect(text))
-            kind = built_in[0].kind if len(built_in) == 1 else "custom"
-            return [*spans, *labels.whole(text.raw, kind)]
-        if field.kind == KEY:
-            if _IDENTIFIER.fullmatch(text.raw):
-                return spans
-        else:
-            spans += labels.under_key(text.raw, field.kind)
-        if field.number:
-            return (
-                [*spans, *formats.cards(text)]
-                if field.kind is None and len(text.raw) > 13
-                else spans
-            )
-        terse = field.kind in fields.NOT_PERSONAL and len(text.raw.split()) < 6
-        for detect in CERTAIN if terse else DETECTORS:
-            spans += detect(text)
-        return spans
+class Document(Struct, frozen=True):
+    """One conversation: its requests, answers, notes and categories in one JSON value."""
 
-    def without_allowed(self, text: Text, spans: Iterable[Span]) -> list[Span]:
-        """Drop what lies inside an allowed value. Allowing "Ana" does not allow "Ana Ruiz"."""
-        if self._allowed is None:
-            return list(spans)
-        found = (Span(*match.span(), "") for match in self._allowed.finditer(text.folded))
-        allowed = mask(len(text.raw), found)
+    value: Any
+    keep: Callable[[JsonPath], bool] = _nothing
+    """True for a place that must stay as it is, with everything under it."""
+    surrogates: Mapping[str, Sequence[str]] = {}
+    """Made-up values that are in it already. They stay, and no new surrogate equals one."""
+
+
+class Models(Protocol):
+    def find(
+        self, found: Mapping[Place, list[Span]], progress: Progress | None
+    ) -> list[list[Span]]:
+        """More personal spans for each piece of text, given those that the rules found."""
+
+
+class Findings:
+    """What one document holds."""
+
+    def __init__(self, document: Document, rules: Rules) -> None:
+        self.document = document
+        self.pieces: dict[Leaf, list[Piece]] = {}
+        self.kept: set[Leaf] = set()
+        self.unfit: str | None = None
+        self.known = Known()
+        self.stand_ins = StandIns(document.surrogates)
+        self.spans: dict[Place, list[Span]] = {}
+        """Sorted, and none overlapping."""
+        self._rules = rules
+
+    def places(self) -> list[Place]:
+        every = (piece for pieces in self.pieces.values() for piece in pieces)
+        return list({(piece.text, piece.field): None for piece in every})
+
+    def values(self) -> list[tuple[str, str]]:
+        """Each spelling of each value, with its kind, sorted."""
+        spans = ((raw, span) for (raw, _), spans in self.spans.items() for span in spans)
+        return sorted({(raw[span.start : span.end], span.kind) for raw, span in spans})
+
+    def echoes(self, text: Text, field: Field) -> list[Span]:
+        """Where the known values occur."""
+        return self._real(text, self._rules.without_allowed(text, self.known.find(text, field)))
+
+    def gather(self, found: Mapping[Place, list[Span]], given: Mapping[str, str]) -> None:
+        """Learn every value found anywhere in the document, then mark everywhere that it occurs."""
+        texts = {place: Text(place[0]) for place in self.places()}
+        # The document itself may say that a number is a product, or a name a city.
+        public = {squeeze(raw) for raw, field in texts if field.kind in fields.NOT_PERSONAL}
+        public -= {squeeze(raw) for raw, field in texts if field.kind in (*KINDS, OWN_KEY)}
+        for value, kind in given.items():
+            self.known.add(value, kind, always=True)
+        for place, text in texts.items():
+            direct = [
+                span
+                for span in self._rules.without_allowed(text, found.get(place, ()))
+                if span.kind not in _GUESSES
+                or squeeze(text.raw[span.start : span.end]) not in public
+            ]
+            direct = self._real(text, direct)
+            self.spans[place] = self._real(text, addresses.join(text, direct))
+            # A name stays a name elsewhere, even where it was taken into an address.
+            for span in (*self.spans[place], *merge(direct)):
+                self.known.add(text.raw[span.start : span.end], span.kind)
+        for place, text in texts.items():
+            self.spans[place] = merge([*self.spans[place], *self.echoes(text, place[1])])
+
+    def _real(self, text: Text, spans: Iterable[Span]) -> list[Span]:
+        values = ((span, text.raw[span.start : span.end]) for span in spans)
         return [
-            span
-            for span in spans
-            if allowed.find(0, span.start, span.end) >= 0
-            and squeeze(text.raw[span.start : span.end]) not in self._allowed_values
+            s for s, value in values if RUN.search(value) and not self.stand_ins.account_for(value)
         ]
 
-    def _own_patterns(self, text: Text) -> Iterator[Span]:
-        for name, pattern in self._patterns.items():
-            try:
-                for match in pattern.finditer(text.raw, timeout=2 + len(text.raw) / 100_000):
-                    yield Span(*match.span("value" if "value" in pattern.groupindex else 0), name)
-            except TimeoutError:
-                raise UserError(
-                    f"replay.toml: privacy.patterns.{name} backtracks without end on some text. "
-                    "Remove its nested repeats, or bound them as in {1,20}."
-                ) from None
 
+class Finder:
+    def __init__(self, settings: PrivacySettings, models: Models | None = None) -> None:
+        self.splitter = Splitter(settings.keys)
+        self._rules = Rules(settings)
+        self._models = models
 
-class StandIns:
-    """Surrogates that are already in a text, and so must be neither replaced nor reported."""
+    def find(
+        self,
+        documents: Sequence[Document],
+        given: Mapping[str, str] = {},
+        progress: Progress | None = None,
+    ) -> Iterator[Findings]:
+        """`given` values are personal wherever they occur. Text that documents share is read once."""
+        seen: dict[Leaf, list[Piece]] = {}
+        waiting = [self._split(document, seen) for document in documents]
+        places = {place: None for findings in waiting for place in findings.places()}
+        found = {(raw, field): self._rules.find(Text(raw), field) for raw, field in places}
+        if self._models:
+            for place, spans in zip(places, self._models.find(found, progress), strict=True):
+                found[place] += spans
+        waiting.reverse()
+        while waiting:
+            findings = waiting.pop()
+            findings.gather(found, given)
+            if progress and not self._models:
+                progress(len(documents) - len(waiting), len(documents))
+            yield findings
 
-    def __init__(self, surrogates: Mapping[str, Sequence[str]]) -> None:
-        self.values = [value for values in surrogates.values() for value in values]
-        self._parts = {part for value in self.values for part in RUN.findall(fold(value))}
-        self._parts.update(map(squeeze, self.values))
+    def find_only(self, document: Document, given: Mapping[str, str]) -> Findings:
+        findings = self._split(document, {})
+        findings.gather({}, given)
+        return findings
 
-    def account_for(self, value: str) -> bool:
-        if squeeze(value) in self._parts:
-            return True
-        parts = RUN.findall(fold(value))
-        rest = [part for part in parts if part not in self._parts]
-        return len(rest) < len(parts) and all(
-            len(p) < 3 or (p.isalpha() and is_ordinary(p)) for p in rest
-        )
-
-
-def settle(text: Text, spans: Sequence[Span]) -> list[Span]:
-    """One list of spans that do not overlap, each holding a letter or a digit."""
-    joined = addresses.join(text, spans)
-    return [span for span in joined if RUN.search(text.raw, span.start, span.end)]
+    def _split(self, document: Document, seen: dict[Leaf, list[Piece]]) -> Findings:
+        findings = Findings(document, self._rules)
+        try:
+            leaves = self.splitter.leaves(document.value, document.keep, findings.kept.add)
+        except Unfit as reason:
+            findings.unfit = str(reason)
+            return findings
+        for leaf in leaves:
+            if leaf not in seen:
+                seen[leaf] = self.splitter.pieces(leaf)
+            findings.pieces[leaf] = seen[leaf]
+        return findings

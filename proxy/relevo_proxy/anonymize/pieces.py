@@ -16,13 +16,16 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
-from relevo_proxy.errors import UserError
 
 JsonPath = tuple[str | int, ...]
 MAX_DEPTH = 200
+MAX_CHARACTERS = 16_000_000
+_MOST_ENCODINGS = 8
 
 KEY = "key"
 """The field of an object's key, as opposed to a value."""
+OWN_KEY = "own key"
+"""The field under a key that the user listed as personal."""
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[-\d][\d.eE+-]*+|[\[\]{}]')
 _COLON = re.compile(r"\s*+:")
@@ -36,6 +39,10 @@ _DISGUISE = (
 _DISGUISED = re.compile(_DISGUISE)
 # Outside quotes, `\n` is as likely to be a Windows path as a line break.
 _DISGUISED_IN_QUOTES = re.compile(rf"{_DISGUISE}|\\[nrt\"]")
+
+
+class Unfit(Exception):
+    """A value that cannot be anonymized whole. The message says why, and quotes nothing."""
 
 
 class Field(Struct, frozen=True):
@@ -76,7 +83,7 @@ class Splitter:
 
         def visit(node: Any, path: JsonPath, field: Field, frozen: bool) -> Any:
             if len(path) > MAX_DEPTH:
-                raise UserError(f"JSON nested over {MAX_DEPTH} deep cannot be anonymized.")
+                raise Unfit(f"it is nested over {MAX_DEPTH} deep")
             if node is None or isinstance(node, bool):
                 return node
             frozen = frozen or keep(path)
@@ -86,7 +93,7 @@ class Splitter:
                 for key, inner in node.items():
                     name = key if frozen else visit(key, path, Field(kind=KEY), False)
                     if name in copy:
-                        raise KeyClash
+                        raise Unfit("two keys of one object would become the same")
                     place = self._field(str(key), field, beside)
                     if key == "name" and node.get("role") == "user":
                         place = Field(key, "username")
@@ -98,6 +105,8 @@ class Splitter:
                 kept(Leaf(str(node), field))
                 return node
             if isinstance(node, str):
+                if len(node) > MAX_CHARACTERS:
+                    raise Unfit(f"it holds a text of over {MAX_CHARACTERS:,} characters")
                 return change(Leaf(node, field))
             if not isinstance(node, int | float):
                 raise TypeError(f"{type(node).__name__} is not JSON")
@@ -107,10 +116,12 @@ class Splitter:
 
         return visit(value, (), Field(), False)
 
-    def leaves(self, value: Any, keep: Callable[[JsonPath], bool]) -> list[Leaf]:
+    def leaves(
+        self, value: Any, keep: Callable[[JsonPath], bool], kept: Callable[[Leaf], object] = id
+    ) -> list[Leaf]:
         """Each distinct leaf that is not kept."""
         found: dict[Leaf, str] = {}
-        self.rewrite(value, keep, lambda leaf: found.setdefault(leaf, leaf.text))
+        self.rewrite(value, keep, lambda leaf: found.setdefault(leaf, leaf.text), kept)
         return list(found)
 
     def pieces(self, leaf: Leaf) -> list[Piece]:
@@ -121,8 +132,8 @@ class Splitter:
             return Field(key, OWN_KEY)
         return Field(key, fields.kind_of_field(key, parent.key, beside))
 
-    def _split(self, piece: Piece) -> Iterator[Piece]:
-        if not _is_json(piece.text):
+    def _split(self, piece: Piece, depth: int = 0) -> Iterator[Piece]:
+        if depth == _MOST_ENCODINGS or not _is_json(piece.text):
             quoted = '"' in piece.text or "{'" in piece.text
             yield _decoded(piece, _DISGUISED_IN_QUOTES if quoted else _DISGUISED, _undisguise)
             return
@@ -149,15 +160,7 @@ class Splitter:
                 if is_key:
                     parent, opened = outer[-1]
                     field = self._field(inner.text, parent, siblings[opened])
-                yield from self._split(inner)
-
-
-OWN_KEY = "own key"
-"""The field under a key that the user listed as personal."""
-
-
-class KeyClash(Exception):
-    """Two keys of one object became the same, so a value would be lost."""
+                yield from self._split(inner, depth + 1)
 
 
 def splice(leaf: str, edits: Sequence[tuple[Piece, int, int, str]]) -> str:

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from relevo.cli.console import say
 from relevo.privacy.models import tag_batch
 from relevo.privacy.scans import Scans
-from relevo.project import Project
+from relevo.project import CONFIG_NAME, Project
 from relevo.workers import workers
 from relevo_proxy.anonymize.anonymizer import Anonymized, Anonymizer, Document
 from relevo_proxy.anonymize.models.scanner import Scanner
 from relevo_proxy.keys import load_key
 
-__all__ = ["Anonymized", "Anonymizer", "Document", "open_anonymizer", "purge_caches"]
+__all__ = ["Anonymized", "Anonymizer", "Document", "open_anonymizer", "open_models", "purge_caches"]
 
 RULES_ONLY_NOTICE = (
     "Rules only: on our labelled texts this leaves about 1 personal value in 5, against 1 in 50 "
@@ -38,9 +38,17 @@ def open_anonymizer(
             say(RULES_ONLY_NOTICE)
         yield Anonymizer(secret, settings, None, extra_values)
         return
-    scans = Scans(project.state_folder("scans"), key.derive("scans"))
+    # Anonymizing a file in some other folder leaves nothing behind there.
+    in_project = project.state.exists() or (project.root / CONFIG_NAME).exists()
+    scans = Scans(project.state_folder("scans"), key.derive("scans")) if in_project else None
+    with open_models(cluster, scans) as models:
+        yield Anonymizer(secret, settings, models, extra_values)
+
+
+@contextmanager
+def open_models(cluster: str | None = None, scans: Scans | None = None) -> Iterator[Scanner]:
     with workers(cluster) as executor:
-        yield Anonymizer(secret, settings, Scanner(tag_batch, executor, scans), extra_values)
+        yield Scanner(tag_batch, executor, scans)
 
 
 def purge_caches(project: Project) -> None:

@@ -13,10 +13,10 @@ from msgspec import Struct
 
 from relevo.cases.model import Case
 from relevo_proxy.anonymize import fields
-from relevo_proxy.anonymize.finder import StandIns
 from relevo_proxy.anonymize.letters import RUN, digits_of, fold
 from relevo_proxy.anonymize.lexicon import Sort, is_familiar, is_ordinary, is_place, sort_of
 from relevo_proxy.anonymize.pieces import KEY, Leaf, Splitter
+from relevo_proxy.anonymize.stand_ins import StandIns
 from relevo_proxy.anonymize.text import Text
 from relevo_proxy.dialects import is_protocol
 
@@ -64,8 +64,8 @@ def leftovers(cases: Sequence[Case], limit: int = 200) -> list[Leftover]:
 
 def _leaves(splitter: Splitter, case: Case) -> list[Leaf]:
     answer = case.recorded.answer if case.recorded else None
-    rest = msgspec.to_builtins([answer, case.category, list(case.signals.values())])
-    protocol = partial(is_protocol, case.request.dialect)
+    rest = msgspec.to_builtins([answer, case.category, case.note, list(case.signals.values())])
+    protocol = partial(is_protocol, case.request.dialect, body=case.request.body)
     return [
         *splitter.leaves(case.request.body, protocol),
         *splitter.leaves(rest, lambda path: path[-1:] == ("id",)),

@@ -138,8 +138,8 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     ("secret", "token secret api[~_-]?key", r"[\w.+/=-]{8,}+", _has_digits(2)),
     (
         "username",
-        "user~?name user(?:~id)? usuario login handle nick(?:name)? gamertag alias insta(?:gram)?",
-        r"@?\w[\w.-]{0,40}\w(?![\w@])",
+        "user~?name(?:~(?:on|for|at)(?:~the)?~\\w{2,20})? user(?:~id)? usuario login handle nick(?:name)? gamertag alias insta(?:gram)?",
+        r"@?\w[\w.#-]{0,40}\w(?![\w@])",
         _is_chosen,
     ),
     (

@@ -78,6 +78,9 @@ def read(text: Text, tags: Iterable[Tag], found: Iterable[Span]) -> list[Span]:
 def _people(text: Text, opinions: Opinions) -> Iterator[Span]:
     words = text.words
     chosen = [_is_person(text, word, opinions) for word in words]
+    for at in range(1, len(words)):
+        if _is_foreign_name(text, words[at - 1], words[at], opinions):
+            chosen[at - 1] = chosen[at] = True
     at = 0
     while at < len(words):
         if chosen[at]:
@@ -101,6 +104,20 @@ def _people(text: Text, opinions: Opinions) -> Iterator[Span]:
             yield Span(words[first].start, words[last].end, "person")
             at = last
         at += 1
+
+
+def _is_foreign_name(text: Text, first: Word, second: Word, opinions: Opinions) -> bool:
+    """Two capitalized words from no dictionary, which the models take for nothing else."""
+    if not all(
+        w.capital and not w.upper and w.sort in (Sort.NAME, Sort.UNKNOWN) for w in (first, second)
+    ):
+        return False
+    if text.raw[first.end : second.start] != " " or text.is_code(first.start):
+        return False
+    if is_place(text.folded[first.start : second.end]) or text.is_glued(first.start, second.end):
+        return False
+    other = sum(opinions.of(label, first.start, second.end) for label in ("ORG", "LOC", "MISC"))
+    return other < 0.5 or Sort.NAME is first.sort is second.sort
 
 
 def _leads(text: Text, word: Word, following: Word, opinions: Opinions) -> bool:

@@ -25,7 +25,7 @@ class Scanner:
         self,
         tag_batch: Callable[[list[str]], list[list[Tag]]],
         executor: Executor,
-        memory: Memory,
+        memory: Memory | None = None,
     ) -> None:
         """`tag_batch` may run on another machine, so it must be a module-level function."""
         self._tag_batch = tag_batch
@@ -52,7 +52,7 @@ class Scanner:
     def _tags(
         self, wanted: set[str], progress: Callable[[int, int], None] | None
     ) -> dict[str, list[Tag]]:
-        tags = self._memory.recall(wanted)
+        tags = self._memory.recall(wanted) if self._memory else {}
         # The batches depend on the text alone, not on its order or the number of workers.
         batches = list(_batches(sorted(wanted - tags.keys(), key=lambda text: (len(text), text))))
         if not batches:
@@ -61,7 +61,8 @@ class Scanner:
         try:
             for batch, future in zip(batches, futures, strict=True):
                 fresh = dict(zip(batch, future.result(), strict=True))
-                self._memory.remember(fresh)
+                if self._memory:
+                    self._memory.remember(fresh)
                 tags |= fresh
                 if progress:
                     progress(len(tags), len(wanted))
