@@ -3,13 +3,14 @@
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from relevo.audit.labels import erase_labels, promote_labels
 from relevo.cases.document import Document
 from relevo.cases.formats import CASES, NEW, CaseFile, FromFile
-from relevo.cases.loader import SuiteReader, case_path
+from relevo.cases.loader import SuiteReader, case_path, expect_items
 from relevo.cases.model import Case
 from relevo.cases.reading import parse, places, read_bytes
 from relevo.cases.shared import references
@@ -18,6 +19,7 @@ from relevo.files import write_atomic
 from relevo.project import Project
 from relevo_proxy.errors import UserError
 
+_DASH = re.compile(r"( *)- ")
 _INDENTED_COMMENT = re.compile(r" +#.*\n")
 
 
@@ -106,6 +108,25 @@ def with_key(text: str, key: str, entry: str) -> str:
         value, mark, comment = old.partition(" #")
         entry = entry[:-1] + value[len(value.rstrip()) :] + mark + comment if mark else entry
     return text[:start] + entry + text[end:]
+
+
+def with_expect_changed(text: str, remove: Sequence[Any], add: Sequence[Any]) -> str:
+    """`text` with some items of `expect` taken out, and others put at its end."""
+    if not remove and not add:
+        return text
+    text = text if text.endswith("\n") else f"{text}\n"
+    items = expect_items(parse(text.encode(), "the case").get("expect"))
+    wanted = [item for item in items if item not in remove] + list(add)
+    start, end = _spans(text).get("expect", (0, 0))
+    lines = text[start:end].splitlines(keepends=True)
+    dash = next(filter(None, map(_DASH.match, lines)), None)
+    if dash:
+        head, *blocks = re.split(rf"(?m)^(?={dash[0]})", text[start:end])
+        if len(blocks) == len(items):
+            kept = (block for block, item in zip(blocks, items, strict=True) if item not in remove)
+            more = textwrap.indent(dump(list(add)), dash[1]) if add else ""
+            return with_key(text, "expect", head + "".join(kept) + more)
+    return with_key(text, "expect", dump({"expect": wanted}))
 
 
 def _spans(text: str) -> dict[str | int, tuple[int, int]]:

@@ -1,7 +1,7 @@
 """The files of a suite, as they are stored. Descriptions here reach editors through the schema."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -51,6 +51,7 @@ class Source(_Stored, frozen=True, kw_only=True):
     site: str | None = None
     signals: Annotated[dict[str, str], _about("Why the recorded answer is a failure.")] = {}
     extreme: str | None = None
+    feedback: Literal["positive", "negative"] | None = None
     note: Annotated[str | None, _about("The note that came with feedback.")] = None
     weight: Annotated[
         Annotated[float, Meta(gt=0, le=1e15)] | None,

@@ -19,8 +19,8 @@ class Ledger(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: int = FORMAT
     production: Production | None = None
     sample: Sample | None = None
-    prompts: dict[str, tuple[str, ...]] = {}
-    """The shared prompt files made for each call site."""
+    heard: dict[str, str] = {}
+    """The signals and feedback already written into each case, which a person may have undone."""
     taken: tuple[str, ...] = ()
     """Every exchange or row that became a case, so that a deleted case stays deleted."""
 

@@ -17,7 +17,7 @@ from relevo.cases.ledger import read_ledger
 from relevo.cases.model import Case, Recorded, Suite
 from relevo.cases.reading import Where, read_bytes
 from relevo.cases.revision import Revision
-from relevo.cases.shared import SharedFileError, SharedFiles, is_readable
+from relevo.cases.shared import SharedFileError, SharedFiles, is_readable, system_slots
 from relevo.cases.slots import fill
 from relevo.project import Project
 from relevo.selection.weights import uncovered, weights
@@ -176,8 +176,9 @@ class SuiteReader:
             shares = weights(ledger.sample, holders)
             cases = [_weighed(case, holders, shares) for case in cases]
             if production:
-                left_out = production.left_out + uncovered(ledger.sample, holders)
-                production = replace(production, left_out=left_out)
+                lost = uncovered(ledger.sample, holders)
+                calls, left_out = max(production.calls - lost, 0), production.left_out + lost
+                production = replace(production, calls=calls, left_out=left_out)
         settings = self.settings
         return Suite(
             name=self.name,
@@ -220,6 +221,7 @@ class SuiteReader:
             recorded=_recorded(stored),
             origin=source.origin,
             signals=source.signals,
+            note=source.note,
             weight=source.weight or 1.0,
             category=stored.category,
             site=source.site,
@@ -227,7 +229,7 @@ class SuiteReader:
             rephrases=stored.rephrases,
             surrogates=stored.surrogates,
             accepted=path.parts[-2] != NEW,
-            slots=stored.slots,
+            slots=stored.slots | (system_slots(stored.request, request) if stored.request else {}),
             source_id=source.id,
         )
 

@@ -39,6 +39,8 @@ class Case(Struct, frozen=True, kw_only=True):
     origin: Origin = "written"
     signals: dict[str, str] = {}
     """Why the recorded answer is a failure: each signal's reason, by name."""
+    note: str | None = None
+    """What came with feedback."""
     weight: float = 1.0
     """For a `sample` case, how many recorded calls it stands for."""
     category: str | None = None

@@ -41,6 +41,7 @@ _TEXT_CHECKS = frozenset(
 _WORDS = {"true": True, "false": False, "True": True, "False": False, "null": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _NUMBER_STARTS = frozenset("-0123456789")
+_TOO_DEEP = f"nesting is over the limit of {MAX_DEPTH} levels. Flatten it."
 _AS_TYPED = "as typed"
 _NO_KEY, _MERGE = object(), object()
 
@@ -63,6 +64,8 @@ def parse(data: bytes, source: object, section: str | None = None) -> Any:
     try:
         return _build(data, source, section)
     except yaml.MarkedYAMLError as error:
+        if "nesting" in (error.problem or ""):  # libyaml looks ahead, and has a limit of its own.
+            raise UserError(f"{source}: {_TOO_DEEP}") from None
         mark = error.problem_mark
         if error.context_mark and "key" not in (error.problem or ""):
             mark = error.context_mark
@@ -111,7 +114,7 @@ def _build(data: bytes, source: object, only_section: str | None) -> Any:
                 above.append((parent, key, event.anchor, values, characters))
                 parent, key = {} if kind is MappingStartEvent else [], _NO_KEY
                 if len(above) > deepest and (deepest := len(above)) > MAX_DEPTH:
-                    raise _Refused(f"nesting is over the limit of {MAX_DEPTH} levels. Flatten it.")
+                    raise _Refused(_TOO_DEEP)
                 continue
             elif kind is MappingEndEvent or kind is SequenceEndEvent:
                 value = parent

@@ -13,6 +13,9 @@ from relevo.cases.reading import MAX_BYTES, Where, parse, read_bytes
 from relevo.cases.revision import Revision
 from relevo.cases.slots import fill, renamed
 from relevo.project import Project
+from relevo_proxy.dialects import system_paths
+from relevo_proxy.dialects.draft import value_at
+from relevo_proxy.dialects.neutral import WireRequest
 
 FILE_KEY = "$file"
 _FILE_KEYS = re.compile(r"\$+file")
@@ -24,6 +27,17 @@ class SharedFileError(Exception):
     """A reference cannot be followed. The message gives the fix."""
 
     where: Where = ()
+
+
+class _Reference(msgspec.Struct, forbid_unknown_fields=True, rename={"name": FILE_KEY}):
+    name: str
+    slots: dict[str, str | int | float] = {}
+
+
+def system_slots(stored: WireRequest, resolved: WireRequest) -> dict[str, str]:
+    """The values that a request's references give to its system prompt."""
+    found = (value_at(stored.body, (*path, "slots")) for path in system_paths(resolved))
+    return {k: str(v) for slots in found if isinstance(slots, dict) for k, v in slots.items()}
 
 
 def escape(value: Any) -> Any:
@@ -88,7 +102,9 @@ class SharedFiles:
 
     def prompt(self, name: str, slots: Mapping[str, str]) -> str:
         text = self._content(name, structured=False)
-        return fill(text, renamed(slots, text) if name in self._app_prompts else slots)
+        if name in self._app_prompts:
+            slots = renamed(slots, text, self._app_prompts[name])
+        return fill(text, slots)
 
     def data(self, name: str) -> Any:
         return self._content(name, structured=True)
@@ -96,9 +112,15 @@ class SharedFiles:
     def resolve(self, value: Any, slots: Mapping[str, str], key: str | int = "") -> Any:
         """`value` with each reference replaced. Tools are data, and anything else is text."""
         if type(value) is dict and FILE_KEY in value:
-            if len(value) > 1 or not isinstance(name := value[FILE_KEY], str):
-                raise SharedFileError(f"`{FILE_KEY}` takes a path, and no other key beside it.")
-            return self.data(name) if key in ("tools", "functions") else self.prompt(name, slots)
+            try:
+                name, own = msgspec.structs.astuple(msgspec.convert(value, _Reference))
+            except msgspec.ValidationError:
+                raise SharedFileError(
+                    f"`{FILE_KEY}` takes a path, and beside it only `slots`, with text for each."
+                ) from None
+            if key in ("tools", "functions"):
+                return self.data(name)
+            return self.prompt(name, {**slots, **{k: str(v) for k, v in own.items()}})
         resolved = value.copy()
         for step, item in value.items() if type(value) is dict else enumerate(value):
             if type(item) is dict or type(item) is list:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from relevo_proxy.errors import UserError
+
 _SLOT = re.compile(r"\{\{ ?([A-Za-z_][\w.]*) ?\}\}|\$?\{([A-Za-z_][\w.]*)\}")
 
 
@@ -20,12 +22,16 @@ def split(template: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(parts[::3]), tuple(names)
 
 
-def renamed(slots: Mapping[str, str], template: str) -> dict[str, str]:
+def renamed(slots: Mapping[str, str], template: str, source: str) -> dict[str, str]:
     """`slots` for another author's template. Names that differ are paired in order, if as many."""
     if not slots:
         return {}
     names = dict.fromkeys(split(template)[1])
     unfilled = [name for name in names if name not in slots]
     unused = [value for name, value in slots.items() if name not in names]
-    paired = zip(unfilled, unused, strict=True) if len(unfilled) == len(unused) else ()
-    return {**slots, **dict(paired)}
+    if unfilled and unused and len(unfilled) != len(unused):
+        raise UserError(
+            f"{source} has the slots {', '.join(names)}, but cases have values for "
+            f"{', '.join(slots)}. Use those names, or set `app_prompts` and harvest a new suite."
+        )
+    return {**slots, **dict(zip(unfilled, unused, strict=False))}

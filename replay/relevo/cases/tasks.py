@@ -22,11 +22,14 @@ from relevo_proxy.dialects.neutral import (
 
 def task_of(case: Case, request: Request | None = None) -> Task:
     """`request` is what the model was asked, where that is at hand or differs from the case's."""
-    recorded = case.recorded.answer if case.recorded and not case.signals else None
-    return task_for(request or dialects.decode_request(case.request), recorded)
+    answer = case.recorded.answer if case.recorded else None
+    recorded, failed = (None, answer) if case.signals else (answer, None)
+    return task_for(request or dialects.decode_request(case.request), recorded, failed)
 
 
-def task_for(request: Request, recorded: Answer | None = None) -> Task:
+def task_for(
+    request: Request, recorded: Answer | None = None, failed: Answer | None = None
+) -> Task:
     questions = (m.text for m in reversed(request.messages) if m.role == "user")
     this_turn = takewhile(lambda message: message.role != "user", reversed(request.messages))
     return Task(
@@ -35,6 +38,7 @@ def task_for(request: Request, recorded: Answer | None = None) -> Task:
         tools={tool.name: tool.schema for tool in request.tools},
         output_schema=request.output_schema,
         recorded=recorded,
+        failed=failed,
         earlier_calls=tuple(_call(call) for message in this_turn for call in message.tool_calls),
     )
 
@@ -45,7 +49,7 @@ def answer_of(reply: Reply) -> Answer:
 
 def with_prompt(case: Case, text: str) -> WireRequest:
     """The case's request under another system prompt, whose slots take the case's values."""
-    return dialects.with_system(case.request, fill(text, renamed(case.slots, text)))
+    return dialects.with_system(case.request, fill(text, renamed(case.slots, text, "The prompt")))
 
 
 def _call(call: ToolCall) -> Call:

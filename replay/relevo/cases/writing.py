@@ -21,9 +21,9 @@ _ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", '"': '\\"', "\\": "\\\\"}
 _LONGEST_SIMPLE_KEY = 200
 
 
-def dump(mapping: dict[str, Any]) -> str:
-    """A mapping of JSON values as a YAML file."""
-    return "".join(_entries(mapping, "")) or "{}\n"
+def dump(value: dict[str, Any] | list[Any]) -> str:
+    """JSON values as a YAML file."""
+    return "".join(_entries(value, "")) or f"{value}\n"
 
 
 def _entries(value: dict[str, Any] | list[Any] | tuple[Any, ...], indent: str) -> list[str]:

@@ -1,0 +1,142 @@
+"""`replay accept`."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from relevo.cli.console import say
+from relevo_proxy.errors import UserError
+
+if TYPE_CHECKING:
+    from relevo.cases.model import Case
+    from relevo.project import Project
+
+
+@click.command()
+@click.argument("names", metavar="[CASE]...", nargs=-1)
+@click.option("--suite", "suites", metavar="NAME", multiple=True, help="Only this suite.")
+@click.option("--list", "only_list", is_flag=True, help="List the leftover words; accept nothing.")
+@click.option(
+    "--words",
+    metavar="N",
+    type=click.IntRange(1),
+    default=30,
+    show_default=True,
+    help="How many leftover words to list.",
+)
+@click.option(
+    "--missed",
+    metavar="VALUE",
+    multiple=True,
+    help="Replace this value in every case and every later harvest; accept nothing.",
+)
+@click.option("--kind", metavar="KIND", help="What --missed is, such as person, address or phone.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def command(
+    names: tuple[str, ...],
+    suites: tuple[str, ...],
+    only_list: bool,
+    words: int,
+    missed: tuple[str, ...],
+    kind: str | None,
+    yes: bool,
+) -> None:
+    """Move new cases into cases/, where git sees them.
+
+    It first lists the words left in them that are most likely to be personal. In a terminal, you
+    can have any of those replaced before you confirm.
+
+    \b
+    Examples:
+      replay accept
+      replay accept --list --words 100
+      replay accept --missed "Dave Okafor"
+      replay accept production/support-3f9a1c-01-b2e1
+    """
+    from relevo.cases.edit import accept
+    from relevo.harvest.summary import counted
+    from relevo.project import Project
+
+    project = Project.find()
+    if kind and not missed:
+        raise click.UsageError("--kind says what a --missed value is; give one.")
+    if missed:
+        for value in missed:
+            _replace(project, value, kind)
+        return
+    asks = sys.stdin.isatty() and not yes
+    while True:
+        if not (cases := _waiting(project, suites, names)):
+            say("There are no new cases. `replay harvest` makes them.")
+            return
+        listed = _list_leftovers(cases, words)
+        if only_list:
+            return
+        if not asks:
+            break
+        answer = click.prompt(
+            f"Numbers or a value to replace; y accepts {counted(len(cases), 'case')}, n stops",
+            err=True,
+        ).strip()
+        if answer.lower() in ("y", "yes"):
+            break
+        if answer.lower() in ("n", "no", "q"):
+            return
+        numbers = answer.replace(",", " ").split()
+        for value in [listed[n] for n in numbers] if set(numbers) <= set(listed) else [answer]:
+            try:
+                _replace(project, value, None)
+            except UserError as error:
+                say(str(error))
+    accept(project, [case.id for case in cases])
+    say(f"Accepted {counted(len(cases), 'case')}. Commit {project.evals} when you are ready.")
+    if listed and not asks:
+        say("If a listed word is personal, first run: replay accept --missed VALUE")
+
+
+def _waiting(project: "Project", suites: tuple[str, ...], names: tuple[str, ...]) -> list["Case"]:
+    from pathlib import Path
+
+    from relevo.cases import load_suites
+
+    cases = [case for suite in load_suites(project, suites) for case in suite.cases]
+    chosen = {}
+    for name in names:
+        path = Path(name).resolve()
+        found = [c for c in cases if name in (c.id, c.path.stem) or path == c.path.resolve()]
+        if not found:
+            raise UserError(f"There is no case {name!r}. Give its file, or SUITE/NAME.")
+        chosen |= {case.id: case for case in found}
+    return [case for case in (chosen.values() if names else cases) if not case.accepted]
+
+
+def _list_leftovers(cases: list["Case"], most: int) -> dict[str, str]:
+    """Returns each listed word by its number."""
+    from relevo.harvest.summary import printable
+    from relevo.privacy.leftovers import leftovers
+
+    found = leftovers(cases, most + 1)
+    say(
+        "Leftover words, the most likely to be personal first:"
+        if found
+        else "No leftover word looks personal."
+    )
+    width = min(24, max((len(one.word) for one in found), default=0))
+    for number, one in enumerate(found[:most], start=1):
+        others = f" and {len(one.cases) - 1} more" if len(one.cases) > 1 else ""
+        click.echo(f"{number:>3}  {printable(one.word):<{width}}  …{printable(one.context)}…")
+        click.echo(f"{'':>{width + 7}}{one.reason}; in {printable(one.cases[0])}{others}")
+    if len(found) > most:
+        say(f"There are more, less likely ones: --words {most * 3} lists them.")
+    return {str(number): one.word for number, one in enumerate(found[:most], start=1)}
+
+
+def _replace(project: "Project", value: str, kind: str | None) -> None:
+    from relevo.harvest.summary import counted
+    from relevo.privacy.missed import add_missed
+
+    fixed = add_missed(project, value, kind)
+    say(f"Replaced it in {counted(len(fixed), 'case')}, and will in every later harvest.")
+    if fixed:
+        say("Earlier runs no longer hold those cases. If they were committed, git's history does.")

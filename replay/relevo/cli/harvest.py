@@ -1,0 +1,75 @@
+"""`replay harvest`."""
+
+from typing import Any
+
+import click
+
+from relevo.cli.console import progress, say
+from relevo.cli.traffic import filter_options
+
+
+@click.command()
+@click.option("--suite", metavar="NAME", help="The suite to add to. [default: production]")
+@click.option(
+    "--sample",
+    metavar="N",
+    type=click.IntRange(1, 1_000_000),
+    default=200,
+    show_default=True,
+    help="The size of the random sample, and the most failures and extremes beside it.",
+)
+@click.option("--failures", is_flag=True, help="Only calls with a failure signal.")
+@click.option("--all", "everything", is_flag=True, help="Every replayable call; none is capped.")
+@click.option("--seed", metavar="N", type=click.IntRange(0, 2**32), help="Draw another sample.")
+@filter_options
+@click.option("--accept", is_flag=True, help="Write to cases/, for git, without asking.")
+@click.option(
+    "--rules-only",
+    is_flag=True,
+    help="Load no model. Far more personal data is missed, and categories are by call site.",
+)
+@click.option("--cluster", metavar="ADDRESS", help="Run the models on this Dask cluster.")
+@click.option("--screen", is_flag=True, help="Have a judge look for failures in the sample.")
+@click.option("--suggest", is_flag=True, help="Have a judge draft what each answer must hold.")
+@click.option("--judge", metavar="MODEL", help="For --screen and --suggest. [default: the suite's]")
+@click.option(
+    "--budget",
+    "budget_usd",
+    metavar="USD",
+    type=click.FloatRange(0, 1e6),
+    default=1.0,
+    show_default=True,
+    help="The most that the judge may cost.",
+)
+@click.option("--max-calls", metavar="N", type=click.IntRange(1), help="Cap an unpriced judge.")
+@click.option("--json", "as_json", is_flag=True, help="Also print the summary as JSON.")
+def command(failures: bool, as_json: bool, **given: Any) -> None:
+    """Turn recorded traffic into anonymized cases.
+
+    It takes a random sample, which estimates production, and beside it failures and extremes.
+    Harvesting again adds only what is new, keeps your edits and brings back no deleted case.
+
+    \b
+    Examples:
+      replay harvest                         then `replay accept`, to ready the cases for git
+      replay harvest --failures --since 7d
+      replay harvest --suite confirm --seed 2 --sample 400
+      replay harvest --suggest --judge openai:gpt-5 --budget 2
+    """
+    import msgspec
+
+    from relevo.harvest.run import Options, harvest
+    from relevo.project import Project
+    from relevo.selection.choose import Wanted
+
+    if given["judge"] and not (given["screen"] or given["suggest"]):
+        raise click.UsageError("--judge needs a job: add --screen or --suggest.")
+    if given["cluster"] and given["rules_only"]:
+        raise click.UsageError("--rules-only runs no model, so it has no use for --cluster.")
+    chosen = {name: given.pop(name) for name in Wanted.__struct_fields__ if name in given}
+    options = Options(wanted=Wanted(failures_only=failures, **chosen), **given)
+    summary = harvest(Project.find(), options, progress)
+    for line in summary.lines():
+        say(line)
+    if as_json:
+        click.echo(msgspec.json.encode(summary))

@@ -1,0 +1,96 @@
+"""What a recording lets a case expect.
+
+Form checks hold for any right answer. Whatever compares with the recorded answer is agreement,
+until a person or positive feedback confirms that answer.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from relevo.cases.model import Case
+from relevo.cases.tasks import task_for
+from relevo.harvest.drafts import Draft
+from relevo_graders import Answer, Task, form
+from relevo_graders.agreement import figures_taken
+from relevo_graders.structured import parse_json
+
+# The check that fails for as long as each kind of failure is still there.
+_GONE = {
+    "truncated": "finishes",
+    "empty": "not_empty",
+    "refusal": "no_refusal",
+    "content_filter": "no_refusal",
+    "invalid_json": "valid_json",
+    "bad_tool_call": "valid_tools",
+    "loop": "no_repeat",
+}
+# Someone found the answer wrong in substance, so only a judge can tell that it is mended.
+_JUDGED_WRONG = {"correction", "feedback", "judge"}
+_EXACT = {"same_label", "same_json"}
+_LONGEST_QUOTE = 600
+
+
+def derive(draft: Draft, *, classifying: Collection[str], cosine: bool) -> list[Any]:
+    """The items of a harvested case's `expect`. `classifying` names the sites that give labels."""
+    classifies = draft.pick.site in classifying
+    task, answer = task_for(draft.request), draft.recording.answer
+    is_json = task.output_schema is not None or isinstance(parse_json(answer.text), dict | list)
+    prose = bool(answer.text.strip()) and not (is_json or classifies)
+    items: list[Any] = _form(draft, task, answer, is_json=is_json, prose=prose)
+    if draft.pick.signals:
+        gone = [_GONE.get(signal, "not_again") for signal in draft.pick.signals]
+        items = list(dict.fromkeys(items + gone))
+        if _JUDGED_WRONG & draft.pick.signals.keys() and not draft.expected and not classifies:
+            items.append({"must": _avoiding(draft)})
+        return items
+
+    same = []
+    if answer.tool_calls:
+        same.append("same_tool")
+    elif is_json or classifies:
+        same.append("same_json" if is_json else "same_label")
+    elif figures_taken(task, answer):
+        same.append("same_figures")
+    confirmed = draft.ok and not draft.expected
+    items += [{name: "confirmed"} if confirmed else name for name in same]
+    if task.tools and not answer.tool_calls:
+        items.append("same_tool")
+    if prose and not answer.tool_calls:
+        items += ["rouge_l", "cosine"] if cosine else ["rouge_l"]
+    return items
+
+
+def _form(draft: Draft, task: Task, answer: Answer, *, is_json: bool, prose: bool) -> list[str]:
+    """Only those that the recording passes: a translator rightly changes language."""
+    hostile = "hostile" in (draft.pick.extreme or "").lower()
+    candidates = {
+        "finishes": (True, form.finish_fault),
+        "not_empty": (True, form.empty_fault),
+        "no_refusal": (not hostile, form.refusal_fault),
+        "valid_json": (is_json, form.json_fault),
+        "valid_tools": (bool(task.tools), form.tool_fault),
+        "same_language": (prose, form.language_fault),
+    }
+    return [
+        name for name, (applies, fault) in candidates.items() if applies and not fault(task, answer)
+    ]
+
+
+def _avoiding(draft: Draft) -> str:
+    bad = draft.recording.answer.whole
+    quote = bad if len(bad) <= _LONGEST_QUOTE else f"{bad[:_LONGEST_QUOTE]}…"
+    why = draft.note or draft.pick.signals.get("judge")
+    return f"Avoid the mistake in this earlier answer, which was found wrong:\n{quote}" + (
+        f"\nThe complaint: {why}" if why else ""
+    )
+
+
+def tests_substance(case: Case) -> bool:
+    """Whether a fluent but wrong answer would fail the case, or disagree with it exactly."""
+    recorded = case.recorded.answer if case.recorded and not case.signals else None
+    return any(
+        check.role == "content"
+        or (recorded is not None and check.grader in _EXACT)
+        or (recorded is not None and check.grader == "same_tool" and bool(recorded.tool_calls))
+        for check in case.checks
+    )

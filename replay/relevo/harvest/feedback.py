@@ -1,0 +1,121 @@
+"""Failures and feedback that came to light after their exchange had become a case."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from relevo.cases import edit
+from relevo.cases.document import Document
+from relevo.cases.formats import CaseFile
+from relevo.cases.loader import expect_items
+from relevo.cases.model import Case
+from relevo.cases.writing import dump
+from relevo.harvest.drafts import Draft, news_of, source_of
+from relevo.harvest.growing import Growing
+from relevo.harvest.summary import counted
+from relevo.selection.choose import Pick
+from relevo.traffic import Traffic
+from relevo.traffic.joins import NONE
+
+
+def late_picks(traffic: Traffic, suite: Growing) -> list[Pick]:
+    """The suite's exchanges with a signal or feedback that it has not been told of."""
+    cases = [case for case in suite.cases.values() if case.source_id and case.recorded]
+    rows = traffic.rows_of(str(case.source_id) for case in cases)
+    with_feedback = set(traffic.links.feedback_rows.tolist())
+    picks = {}
+    for case, row in zip(cases, rows.tolist(), strict=True):
+        if row == NONE or not (row in with_feedback or traffic.links.signals[row]):
+            continue
+        exchange, signals = str(case.source_id), traffic.reasons(row)
+        if news_of(signals, traffic.feedback(exchange)) != suite.ledger.heard.get(exchange):
+            picks[exchange] = Pick(
+                id=exchange,
+                origin="failure",
+                signals=signals,
+                extreme=None,
+                site=traffic.sites[traffic.site_of[row]].id,
+                conversation=traffic.conversation_ids(slice(row, row + 1))[0],
+                weight=case.weight,
+                duplicates=0,
+            )
+    return list(picks.values())
+
+
+def apply(
+    suite: Growing, drafts: Sequence[Draft], expect: Callable[[Draft], list[Any]], *, into_git: bool
+) -> list[str]:
+    """Bring the cases up to date, keeping what a person wrote. Returns notes for the summary.
+
+    Feedback's own words are new text, which enters an accepted case only with `into_git`.
+    """
+    by_source = {case.source_id: case for case in reversed(suite.cases.values())}
+    heard, updated, held = dict(suite.ledger.heard), 0, 0
+    for draft in drafts:
+        case = by_source[draft.pick.id]
+        if case.accepted and not into_git and (draft.note or draft.expected):
+            draft = replace(draft, note=None, expected=None, surrogates={})
+            held += 1
+        else:
+            heard[draft.pick.id] = draft.news
+        before = edit.read_text(case.path)
+        if (text := _updated(before, case, draft, expect)) != before:
+            suite.rewrite(case, text)
+            updated += 1
+    suite.ledger = replace(suite.ledger, heard=heard)
+    notes = [f"Updated {counted(updated, 'case')} with later feedback or failure signals."] * bool(
+        updated
+    )
+    return notes + [
+        f"Feedback on {counted(held, 'accepted case')} has a note or an expected answer. To write "
+        "that text into cases/, harvest with --accept."
+    ] * bool(held)
+
+
+def _updated(text: str, case: Case, draft: Draft, expect: Callable[[Draft], list[Any]]) -> str:
+    stored = Document(text.encode(), case.path).read(CaseFile)
+    source = stored.source or source_of(draft)
+    judged = {name: why for name, why in source.signals.items() if name == "judge" and not draft.ok}
+    signals = judged | draft.pick.signals
+    # The case's own answer, since it may have been corrected or anonymized further.
+    draft = replace(
+        draft,
+        recording=stored.recorded,
+        pick=replace(draft.pick, signals=signals, extreme=source.extreme),
+    )
+    earlier = replace(
+        draft,
+        pick=replace(draft.pick, signals=source.signals),
+        ok=source.feedback and source.feedback == "positive",
+        note=source.note,
+        expected=stored.expected,
+    )
+    draft = replace(
+        draft, note=draft.note or source.note, expected=stored.expected or draft.expected
+    )
+    was, now, items = expect(earlier), expect(draft), expect_items(stored.expect)
+    stale = [item for item in items if item in was and item not in now]
+    if signals:
+        # A failed answer is no reference, whoever confirmed it before.
+        stale += [item for item in items if isinstance(item, dict) and "confirmed" in item.values()]
+    text = edit.with_expect_changed(
+        text, stale, [i for i in now if i not in was and i not in items]
+    )
+
+    new_text = f"{draft.note}\n{draft.expected}"
+    surrogates = dict(stored.surrogates)
+    for kind, values in draft.surrogates.items():
+        if used := {value for value in values if value in new_text}:
+            surrogates[kind] = tuple(sorted(used.union(surrogates.get(kind, ()))))
+    fresh = source_of(draft)
+    changes = {
+        "expected": draft.expected,
+        "source": replace(source, signals=signals, feedback=fresh.feedback, note=fresh.note),
+        "surrogates": surrogates,
+    }
+    for key, value in changes.items():
+        if value != getattr(stored, key):
+            text = edit.with_key(text, key, dump({key: msgspec.to_builtins(value)}))
+    return text

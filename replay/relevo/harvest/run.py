@@ -1,0 +1,255 @@
+"""A harvest: choose, read, anonymize, derive expectations, and write."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, nullcontext, suppress
+from functools import partial
+from hashlib import blake2b
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.cases.formats import CaseFile
+from relevo.cases.ledger import read_ledger
+from relevo.cases.loader import suite_names
+from relevo.cases.model import Case
+from relevo.cli.console import say
+from relevo.harvest import feedback
+from relevo.harvest.categories import Talk, Vectors, categorize, topic_text
+from relevo.harvest.drafts import Draft, anonymize_drafts, read_drafts, read_endings, source_of
+from relevo.harvest.expectations import derive
+from relevo.harvest.growing import Growing, growing
+from relevo.harvest.judging import screen, suggest
+from relevo.harvest.sharing import Sharing
+from relevo.harvest.summary import Summary
+from relevo.prices import Prices
+from relevo.privacy.anonymizer import open_anonymizer
+from relevo.privacy.missed import missed_values
+from relevo.project import Project
+from relevo.selection.choose import Pick, Wanted, select
+from relevo.traffic import Traffic, open_traffic
+from relevo.workers import workers
+from relevo_graders import CheckError, Embedder, Judge
+from relevo_proxy.dialects import DecodeError, decode_request
+from relevo_proxy.errors import UserError
+
+DEFAULT_SUITE = "production"
+
+Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None] | None]]
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    suite: str | None = None
+    """None is the one suite that was harvested before, or else `production`."""
+    wanted: Wanted = Wanted()
+    accept: bool = False
+    rules_only: bool = False
+    """No model is loaded or downloaded, for detection or for categories."""
+    cluster: str | None = None
+    judge: str | None = None
+    screen: bool = False
+    suggest: bool = False
+    budget_usd: float = 1.0
+    max_calls: int | None = None
+
+
+def harvest(
+    project: Project, options: Options, progress: Progress = lambda _: nullcontext()
+) -> Summary:
+    with growing(project, options.suite or _default_suite(project)) as suite:
+        return _Harvest(project, options, suite, progress).run()
+
+
+def _default_suite(project: Project) -> str:
+    harvested = [
+        name
+        for name in suite_names(project)
+        if read_ledger(project.evals / name).sample is not None
+    ]
+    if len(harvested) > 1 and DEFAULT_SUITE not in harvested:
+        raise UserError(f"Say which suite to add to, with --suite: {', '.join(harvested)}.")
+    return harvested[0] if len(harvested) == 1 else DEFAULT_SUITE
+
+
+class _Harvest:
+    def __init__(
+        self, project: Project, options: Options, suite: Growing, progress: Progress
+    ) -> None:
+        self._project = project
+        self._options = options
+        self._suite = suite
+        self._progress = progress
+        self._embedding = False
+        self._notes: list[str] = []
+        self._left_out: Counter[str] = Counter()
+
+    def run(self) -> Summary:
+        options, project, suite = self._options, self._project, self._suite
+        if not (options.screen or options.suggest):
+            return self._run(None)
+        model = options.judge or suite.reader.settings.judge
+        if model is None:
+            raise UserError(
+                "--screen and --suggest need a judge. Pass --judge, or set `judge` in suite.yaml."
+            )
+        from relevo.engine import open_judge
+
+        # Opened first, so that a missing key is told before the slow steps. One budget serves both.
+        with asyncio.Runner() as runner:
+            stack = AsyncExitStack()
+            opening = open_judge(project, model, options.budget_usd, options.max_calls)
+            try:
+                return self._run((runner, runner.run(stack.enter_async_context(opening))))
+            finally:
+                runner.run(stack.aclose())
+
+    def _run(self, judging: tuple[asyncio.Runner, Judge] | None) -> Summary:
+        options, project, suite = self._options, self._project, self._suite
+        keep_media = project.config.privacy.keep_media
+        prices = Prices(project.config.prices, project.providers)
+        with ExitStack() as stack:
+            with self._progress("Indexing") as update:
+                traffic = stack.enter_context(open_traffic(project, update))
+            wanted = replace(options.wanted, media=keep_media)
+            selection = select(traffic, wanted, suite.taken, suite.ledger.sample)
+            trial = self._to_screen(traffic, wanted, selection.picks)
+            late = feedback.late_picks(traffic, suite)
+            picks = (*selection.picks, *trial, *late)
+            drafts, unusable = read_drafts(traffic, picks, prices, keep_media=keep_media)
+            endings = read_endings(traffic, drafts, prices)
+            classifying = {site for site in {pick.site for pick in picks} if traffic.labels(site)}
+            self._notes += traffic.problems
+        self._left_out += Counter(selection.left_out) + unusable
+
+        drafts, blocked = self._anonymize(drafts, endings)
+        late_ids, trial_ids = ({pick.id for pick in some} for some in (late, trial))
+        expect = partial(derive, classifying=classifying, cosine=not options.rules_only)
+        self._notes += feedback.apply(
+            suite, [d for d in drafts if d.pick.id in late_ids], expect, into_git=options.accept
+        )
+        drafts = [draft for draft in drafts if draft.pick.id not in late_ids]
+        if judging and options.screen:
+            drafts, note = judging[0].run(screen(judging[1], drafts))
+            drafts = [
+                draft for draft in drafts if draft.pick.signals or draft.pick.id not in trial_ids
+            ]
+            self._notes.append(note)
+
+        self._write(self._with_categories(drafts), expect)
+        production = selection.production or suite.ledger.production
+        suite.ledger = replace(suite.ledger, sample=selection.sample, production=production)
+        suite.save()
+        if judging and options.suggest:
+            self._notes.append(judging[0].run(suggest(judging[1], suite)))
+        return suite.finish(
+            accept=options.accept,
+            left_out=dict(self._left_out),
+            blocked=blocked,
+            unanswered=selection.errors,
+            notes=tuple(self._notes),
+        )
+
+    def _to_screen(self, traffic: Traffic, wanted: Wanted, picks: Sequence[Pick]) -> list[Pick]:
+        """--failures has no sample to screen, so one is drawn and only its failures kept."""
+        if not (self._options.screen and wanted.failures_only):
+            return []
+        taken = self._suite.taken | {pick.id for pick in picks}
+        drawn = select(traffic, replace(wanted, failures_only=False), taken).picks
+        return [replace(pick, origin="failure") for pick in drawn if not pick.signals]
+
+    def _anonymize(
+        self, drafts: list[Draft], endings: list[Draft]
+    ) -> tuple[list[Draft], dict[str, str]]:
+        if not drafts:
+            return [], {}
+        options = self._options
+        with (
+            open_anonymizer(
+                self._project,
+                rules_only=options.rules_only,
+                cluster=options.cluster,
+                extra_values=missed_values(self._project),
+            ) as anonymizer,
+            self._progress("Anonymizing") as update,
+        ):
+            return anonymize_drafts(drafts, endings, anonymizer, update)
+
+    def _with_categories(self, drafts: list[Draft]) -> list[Draft]:
+        """The header's, else that of the conversation's other cases, else a topic or the site."""
+        cases = [case for case in self._suite.cases.values() if case.site]
+        names = {(case.site, case.conversation): case.category for case in cases if case.category}
+        talks = {
+            (draft.pick.site, draft.pick.conversation): Talk(
+                draft.pick.site, topic_text(draft.request)
+            )
+            for draft in drafts
+            if not draft.category and (draft.pick.site, draft.pick.conversation) not in names
+        }
+        if talks and not self._options.rules_only:
+            avoid = {v for draft in drafts for values in draft.surrogates.values() for v in values}
+            try:
+                with workers(self._options.cluster) as executor:
+                    embed = partial(self._embed, Embedder(executor))
+                    found = categorize(list(talks.values()), _talks(cases), embed, avoid)
+                names |= dict(zip(talks, found, strict=True))
+            except CheckError as error:
+                self._notes.append(f"Categories are by call site only. {error}")
+        return [
+            replace(
+                draft,
+                category=draft.category
+                or names.get((draft.pick.site, draft.pick.conversation), draft.pick.site),
+            )
+            for draft in drafts
+        ]
+
+    def _embed(self, embedder: Embedder, texts: Sequence[str]) -> Vectors:
+        from huggingface_hub import try_to_load_from_cache
+
+        announced = self._embedding or self._options.cluster
+        if not announced and not try_to_load_from_cache(embedder.model, "config.json"):
+            say(f"Categories need {embedder.model} (480 MB), downloaded from huggingface.co once.")
+        self._embedding = True
+        return embedder.embed(texts)
+
+    def _write(self, drafts: list[Draft], expect: Callable[[Draft], list[Any]]) -> None:
+        sharing = Sharing(self._suite.reader, drafts)
+        self._suite.share(sharing.files)
+        self._notes += sharing.warnings
+        for draft in drafts:
+            stored = CaseFile(
+                category=draft.category,
+                conversation=draft.pick.conversation,
+                expected=draft.expected,
+                expect=expect(draft),
+                request=replace(draft.wire, body=sharing.bodies[draft.pick.id]),
+                recorded=draft.recording,
+                source=source_of(draft),
+                surrogates=draft.surrogates,
+            )
+            try:
+                self._suite.add(_file_name(draft), stored)
+            except UserError:
+                self._left_out["they are over a case's limits of size or nesting"] += 1
+        heard = {draft.pick.id: draft.news for draft in drafts if draft.news}
+        self._suite.ledger = replace(self._suite.ledger, heard=self._suite.ledger.heard | heard)
+
+
+def _talks(cases: Sequence[Case]) -> list[Talk]:
+    talks = {}
+    for case in cases:
+        with suppress(DecodeError):
+            text = topic_text(decode_request(case.request))
+            talks[case.site, case.conversation] = Talk(case.site or "", text, case.category)
+    return list(talks.values())
+
+
+def _file_name(draft: Draft) -> str:
+    """Of safe words and keyed hashes only. A conversation's turns sort together, in order."""
+    turn = 1 + sum(message.role == "assistant" for message in draft.request.messages)
+    site = re.sub(r"-[0-9a-f]{4}$", "", draft.pick.site)
+    mark = blake2b(draft.pick.id.encode(), digest_size=2).hexdigest()
+    return f"{site}-{draft.pick.conversation[-6:]}-{turn:02}-{mark}"

@@ -1,0 +1,278 @@
+"""Prompts and tools that cases have in common, moved into named files.
+
+Files are cut from anonymized text and land in new/. A file that is there already is reused where
+it fits, and never changed.
+"""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import chain, count, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from rapidfuzz import fuzz
+
+from relevo.cases.formats import NEW, SUITE_FILE, FromFile
+from relevo.cases.loader import SuiteReader
+from relevo.cases.reading import Where, parse, read_bytes
+from relevo.cases.shared import FILE_KEY, SharedFileError, as_text, escape
+from relevo.cases.slots import fill, split
+from relevo.cases.writing import dump
+from relevo.harvest.drafts import Draft
+from relevo.traffic.templates import slots_of, template_of
+from relevo_proxy import dialects
+from relevo_proxy.dialects.draft import replaced, value_at
+from relevo_proxy.errors import UserError
+
+_LEAST_FIXED = 40
+_LEAST_FIXED_IN_A_MESSAGE = 80
+_LONG = 200
+_RECURS = 3
+_ALIKE = 60
+_OWN_SLOT = re.compile(r"\{\{([A-Za-z_]\w*)\}\}")
+_DATE = re.compile(
+    r"(?:\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|lunes|martes|miércoles|jueves|viernes|"
+    r"sábado|domingo),? )?\b(?:\d{4}-\d\d-\d\d|\d\d?[/.-]\d\d?[/.-]\d{4}|"
+    r"\d\d? (?:de )?[a-z]{3,10},? (?:de )?\d{4}|[a-z]{3,9} \d\d?,? \d{4})(?:[T ]\d\d:[\d:.]+\d)?",
+    re.IGNORECASE,
+)
+_FILLER = re.compile(r"is|are|was|es|son|the|el|la|a|an|un|una|de|of|to|s")
+
+
+class _Template(NamedTuple):
+    text: str
+    pieces: tuple[str, ...]
+    names: tuple[str, ...]
+
+    @classmethod
+    def harvested(cls, text: str) -> "_Template":
+        parts = _OWN_SLOT.split(text)
+        return cls(text, tuple(parts[::2]), tuple(parts[1::2]))
+
+    def slots_for(self, text: str) -> dict[str, str] | None:
+        """The values that turn this into `text`, if any do."""
+        values = slots_of(self.pieces, text)
+        if values is None:
+            return None
+        pairs = zip(self.names, values, strict=True)
+        slots = {
+            name: value for name, value in pairs if value.strip("${ }") != name or "{" not in value
+        }
+        return slots if fill(self.text, slots) == text else None
+
+
+class _Use(NamedTuple):
+    draft: Draft
+    path: Where
+    text: str
+
+
+class Sharing:
+    """`bodies` holds each draft's body with references, and `files` what is new, by path."""
+
+    def __init__(self, reader: SuiteReader, drafts: Sequence[Draft]) -> None:
+        self._folder = reader.folder
+        self.files: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.bodies = {draft.pick.id: escape(draft.wire.body) for draft in drafts}
+        self._known = {
+            name: _Template.harvested(as_text(read_bytes(path)))
+            for name, path in self._existing("prompts/*.md")
+        }
+        self._own = dict(_apps_own(reader))
+        self._own_paths = reader.settings.app_prompts
+
+        prompts: defaultdict[tuple[str, int], list[_Use]] = defaultdict(list)
+        messages = defaultdict(list)
+        for draft in drafts:
+            for place, path in enumerate(dialects.system_paths(draft.wire)):
+                if text := value_at(draft.wire.body, path):
+                    prompts[draft.pick.site, place].append(_Use(draft, path, _unix(text)))
+            if use := _first_message(draft):
+                messages[draft.pick.site].append(use)
+        for (site, place), uses in prompts.items():
+            self._share_prompts(f"{site}-part{place + 1}" if place else site, uses)
+        for site, uses in messages.items():
+            self._share_messages(f"{site}-message", uses)
+        self._share_tools(drafts)
+
+    def _share_prompts(self, stem: str, uses: list[_Use]) -> None:
+        waiting = [use for use in uses if not self._reuse(use)]
+        if not waiting:
+            return
+        earlier = {**self._known, **self._own}
+        before = set(self.files)
+        times = Counter(use.text for use in waiting)
+        pieces = template_of(list(times))
+        fixed = sum(map(len, pieces))
+        if len(times) == 1 or fixed >= _LEAST_FIXED:
+            # Another version of the prompt differs by passages, and deserves a file of its own.
+            talks = Counter(
+                text for text, _ in {(u.text, u.draft.pick.conversation) for u in waiting}
+            )
+            alone = [text for text in times if talks[text] >= _RECURS and len(text) - fixed > _LONG]
+            if rest := [use for use in waiting if use.text not in alone]:
+                texts = list(dict.fromkeys(use.text for use in rest))
+                self._add(stem, template_of(texts) if alone else pieces, rest)
+        else:
+            alone = [text for text in times if times[text] > 1]
+        for text in alone:
+            self._add(stem, (text,), [use for use in waiting if use.text == text])
+
+        sample = waiting[-1].text[:5000]
+        for name, template in reversed(earlier.items()):
+            same_site = re.fullmatch(rf"prompts/{re.escape(stem)}(-\d+)?\.md", name)
+            if same_site or (
+                name in self._own and fuzz.ratio(template.text[:5000], sample) > _ALIKE
+            ):
+                made = ", ".join(sorted(self.files.keys() - before)) or "their own files"
+                self._warn(name, f"{len(waiting)} new cases keep production's text, in {made}.")
+                break
+
+    def _share_messages(self, stem: str, uses: list[_Use]) -> None:
+        """An app with no system prompt wraps the user's words in its instructions."""
+        waiting = [use for use in uses if not self._reuse(use)]
+        texts = list(dict.fromkeys(use.text for use in waiting))
+        if len(texts) >= _RECURS:
+            pieces = template_of(texts)
+            if sum(map(len, pieces)) >= _LEAST_FIXED_IN_A_MESSAGE:
+                self._add(stem, pieces, waiting)
+
+    def _reuse(self, use: _Use) -> bool:
+        original = _unix(value_at(use.draft.original.body, use.path) or "")
+        for name, template in self._own.items():
+            # The app's file holds its own phone number, where the anonymized text has another.
+            text = (use.text if template.names else original).rstrip("\n")
+            if (slots := template.slots_for(text)) is not None:
+                self._refer(use, name, slots)
+                return True
+        for name, template in self._known.items():
+            if (slots := template.slots_for(use.text)) is not None:
+                if name in self._own and self._own[name].slots_for(original.rstrip("\n")) is None:
+                    self._warn(name, "Cases are replayed with that file as it stands.")
+                self._refer(use, name, slots)
+                return True
+        return False
+
+    def _add(self, stem: str, pieces: Sequence[str], uses: list[_Use]) -> None:
+        pieces = [
+            part for piece in pieces for part in _without_today(piece, uses[0].draft.recording.at)
+        ]
+        template = _Template.harvested(_with_slots(pieces))
+        name = self._free_name("prompts", stem, "md")
+        for use in uses:
+            if (slots := template.slots_for(use.text)) is not None:
+                self.files[name] = f"{template.text}\n"
+                self._known[name] = template
+                self._refer(use, name, slots)
+
+    def _share_tools(self, drafts: Sequence[Draft]) -> None:
+        known = {
+            msgspec.json.encode(parse(read_bytes(path), path, "tools")): name
+            for name, path in self._existing("tools/*.yaml")
+        }
+        groups = defaultdict(list)
+        for draft in drafts:
+            if path := dialects.tools_path(draft.wire):
+                tools = msgspec.json.encode(value_at(draft.wire.body, path))
+                groups[tools].append(_Use(draft, path, ""))
+        for tools, uses in groups.items():
+            name = known.get(tools)
+            if name is None and isinstance(value := msgspec.json.decode(tools), list):
+                name = self._free_name("tools", uses[0].draft.pick.site, "yaml")
+                self.files[name] = dump(value)
+            for use in uses if name else ():
+                self._refer(use, str(name), {})
+
+    def _refer(self, use: _Use, name: str, slots: dict[str, str]) -> None:
+        reference = {FILE_KEY: name, "slots": slots} if slots else {FILE_KEY: name}
+        exchange = use.draft.pick.id
+        self.bodies[exchange] = replaced(self.bodies[exchange], use.path, reference)
+
+    def _warn(self, name: str, consequence: str) -> None:
+        shown = self._own_paths.get(name, name)
+        warning = f"Production's prompt has drifted from {shown}. {consequence}"
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def _existing(self, pattern: str) -> Iterator[tuple[str, Path]]:
+        for base in (self._folder / NEW, self._folder):
+            for path in sorted(base.glob(pattern)):
+                yield path.relative_to(base).as_posix(), path
+
+    def _free_name(self, kind: str, stem: str, suffix: str) -> str:
+        names = (f"{kind}/{stem}{f'-{n}' if n > 1 else ''}.{suffix}" for n in count(1))
+        return next(
+            name
+            for name in names
+            if name not in self.files
+            and name not in self._own
+            and not any((base / name).exists() for base in (self._folder, self._folder / NEW))
+        )
+
+
+def _apps_own(reader: SuiteReader) -> Iterator[tuple[str, _Template]]:
+    """The prompt files that suite.yaml points at."""
+    system = reader.settings.system
+    for name in [
+        *reader.settings.app_prompts,
+        *([system.file] if isinstance(system, FromFile) else []),
+    ]:
+        try:
+            text = reader.shared.prompt(name, {}).rstrip("\n")
+        except SharedFileError as error:
+            raise UserError(f"{reader.folder / SUITE_FILE}: {error}") from None
+        yield name, _Template(text, *split(text))
+
+
+def _unix(text: str) -> str:
+    return text.replace("\r\n", "\n").removeprefix("\ufeff")
+
+
+def _first_message(draft: Draft) -> _Use | None:
+    text = next((m.text for m in draft.request.messages if m.role == "user"), "")
+    if len(text) >= _LEAST_FIXED_IN_A_MESSAGE:
+        system = dialects.system_paths(draft.wire)
+        for path in _paths_to(text, draft.wire.body):
+            if path not in system:
+                return _Use(draft, path, _unix(text))
+    return None
+
+
+def _paths_to(text: str, value: Any, path: Where = ()) -> Iterator[Where]:
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if not str(step).endswith(FILE_KEY):
+                yield from _paths_to(text, item, (*path, step))
+    elif value == text:
+        yield path
+
+
+def _without_today(piece: str, at: datetime) -> Iterator[str]:
+    """One day's traffic shares its date, which must be a slot for tomorrow's to fit."""
+    start = 0
+    for date in _DATE.finditer(piece):
+        numbers = set(map(int, re.findall(r"\d+", date[0])))
+        # The app's time zone may be a day off.
+        if at.year in numbers and numbers & {at.day - 1, at.day, at.day + 1}:
+            yield piece[start : date.start()]
+            start = date.end()
+    yield piece[start:]
+
+
+def _with_slots(pieces: Sequence[str]) -> str:
+    """The pieces joined by slots, each named after the word before it."""
+    taken = {name for piece in pieces for name in split(piece)[1]}
+    parts = [pieces[0]]
+    for before, after in pairwise(pieces):
+        words = re.findall(r"[^\W\d_]+", before[-40:].lower())
+        word = next((word for word in reversed(words) if not _FILLER.fullmatch(word)), "")
+        word = unicodedata.normalize("NFKD", word).encode("ascii", "ignore").decode() or "slot"
+        name = next(n for n in chain([word], (f"{word}_{i}" for i in count(2))) if n not in taken)
+        taken.add(name)
+        parts += ["{{", name, "}}", after]
+    return "".join(parts)

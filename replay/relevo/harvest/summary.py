@@ -1,0 +1,103 @@
+"""What a harvest or an import did. It quotes no customer text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from relevo.cases.model import Case
+
+_NAMED = 3
+_ORIGINS = {"sample": "drawn at random", "failure": "failed", "extreme": "extreme"}
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    suite: str
+    folder: str
+    """Where the new cases are."""
+    added: tuple[str, ...] = ()
+    """The ids of the new cases."""
+    total: int = 0
+    accepted: bool = False
+    origins: dict[str, int] = {}
+    signals: dict[str, int] = {}
+    categories: dict[str, int] = {}
+    replaced: dict[str, int] = {}
+    """Distinct made-up values in the new cases, by kind."""
+    left_out: dict[str, int] = {}
+    """Calls or rows that could not become cases, by reason."""
+    blocked: dict[str, str] = {}
+    """Why each exchange or row was not safe to write."""
+    unanswered: int = 0
+    """Outages, rate limits and other calls with no answer, which say nothing of quality."""
+    without_substance: tuple[str, ...] = ()
+    """The suite's cases that a fluent but wrong answer would pass."""
+    notes: tuple[str, ...] = ()
+
+    def lines(self) -> Iterator[str]:
+        if self.added:
+            added = counted(len(self.added), "case")
+            yield f"Added {added} to {self.folder} ({self.total} in the suite)."
+        else:
+            yield f"No new cases for {self.suite}, which has {self.total}."
+        origins = {_ORIGINS[o]: n for o, n in self.origins.items() if o in _ORIGINS}
+        rows = {
+            "Chosen": ", ".join(f"{count} {why}" for why, count in origins.items()),
+            "Failures": _listed(self.signals),
+            "Categories": _listed(self.categories, most=10),
+            "Replaced": _listed(self.replaced) or ("nothing found" if self.added else ""),
+        }
+        yield from (f"  {name:<12}{text}" for name, text in rows.items() if text)
+        for reason, count in self.left_out.items():
+            hint = " (`keep_media` under [privacy] takes them, unanonymized)" * ("images" in reason)
+            yield f"  {'Left out':<12}{count}: {reason}{hint}"
+        if self.unanswered:
+            yield f"  {'Left out':<12}{self.unanswered}: they got an error, not an answer"
+        for reason, count in Counter(self.blocked.values()).items():
+            ids = [source for source, why in self.blocked.items() if why == reason]
+            yield f"  {'Blocked':<12}{count}, not written: {reason} ({_some(ids)})"
+        yield from self.notes
+        if weak := self.without_substance:
+            yield (
+                f"{len(weak)} of {counted(self.total, 'case')} test nothing of substance yet, so a "
+                f"fluent but wrong answer would pass: {_some(weak)}. Write expectations in `replay "
+                "review`, have them drafted with `replay harvest --suggest --judge MODEL`, or "
+                "give the run a --judge."
+            )
+        if self.added and self.accepted:
+            yield "No detector is perfect: read the cases, or run `replay scan`, before you commit."
+        elif self.added:
+            yield "They run like the rest, but git ignores them until you run `replay accept`."
+
+
+def tallies(cases: Sequence[Case]) -> dict[str, dict[str, int]]:
+    """The fields of a summary that count what is in its new cases."""
+    values = defaultdict(set)
+    for case in cases:
+        for kind, surrogates in case.surrogates.items():
+            values[kind].update(map(str.casefold, surrogates))
+    counts = {
+        "origins": Counter[str](case.origin for case in cases),
+        "signals": Counter(signal for case in cases for signal in case.signals),
+        "categories": Counter(case.category for case in cases if case.category),
+        "replaced": Counter({kind: len(found) for kind, found in values.items()}),
+    }
+    return {field: dict(count.most_common()) for field, count in counts.items()}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Text that cannot move a terminal's cursor or change its colours."""
+    return "".join(character if character.isprintable() else "?" for character in text[:80])
+
+
+def _listed(counts: Mapping[str, int], most: int = 30) -> str:
+    return _some([f"{printable(name)} {count}" for name, count in counts.items()], most)
+
+
+def _some(names: Iterable[str], most: int = _NAMED) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

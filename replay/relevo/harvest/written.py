@@ -1,0 +1,90 @@
+"""Cases from the rows of a table."""
+
+import hmac
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.cases.formats import CaseFile, Source
+from relevo.harvest.drafts import occurring
+from relevo.harvest.growing import growing
+from relevo.harvest.summary import Summary
+from relevo.project import Project
+from relevo_proxy.anonymize.anonymizer import Anonymizer, Document
+from relevo_proxy.errors import UserError
+from relevo_proxy.keys import load_key
+
+
+class Row(Struct, frozen=True):
+    input: str
+    expected: str | None = None
+    category: str | None = None
+    conversation: str | None = None
+    rephrases: str | None = None
+    number: int | None = None
+    """Its place in the file, for messages."""
+
+
+def add_rows(
+    project: Project,
+    suite: str,
+    rows: Sequence[Row],
+    anonymizer: Anonymizer,
+    accept: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Summary:
+    """Add a case for each row that the suite has never had."""
+    key = load_key(create=True).derive("table rows")
+
+    def mark(*values: object) -> str:
+        # Keyed, or anyone could confirm a guess at a row or at a conversation's name.
+        return hmac.digest(key, msgspec.json.encode(values), "sha256").hex()[:12]
+
+    with growing(project, suite) as target:
+        taken = target.taken
+        asked_before = {source.rpartition("-")[0] for source in taken}
+        left_out: Counter[str] = Counter()
+        conversations: defaultdict[str, dict[str, Row]] = defaultdict(dict)
+        for number, row in enumerate(rows, start=1):
+            question = f"row-{mark(row.input, row.conversation)}"
+            source = f"{question}-{mark(row.expected)[:6]}"
+            conversation = f"c-{mark(row.conversation)}" if row.conversation else question
+            if source in taken:
+                continue
+            if question in asked_before:
+                left_out[
+                    "their input is a case already, with another `expected`; edit that case"
+                ] += 1
+            elif source in conversations[conversation]:
+                left_out["they repeat an earlier row"] += 1
+            else:
+                conversations[conversation][source] = replace(row, number=row.number or number)
+
+        documents = [
+            Document([[row.input, row.expected, row.category] for row in group.values()])
+            for group in conversations.values()
+        ]
+        results = anonymizer.anonymize(documents, progress) if documents else []
+        blocked = {}
+        for (conversation, group), result in zip(conversations.items(), results, strict=True):
+            if result.blocked:
+                blocked |= {f"row {row.number}": result.blocked for row in group.values()}
+                continue
+            for (source, row), said in zip(group.items(), result.value, strict=True):
+                stored = CaseFile(
+                    input=said[0],
+                    expected=said[1] or None,
+                    category=said[2] or None,
+                    conversation=conversation if row.conversation or len(group) > 1 else None,
+                    rephrases=row.rephrases and f"q-{mark(row.rephrases)}",
+                    source=Source(origin="imported", id=source),
+                    surrogates=occurring(result.surrogates, said),
+                )
+                try:
+                    target.add(f"row-{row.number:04}-{source[4:10]}", stored)
+                except UserError:
+                    blocked[f"row {row.number}"] = "it is empty, or over a case's size limit"
+        return target.finish(accept=accept, left_out=dict(left_out), blocked=blocked)

@@ -1,0 +1,192 @@
+"""Values that the detectors missed and a person reported.
+
+They are kept sealed, fixed in every case there is, and replaced in every later harvest.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+
+from relevo.audit.labels import rewrite_labels
+from relevo.cases import edit
+from relevo.cases.document import Document as CaseDocument
+from relevo.cases.document import require_known_format
+from relevo.cases.formats import NEW, CaseFile
+from relevo.cases.loader import case_paths, suite_names
+from relevo.cases.reading import Where, parse
+from relevo.cases.shared import FILE_KEY
+from relevo.cases.writing import dump
+from relevo.files import write_atomic
+from relevo.privacy.anonymizer import Anonymized, Anonymizer, Document, open_anonymizer
+from relevo.project import Project
+from relevo.runs import erase_cases
+from relevo_proxy.anonymize.letters import RUN, squeeze
+from relevo_proxy.dialects import is_protocol
+from relevo_proxy.errors import UserError
+from relevo_proxy.keys import SealError, load_key
+
+_FILE = "values.sealed"
+_LONGEST = 500
+# The places in a case that hold ids, numbers and names of our own making.
+_OURS = {
+    "request": ("dialect", "model", "stream", "headers"),
+    "recorded": ("provider", "at", "usage", "cost_usd", "latency_s"),
+    "source": ("origin", "id", "site", "extreme", "feedback", "weight"),
+}
+
+Surrogates = Mapping[str, tuple[str, ...]]
+
+
+class _Missed(Struct):
+    format: int = 1
+    values: dict[str, str] = {}
+
+
+def missed_values(project: Project) -> dict[str, str]:
+    """Each value's kind."""
+    path = project.state / "missed" / _FILE
+    if not path.exists():
+        return {}
+    try:
+        stored = msgspec.json.decode(load_key().open(path.read_bytes()))
+    except SealError:
+        raise UserError(
+            f"{path} was sealed with another key, or is damaged. Bring that key with `replay key "
+            "import FILE`, or delete the file and report the missed values again."
+        ) from None
+    require_known_format(stored["format"], path)
+    return msgspec.convert(stored, _Missed).values
+
+
+def forget_missed(project: Project, value: str) -> None:
+    _remember(project, value, None)
+
+
+def add_missed(project: Project, value: str, kind: str | None = None) -> list[str]:
+    """Replace a value everywhere, now and in later harvests. Returns the ids of the cases fixed."""
+    value = " ".join(value.split())
+    if not 2 <= len(squeeze(value)) <= _LONGEST:
+        raise UserError(f"A missed value needs from 2 to {_LONGEST} letters or digits.")
+    with open_anonymizer(project, rules_only=True, quiet=True) as anonymizer:
+        kind = kind or _guess_kind(anonymizer, value)
+        _remember(project, value, kind)
+        fixer = _Fixer(anonymizer, value, kind)
+        fixed = [
+            f"{name}/{stem}" for name in suite_names(project) for stem in fixer.suite(project, name)
+        ]
+    if fixed:
+        # Earlier runs quote these cases as they were.
+        erase_cases(project, fixed)
+    if fixer.unfixed:
+        files = ", ".join(map(str, fixer.unfixed))
+        raise UserError(f"The value could not be replaced safely in {files}. Edit or delete those.")
+    return fixed
+
+
+def _remember(project: Project, value: str, kind: str | None) -> None:
+    folder = project.state_folder("missed")
+    with FileLock(folder / "lock"):
+        values = {v: k for v, k in missed_values(project).items() if squeeze(v) != squeeze(value)}
+        stored = _Missed(values=values | ({value: kind} if kind else {}))
+        write_atomic(folder / _FILE, load_key().public.seal(msgspec.json.encode(stored)))
+
+
+def _guess_kind(anonymizer: Anonymizer, value: str) -> str:
+    ((_, spans),) = anonymizer.texts([value])
+    if len(spans) == 1 and squeeze(value[spans[0].start : spans[0].end]) == squeeze(value):
+        return spans[0].kind
+    return "person" if squeeze(value).isalpha() else "order_id"
+
+
+class _Fixer:
+    def __init__(self, anonymizer: Anonymizer, value: str, kind: str) -> None:
+        self._replace = partial(anonymizer.replace_known, originals={value: kind})
+        # A date matches in other spellings too, so no file can be passed over.
+        self._words = [""] if kind == "birth_date" else [squeeze(w) for w in RUN.findall(value)]
+        self.unfixed: list[Path] = []
+
+    def suite(self, project: Project, name: str) -> list[str]:
+        """Fix a suite's shared files, cases and labels. Returns the names of the cases."""
+        folder = project.evals / name
+        shared = {
+            path.relative_to(base).as_posix(): surrogates
+            for base in (folder, folder / NEW)
+            for path in (*base.glob("prompts/*.md"), *base.glob("tools/*.yaml"))
+            if (surrogates := self._shared_file(path))
+        }
+        fixed = [path.stem for path in case_paths(project, folder) if self._case(path, shared)]
+        rewrite_labels(folder, lambda _, quoted: self._fixed(quoted, folder).value)
+        return fixed
+
+    def _may_hold(self, text: str) -> bool:
+        squeezed = squeeze(text)
+        return "\\u" in text or any(word in squeezed for word in self._words)
+
+    def _fixed(self, value: Any, path: Path, **known: Any) -> Anonymized:
+        result = self._replace(Document(value, **known))
+        if result.blocked:
+            self.unfixed.append(path)
+            return Anonymized(value, {})
+        return result
+
+    def _shared_file(self, path: Path) -> Surrogates:
+        text = edit.read_text(path)
+        if not self._may_hold(text):
+            return {}
+        value = text if path.suffix == ".md" else parse(text.encode(), path, "tools")
+        result = self._fixed(value, path)
+        if result.value != value:
+            edit.write_text(path, result.value if path.suffix == ".md" else dump(result.value))
+        return result.surrogates
+
+    def _case(self, path: Path, shared: Mapping[str, Surrogates]) -> bool:
+        before = text = edit.read_text(path)
+        if not shared and not self._may_hold(text):
+            return False
+        document = CaseDocument(text.encode(), path)
+        stored = document.read(CaseFile)
+        keep = partial(_is_ours, stored)
+        result = self._fixed(document.value, path, keep=keep, surrogates=stored.surrogates)
+
+        # Replacing in the file's own text keeps its layout and mends its comments, where it works.
+        as_text = self._replace(Document(text, surrogates=stored.surrogates)).value
+        if as_text and _reads_as(as_text, result.value):
+            text = as_text
+        else:
+            for key, value in result.value.items():
+                if value != document.value.get(key):
+                    text = edit.with_key(text, key, dump({key: value}))
+
+        through_files = [shared[name] for name in edit.shared_names(stored) if name in shared]
+        listed = defaultdict(set)
+        for surrogates in (stored.surrogates, result.surrogates, *through_files):
+            for kind, values in surrogates.items():
+                listed[kind].update(values)
+        if text == before and not through_files:
+            return False
+        entry = dump({"surrogates": {kind: sorted(listed[kind]) for kind in sorted(listed)}})
+        edit.write_text(path, edit.with_key(text, "surrogates", entry))
+        return True
+
+
+def _reads_as(text: str, value: Any) -> bool:
+    try:
+        return bool(parse(text.encode(), "the case") == value)
+    except UserError:
+        return False
+
+
+def _is_ours(stored: CaseFile, path: Where) -> bool:
+    if path in (("format",), ("surrogates",), ("system", "file")) or path[-1:] == (FILE_KEY,):
+        return True
+    if path == ("conversation",):
+        return stored.source is not None
+    if stored.request and path[:2] == ("request", "body") and len(path) > 2:
+        return is_protocol(stored.request.dialect, path[2:], stored.request.body)
+    return len(path) == 2 and path[1] in _OURS.get(str(path[0]), ())
