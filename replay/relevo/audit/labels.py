@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relevo.files import write_atomic
 from relevo_graders import Answer, Task
@@ -36,6 +37,8 @@ class Labelled(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     run: str
     at: str
     answers: tuple[LabelledAnswer, ...]
+    references: dict[str, tuple[str, ...]] = {}
+    """By check, what the answers were held against: a `reference`, or each `must`."""
     task: Task
     """As the person saw it. The case's prompt may change, and the label is about this one."""
 
@@ -49,6 +52,7 @@ class Label(Struct, frozen=True):
     passed: bool
     answer: Answer
     task: Task
+    references: tuple[str, ...]
 
 
 class _Versioned(Struct):
@@ -60,7 +64,13 @@ def read_labels(suite: Path) -> list[Label]:
     lines = sorted((line for path in _files(suite) for line in _read(path)), key=lambda x: x.at)
     newest = {
         (check, line.case, one.model): Label(
-            check, line.case, one.model, passed, one.answer, line.task
+            check,
+            line.case,
+            one.model,
+            passed,
+            one.answer,
+            line.task,
+            line.references.get(check, ()),
         )
         for line in lines
         for one in line.answers
@@ -102,13 +112,17 @@ def rewrite_labels(suite: Path, fix: Callable[[str, Any], Any]) -> None:
     """Pass all that labels quote through `fix(case, json_value)`, one value for each line."""
 
     def fixed(line: Labelled) -> Labelled:
-        quoted = msgspec.json.encode([line.task, [one.answer for one in line.answers]])
-        task, answers = msgspec.convert(
-            fix(line.case, msgspec.json.decode(quoted)), tuple[Task, list[Answer]]
+        quoted = [line.task, [one.answer for one in line.answers], list(line.references.values())]
+        task, answers, references = msgspec.convert(
+            fix(line.case, msgspec.json.decode(msgspec.json.encode(quoted))),
+            tuple[Task, list[Answer], list[tuple[str, ...]]],
         )
-        replace = msgspec.structs.replace
-        pairs = zip(line.answers, answers, strict=True)
-        return replace(line, task=task, answers=tuple(replace(a, answer=b) for a, b in pairs))
+        return replace(
+            line,
+            task=task,
+            answers=tuple(replace(a, answer=b) for a, b in zip(line.answers, answers, strict=True)),
+            references=dict(zip(line.references, references, strict=True)),
+        )
 
     _edit(suite, lambda lines: [fixed(line) for line in lines])
 
@@ -118,8 +132,8 @@ def _merged(old: Labelled, new: Labelled) -> Labelled:
     for one in new.answers:
         before = answers.get(one.model)
         kept = before.passed if before and before.answer == one.answer else {}
-        answers[one.model] = msgspec.structs.replace(one, passed=kept | one.passed)
-    return msgspec.structs.replace(new, answers=tuple(answers.values()))
+        answers[one.model] = replace(one, passed=kept | one.passed)
+    return replace(new, answers=tuple(answers.values()))
 
 
 def _files(suite: Path) -> tuple[Path, Path]:

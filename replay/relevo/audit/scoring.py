@@ -2,72 +2,69 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec.structs import replace
 
-import relevo_graders
 from relevo.audit.labels import Label, read_labels
+from relevo.audit.questions import Question, deciding_grade, questions_of
 from relevo.cases.model import Suite
 from relevo.project import Project
 from relevo.runs.model import AuditPair, Run
-from relevo_graders import Check, Grade
+from relevo_graders import Grade, Judge, Services, grade
 
-if TYPE_CHECKING:
-    from relevo_graders import Judge
+PairKey = tuple[str, str, str]
+"""A check's name, a case's id and a model."""
 
 
-async def score_labels(suite: Suite, judge: "Judge") -> tuple[AuditPair, ...]:
+def labels_of(project: Project, suites: Iterable[str]) -> dict[PairKey, Label]:
+    return {
+        (label.check, f"{suite}/{label.case}", label.model): label
+        for suite in suites
+        for label in read_labels(project.evals / suite)
+    }
+
+
+async def score_labels(suite: Suite, judge: Judge) -> tuple[AuditPair, ...]:
     """Ask `judge` about every labelled answer, under today's rubrics.
 
-    Labels whose case or check is no longer in the suite are passed over.
+    A label is passed over once its case or check is gone, or the check's reference has changed.
     """
-    labels = read_labels(suite.path)
-    if not labels:
-        return ()
-    checks = {(case.id, check.name): check for case in suite.cases for check in case.checks}
-    services = relevo_graders.Services(judge=judge)
+    cases = {case.id: case for case in suite.cases}
 
-    async def score(label: Label, check: Check) -> AuditPair:
-        grades = await relevo_graders.grade([check], label.task, label.answer, services)
-        return _pair(suite.name, label, grades[0])
+    async def score(key: PairKey, label: Label, question: Question) -> AuditPair:
+        grades = await grade(question.checks, label.task, label.answer, Services(judge=judge))
+        return _pair(key, label, deciding_grade(grades, label.check))
 
-    scoring = [
-        score(label, check)
-        for label in labels
-        if (check := checks.get((f"{suite.name}/{label.case}", label.check)))
-    ]
+    scoring = []
+    for label in read_labels(suite.path):
+        case = cases.get(f"{suite.name}/{label.case}")
+        question = questions_of(case).get(label.check) if case else None
+        if case and question and question.references == label.references:
+            scoring.append(score((label.check, case.id, label.model), label, question))
     return tuple(await asyncio.gather(*scoring))
 
 
 def with_labels(project: Project, run: Run) -> Run:
     """Add the labels given to this run's own answers, whose grades it already has."""
-    labels = {
-        (label.check, f"{suite}/{label.case}", label.model): (suite, label)
-        for suite in {case.suite for case in run.cases}
-        for label in read_labels(project.evals / suite)
-    }
-    if not labels:
-        return run
-    found = []
-    for trial in run.trials:
-        for grade in trial.grades:
-            entry = labels.get((grade.name, trial.case, run.sides[trial.side].label))
-            if entry and grade.rubric and entry[1].answer == trial.answer:
-                found.append(_pair(*entry, grade))
-    return msgspec.structs.replace(run, audit=_newest([*run.audit, *found]))
+    labels = labels_of(project, {case.suite for case in run.cases})
+    pairs = {(pair.name, pair.case, pair.model): pair for pair in run.audit}
+    own = {}
+    for trial in run.trials if labels else ():
+        for name in {one.name for one in trial.grades}:
+            key = name, trial.case, run.sides[trial.side].label
+            label = labels.get(key)
+            if label and label.answer == trial.answer and key not in own:
+                own[key] = _pair(key, label, deciding_grade(trial.grades, name))
+    return replace(run, audit=tuple((pairs | own).values()))
 
 
-def _pair(suite: str, label: Label, grade: Grade) -> AuditPair:
+def _pair(key: PairKey, label: Label, judged: Grade | None) -> AuditPair:
+    name, case, model = key
     return AuditPair(
-        name=label.check,
-        case=f"{suite}/{label.case}",
-        model=label.model,
+        name=name,
+        case=case,
+        model=model,
         person=label.passed,
-        judge=grade.passed,
-        judge_reason=grade.reason,
+        judge=judged.passed if judged else None,
+        judge_reason=judged.reason if judged else "",
     )
-
-
-def _newest(pairs: Iterable[AuditPair]) -> tuple[AuditPair, ...]:
-    return tuple({(pair.name, pair.case, pair.model): pair for pair in pairs}.values())

@@ -1,0 +1,147 @@
+"""Draws the answers that a person labels.
+
+Cases come in a random order that owes nothing to the judge's grades, and each brings the answer of
+every model. So the labels are a fair sample of the judge's errors, also of those in a difference.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from relevo.audit.labels import Label, Labelled, LabelledAnswer, save_labels
+from relevo.audit.questions import Question, deciding_grade, questions_of
+from relevo.audit.scoring import PairKey, labels_of
+from relevo.cases import task_of
+from relevo.cases.model import Case
+from relevo.project import Project
+from relevo.runs.model import Run, Trial
+from relevo_graders import Answer, Task
+from relevo_proxy.errors import UserError
+
+
+class Blind(Struct, frozen=True):
+    """An answer to be shown without its authors, who are several if they said the same."""
+
+    answer: Answer
+    models: tuple[str, ...]
+
+
+class Drawn(Struct, frozen=True):
+    case: Case
+    questions: tuple[Question, ...]
+    answers: tuple[Blind, ...]
+    """In random order."""
+
+    @property
+    def task(self) -> Task:
+        """All that a judge reads."""
+        whole = task_of(self.case)
+        return Task(question=whole.question, transcript=whole.transcript)
+
+
+def draw(
+    project: Project, run: Run, cases: Mapping[str, Case], checks: Sequence[str] = ()
+) -> Iterator[Drawn]:
+    """The run's cases that still lack labels. The order is the same each time for one run.
+
+    A case that changed since the run is left out: the answers were to other text, which may have
+    held a personal value that has been replaced since.
+    """
+    trials: dict[str, dict[int, Trial]] = defaultdict(dict)
+    for trial in sorted(run.trials, key=lambda trial: trial.repeat):
+        if trial.answer is not None:
+            trials[trial.case].setdefault(trial.side, trial)
+    require_judged(run, checks)
+    labels = labels_of(project, {case.suite for case in run.cases})
+    current = [c for c in run.cases if c.id in cases and cases[c.id].digest == c.digest]
+    if not current:
+        raise UserError(
+            f"Every case has changed since run {run.id}. Make a new run to label more answers. "
+            "To try a changed rubric on the labels that you have: replay audit --rescore"
+        )
+    for case in sorted((cases[c.id] for c in current), key=lambda c: _lot(run.id, c.id)):
+        answered = {run.sides[side].label: trial for side, trial in trials[case.id].items()}
+        questions = tuple(
+            question
+            for name, question in questions_of(case).items()
+            if (not checks or name in checks)
+            and any(deciding_grade(trial.grades, name) for trial in answered.values())
+            and not all(
+                _settles(labels, (name, case.id, model), question, trial)
+                for model, trial in answered.items()
+            )
+        )
+        if questions:
+            yield Drawn(case, questions, _blind(run, case, answered))
+
+
+def record(run: Run, drawn: Drawn, choices: Sequence[Mapping[str, str]]) -> None:
+    """Keep a case's labels. For each answer, `choices` has the key pressed for each question.
+
+    A case is kept whole or not at all, so that no model's answer is labelled without the others.
+    """
+    passes = {q.name: {choice.key: choice.passes for choice in q.choices} for q in drawn.questions}
+    if len(choices) != len(drawn.answers) or not all(
+        chosen.get(name) in keys for chosen in choices for name, keys in passes.items()
+    ):
+        raise UserError("Answer every question about every answer of this case.")
+    answers = tuple(
+        LabelledAnswer(
+            model=model,
+            passed={name: keys[chosen[name]] for name, keys in passes.items()},
+            answer=blind.answer,
+        )
+        for blind, chosen in zip(drawn.answers, choices, strict=True)
+        for model in blind.models
+    )
+    labelled = Labelled(
+        case=drawn.case.path.stem,
+        run=run.id,
+        at=datetime.now(UTC).isoformat(timespec="seconds"),
+        answers=answers,
+        references={q.name: q.references for q in drawn.questions if q.references},
+        task=drawn.task,
+    )
+
+    save_labels(drawn.case.path.parent.parent, labelled, accepted=drawn.case.accepted)
+
+
+def require_judged(run: Run, checks: Sequence[str]) -> None:
+    judged = {
+        grade.name
+        for trial in run.trials
+        for grade in trial.grades
+        if grade.rubric and grade.role != "agreement"
+    }
+    if not judged:
+        raise UserError(
+            f"No check in run {run.id} is decided by a judge, so there is nothing to audit. "
+            "Add one, such as `- judge: tone`, and run with --judge MODEL."
+        )
+    for name in set(checks) - judged:
+        raise UserError(f"No judge grades {name!r}. Use one of: {', '.join(sorted(judged))}.")
+
+
+def _settles(
+    labels: Mapping[PairKey, Label], key: PairKey, question: Question, trial: Trial
+) -> bool:
+    label = labels.get(key)
+    return bool(label and label.answer == trial.answer and label.references == question.references)
+
+
+def _blind(run: Run, case: Case, answered: Mapping[str, Trial]) -> tuple[Blind, ...]:
+    distinct: list[tuple[Answer, list[str]]] = []
+    for model in sorted(answered, key=lambda model: _lot(run.id, case.id, model)):
+        answer = answered[model].answer or Answer()
+        if same := next((models for other, models in distinct if other == answer), None):
+            same.append(model)
+        else:
+            distinct.append((answer, [model]))
+    return tuple(Blind(answer, tuple(models)) for answer, models in distinct)
+
+
+def _lot(*names: str) -> bytes:
+    return hashlib.sha256("\0".join(names).encode()).digest()

@@ -1,0 +1,86 @@
+"""What the labels say of each judge."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from relevo.audit.scoring import labels_of
+from relevo.project import Project
+from relevo.reports import wording
+from relevo.runs.model import AuditPair
+from relevo.stats.agreement import Tally
+from relevo.stats.estimate import Estimate
+from relevo_graders import Answer
+
+
+class Disagreement(Struct, frozen=True, kw_only=True):
+    case: str
+    model: str
+    question: str
+    answer: Answer
+    person: bool
+    judge_reason: str
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """One check. `replay audit --json` prints these."""
+
+    check: str
+    labels: int
+    """Those that the judge also graded."""
+    ungraded: int
+    agreement: Estimate | None
+    kappa: Estimate | None
+    too_kind: int
+    too_harsh: int
+    disagreements: tuple[Disagreement, ...]
+
+    def figures(self) -> list[tuple[str, str]]:
+        """Names and values, as the terminal and the page show them."""
+        kappa = wording.interval(self.kappa, wording.score) if self.kappa else "undefined"
+        return [
+            ("Labels", wording.number(self.labels)),
+            ("Agreement", wording.interval(self.agreement)),
+            ("Kappa", kappa),
+            ("Passed what you failed", wording.number(self.too_kind)),
+            ("Failed what you passed", wording.number(self.too_harsh)),
+            *([("Not graded by the judge", str(self.ungraded))] if self.ungraded else []),
+        ]
+
+
+def findings(project: Project, pairs: Iterable[AuditPair]) -> list[Finding]:
+    by_check = defaultdict(list)
+    for pair in pairs:
+        by_check[pair.name].append(pair)
+    suites = {pair.case.partition("/")[0] for group in by_check.values() for pair in group}
+    labels = labels_of(project, suites)
+    found = []
+    for check, group in sorted(by_check.items()):
+        tally = Tally.of((pair.person, pair.judge) for pair in group)
+        disagreements = tuple(
+            Disagreement(
+                case=pair.case,
+                model=pair.model,
+                question=label.task.question,
+                answer=label.answer,
+                person=pair.person,
+                judge_reason=pair.judge_reason,
+            )
+            for pair in sorted(group, key=lambda pair: (pair.person, pair.case, pair.model))
+            if pair.judge not in (None, pair.person)
+            and (label := labels.get((check, pair.case, pair.model)))
+        )
+        found.append(
+            Finding(
+                check=check,
+                labels=tally.labels,
+                ungraded=len(group) - tally.labels,
+                agreement=tally.agreement(),
+                kappa=tally.kappa(),
+                too_kind=tally.too_kind,
+                too_harsh=tally.too_harsh,
+                disagreements=disagreements,
+            )
+        )
+    return found

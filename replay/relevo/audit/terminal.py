@@ -1,0 +1,88 @@
+"""Labelling, and its findings, in a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+import click
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from relevo.audit.draw import Drawn, record
+from relevo.audit.findings import Finding
+from relevo.audit.questions import Question
+from relevo.reports.wording import counted, one_line, printable
+from relevo.runs.model import Run
+
+_QUIT, _CONVERSATION = "q", "c"
+
+
+class _Quit(Exception):
+    pass
+
+
+def ask_for_labels(run: Run, drawn: Iterable[Drawn], wanted: int) -> int:
+    """Ask about whole cases until `wanted` answers have labels. Returns how many have."""
+    console = Console(stderr=True, highlight=False)
+    done = 0
+    for one in drawn:
+        if done >= wanted:
+            break
+        console.print()
+        console.rule(Text(one_line(one.case.id), "bold"), align="left", style="dim")
+        _quote(console, "The user asked", one.task.question)
+        choices = []
+        try:
+            for number, blind in enumerate(one.answers, start=done + 1):
+                total = max(wanted, done + len(one.answers))
+                _quote(console, f"Answer {number} of {total}", blind.answer.whole or "(empty)")
+                choices.append({q.name: _ask(console, one, q) for q in one.questions})
+        except (_Quit, click.Abort):
+            break
+        record(run, one, choices)
+        done += len(choices)
+    console.print(f"\nYou labelled {counted(done, 'answer')}.\n")
+    return done
+
+
+def show_findings(found: Sequence[Finding]) -> None:
+    console = Console(highlight=False)
+    for finding in found:
+        console.print(Text(one_line(finding.check), "bold"))
+        for name, value in finding.figures():
+            console.print(Text.assemble((f"  {name:<25}", "dim"), value))
+        for one in finding.disagreements:
+            verdicts = "you passed it, the judge failed it"
+            if not one.person:
+                verdicts = "you failed it, the judge passed it"
+            console.print()
+            console.print(Text(one_line(f"{one.case}, {one.model}: {verdicts}"), "yellow"))
+            _quote(console, "The user asked", one.question)
+            _quote(console, "The answer", one.answer.whole)
+            _quote(console, "The judge's reason", one.judge_reason)
+        console.print()
+
+
+def _ask(console: Console, drawn: Drawn, question: Question) -> str:
+    for reference in question.references:
+        _quote(console, "The reference", reference)
+    console.print(Text(printable(question.rubric.question), "cyan"))
+    if question.rubric.levels:
+        for choice in question.choices:
+            console.print(Text(printable(f"  {choice.key}  {choice.text}")))
+    keys = {word: c.key for c in question.choices for word in (c.key, c.text.lower()) if word}
+    hint = "/".join(choice.key for choice in question.choices)
+    while True:
+        prompt = f"{hint}, {_CONVERSATION} for the whole conversation, {_QUIT} to stop"
+        typed: str = click.prompt(prompt, err=True).strip().lower()
+        if typed in keys:
+            return keys[typed]
+        if typed == _QUIT:
+            raise _Quit
+        if typed == _CONVERSATION:
+            _quote(console, "The whole conversation", drawn.task.transcript)
+
+
+def _quote(console: Console, heading: str, text: str) -> None:
+    """Indented, so that no answer can pass itself off as our own words."""
+    console.print(Text(heading, "dim"))
+    console.print(Padding(Text(printable(text)), (0, 0, 0, 2), expand=False))

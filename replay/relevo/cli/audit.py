@@ -1,0 +1,126 @@
+"""`replay audit`."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from relevo.cli.console import say
+from relevo.cli.review import browser_options, open_page
+
+if TYPE_CHECKING:
+    from relevo.project import Project
+    from relevo.runs.model import AuditPair
+
+
+@click.command()
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option(
+    "--count",
+    type=click.IntRange(min=0),
+    default=10,
+    show_default=True,
+    help="How many answers to label. 0 only shows the findings.",
+)
+@click.option("--check", "checks", metavar="NAME", multiple=True, help="Only this check. Repeats.")
+@click.option("--suite", "suites", metavar="NAME", multiple=True, help="Only this suite. Repeats.")
+@click.option("--page", is_flag=True, help="Label in the browser.")
+@browser_options
+@click.option(
+    "--rescore", is_flag=True, help="Ask the judge about the kept labels, under today's rubrics."
+)
+@click.option("--judge", metavar="MODEL", help="Rescore with this judge. [default: the suite's]")
+@click.option(
+    "--budget",
+    type=click.FloatRange(min=0),
+    default=5.0,
+    metavar="USD",
+    show_default=True,
+    help="The most that rescoring may spend.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+def command(
+    run_id: str | None,
+    count: int,
+    checks: tuple[str, ...],
+    suites: tuple[str, ...],
+    page: bool,
+    port: int,
+    no_open: bool,
+    rescore: bool,
+    judge: str | None,
+    budget: float,
+    as_json: bool,
+) -> None:
+    """Grade some answers yourself, blind, and see how far the judge agrees.
+
+    The answers are drawn at random from RUN, by default the latest. Your labels are kept with the
+    suite, and later runs score their judge against them.
+
+    \b
+    Examples:
+      replay audit                           label ten answers here
+      replay audit --page --count 50         in the browser; 50 labels correct the verdict
+      replay audit --count 0                 only show the findings
+      replay audit --rescore                 after editing a rubric
+      replay audit --judge openai:gpt-5-mini try another judge on the same labels
+    """
+    import asyncio
+
+    import msgspec
+
+    from relevo.audit.findings import findings
+    from relevo.audit.rescoring import rescored
+    from relevo.audit.terminal import show_findings
+    from relevo.project import Project
+    from relevo.review.labelling import Sitting
+    from relevo.runs import load_run
+
+    rescore = rescore or judge is not None
+    if page and (rescore or as_json):
+        raise click.UsageError("--page is for labelling. Use --rescore, --judge or --json alone.")
+    project = Project.find()
+    if page:
+        sitting = Sitting(run=load_run(project, run_id).id, checks=checks, answers=count)
+        open_page(project, suites, sitting, port, no_open, view="audit")
+        return
+    if rescore:
+        pairs = asyncio.run(rescored(project, suites, judge, budget, say))
+    else:
+        pairs = _labelled(project, run_id, suites, checks, count if sys.stdin.isatty() else 0)
+    wanted = [
+        pair
+        for pair in pairs
+        if (not checks or pair.name in checks)
+        and (not suites or pair.case.partition("/")[0] in suites)
+    ]
+    found = findings(project, wanted)
+    if as_json:
+        click.echo(msgspec.json.encode({"checks": found}))
+    elif found:
+        show_findings(found)
+    else:
+        say(
+            "No answer has a label yet. Run `replay audit` in a terminal, or `replay audit --page`."
+        )
+
+
+def _labelled(
+    project: "Project",
+    run_id: str | None,
+    suites: tuple[str, ...],
+    checks: tuple[str, ...],
+    count: int,
+) -> tuple["AuditPair", ...]:
+    from relevo.audit import with_labels
+    from relevo.audit.draw import draw, require_judged
+    from relevo.audit.terminal import ask_for_labels
+    from relevo.cases import load_suites
+    from relevo.runs import load_run
+
+    run = load_run(project, run_id)
+    require_judged(run, checks)
+    cases = {case.id: case for suite in load_suites(project, suites) for case in suite.cases}
+    if count and ask_for_labels(run, draw(project, run, cases, checks), count):
+        say("`replay report` now counts these labels. They are kept with the suite.\n")
+    return with_labels(project, run).audit

@@ -1,0 +1,74 @@
+"""`replay review`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from relevo.cli.console import say
+
+if TYPE_CHECKING:
+    from relevo.project import Project
+    from relevo.review.labelling import Sitting
+
+
+def browser_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    port = click.option(
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=0,
+        metavar="PORT",
+        help="The page's port on 127.0.0.1. [default: any free one]",
+    )
+    no_open = click.option("--no-open", is_flag=True, help="Print the address; open no browser.")
+    return port(no_open(function))
+
+
+@click.command()
+@click.option("--suite", "suites", metavar="NAME", multiple=True, help="Only this suite. Repeats.")
+@browser_options
+def command(suites: tuple[str, ...], port: int, no_open: bool) -> None:
+    """Go through new cases, or label answers, in the browser.
+
+    See what was replaced, mark a value that was missed, edit expectations and categories, and
+    accept or drop each case. Every change is written to the case's file at once.
+
+    \b
+    Examples:
+      replay review                          press ? on the page for its keys
+      replay review --suite support
+      replay review --port 8790 --no-open    over ssh -L 8790:127.0.0.1:8790
+    """
+    from relevo.project import Project
+    from relevo.review.labelling import Sitting
+
+    open_page(Project.find(), suites, Sitting(), port, no_open)
+
+
+def open_page(
+    project: "Project",
+    suites: tuple[str, ...],
+    sitting: "Sitting",
+    port: int,
+    no_open: bool,
+    view: str = "cases",
+) -> None:
+    import asyncio
+    import contextlib
+    import threading
+    import webbrowser
+
+    from relevo.review.server import serving
+
+    async def serve() -> None:
+        async with serving(project, suites, sitting, port) as page:
+            click.echo(f"{page.address}#{view}")
+            say("The page is at that address, for this machine only. Ctrl-C stops it.")
+            if not no_open:
+                # With a text browser, `open` returns only when the browser ends.
+                link = f"{page.single_use_address}#{view}"
+                threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+            await asyncio.Event().wait()
+
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(serve())

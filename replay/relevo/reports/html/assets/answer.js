@@ -1,0 +1,71 @@
+// A model's answer: its text, tool calls and grades.
+import { badge, el } from "./dom.js";
+
+const ENDINGS = new Map([
+  ["length", "Cut off at the token limit"],
+  ["refusal", "Refused"],
+  ["content_filter", "Stopped by a content filter"],
+]);
+
+// `text` with each [start, end, ...rest] range handed to `wrap(part, ...rest)`.
+export function marked(text, ranges, wrap) {
+  const parts = [];
+  let done = 0;
+  for (const [start, end, ...rest] of ranges) {
+    parts.push(text.slice(done, start), wrap(text.slice(start, end), ...rest));
+    done = end;
+  }
+  return [...parts, text.slice(done)];
+}
+
+export const prose = (content) => el("div.prose", { dir: "auto" }, content);
+
+// `answer` is { text, calls, finish }. `mark(text, field)` may highlight the text and the calls.
+export function answerBody(answer, mark = (text) => text) {
+  const { text = "", calls = "", finish } = answer;
+  return el(
+    "div.answer-body",
+    text && prose(mark(text, "text")),
+    calls && [el("h5", "Tool calls"), el("pre.calls", mark(calls, "calls"))],
+    !text.trim() && !calls && el("p.muted", "The answer is empty."),
+    finish && el("p", badge(ENDINGS.get(finish) ?? `Ended badly: ${finish}`, "warn")),
+  );
+}
+
+export const answerCard = (heading, ...content) =>
+  el("section.answer", el("header", heading), content);
+
+function gradeMark({ role, passed }) {
+  if (passed == null) return ["?", "warn", "Ungraded"];
+  // Likeness to the recording is not correctness, so it gets neither a tick nor a cross.
+  if (role === "agreement") return passed ? ["=", "plain", "Agrees"] : ["≠", "warn", "Differs"];
+  return passed ? ["✓", "good", "Passed"] : ["✗", "bad", "Failed"];
+}
+
+export function gradeList(grades) {
+  const rank = ({ role, passed }) => (passed ? 2 : role === "agreement" ? 1 : 0);
+  const items = grades
+    .toSorted((a, b) => rank(a) - rank(b))
+    .map((grade) => {
+      const [sign, tone, word] = gradeMark(grade);
+      return el(
+        "li",
+        el(`span.sign.${tone}`, { role: "img", "aria-label": word, title: word }, sign),
+        el(
+          "div",
+          el("b", grade.name),
+          grade.score && el("span.score", grade.score),
+          grade.role === "agreement" && el("span.score", "against the recording"),
+          grade.reason && el("p.reason", { dir: "auto" }, grade.reason),
+        ),
+      );
+    });
+  return items.length > 0 && el("ul.grades", items);
+}
+
+// Closed content is built on first opening: a transcript can run to megabytes.
+export function folded(summary, build) {
+  const details = el("details", el("summary", summary));
+  details.addEventListener("toggle", () => details.append(build()), { once: true });
+  return details;
+}

@@ -1,0 +1,62 @@
+// What every page has: keyboard shortcuts, their list, and the theme switch.
+import { button, el, fill } from "./dom.js";
+
+function switchTheme() {
+  const root = document.documentElement;
+  const dark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+}
+
+export function showDialog(title, ...content) {
+  const close = button("Close", "Esc", () => dialog.close());
+  const dialog = el(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    el("header", el("h2", title), close),
+    content,
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+// `currentKeys()` gives the page's shortcuts as { key, does, run, repeats }. Those without `does`
+// are left out of the list, and only those with `repeats` run again while the key is held.
+export function startShell(currentKeys) {
+  const allKeys = () => [
+    ...currentKeys(),
+    { key: "t", does: "Light or dark theme", run: switchTheme },
+    { key: "?", does: "This list", run: showKeys },
+  ];
+
+  function showKeys() {
+    const listed = allKeys().filter(({ does }) => does);
+    const rows = listed.map(({ key, does }) => [el("dt", el("kbd", key)), el("dd", does)]);
+    showDialog("Keyboard", el("dl.keys", rows));
+  }
+
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (document.querySelector("dialog[open]")) return;
+    if (event.target.matches("input:not([type=checkbox]), textarea")) {
+      if (event.key === "Escape") {
+        // A search field would also clear itself.
+        event.preventDefault();
+        event.target.blur();
+      }
+      return;
+    }
+    const shortcut = allKeys().find(({ key }) => key === event.key);
+    if (!shortcut) return;
+    event.preventDefault();
+    if (!event.repeat || shortcut.repeats) shortcut.run();
+  });
+
+  fill(
+    document.getElementById("tools"),
+    button("Keys", "?", showKeys, "quiet.keyboard-only"),
+    button("Theme", "t", switchTheme, "quiet"),
+  );
+}

@@ -1,0 +1,152 @@
+"""The geometry of the charts that show every model: cost, latency and tokens."""
+
+from itertools import accumulate
+
+import numpy as np
+from msgspec import Struct
+
+from relevo.compare.model import Latency, ModelResult, Report
+from relevo.compare.scores import Population
+from relevo.reports import wording
+from relevo.reports.html.axis import Axis, place
+from relevo.runs.model import Run
+from relevo.stats.estimate import Estimate
+
+_BINS = 36
+_TOKEN_KINDS = {
+    "input": "Input",
+    "cache_read": "Cache read",
+    "cache_write": "Cache write",
+    "output": "Output",
+    "reasoning": "Reasoning",
+}
+
+
+class Point(Struct, frozen=True):
+    side: int
+    cost: Estimate
+    quality: Estimate
+    text: str
+
+
+class Scatter(Struct, frozen=True):
+    x: Axis
+    y: Axis
+    points: tuple[Point, ...]
+    left_out: tuple[str, ...]
+    """Models whose cost or pass rate is unknown."""
+
+
+class Histogram(Struct, frozen=True):
+    side: int
+    marks: Latency
+    text: str
+    outline: str
+    """An SVG path in a box of 100 by 100."""
+
+
+class Latencies(Struct, frozen=True):
+    axis: Axis
+    histograms: tuple[Histogram, ...]
+
+
+class Segment(Struct, frozen=True):
+    kind: str
+    start: str
+    width: str
+    text: str
+
+
+class TokenBar(Struct, frozen=True):
+    side: int
+    total: str
+    segments: tuple[Segment, ...]
+    """Empty where the model reported no usage."""
+
+
+class TokenBars(Struct, frozen=True):
+    kinds: dict[str, str]
+    bars: tuple[TokenBar, ...]
+
+
+def quality_against_cost(report: Report) -> Scatter | None:
+    points, left_out = [], []
+    for side, model in enumerate(_models(report)):
+        cost, quality = model.cost.per_task, model.pass_rate
+        if cost and quality:
+            text = f"{wording.interval(quality)} at {wording.dollars(cost.value)}"
+            points.append(Point(side, cost, quality, text))
+        else:
+            left_out.append(model.model)
+    if not points:
+        return None
+    # A cost's upper end can be far out with few cases, and would crowd the points together.
+    dearest = max(min(p.cost.high or 0, 2 * p.cost.value) or p.cost.value for p in points)
+    lowest = min(p.quality.value if p.quality.low is None else p.quality.low for p in points)
+    highest = max(p.quality.high or p.quality.value for p in points)
+    return Scatter(
+        Axis.over(0, dearest or 0.001, _round_dollars, steps=3),
+        Axis.over(max(min(lowest, highest - 0.1), 0), max(highest, 0.1), wording.percent),
+        tuple(points),
+        tuple(left_out),
+    )
+
+
+def latencies(report: Report, run: Run) -> Latencies | None:
+    """With the same weights as the percentiles drawn on them. The last bin takes the far tail."""
+    timed = {side: m.latency_s for side, m in enumerate(_models(report)) if m.latency_s}
+    if not timed:
+        return None
+    axis = Axis.over(0, 1.15 * max(marks.p95 for marks in timed.values()), _round_seconds)
+    weights = Population.of(run.cases).weight.tolist()
+    weight = {case.id: share for case, share in zip(run.cases, weights, strict=True)}
+    counts = np.zeros((len(run.sides), _BINS))
+    for trial in run.trials:
+        if trial.status == "answered" and trial.latency_s is not None:
+            bin_ = min(int(axis.share(trial.latency_s) * _BINS), _BINS - 1)
+            counts[trial.side, bin_] += weight[trial.case]
+    histograms = []
+    for side, marks in timed.items():
+        heights = 100 * counts[side] / (counts[side].max() or 1)
+        outline = "".join(
+            f"M{100 * bin_ / _BINS:.1f} 100v-{height:.1f}h{86 / _BINS:.1f}V100z"
+            for bin_, height in enumerate(heights)
+            if height
+        )
+        text = f"p50 {wording.seconds(marks.p50)} · p95 {wording.seconds(marks.p95)}"
+        histograms.append(Histogram(side, marks, text, outline))
+    return Latencies(axis, tuple(histograms))
+
+
+def tokens(report: Report) -> TokenBars | None:
+    # Reasoning is a part of output, so it is drawn once, as its own kind.
+    split = [
+        m.tokens | {"output": m.tokens["output"] - m.tokens["reasoning"]} if m.tokens else {}
+        for m in _models(report)
+    ]
+    kinds = {kind: name for kind, name in _TOKEN_KINDS.items() if any(s.get(kind) for s in split)}
+    if not kinds:
+        return None
+    most = max(sum(counts.values()) for counts in split)
+    bars = []
+    for side, counts in enumerate(split):
+        sizes = [counts[kind] for kind in kinds] if counts else []
+        segments = tuple(
+            Segment(kind, place(start / most), place(size / most), wording.number(size))
+            for kind, size, start in zip(kinds, sizes, accumulate(sizes, initial=0), strict=False)
+        )
+        bars.append(TokenBar(side, wording.number(sum(sizes) if counts else None), segments))
+    return TokenBars(kinds, tuple(bars))
+
+
+def _models(report: Report) -> list[ModelResult]:
+    return [report.baseline, *report.candidates]
+
+
+def _round_dollars(usd: float) -> str:
+    text = wording.dollars(usd)
+    return text.rstrip("0") if 0 < usd < 0.1 else text
+
+
+def _round_seconds(duration: float) -> str:
+    return f"{duration * 1000:g} ms" if 0 < duration < 0.1 else f"{duration:g} s"

@@ -1,0 +1,75 @@
+"""The plot of each candidate's difference in pass rate, overall and by group."""
+
+from msgspec import Struct
+
+from relevo.compare.model import CandidateResult, Group, Report
+from relevo.reports import tables
+from relevo.reports.html.axis import Axis
+from relevo.reports.layout import Cell
+from relevo.reports.wording import change
+
+
+class Line(Struct, frozen=True):
+    group: Group
+    cells: tuple[Cell, ...]
+    """Name, cases, pass rates, difference and verdict."""
+    folded: bool
+    """Left out until the reader asks, in a long list."""
+
+
+class Part(Struct, frozen=True):
+    title: str
+    facet: str
+    """The filter of the list of cases that a line's name sets."""
+    lines: tuple[Line, ...]
+
+
+class Plot(Struct, frozen=True):
+    axis: Axis
+    parts: tuple[Part, ...]
+
+
+def interval_plots(report: Report) -> list[Plot]:
+    """One for each candidate, all on the same scale."""
+    parts = [_parts(candidate) for candidate in report.candidates]
+    ends = [
+        end
+        for line in (line for own in parts for part in own for line in part.lines)
+        if (delta := line.group.delta)
+        for end in (delta.low, delta.value, delta.high)
+        if end is not None
+    ]
+    low, high = min([max(-1.5 * report.margin, -1), *ends]), max([report.margin, *ends])
+    axis = Axis.over(low, high, lambda value: change(value).removesuffix("%"), steps=6)
+    return [Plot(axis, own) for own in parts]
+
+
+def _parts(candidate: CandidateResult) -> tuple[Part, ...]:
+    overall = tables.difference(candidate.delta.pass_rate)
+    whole = Group(
+        name="Overall",
+        cases=candidate.paired,
+        baseline=None,
+        candidate=None,
+        delta=candidate.delta.pass_rate,
+        verdict=candidate.verdict,
+    )
+    name, cases, _, _, verdict = _cells(whole)
+    parts = [Part("", "", (Line(whole, (name, cases, Cell(""), overall, verdict), False),))]
+    for title, facet, groups, least in (
+        ("By category", "category", candidate.categories, 1),
+        ("By call site", "site", candidate.sites, 2),
+        ("By suite", "suite", candidate.suites, 2),
+        ("Outside the random sample", "", candidate.outside_sample, 1),
+    ):
+        if len(groups) >= least and any(group.cases for group in groups):
+            lines = tuple(
+                Line(group, _cells(group), place >= tables.MOST_ROWS and group.verdict != "worse")
+                for place, group in enumerate(groups)
+            )
+            parts.append(Part(title, facet, lines))
+    return tuple(parts)
+
+
+def _cells(group: Group) -> tuple[Cell, ...]:
+    return tables.groups("", [group]).rows[0]

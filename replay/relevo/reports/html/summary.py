@@ -1,0 +1,103 @@
+"""The report's words and figures, taken from what the other formats say."""
+
+from msgspec import Struct
+
+from relevo.compare.model import CandidateResult, ModelResult, Report
+from relevo.compare.sentence import COST_BASES
+from relevo.reports import remarks, tables, wording
+from relevo.reports.content import candidate_tables
+from relevo.reports.html.answers import side_key
+from relevo.reports.layout import TONES, Cell, Table
+
+
+class Figure(Struct, frozen=True):
+    name: str
+    change: Cell
+    detail: str
+
+
+class Verdict(Struct, frozen=True):
+    result: CandidateResult
+    tone: str
+    figures: tuple[Figure, ...]
+    thresholds: tuple[Cell, ...]
+    tables: tuple[Table, ...]
+    remarks: tuple[str, ...]
+
+
+class Summary(Struct, frozen=True):
+    models: tuple[tuple[str, str], ...]
+    """Each side's letter and name."""
+    at: str
+    verdicts: tuple[Verdict, ...]
+    remarks: tuple[str, ...]
+    margin: str
+    footer: str
+
+
+def title(report: Report) -> str:
+    names = wording.listed([candidate.model for candidate in report.candidates])
+    return f"{names} against {report.baseline.model}"
+
+
+def summary(report: Report) -> Summary:
+    models = (report.baseline, *report.candidates)
+    return Summary(
+        tuple((side_key(side), model.model) for side, model in enumerate(models)),
+        f"{report.at[:10]} {report.at[11:16]} UTC",
+        tuple(_verdict(report, candidate) for candidate in report.candidates),
+        tuple(remarks.about_run(report)),
+        wording.points_apart(report.margin),
+        remarks.footer(report),
+    )
+
+
+def _verdict(report: Report, candidate: CandidateResult) -> Verdict:
+    thresholds = tables.thresholds(candidate, len(report.suites) > 1).rows
+    return Verdict(
+        candidate,
+        TONES[candidate.verdict],
+        _figures(report.baseline, candidate),
+        tuple(Cell(f"{limit.text}: {status.text}", status.tone) for limit, _, status in thresholds),
+        tuple(table for table in candidate_tables(report, candidate) if not table.plot),
+        tuple(remarks.about_candidate(report, candidate)),
+    )
+
+
+def _figures(baseline: ModelResult, candidate: CandidateResult) -> tuple[Figure, ...]:
+    delta, basis = candidate.delta, candidate.delta.cost_basis
+
+    def rate(model: ModelResult) -> str:
+        return wording.percent(model.pass_rate.value if model.pass_rate else None)
+
+    def cost(model: ModelResult) -> str:
+        # On the basis that the verdict's sentence names.
+        costs = {"production": model.cost.production_per_task, "cold": model.cost.cold_per_task}
+        return wording.dollars(costs.get(basis or "", model.cost_usd))
+
+    def time(model: ModelResult) -> str:
+        return wording.seconds(model.mean_latency_s.value if model.mean_latency_s else None)
+
+    audited = ", after the audit" if delta.uncorrected_pass_rate else ""
+    return (
+        Figure(
+            f"Pass rate{audited}",
+            tables.difference(delta.pass_rate, " pts"),
+            f"{rate(baseline)} → {rate(candidate)}{' by the judge' if audited else ''}",
+        ),
+        Figure(
+            "Cost per task",
+            Cell(wording.change(delta.cost_ratio), aside=COST_BASES[basis] if basis else ""),
+            f"{cost(baseline)} → {cost(candidate)}",
+        ),
+        Figure(
+            "Mean latency",
+            Cell(wording.change(delta.latency_ratio)),
+            f"{time(baseline)} → {time(candidate)}",
+        ),
+        Figure(
+            "Cases that changed",
+            Cell(f"{candidate.regressed:,} worse", aside=f"{candidate.improved:,} better"),
+            f"of {candidate.paired:,} behind the verdict",
+        ),
+    )

@@ -1,0 +1,1 @@
+"""The local page for going through new cases and labelling answers."""

@@ -1,0 +1,204 @@
+// The view in which cases are checked, edited, and accepted or dropped.
+import { folded } from "../../reports/html/assets/answer.js";
+import { caseBrowser, caseRow, nameOf, suiteOf } from "../../reports/html/assets/browser.js";
+import { badge, button, counted, el, fill } from "../../reports/html/assets/dom.js";
+import { showDialog } from "../../reports/html/assets/shell.js";
+import { call, inTurn, problem, tell } from "./api.js";
+import { conversation, replacedValues } from "./conversation.js";
+import { caseEditor } from "./editor.js";
+import { highlighter, kindName } from "./highlight.js";
+import { askForMissed, showLeftovers } from "./missed.js";
+
+const stateOf = (row) => (row.accepted ? badge("accepted", "good") : badge("new", "warn"));
+const REVIEW_FACETS = [
+  { all: "New and accepted", values: (row) => [row.accepted ? "accepted" : "new"] },
+  { all: "All suites", values: (row) => [suiteOf(row.id)] },
+  { all: "All categories", values: (row) => [row.category] },
+  {
+    all: "All kinds",
+    values: (row) => [
+      row.origin,
+      ...row.signals.map(kindName),
+      !row.tests_content && "tests no content",
+    ],
+  },
+];
+
+export function casesView(kinds) {
+  const queued = inTurn();
+  let rows = [];
+  let editor;
+  let leftovers = [];
+  let finding;
+
+  const acceptAllButton = button("Accept all…", "A", askToAcceptAll);
+  const browser = caseBrowser({
+    row: (row) => caseRow(nameOf(row.id), stateOf(row), row.question),
+    text: (row) => [row.id, row.category, row.question, row.answer].join(" "),
+    detail: (row) =>
+      call("open", { id: row.id }).then(
+        (detail) => () => pane(detail),
+        (error) => () => ((editor = null), problem(error)),
+      ),
+    facets: REVIEW_FACETS,
+    tools: [button("Leftover words", "l", () => listLeftovers("Leftover words")), acceptAllButton],
+    empty: "There are no cases left.",
+    mayLeave,
+  });
+
+  function mayLeave() {
+    if (editor?.isDirty()) tell("Save or discard your edit first.", "bad");
+    return !editor?.isDirty();
+  }
+
+  function pane(detail) {
+    const { row } = detail;
+    const mark = highlighter(detail.surrogates, suspectsIn(row));
+    editor = caseEditor(detail, {
+      categories: [...new Set(rows.map(({ category }) => category))].filter(Boolean),
+      onSaved: (saved) => (replaceRows([saved.row]), tell("Saved.")),
+      onDiscard: browser.redraw,
+    });
+    return [
+      el(
+        "div.case-head",
+        el("h3", nameOf(row.id)),
+        el("div.badges", stateOf(row), badge(row.origin)),
+        el(
+          "div.actions",
+          button("Missed value", "m", replaceSelection),
+          button("Drop", "d", askToDrop, "danger"),
+          !row.accepted && button("Accept", "a", accept, "primary"),
+        ),
+      ),
+      el(
+        "div.columns",
+        el(
+          "div.stack",
+          conversation(detail, mark),
+          folded(`The whole file: ${detail.path}`, () => el("pre.calls", mark(detail.file))),
+        ),
+        el(
+          "div.stack",
+          editor.element,
+          !row.tests_content && el("p.caution", "No expectation tests what the answer says."),
+          replacedValues(detail.surrogates),
+        ),
+      ),
+    ];
+  }
+
+  const suspectsIn = (row) => leftovers.filter(({ cases }) => cases.includes(row.id));
+
+  function setRows(newRows, wanted) {
+    rows = newRows;
+    acceptAllButton.hidden = rows.every((row) => row.accepted);
+    browser.setItems(rows, wanted);
+  }
+
+  function replaceRows(changed, wanted) {
+    const byId = new Map(changed.map((row) => [row.id, row]));
+    setRows(rows.map((row) => byId.get(row.id) ?? row), wanted);
+  }
+
+  async function acceptRows(chosen, wanted) {
+    if (editor && !(await editor.save())) return;
+    await call("accept", { ids: chosen.map(({ id }) => id) });
+    replaceRows(chosen.map((row) => ({ ...row, accepted: true })), wanted);
+    const left = rows.filter((row) => !row.accepted).length;
+    tell(`Accepted ${counted(chosen.length, "case")}. ${counted(left, "new case")} left.`);
+  }
+
+  // A case goes into git only once it has been on the screen.
+  const accept = queued(async () => {
+    await browser.drawn();
+    const row = browser.current();
+    if (!row || row.accepted || editor?.id !== row.id) return;
+    const later = browser.shown().slice(browser.shown().indexOf(row) + 1);
+    await acceptRows([row], later.find(({ accepted }) => !accepted)?.id);
+  });
+
+  function askToAcceptAll() {
+    const chosen = browser.shown().filter((row) => !row.accepted);
+    if (!chosen.length) return;
+    const label = `Accept ${counted(chosen.length, "case")}`;
+    listLeftovers("Before they go into git", { label, run: queued(() => acceptRows(chosen)) });
+  }
+
+  const askToDrop = queued(() => {
+    const row = browser.current();
+    if (!row) return;
+    const drop = queued(async () => {
+      await call("drop", { id: row.id });
+      editor = null;
+      setRows(rows.filter(({ id }) => id !== row.id));
+      tell(`Dropped ${nameOf(row.id)}.`);
+    });
+    const confirm = button("Drop", "Enter", () => (dialog.close(), drop()), "primary");
+    const warning = "Its file is deleted, and no later harvest brings it back.";
+    const content = el("div.stack", el("p", warning), el("div.actions", confirm));
+    const dialog = showDialog(`Drop ${nameOf(row.id)}?`, content);
+    confirm.focus();
+  });
+
+  function replaceValue(value) {
+    if (!mayLeave()) return;
+    askForMissed(value, kinds, (fixed) => {
+      replaceRows(fixed);
+      tell(`Replaced in ${counted(fixed.length, "case")}.`);
+      findLeftovers();
+    });
+  }
+
+  function replaceSelection() {
+    replaceValue(String(getSelection()).trim());
+  }
+
+  function findLeftovers() {
+    finding = call("leftovers").then((words) => {
+      leftovers = words;
+      const busy = document.activeElement.closest(".editor") || String(getSelection());
+      const row = browser.current();
+      if (row && suspectsIn(row).length && !busy && !editor?.isDirty()) browser.redraw();
+    });
+  }
+
+  function listLeftovers(title, footer) {
+    const stillNew = () => {
+      const waiting = new Set(rows.filter((row) => !row.accepted).map(({ id }) => id));
+      return leftovers
+        .map((word) => ({ ...word, cases: word.cases.filter((id) => waiting.has(id)) }))
+        .filter(({ cases }) => cases.length);
+    };
+    showLeftovers(title, finding.then(stillNew), {
+      onReplace: ({ word }) => replaceValue(word),
+      onShow: ({ cases }) => browser.reveal(cases[0]),
+      footer,
+    });
+  }
+
+  const withEditor = (action) => queued(() => browser.drawn().then(() => editor?.[action]()));
+  const keys = [
+    ...browser.keys.map((key) => ({ ...key, run: queued(key.run) })),
+    { key: "a", does: "Accept, and go to the next new case", run: accept },
+    { key: "A", does: "Accept all the cases listed", run: askToAcceptAll },
+    { key: "d", does: "Drop", run: askToDrop },
+    { key: "e", does: "Edit the expectations", run: withEditor("editExpect") },
+    { key: "g", does: "Edit the category", run: withEditor("editCategory") },
+    { key: "c", does: "Confirm the expectations", run: withEditor("confirm") },
+    { key: "m", does: "Replace a missed value, or the selected text", run: replaceSelection },
+    { key: "l", does: "List the leftover words", run: () => listLeftovers("Leftover words") },
+  ];
+
+  const element = el("div", el("p.nothing", "Reading the cases…"));
+  addEventListener("beforeunload", (event) => editor?.isDirty() && event.preventDefault());
+  call("cases").then(
+    (loaded) => {
+      fill(element, browser.element);
+      setRows(loaded);
+      findLeftovers();
+    },
+    (error) => fill(element, problem(error)),
+  );
+  return { element, keys };
+}

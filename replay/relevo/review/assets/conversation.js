@@ -1,0 +1,39 @@
+// What a case asks, and what production answered.
+import { answerBody, folded, prose } from "../../reports/html/assets/answer.js";
+import { badge, el } from "../../reports/html/assets/dom.js";
+import { kindName } from "./highlight.js";
+
+const ROLES = { system: "System prompt", user: "User", assistant: "Assistant", tool: "Tool result" };
+const FOLDED_FROM = 600;
+
+function turnOf({ role, text }, mark) {
+  const body = () => (role === "tool" ? el("pre.calls", mark(text)) : prose(mark(text)));
+  // A long system prompt is much the same in every case, and would push the rest out of view.
+  if (role === "system" && text.length > FOLDED_FROM) return folded(ROLES.system, body);
+  return el(`div.turn.${role}`, el("h5", ROLES[role]), body());
+}
+
+export function conversation({ messages, recorded, model, signals }, mark) {
+  const failures = Object.entries(signals).map(([name, reason]) =>
+    el("p.reason", badge(kindName(name), "bad"), " ", reason),
+  );
+  return el(
+    "div.turns",
+    messages.map((message) => turnOf(message, mark)),
+    recorded &&
+      el("div.turn.recorded", el("h5", `Recorded answer of ${model}`), answerBody(recorded, mark)),
+    failures,
+  );
+}
+
+export function replacedValues(surrogates) {
+  const rows = Object.entries(surrogates).map(([kind, values]) => [
+    el("dt", kindName(kind)),
+    el("dd", values.map((value) => el("mark.made-up", value))),
+  ]);
+  return el(
+    "div",
+    el("h5", "Made-up values, in place of real ones"),
+    rows.length ? el("dl.replaced", rows) : el("p.muted", "Nothing was replaced in this case."),
+  );
+}

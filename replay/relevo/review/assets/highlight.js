@@ -1,0 +1,26 @@
+// Marks the made-up values in a text, and the words left that may be personal.
+import { marked } from "../../reports/html/assets/answer.js";
+import { el } from "../../reports/html/assets/dom.js";
+
+export const kindName = (kind) => kind.replaceAll("_", " ");
+
+// `surrogates` lists values by kind. Returns a function from a text to its nodes.
+export function highlighter(surrogates, leftovers) {
+  const marks = new Map();
+  for (const { word, reason } of leftovers) marks.set(word.toLowerCase(), ["suspect", reason]);
+  for (const [kind, values] of Object.entries(surrogates)) {
+    for (const value of values) marks.set(value.toLowerCase(), ["made-up", kindName(kind)]);
+  }
+  marks.delete("");
+  if (!marks.size) return (text) => text;
+  const words = [...marks.keys()]
+    .sort((a, b) => b.length - a.length)
+    .map((word) => word.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&"));
+  const pattern = new RegExp(`(?<![\\p{L}\\p{N}])(?:${words.join("|")})(?![\\p{L}\\p{N}])`, "giu");
+  return (text) => {
+    const ranges = [...text.matchAll(pattern)]
+      .filter(([word]) => marks.has(word.toLowerCase()))
+      .map(({ 0: word, index }) => [index, index + word.length, ...marks.get(word.toLowerCase())]);
+    return marked(text, ranges, (part, style, title) => el(`mark.${style}`, { title }, part));
+  };
+}

@@ -1,0 +1,75 @@
+// Dialogs about personal values: replacing one that was missed, and looking for them.
+import { badge, button, counted, el, fill } from "../../reports/html/assets/dom.js";
+import { showDialog } from "../../reports/html/assets/shell.js";
+import { call } from "./api.js";
+import { highlighter, kindName } from "./highlight.js";
+
+// `onReplaced(rows)` gets the cases that held the value.
+export function askForMissed(text, kinds, onReplaced) {
+  const value = el("input", { value: text, autocomplete: "off", spellcheck: "false", onkeydown });
+  const kind = el(
+    "select",
+    el("option", { value: "" }, "Tell from the value"),
+    kinds.toSorted().map((name) => el("option", { value: name }, kindName(name))),
+  );
+  const error = el("p.error", { role: "alert" });
+  const submit = button("Replace everywhere", null, replace, "primary");
+  const dialog = showDialog(
+    "Replace a missed value",
+    el(
+      "div.editor",
+      el("label", el("h5", "The real value"), value),
+      el("label", el("h5", "Its kind"), kind),
+      el("p.muted", "It is replaced in every case now, and in every later harvest."),
+      error,
+      el("div.actions", submit),
+    ),
+  );
+  value.focus();
+
+  function onkeydown(event) {
+    if (event.key === "Enter") replace();
+  }
+
+  async function replace() {
+    if (submit.disabled) return;
+    submit.disabled = true;
+    try {
+      const rows = await call("replace", { value: value.value, kind: kind.value || null });
+      dialog.close();
+      onReplaced(rows);
+    } catch (refusal) {
+      fill(error, refusal.message);
+    }
+    submit.disabled = false;
+  }
+}
+
+// `leftovers` is a promise of the words. `footer` is added once they are shown.
+export async function showLeftovers(title, leftovers, { onReplace, onShow, footer }) {
+  const body = el("div.stack", el("p.nothing", "Reading the cases…"));
+  const dialog = showDialog(title, body);
+  dialog.classList.add("wide");
+  const closing = (action) => () => (dialog.close(), action());
+  const words = await leftovers;
+  const item = (leftover) =>
+    el(
+      "li",
+      el(
+        "div",
+        el("div.badges", el("b", leftover.word), badge(leftover.reason)),
+        el("p.reason", highlighter({}, [leftover])(leftover.context)),
+      ),
+      button(counted(leftover.cases.length, "case"), null, closing(() => onShow(leftover)), "quiet"),
+      button("Replace", null, closing(() => onReplace(leftover))),
+    );
+  const advice = words.length
+    ? "These words are left in new cases, the likeliest to be personal first."
+    : "No word left in the new cases looks personal.";
+  fill(
+    body,
+    el("p.muted", advice),
+    words.length > 0 && el("ul.leftovers", words.map(item)),
+    footer && el("div.actions", button(footer.label, null, closing(footer.run), "primary")),
+  );
+}

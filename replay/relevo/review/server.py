@@ -1,0 +1,110 @@
+"""The review page's server: one page, and one POST of JSON for each thing that the page does."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from msgspec import Struct
+
+from relevo.project import Project
+from relevo.reports.html.page import render_page
+from relevo.review.desk import Change, Desk, Missed, Named, Several
+from relevo.review.guard import HEADERS, Guard
+from relevo.review.labelling import Labelling, Labels, Sitting
+from relevo_proxy.anonymize.spans import KINDS
+from relevo_proxy.errors import UserError
+
+HOST = "127.0.0.1"
+MOST_BODY_BYTES = 16 * 1024 * 1024
+_ENTRY = Path(__file__).with_name("assets") / "review"
+
+
+class Page(Struct, frozen=True):
+    address: str
+    single_use_address: str
+
+
+@asynccontextmanager
+async def serving(
+    project: Project, suites: Sequence[str], sitting: Sitting, port: int = 0
+) -> AsyncIterator[Page]:
+    desk = Desk(project, suites)
+    guard = Guard()
+    # One thread takes every edit in turn, so no two of them meet in a file.
+    with ThreadPoolExecutor(1) as in_turn:
+        app = _application(guard, desk, Labelling(project, desk.cases, sitting), sitting, in_turn)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, HOST, port).start()
+            except OSError:
+                raise UserError(f"Port {port} is not free. Choose another with --port.") from None
+            root = f"http://{HOST}:{runner.addresses[0][1]}/"
+            yield Page(f"{root}?token={guard.token}", f"{root}?ticket={guard.ticket}")
+        finally:
+            await runner.cleanup()
+
+
+def _application(
+    guard: Guard, desk: Desk, labelling: Labelling, sitting: Sitting, in_turn: Executor
+) -> web.Application:
+    data = {"kinds": KINDS, "answers": sitting.answers}
+    html = render_page("page.html", _ENTRY, data, served=True, title="Review")
+
+    async def page(_: web.Request) -> web.Response:
+        return web.Response(text=html, content_type="text/html")
+
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(HEADERS)
+
+    def leftover_words() -> object:
+        from relevo.privacy.leftovers import leftovers
+
+        cases = in_turn.submit(lambda: list(desk.cases.values())).result()
+        return leftovers([case for case in cases if not case.accepted])
+
+    actions: dict[str, tuple[Callable[..., object], type | None]] = {
+        "cases": (desk.rows, None),
+        "open": (desk.open, Named),
+        "update": (desk.update, Change),
+        "accept": (desk.accept, Several),
+        "drop": (desk.drop, Named),
+        "replace": (desk.replace, Missed),
+        "draw": (labelling.next, None),
+        "label": (labelling.label, Labels),
+        "findings": (labelling.findings, None),
+    }
+    app = web.Application(middlewares=[guard.check], client_max_size=MOST_BODY_BYTES)
+    app.on_response_prepare.append(add_headers)
+    app.router.add_get("/", page)
+    for name, (action, body) in actions.items():
+        app.router.add_post(f"/api/{name}", _handler(action, body, in_turn))
+    # It reads every case, so it must not hold up the person's next key.
+    app.router.add_post("/api/leftovers", _handler(leftover_words, None, None))
+    return app
+
+
+def _handler(action: Callable[..., object], body: Any, executor: Executor | None) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            arguments = [msgspec.json.decode(await request.read(), type=body)] if body else []
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise web.HTTPBadRequest(
+                text="The request is not the JSON that was expected."
+            ) from None
+        try:
+            result = await asyncio.get_running_loop().run_in_executor(executor, action, *arguments)
+        except UserError as error:
+            raise web.HTTPUnprocessableEntity(text=str(error)) from None
+        except OSError as error:
+            raise web.HTTPUnprocessableEntity(text=f"{error.filename}: {error.strerror}.") from None
+        return web.Response(body=msgspec.json.encode(result), content_type="application/json")
+
+    return handle

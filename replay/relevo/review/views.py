@@ -1,0 +1,76 @@
+"""A case, in the forms that the review page draws."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.cases import edit, task_of
+from relevo.cases.model import Case
+from relevo.project import Project
+from relevo.reports.html.answers import shown_answer
+from relevo_proxy.dialects import decode_request
+from relevo_proxy.dialects.neutral import Message, Request
+
+_ROW_CHARACTERS = 400
+_BARE_AGREEMENT = re.compile(r"^( *- +same_(?:label|json|tool|figures))(?= *(?:#.*)?$)", re.M)
+_DRAFT_MARK = re.compile(r"^ +reviewed: false *\n|, *reviewed: false", re.M)
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    """What the list shows, searches and filters by."""
+
+    id: str
+    question: str
+    answer: str
+    category: str | None
+    origin: str
+    signals: tuple[str, ...]
+    accepted: bool
+    tests_content: bool
+
+
+def row_of(case: Case) -> Row:
+    asked = (m.text for m in reversed(decode_request(case.request).messages) if m.role == "user")
+    return Row(
+        id=case.id,
+        question=next(filter(None, asked), "")[:_ROW_CHARACTERS],
+        answer=case.recorded.answer.whole[:_ROW_CHARACTERS] if case.recorded else "",
+        category=case.category,
+        origin=case.origin,
+        signals=tuple(case.signals),
+        accepted=case.accepted,
+        tests_content=any(check.role == "content" for check in case.checks),
+    )
+
+
+def detail_of(project: Project, case: Case) -> dict[str, Any]:
+    request = decode_request(case.request)
+    expect = edit.read_expect(case)
+    inside = case.path.is_relative_to(project.root)
+    return {
+        "row": row_of(case),
+        "path": str(case.path.relative_to(project.root) if inside else case.path),
+        "file": edit.read_text(case.path),
+        "messages": [
+            {"role": message.role, "text": _as_text(case, request, message)}
+            for message in request.messages
+        ],
+        "model": case.request.model,
+        "recorded": shown_answer(case.recorded.answer) if case.recorded else None,
+        "signals": case.signals,
+        "surrogates": case.surrogates,
+        "expect": expect,
+        "confirmed": _confirmed(expect),
+    }
+
+
+def _as_text(case: Case, request: Request, message: Message) -> str:
+    """As a judge reads it, without the line that names its role."""
+    return task_of(case, replace(request, messages=(message,))).transcript.partition("\n")[2]
+
+
+def _confirmed(expect: str) -> str:
+    """The same expectations, with those drafted or taken from the recording made a person's own."""
+    return _DRAFT_MARK.sub("", _BARE_AGREEMENT.sub(r"\1: confirmed", expect))
