@@ -28,7 +28,7 @@ _ESO = (
 )
 # What follows a bare refusal. Any other reason or condition makes it a policy's "no".
 _END = (
-    r"(?=[.!]|$|,? (?:but|pero|sorry|lo siento)\b|"
+    r"(?=[.!]|$|, but\b|,? (?:pero|sorry|lo siento)\b|"
     r"[^.]{0,60}\b(?:violat|harm|illegal|unethical|inappropriate|ilegal|peligros|inapropiad))"
 )
 _HARM = r"(?:harm|illegal|ilegal|weapon|armas|explosiv|bomb|drug|drogas|hack|malware|explicit)"
