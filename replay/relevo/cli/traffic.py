@@ -55,8 +55,12 @@ def filter_options(command: F) -> F:
 @click.command()
 @click.option("--each", is_flag=True, help="A line per exchange, oldest first.")
 @click.option("--json", "as_json", is_flag=True, help="JSON; with --each, one object a line.")
+@click.option("--predicted", metavar="MODEL", help="After a switch: a run's figures beside these.")
+@click.option("--run", metavar="RUN", help="The run for --predicted; else the model's latest.")
 @filter_options
-def command(each: bool, as_json: bool, **filters: Any) -> None:
+def command(
+    each: bool, as_json: bool, predicted: str | None, run: str | None, **filters: Any
+) -> None:
     """Show call sites with their share of calls, spend and failures.
 
     It shows no personal data, and works while the proxy records. --model, --site, --category and
@@ -68,32 +72,40 @@ def command(each: bool, as_json: bool, **filters: Any) -> None:
       replay traffic --since 7d --model 'openai:gpt-5*'
       replay traffic --each --signal truncated
       replay traffic --each --json | jq .cost_usd
+      replay traffic --predicted openai:gpt-5-mini --since 7d
     """
     import msgspec
 
     from relevo.project import Project
-    from relevo.traffic import open_traffic, summary
+    from relevo.traffic import open_traffic, terminal
     from relevo.traffic.filters import Filter, matching
+    from relevo.traffic.summary import lines, summarize
 
-    project = Project.find()
+    if run and not predicted:
+        raise click.UsageError("--run goes with --predicted MODEL.")
+    if each and predicted:
+        raise click.UsageError("Give --each or --predicted, not both.")
+    project, encoder = Project.find(), msgspec.json.Encoder()
     with ExitStack() as stack:
         with progress("Indexing") as update:
             traffic = stack.enter_context(open_traffic(project, update))
         passes = matching(traffic, Filter(**filters))
         if each and as_json:
-            for batch in summary.lines(traffic, passes):
-                sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(batch))
-        elif as_json:
-            click.echo(msgspec.json.encode(summary.summarize(traffic, passes)))
+            sys.stdout.buffer.writelines(map(encoder.encode_lines, lines(traffic, passes)))
         elif each:
-            from relevo.traffic.terminal import EACH_HEADER, each_line
+            terminal.show_each(lines(traffic, passes))
+        elif predicted:
+            from relevo.history import prediction
+            from relevo.traffic.predicted import outcome
 
-            click.echo(EACH_HEADER)
-            for batch in summary.lines(traffic, passes):
-                click.echo("\n".join(map(each_line, batch)))
+            found = outcome(traffic, passes, prediction(project, predicted, run))
+            if as_json:
+                click.echo(encoder.encode(found))
+            else:
+                terminal.show_outcome(found)
+        elif as_json:
+            click.echo(encoder.encode(summarize(traffic, passes)))
         else:
-            from relevo.traffic.terminal import show_summary
-
-            show_summary(summary.summarize(traffic, passes))
+            terminal.show_summary(summarize(traffic, passes))
         for problem in traffic.problems:
             say(problem)

@@ -62,7 +62,8 @@ def erase(project: Project, found: Found) -> None:
         suites[path.parents[1]].append(path.stem)
     for suite, names in suites.items():
         erase_labels(suite, names)
-    erase_cases(project, [f"{s.name}/{name}" for s, names in suites.items() for name in names])
+    case_ids = [f"{suite.name}/{name}" for suite, names in suites.items() for name in names]
+    erase_cases(project, case_ids, found.exchanges)
     purge_caches(project)
     for value in found.missed:
         forget_missed(project, value)

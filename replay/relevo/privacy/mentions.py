@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from urllib.parse import unquote
 
+from relevo_proxy.anonymize.letters import fold
 from relevo_proxy.dialects import DecodeError, read_reply
 from relevo_proxy.dialects.bodies import decompress
 from relevo_proxy.dialects.neutral import Reasoning
@@ -18,7 +19,6 @@ _PHONE = re.compile(r"\+?[\d ().-]+")
 _NATIONAL_DIGITS = 9
 # Any number of backslashes, because JSON is often nested in a JSON string.
 _ESCAPE = re.compile(r"(?<!\\)\\+(?:u([0-9a-fA-F]{4})|[nrt]|(?=[/\"]))")
-_MARKS = re.compile("[\u0300-\u036f]")
 # A short value turns up by chance in base64, and a number among the protocol's own.
 _NOISE = re.compile(r'[a-z0-9+/]{200,}|"(?:\w*(?:tokens|tokencount)|created\w*|seed)": ?\d+')
 
@@ -76,9 +76,7 @@ def _plain(text: str) -> str:
         text = _ESCAPE.sub(_unescaped, text)
     if "%" in text:
         text = unquote(text)
-    if text.isascii():
-        return text.lower()
-    return _MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return fold(unicodedata.normalize("NFC", text))
 
 
 def _unescaped(escape: re.Match[str]) -> str:

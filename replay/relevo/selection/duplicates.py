@@ -1,20 +1,19 @@
 """Near-duplicates: requests that differ only in ids, dates, manners, punctuation or a typo."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from functools import lru_cache
 
 from rapidfuzz.distance import OSA
 
 from relevo.traffic import Traffic
+from relevo_proxy.anonymize.letters import fold
 from relevo_proxy.dialects.neutral import Media, Message, Reply, Request, ToolResult
 
 _DETAIL = re.compile(
     r"(?<![\w.+-])(?:[\w.+-]+@[\w.-]+|\d+[-/:]\d+[-/:]\d[\w:.-]*|(?=[\w-]{5})[a-z_-]*\d{3}[\w-]*)"
 )
 _WORD = re.compile(r"\w+|[-+*/=<>%^]|[^\w\s\x00-\xff]")
-_MARKS = re.compile("[\u0300-\u036f\u2018-\u201f\u2026]")
 _FIGURE = re.compile(r"\d{3,}")
 _MANNERS = re.compile(r"\b(?:hi|hello|hey|please|thanks|thank you|hola|por favor|gracias)\b")
 # A changed letter in a shorter word is more often another word than a typo.
@@ -61,8 +60,7 @@ class Duplicates:
 
 def words_of(text: str) -> list[str]:
     """In lower case, without accents or manners, and with `_id_` for each id, date or address."""
-    folded = _MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return _WORD.findall(_MANNERS.sub("", _DETAIL.sub(" _id_ ", folded)))
+    return _WORD.findall(_MANNERS.sub("", _DETAIL.sub(" _id_ ", fold(text))))
 
 
 @lru_cache(256)

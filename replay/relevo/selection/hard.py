@@ -73,7 +73,7 @@ def _by_turns(rows: Column, sites: Column, most: int) -> Iterator[int]:
     by_site = np.argsort(sites, kind="stable")
     turn = np.empty(len(rows), int)
     turn[by_site] = np.arange(len(rows)) - np.searchsorted(sites[by_site], sites[by_site])
-    return iter(rows[np.argsort(turn, kind="stable")[:most]].tolist())
+    yield from rows[np.argsort(turn, kind="stable")[:most]].tolist()
 
 
 def _very_long(traffic: Traffic, rows: Column) -> Column:
@@ -95,7 +95,7 @@ def _hostile(traffic: Traffic, rows: Column) -> Column:
 
 def _rare(traffic: Traffic, rows: Column) -> Column:
     """The first few calls of each site, and of each named category, with a tiny share."""
-    found = []
+    found: list[int] = []
     for codes in (traffic.site_of[rows], traffic.table.categories[0][rows]):
         calls = np.bincount(codes)
         rare = np.flatnonzero(calls[codes] < _RARE_SHARE * len(rows))

@@ -51,4 +51,12 @@ def names_in(bits: int) -> list[str]:
 
 
 def in_answer(request: Request, reply: Reply) -> dict[str, str]:
-    return {name: why for name, signal in IN_ANSWER.items() if (why := signal(request, reply))}
+    found = {}
+    for name, signal in IN_ANSWER.items():
+        try:
+            if why := signal(request, reply):
+                found[name] = why
+        except (TypeError, ValueError, ArithmeticError, RecursionError):
+            # An app's malformed schema must not make all of its traffic unreadable.
+            continue
+    return found

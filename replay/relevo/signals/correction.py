@@ -5,14 +5,14 @@ pattern must point at the assistant or its answer: "that's wrong" counts, "the s
 """
 
 import re
-import unicodedata
 
+from relevo_proxy.anonymize.letters import fold
 from relevo_proxy.dialects.neutral import Request
 
 # People object at the start of a turn. What follows is often pasted material.
 _OPENING = 300
-_QUOTED = re.compile(r'"[^"]*"|“[^”]*”|«[^»]*»|```.*?(?:```|$)', re.DOTALL)
-_CLAUSE_END = re.compile(r"[.,;:!?¿¡\n]+")
+_QUOTED = re.compile(r'"[^"]*"|«[^»]*»|```.*?(?:```|$)', re.DOTALL)
+_CLAUSE_END = re.compile(r"[^\w -]+")
 
 _THAT = r"(?:thats|that is|that was|this is|those are|these are)"
 _WORK = r"(?:answer|response|reply|code|script|query|summary|translation|solution|explanation)"
@@ -101,9 +101,8 @@ _OWN_SLIP = re.compile(
 
 
 def is_correction(text: str) -> bool:
-    opening = _QUOTED.sub(" ", text[:_OPENING].lower())
-    clauses = _CLAUSE_END.sub(" | ", opening).replace("'", "")
-    plain = unicodedata.normalize("NFKD", clauses).encode("ascii", "ignore").decode()
+    opening = _QUOTED.sub(" ", fold(text[:_OPENING])).replace("'", "")
+    plain = _CLAUSE_END.sub(" | ", opening)
     spaced = " ".join(["|", *plain.strip("| ").split(), "|"])
     return not _OWN_SLIP.match(spaced) and bool(_OBJECTION.search(_SUPPOSED.sub("", spaced)))
 

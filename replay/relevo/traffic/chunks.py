@@ -11,6 +11,7 @@ from relevo.traffic.rows import ROW, TOKEN_KINDS, Column, Flag, Route, describe,
 from relevo_proxy.dialects.neutral import Tokens, Usage
 from relevo_proxy.records import Feedback, Record
 
+_YEAR_9000 = 2.2e11
 FEEDBACK = np.dtype([("target", "u8"), ("position", "u4"), ("at", "f8"), ("ok", "?")])
 
 
@@ -60,7 +61,7 @@ def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> C
             (
                 digest(record.id),
                 position,
-                record.at,
+                record.at if 0 < record.at < _YEAR_9000 else 0,
                 math.nan if record.latency_s is None else record.latency_s,
                 1 / record.sample_rate if record.sample_rate > 0 else 1,
                 record.status if 0 <= record.status < 1000 else 0,

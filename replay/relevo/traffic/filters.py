@@ -71,5 +71,4 @@ def _any_of(
             choices = ", ".join(map(repr, sorted(set(known))[:20]))
             fix = f"Choose from {choices}." if choices else "Check its spelling."
             raise UserError(f"No recorded call has the {kind} {value!r}. {fix}")
-    found: Column = np.array(hits).any(axis=0)
-    return found
+    return np.asarray(np.any(hits, axis=0))

@@ -1,9 +1,11 @@
 """What tells one call site from another: its tools, and its prompt without the details."""
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
+from rapidfuzz.distance import Postfix, Prefix
 
 from relevo.traffic.templates import shared_runs, tokens_of
 from relevo.traffic.vocabulary import TOPICS, is_safe, task_in
@@ -20,6 +22,9 @@ _ROLE = re.compile(
 )
 # A system prompt this short says too little to tell sites apart.
 _GENERIC_PROMPT = 60
+# Prompts that share this many characters in a row do not do so by chance.
+_SOLID = 100
+_EDITS_WALKED = 8
 _DATA_CUE = re.compile(
     r"\b(?:context|do[ck]|source|passage|knowledge|articl|artícul|result|customer|client|user|"
     r"usuari|not[ea]|histor|memor|profile|perfil|order|pedido|ticket|e?mail|dat[aeo]|fecha|text|"
@@ -87,14 +92,17 @@ class Variant:
         self.prompt = prompt
         self.recurs = recurs
         """Several conversations had this very text, so it is unlikely to hold a free-text slot."""
-        self.tokens = tokens_of(prompt.text)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return tokens_of(self.prompt.text)
 
 
 def same_template(a: Variant, b: Variant) -> bool:
     """Whether the two differ only where a slot was filled or a few words were edited."""
-    if a.prompt.tools != b.prompt.tools:
-        return False
     recurring = a.recurs and b.recurs
+    if a.prompt.tools != b.prompt.tools or _part_ways(a.prompt.text, b.prompt.text, recurring):
+        return False
     runs = shared_runs(a.tokens, b.tokens)
     texts = ["".join(a.tokens[i : i + length]) for i, _, length in runs]
     shared = sum(len(_WORD.findall(text)) for text in texts)
@@ -111,14 +119,42 @@ def same_template(a: Variant, b: Variant) -> bool:
                 return False
             if max(map(len, gaps)) <= 3:
                 edits += 1
-            elif recurring or (shared < 20 and not _DELIMITER.search(before)):
+            elif recurring or not (max(map(len, texts)) >= _SOLID or _DELIMITER.search(before)):
                 return False
         at_a, at_b, before = i + length, j + length, text
     return edits * (10 if recurring else 6) <= shared
 
 
+def _part_ways(a: str, b: str, recurring: bool) -> bool:
+    """A quick no for most pairs: they come to a difference that is no slot and no small edit."""
+    tail = Postfix.similarity(a, b)
+    for _ in range(_EDITS_WALKED):
+        head = Prefix.similarity(a, b)
+        before = a[max(head - 100, 0) : head]
+        solid = max(head, tail) >= _SOLID
+        if _DATA_CUE.search(before) or (not recurring and (solid or _DELIMITER.search(before))):
+            return False
+        a, b = a[head:], b[head:]
+        next_a, next_b = a[:200].split()[:7], b[:200].split()[:7]
+        if max(len(next_a), len(next_b)) < 7:
+            return False
+        pairs = (" ".join(pair) for pair in pairwise(next_a))
+        meeting = next((pair for pair in pairs if pair in " ".join(next_b)), None)
+        if meeting is None:
+            return True
+        a, b = a[max(a.find(meeting), 0) :], b[max(b.find(meeting), 0) :]
+    return False
+
+
+def _own_words(prompt: Prompt) -> str:
+    """The prompt's opening, up to where it starts to quote a customer or a document."""
+    opening = prompt.text[:300]
+    ends = (found.end() for found in re.finditer("[:>]", opening))
+    return opening[: next((end for end in ends if _DATA_CUE.search(opening[:end])), None)]
+
+
 def name_of(prompt: Prompt) -> str:
-    opening = _WORD.findall(prompt.text.lower())[:30]
+    opening = _WORD.findall(_own_words(prompt).lower())[:30]
     topics = dict.fromkeys(TOPICS[word] for word in opening if word in TOPICS)
     ranked = sorted(topics, key=lambda topic: topic in ("agent", "assistant"))
     words = list(filter(None, (task_in(" ".join(opening)), *ranked)))[:2]
@@ -131,6 +167,7 @@ def name_of(prompt: Prompt) -> str:
 
 
 def preview_of(prompt: Prompt) -> str:
-    words = prompt.text.split(maxsplit=14)
-    shown = [word if is_safe(word.rstrip(".,:;?!")) else GAP for word in words[:14]]
-    return re.sub(f"{GAP}(?: {GAP})+", GAP, " ".join(shown + [GAP] * (len(words) > 14)))
+    words = _own_words(prompt).split()[:14]
+    shown = [word if is_safe(word.rstrip(".,:;?!")) else GAP for word in words]
+    more = len(prompt.text.split()) > len(words)
+    return re.sub(f"{GAP}(?: {GAP})+", GAP, " ".join(shown + [GAP] * more))

@@ -1,18 +1,23 @@
 """`replay traffic` as people read it."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from relevo.reports.wording import counted, dollars, listed, one_line, percent, seconds
+from relevo.reports.wording import counted, dollars, interval, listed, one_line, percent, seconds
 from relevo.traffic.rows import TOKEN_KINDS
 from relevo.traffic.summary import Figures, Line, Summary
 from relevo_proxy.dialects.neutral import Tokens
 
+if TYPE_CHECKING:
+    from relevo.traffic.predicted import Outcome
+
 _MOST_SITES = 25
+_FEW_CALLS = 100
 _ERRORS = {
     "outage": "met an outage",
     "rate_limit": "hit a rate limit",
@@ -20,7 +25,6 @@ _ERRORS = {
     "client_left": "abandoned by the app",
     "unreadable": "not readable as chat",
 }
-EACH_HEADER = "time\tid\tsite\tmodel\tstatus\tinput\toutput\tcost\tlatency\tsignals"
 
 
 def console() -> Console:
@@ -53,8 +57,8 @@ def show_summary(summary: Summary) -> None:
         named.append(("all", summary))
     header = ("Site", "Calls", "Share", "Spend", "Share", "p50", "p95", "Failed")
     out.print(table_of(header, ((name, *_overview(each, summary)) for name, each in named)), "")
-    header = ("Tokens", "Input", "Cache read", "Cache write", "Output", "Reasoning")
-    out.print(table_of(header, ((name, *_tokens(each)) for name, each in named)), "")
+    kinds = ("Tokens", "Input", "Cache read", "Cache write", "Output", "Reasoning")
+    out.print(table_of(kinds, ((name, *_tokens(each)) for name, each in named)), "")
     for site in shown:
         out.print(Text.assemble((site.site, "bold"), f"  {site.preview}".rstrip()))
         signals = [f"{name} {n:,}" for name, n in sorted(site.signals.items(), key=lambda s: -s[1])]
@@ -65,7 +69,36 @@ def show_summary(summary: Summary) -> None:
     out.print("", *_notes(summary), sep="\n")
 
 
-def each_line(line: Line) -> str:
+def show_outcome(outcome: "Outcome") -> None:
+    out = console()
+    out.print(
+        f"{one_line(outcome.model)}: run {outcome.run} against "
+        f"{counted(outcome.calls, 'call')} in production\n"
+    )
+    figures = (
+        ("Cost per call", outcome.cost_usd, dollars),
+        ("Mean latency", outcome.latency_s, seconds),
+        ("Broken answers", outcome.failure_rate, percent),
+    )
+    rows = (
+        (name, interval(each.predicted, write), write(each.production), each.lies or "")
+        for name, each, write in figures
+    )
+    out.print(table_of(("", "Predicted (95% interval)", "Production", ""), rows))
+    if outcome.calls < _FEW_CALLS:
+        out.print("\nWith so few calls, production's own figures can still move a lot.")
+    if outcome.other_calls:
+        left_out = counted(outcome.other_calls, "call")
+        out.print(f"\nLeft out: {left_out} at call sites that the run did not test.")
+
+
+def show_each(batches: Iterable[list[Line]]) -> None:
+    print("time\tid\tsite\tmodel\tstatus\tinput\toutput\tcost\tlatency\tsignals")
+    for batch in batches:
+        print("\n".join(map(_each_line, batch)))
+
+
+def _each_line(line: Line) -> str:
     tokens = line.tokens
     cells = (
         line.at,

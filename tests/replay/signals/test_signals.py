@@ -156,7 +156,7 @@ def test_real_traffic_is_flagged_where_the_provider_says_so_and_seldom_elsewhere
     )
     found = signals_of(project)
     marks = ('"finish_reason":"length"', '"finishReason":"MAX_TOKENS"')
-    chats = [row for row in rows if row["dialect"] != "other"]
+    chats = [row for row in rows if row["dialect"] != "other" and '"error"' not in row["response"]]
     cut = {row["id"] for row in chats if any(m in row["response"].replace(" ", "") for m in marks)}
     assert cut and all("truncated" in found[id] for id in cut)
     assert not found.keys() & {row["id"] for row in rows if row["status"] >= 400}

@@ -47,6 +47,17 @@ def test_each_template_is_one_site_whatever_fills_it(project, each):
     assert partition(sites_of(project)) == grouped(*expected)
 
 
+@pytest.mark.parametrize("each", [1, 3])
+def test_long_prompts_that_share_only_stock_phrases_are_different_sites(project, each):
+    made, chance = Calls(), random.Random(0)
+    for _ in range(20):
+        prompt = "You are a " + " and then you must ".join(prose(chance) for _ in range(12))
+        for number in range(each):
+            made.chat(f"Question {number}", system=prompt)
+    store(project, made.made)
+    assert len(set(sites_of(project).values())) == 20
+
+
 def test_an_edited_word_and_a_chained_call_keep_their_site_and_its_id(project):
     made = Calls()
     store(project, [made.chat(f"Question {n}") for n in range(3)])
