@@ -151,7 +151,7 @@ class _Fixer:
             return False
         document = CaseDocument(text.encode(), path)
         stored = document.read(CaseFile)
-        keep = partial(_is_ours, stored)
+        keep = partial(is_ours, stored)
         result = self._fixed(document.value, path, keep=keep, surrogates=stored.surrogates)
 
         # Replacing in the file's own text keeps its layout and mends its comments, where it works.
@@ -182,7 +182,8 @@ def _reads_as(text: str, value: Any) -> bool:
         return False
 
 
-def _is_ours(stored: CaseFile, path: Where) -> bool:
+def is_ours(stored: CaseFile, path: Where) -> bool:
+    """Whether a place in a case file holds protocol or our own ids, and no customer text."""
     if path in (("format",), ("surrogates",), ("system", "file")) or path[-1:] == (FILE_KEY,):
         return True
     if path == ("conversation",):
