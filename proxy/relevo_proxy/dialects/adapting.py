@@ -54,6 +54,22 @@ def after_rejections(rule: ModelRule, rejected: Collection[str], dialect: Dialec
     return rule
 
 
+def split_parameters(
+    wire: WireRequest, effort: str | None, parameters: Mapping[str, object]
+) -> tuple[WireRequest, str | None, dict[str, object]]:
+    """Take the effort and `stream` out of the parameters: neither is just a field of the body."""
+    rest = {}
+    for name, value in parameters.items():
+        if name == "stream":
+            body = {key: field for key, field in wire.body.items() if key != "stream"}
+            wire = structs.replace(wire, stream=bool(value), body=body)
+        elif neutral_name(name) == "effort" and value in EFFORTS:
+            effort = effort or str(value)
+        else:
+            rest[name] = value
+    return wire, effort, rest
+
+
 def set_parameters(draft: Draft, dialect: Dialect, parameters: Mapping[str, object]) -> None:
     for name, value in parameters.items():
         shared = neutral_name(name)

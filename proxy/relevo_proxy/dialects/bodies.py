@@ -93,10 +93,11 @@ def check_size(body: bytes) -> None:
     """Refuse JSON whose many tiny values would take far more memory than its bytes."""
     if len(body) > MAX_CONTAINERS:
         _check_length(len(body))
-        if body.count(b"{") + body.count(b"[") > MAX_CONTAINERS or body.count(b",") > MAX_VALUES:
+        containers, values = (sum(map(body.count, marks)) for marks in (b"{[", b",\n\r"))
+        if containers > MAX_CONTAINERS or values > MAX_VALUES:
             raise DecodeError(
                 f"the body holds over {MAX_CONTAINERS:,} objects and arrays, "
-                f"or {MAX_VALUES:,} values"
+                f"or {MAX_VALUES:,} values and lines"
             )
 
 

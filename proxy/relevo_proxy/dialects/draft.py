@@ -17,11 +17,10 @@ class Draft:
 
     def __init__(self, body: Json) -> None:
         self.body = dict(body)
-        self.changes: list[str] = []
+        self.changes: dict[str, None] = {}
 
     def note(self, change: str) -> None:
-        if change not in self.changes:
-            self.changes.append(change)
+        self.changes[change] = None
 
     def get(self, name: str) -> Any:
         return value_at(self.body, name.split(".")) if "." in name else self.body.get(name)

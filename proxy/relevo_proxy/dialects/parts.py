@@ -1,6 +1,7 @@
 """Pieces of a conversation that several dialects read and write alike."""
 
 import binascii
+from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -52,7 +53,7 @@ class Reading:
         self.unmapped: dict[str, None] = {}
         self.cache = False
         self.calls: dict[str, str] = {}
-        self.waiting: dict[str, dict[str, None]] = {}
+        self.waiting: dict[str, OrderedDict[str, None]] = {}
 
     def add(self, role: str | None, parts: Sequence[Part]) -> None:
         """Add a message, with its tool results apart."""
@@ -74,7 +75,7 @@ class Reading:
     def call(self, call_id: str | None, name: str, arguments: str) -> ToolCall:
         call_id = call_id or numbered_id(len(self.calls))
         self.calls[call_id] = name
-        self.waiting.setdefault(name, {})[call_id] = None
+        self.waiting.setdefault(name, OrderedDict())[call_id] = None
         return ToolCall(call_id, name, arguments)
 
     def result(
@@ -85,7 +86,8 @@ class Reading:
             call_id = next(iter(self.waiting.get(name or "", ())), call_id)
         call_id = call_id or ""
         name = self.calls.get(call_id, name or "")
-        self.waiting.get(name, {}).pop(call_id, None)
+        if name in self.waiting:
+            self.waiting[name].pop(call_id, None)
         kept: list[Text | Media] = []
         for part in parts:
             if isinstance(part, Text | Media):

@@ -54,6 +54,8 @@ def prepare(
     `Untranslatable`.
     """
     request = _replayable(wire)
+    if not parameters.keys() <= _LIMIT:
+        wire, effort, parameters = adapting.split_parameters(wire, effort, parameters)
     proven = (
         model == wire.model
         and wire.dialect in (provider.dialect, *provider.also)

@@ -40,6 +40,7 @@ class ModelRule(Struct, frozen=True, forbid_unknown_fields=True):
     chat_tools_with_reasoning: bool | None = None
     developer_role: bool | None = None
     short_call_ids: bool | None = None
+    reasoning_content: bool | None = None
     json_schema: bool | None = None
     signed_calls: bool | None = None
 
@@ -114,7 +115,7 @@ _BY_PROVIDER: Mapping[str, ModelRule] = {
     "deepseek fireworks mistral perplexity together": ModelRule(
         max_tokens_field="max_tokens", developer_role=False
     ),
-    "deepseek": ModelRule(json_schema=False),
+    "deepseek": ModelRule(json_schema=False, reasoning_content=True),
     # Mistral sends usage unasked, and answers 422 to any field that it does not know.
     "mistral": ModelRule(
         drop=(*_STRICT_HOST, *_OPEN_MODELS_ONLY, "stream_options", "seed", "user", "logit_bias"),

@@ -58,9 +58,9 @@ def translate(wire: WireRequest, request: Request, target: Dialect) -> Draft:
         draft.note(ONE_ANSWER)
     known = {*source.mapped, *source.settings.values(), *_PASSED_AS_THEY_ARE}
     for name in _unknown_fields(recorded.body, known):
-        draft.note(f"{name} dropped: it is not translated to {target.name}")
+        draft.note(f"{name} dropped: not translated to {target.name}")
     for detail in request.unmapped:
-        draft.note(f"{detail} dropped: it is not translated to {target.name}")
+        draft.note(f"{detail} dropped: not translated to {target.name}")
     return draft
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import random
 import subprocess
 import sys
 import zlib
@@ -27,12 +28,14 @@ from support.wire import (
     exchange,
     fits_sdk,
     prepared_for,
+    recorded,
     sample,
     sample_request,
     sse,
 )
 
 ODD = [None, True, -1, 10**30, 0.5, "", "7", "text", [], [None], ["a"], [{}], {}, {"type": []}]
+ROUNDS = 8
 MODELS = ["some-model", "gpt-5.6", "claude-haiku-4-5", "gemini-3.5-flash"]
 
 
@@ -75,6 +78,25 @@ def test_replies_with_any_value_replaced(dialect):
         check_reply(dialect, json.dumps(body).encode())
     for events in mutations(events_in(sample(dialect, "reply.sse").decode())):
         check_reply(dialect, sse(*events))
+
+
+def test_recorded_calls_with_a_value_replaced(shared):
+    """Real calls reach the rare fields that the samples lack."""
+    chance = random.Random(0)
+    for row, call in recorded(shared):
+        if row["dialect"] == "other":
+            continue
+        wire = dialects.read_request(call)
+        is_stream = "event-stream" in row["content_type"]
+        answer = events_in(row["response"]) if is_stream else json.loads(row["response"])
+        in_request, in_answer = list(places(wire.body)), list(places(answer))
+        for _ in range(ROUNDS):
+            body = replaced(wire.body, chance.choice(in_request), chance.choice(ODD))
+            targets = [(d, chance.choice(MODELS)) for d in (wire.dialect, chance.choice(DIALECTS))]
+            check_request(replace(wire, body=body), targets)
+            odd = replaced(answer, chance.choice(in_answer), chance.choice(ODD))
+            text = sse(*odd) if is_stream else json.dumps(odd).encode()
+            check_reply(wire.dialect, text, row["status"])
 
 
 def test_errors_with_any_value_replaced():
@@ -149,7 +171,8 @@ def test_the_limit_on_values():
     body = b'{"messages":[%s{}]}' % (b"{}," * MAX_CONTAINERS)
     with pytest.raises(DecodeError, match="2,000,000 objects"):
         dialects.read_request(exchange(PATHS["openai-chat"], body))
-    assert "2,000,000 objects" in check_reply("openai-chat", body).error.message
+    for reply in (body, b"data:" + b"\n" * 9_000_000):
+        assert "2,000,000 objects" in check_reply("openai-chat", reply).error.message
 
 
 UNDER_A_CAP = """

@@ -277,6 +277,12 @@ def test_anthropic_thinking_moves_between_generations():
     assert "output_config" not in older.body
 
 
+def test_anthropic_always_gets_a_limit():
+    models = ["claude-3-haiku-20240307", "claude-haiku-4-5", "claude-opus-5"]
+    limits = [on(f"anthropic:{model}", chat()).max_output_tokens for model in models]
+    assert limits == [4096, 8192, 24576]
+
+
 def test_anthropic_versions():
     headers = {"anthropic-version": "2026-10-21", "anthropic-beta": "b"}
     wire = replace(sample_request("anthropic"), headers=headers)
@@ -308,6 +314,21 @@ def test_mistral_gets_its_own_spelling():
     assert body["max_tokens"] == 300 and "stream_options" not in body
     ids = [call["id"] for call in body["messages"][2]["tool_calls"]]
     assert ids == [m["tool_call_id"] for m in body["messages"][3:]] == ["call00001", "call00002"]
+
+
+def test_deepseek_gets_the_reasoning_field_that_it_requires():
+    messages = on("deepseek:deepseek-reasoner", sample_request("anthropic")).body["messages"]
+    assert [m.get("reasoning_content") for m in messages] == [None, None, "", None, None]
+
+
+def test_effort_and_streaming_given_as_parameters():
+    parameters = {"reasoning_effort": "low", "stream": True}
+    prepared = on("gemini:gemini-3.5-flash", chat(), parameters=parameters)
+    assert prepared.url.endswith("alt=sse") and "stream" not in prepared.body
+    assert prepared.body["generationConfig"] == {"thinkingConfig": {"thinkingLevel": "LOW"}}
+    streamed = sample_request("openai-chat", stream=True, stream_options={"include_usage": True})
+    body = prepared_for("openai-chat", streamed, parameters={"stream": False}).body
+    assert body.keys().isdisjoint({"stream", "stream_options"})
 
 
 def test_users_rules_override_ours():

@@ -89,6 +89,10 @@ def by_the_sdk(row):
             delta = {k: v for k, v in choice["delta"].items() if k in ("content", "tool_calls")}
             if isinstance(delta.get("content"), list):
                 delta["content"] = "".join(part.get("text", "") for part in delta["content"])
+            for call in delta.get("tool_calls") or []:
+                # Some hosts repeat the name in each fragment, and the SDK would append it again.
+                if call["index"] < len(message.get("tool_calls", [])):
+                    call["function"].pop("name", None)
             message = accumulate_delta(message, {k: v for k, v in delta.items() if v})
     return found[-1] | {"choices": [{"message": message}], "usage": usage}
 
@@ -251,7 +255,9 @@ def test_requests_translate_or_are_skipped_for_a_true_reason(calls, target, reco
         assert all(text in sent for text in [*own, *written_texts(wire.body)]), row["id"]
         assert tool_pairs(back) == tool_pairs(request), row["id"]
         assert [tool.name for tool in back.tools] == [tool.name for tool in request.tools]
-        assert back.tool_choice == request.tool_choice or not request.tools, row["id"]
+        assert not request.tools or (back.tool_choice or "auto") == (
+            request.tool_choice or "auto"
+        ), row["id"]
         assert (back.output_schema is None) == (request.output_schema is None) or prepared.changes
         media = [sum(isinstance(p, Media) for p in parts_of(one)) for one in (request, back)]
         assert media[0] == media[1] or "text/" in json.dumps(wire.body), row["id"]

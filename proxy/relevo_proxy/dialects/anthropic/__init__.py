@@ -15,6 +15,7 @@ from relevo_proxy.dialects.rules import THINKING_BUDGETS, ModelRule
 OLD_VERSION = "2023-06-01"
 """The API version that takes sampling parameters. 2026-10-21 answers 400 to them."""
 
+_ROOM_TO_ANSWER = 8192
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -50,7 +51,10 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
     for name in ("fallbacks", "fallback_credit_token"):
         draft.drop(name, "another model must not answer in this one's place")
     if not draft.get("max_tokens"):
-        limit = min(request.DEFAULT_MAX_TOKENS, rule.max_tokens or request.DEFAULT_MAX_TOKENS)
+        thinking = draft.get("thinking.type") or rule.default_effort
+        limit = _ROOM_TO_ANSWER
+        limit += 0 if thinking in (None, "none", "disabled") else THINKING_BUDGETS["high"]
+        limit = min(limit, rule.max_tokens or limit)
         draft.set("max_tokens", limit)
         draft.note(f"max_tokens set to {limit}: Anthropic requires a limit")
     if budget := draft.number("thinking.budget_tokens"):

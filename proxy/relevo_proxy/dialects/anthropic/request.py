@@ -35,8 +35,6 @@ from relevo_proxy.dialects.parts import (
 from relevo_proxy.dialects.rules import effort_of_budget
 from relevo_proxy.dialects.schemas import as_instruction, for_anthropic, object_schema
 
-DEFAULT_MAX_TOKENS = 8192
-
 _MAX_CACHE_MARKERS = 4
 _RUN_BY_THE_APP = ("bash_", "text_editor_", "computer_", "memory_", "browser_", "wait_")
 _DEFERRED = "deferred tool loading"

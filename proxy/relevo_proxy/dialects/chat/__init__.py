@@ -42,6 +42,10 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
         renamed = [m | {"role": "system"} if m.get("role") == "developer" else m for m in messages]
         draft.set("messages", renamed)
         draft.note("developer messages are sent as system messages")
+    if rule.reasoning_content:
+        blank = {"reasoning_content": ""}
+        turns = draft.body["messages"]
+        draft.set("messages", [blank | m if m.get("tool_calls") else m for m in turns])
     if rule.short_call_ids:
         _shorten_ids(draft)
     if rule.signed_calls:

@@ -12,7 +12,10 @@ from relevo_proxy.dialects.responses import reply, request
 from relevo_proxy.dialects.rules import ModelRule
 
 _MIN_OUTPUT_TOKENS = 16
-_IDS_OPTIONAL = ("message", "function_call", "function_call_output", "custom_tool_call")
+_IDS_OPTIONAL = names(
+    """message additional_tools tool_search_{call,output}
+    {function,custom_tool,shell,apply_patch}_{call,call_output}"""
+)
 
 
 def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
@@ -32,6 +35,9 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
     draft.drop("prompt_cache_options.comparison_response_id")
     if target.stream:
         draft.set("stream", True)
+    if isinstance(items := draft.get("input"), list):
+        # OpenAI infers a message's type from its role, and llama.cpp does not.
+        draft.set("input", [{"type": "message", **item} for item in items])
     if rule.efforts == ():
         draft.drop("reasoning")
         # A model that does not reason refuses to be asked for its reasoning.
@@ -58,7 +64,7 @@ def _is_sealed(item: Json) -> bool:
 
 
 def _without_id(item: Json) -> Json:
-    if "id" not in item or item.get("type", "message") not in _IDS_OPTIONAL:
+    if "id" not in item or str(item.get("type", "message")) not in _IDS_OPTIONAL:
         return item
     if item.get("role") == "assistant" and isinstance(item.get("content"), list):
         # Without its id, only the short form of a message is valid.
