@@ -59,15 +59,8 @@ _REMOTE_SETTINGS = frozenset(
 # Gateways take the provider's key in the body.
 _TOP_LEVEL_SECRETS = ("api_key", "aws_secret_access_key", "aws_session_token", "extra_headers")
 # Most bodies hold none of these, and are never parsed.
-_SIGNS = (
-    b'"mcp',
-    b'"data_sources"',
-    b'"api_',
-    b'"auth_config"',
-    b"Auth",
-    b'"authConfig"',
-    b'"aws_s',
-    b'"extra_headers"',
+_SIGNS = re.compile(
+    rb'"(?:mcp|data_sources|api_|apiAuth|apiKey|auth_?[cC]onfig|aws_s|extra_headers)'
 )
 # A shorter "key" is a placeholder for a local server, and blanking it could damage ordinary text.
 _SHORTEST_SECRET = 12
@@ -109,6 +102,11 @@ def without_credentials(exchange: Exchange) -> Exchange:
     )
 
 
+def header_matters(name: str) -> bool:
+    """Whether `without_credentials` would keep this header or learn a secret from it."""
+    return name in _REQUEST_HEADERS or name in _RESPONSE_HEADERS or _is_secret(name)
+
+
 @lru_cache(maxsize=1024)
 def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) or name.endswith("-auth")
@@ -126,7 +124,7 @@ def _clean(body: bytes, headers: dict[str, str], found: list[str], is_request: b
             # What cannot be inspected cannot be replayed either.
             return b""
     cleaned = plain
-    if is_request and any(sign in plain for sign in _SIGNS):
+    if is_request and _SIGNS.search(plain):
         cleaned = _without_remote_secrets(plain, found)
     for secret in found:
         if len(secret) >= _SHORTEST_SECRET and not secret.isalpha():
@@ -151,26 +149,33 @@ def _without_remote_secrets(body: bytes, found: list[str]) -> bytes:
     return msgspec.json.encode(document) if secrets else body
 
 
-def _scrub(value: Any, secrets: list[str], remote: bool) -> None:
+def _scrub(value: Any, secrets: list[str], remote: bool, in_tools: bool = False) -> None:
     if isinstance(value, list):
         for item in value:
-            _scrub(item, secrets, remote)
+            _scrub(item, secrets, remote, in_tools)
     elif isinstance(value, dict):
         remote = remote or value.get("type") in ("mcp", "mcp_server")
         for name, item in value.items():
             if remote and (name.lower().endswith("headers") or name == "env" or _is_secret(name)):
                 secrets += _strings(item)
                 value[name] = _blanked(item)
+            elif in_tools and name in ("api_key", "apiKey") and isinstance(item, str):
+                secrets.append(item)
+                value[name] = REMOVED
             elif remote and isinstance(item, str) and (url := _URL.fullmatch(item)):
                 value[name] = _bare_url(url, secrets)
             # A JSON Schema's `properties` only describe arguments.
             elif name != "properties":
-                _scrub(item, secrets, remote or name in _REMOTE_SETTINGS)
+                _scrub(
+                    item, secrets, remote or name in _REMOTE_SETTINGS, in_tools or name == "tools"
+                )
 
 
 def _bare_url(url: re.Match[str], secrets: list[str]) -> str:
     """Some hosted servers put the secret in the URL's path, and others in its query."""
-    secrets += filter(None, (url["user"], *_TOKEN_IN_PATH.findall(url["path"])))
+    secrets += filter(
+        None, ((url["user"] or "").rpartition(":")[2], *_TOKEN_IN_PATH.findall(url["path"]))
+    )
     secrets += (part.rpartition("=")[2] for part in url["rest"][1:].split("&") if part)
     return url["scheme"] + url["host"] + _TOKEN_IN_PATH.sub("removed", url["path"])
 

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 import zstandard
 
+from relevo_proxy.credentials import header_matters
 from relevo_proxy.dialects import dialect_of
 from relevo_proxy.log import Log
 from relevo_proxy.metrics import CELL, TROUBLES
@@ -179,6 +180,13 @@ def _is_model_call(path: str) -> bool:
 def _by_name(headers: RawHeaders) -> dict[str, str]:
     named: dict[str, str] = {}
     for raw_name, raw_value in headers:
-        name, value = raw_name.decode().lower(), raw_value.decode("utf-8", "replace")
-        named[name] = f"{named[name]}, {value}" if name in named else value
+        if name := _name_if_wanted(raw_name):
+            value = raw_value.decode("utf-8", "replace")
+            named[name] = f"{named[name]}, {value}" if name in named else value
     return named
+
+
+@lru_cache(maxsize=512)
+def _name_if_wanted(raw_name: bytes) -> str | None:
+    name = raw_name.decode("latin-1").lower()
+    return name if header_matters(name) or name.startswith("x-relevo-") else None

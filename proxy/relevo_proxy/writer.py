@@ -17,7 +17,6 @@ import zstandard
 
 from relevo_proxy.credentials import without_credentials
 from relevo_proxy.dialects import read_reply
-from relevo_proxy.errors import UserError
 from relevo_proxy.keys import PublicKey
 from relevo_proxy.log import Log
 from relevo_proxy.metrics import CELL, TROUBLES
@@ -96,16 +95,18 @@ class Writer:
         waiting = len(queue)
         while waiting:
             records: list[Record] = []
-            size = 0
+            size = freed = 0
             while waiting and size < _BATCH_BYTES:
                 item, held = queue.popleft()
                 waiting -= 1
-                size += held
+                freed += held
                 if record := self._record_of(item):
                     records.append(record)
+                    # A stream was held compressed.
+                    size += max(held, len(getattr(record, "response", b"")))
             if records:
                 self._write(records)
-            self._recorder.written += size
+            self._recorder.written += freed
 
     def _record_of(self, item: Call | Feedback) -> Record | None:
         if isinstance(item, Feedback):
@@ -200,7 +201,7 @@ class Writer:
         try:
             if removed := expire(self._make_root(), time.time() - days * _DAY_S):
                 self._log.note(f"Removed a segment older than keep_days = {days:g}.", removed)
-        except (OSError, UserError) as error:
+        except OSError as error:
             self._log.note(f"Cannot apply keep_days: {_cause(error)}.")
 
 
@@ -213,5 +214,5 @@ def _saw_last_event(exchange: Exchange) -> bool:
 def _cause(error: Exception) -> str:
     if isinstance(error, SegmentTaken):
         return "something else keeps changing it"
-    quotes_no_data = isinstance(error, OSError | lmdb.Error | UserError)
+    quotes_no_data = isinstance(error, OSError | lmdb.Error)
     return str(error).rstrip(".") if quotes_no_data else type(error).__name__

@@ -25,6 +25,7 @@ from mitmproxy.proxy.layers.http._upstream_proxy import HttpUpstreamProxy
 from relevo_proxy.listeners.base_url import BaseUrlListener
 from relevo_proxy.listeners.outbound import Outbound, outbound_for
 from relevo_proxy.listeners.upstream import Upstream
+from relevo_proxy.providers import is_loopback
 
 _SILENCE_LIMIT_S = 86_400
 
@@ -139,8 +140,11 @@ class InterceptListener:
 
     def requestheaders(self, flow: Any) -> None:
         request = flow.request
-        provider = self._provider_at(request.host, request.port)
-        own = request.port == self._port and request.path.startswith("/_relevo/")
+        # The relay checks the token of what is addressed to the proxy itself.
+        own = request.path.startswith("/_relevo/") or (
+            request.port == self._port and is_loopback(request.host)
+        )
+        provider = None if own else self._provider_at(request.host, request.port)
         if not own and flow.client_conn not in self._admitted and not self._admits(flow):
             return
         request.stream = True

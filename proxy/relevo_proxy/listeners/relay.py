@@ -50,6 +50,7 @@ class Relay:
         self._websocket = websocket
         self._connection: Connection | None = None
         self._wake: asyncio.Future[None] | None = None
+        self._waiting: asyncio.Task[Any] | None = None
         self._head = b""
         self._chunked = self._sized = self._unread = False
 
@@ -67,10 +68,9 @@ class Relay:
             data += body
             if self._call:
                 self._call.feed_request(body)
-        connection = self._upstream.idle_connection() if whole else None
-        if connection:
+        if connection := self._upstream.idle_connection():
             await self._exchange(connection, data, whole)
-            if not self._unread:
+            if not (self._unread and whole):
                 return
             self.ending = None
         await self._exchange(await self._upstream.connect(), data, whole)
@@ -122,7 +122,7 @@ class Relay:
                     if not connection.transport.is_closing():
                         connection.transport.resume_reading()
         finally:
-            if upload is None and self.ending == "complete":
+            if self.ending == "complete" and (upload is None or upload.done()):
                 self._upstream.release(connection)
             else:
                 connection.abort()

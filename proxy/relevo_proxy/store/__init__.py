@@ -2,6 +2,7 @@
 
 blocks.py   what a segment holds: a header, then compressed and encrypted runs of records
 files.py    how blocks get into and out of a segment's file, locked and despite damage
+tree.py     lookups in that file that no damage can crash
 writing.py  appending and expiry, which need only the public key
 reading.py  reading and erasing, which need the private key
 """

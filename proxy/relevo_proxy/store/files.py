@@ -10,7 +10,6 @@ power cut, a B-tree that points at unwritten pages, is met by finding the blocks
 
 import fcntl
 import mmap
-import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -22,17 +21,14 @@ import msgspec
 
 from relevo_proxy.errors import UserError
 from relevo_proxy.store.blocks import FORMAT, MARK, Block, Header
+from relevo_proxy.store.tree import Damaged, Tree
 
 SUFFIX = ".mdb"
 
 
-class Damaged(Exception):
-    """The file is not as its writer left it."""
-
-
 def segment_paths(root: Path) -> list[Path]:
     """Oldest first. Folders inside the store count, so copying one in merges it."""
-    return sorted(root.rglob(f"*{SUFFIX}"), key=lambda path: path.name)
+    return sorted(root.rglob(f"*T??????.*{SUFFIX}"), key=lambda path: path.name)
 
 
 @contextmanager
@@ -56,36 +52,32 @@ def put(path: Path, blocks: Sequence[Block]) -> None:
     """Commit blocks to the end of a segment, whose lock the caller holds."""
     # A block just over half a page takes a whole one, and the tree needs a few more.
     room = path.stat().st_size + sum(len(block.body) + 2**17 for block in blocks) + 2**22
-    with lmdb.open(
-        str(path), room, subdir=False, lock=False, sync=False, mode=0o600, lib_version=0
-    ) as environment:
-        with environment.begin(write=True) as transaction:
-            for block in blocks:
-                transaction.put(block.end.to_bytes(8), block.framed(), append=True)
-        # LMDB may leave its last free pages unwritten, which readers would take for truncation.
-        if (size := _size_in_use(environment)) > path.stat().st_size:
-            os.truncate(path, size)
+    file = lmdb.open(str(path), room, subdir=False, lock=False, sync=False, lib_version=0)
+    with file, file.begin(write=True) as transaction:
+        for block in blocks:
+            transaction.put(block.end.to_bytes(8), block.framed(), append=True)
 
 
 def outline(path: Path) -> tuple[Header, Block]:
     """The header and the last block, by way of the tree."""
-    with _cursor(path) as cursor:
-        first = _block_at(cursor, cursor.first())
-        return header_in(first, path), _block_at(cursor, cursor.last())
+    with path.open("rb", buffering=0) as file:
+        tree = Tree(file.fileno())
+        first, last = (_block(next(tree.items(start), (b"", b""))) for start in (b"", None))
+    return header_in(first, path), last
 
 
 def blocks_after(path: Path, position: int, enough: int) -> list[Block]:
     """Blocks from the one that holds `position`, until there are `enough` bytes or no more."""
     blocks: list[Block] = []
-    with _cursor(path) as cursor:
-        more = cursor.set_range((position + 1).to_bytes(8))
-        while more and enough > 0:
-            blocks.append(_block_at(cursor, more))
-            if blocks[-1].end <= position:
+    with path.open("rb", buffering=0) as file:
+        for block in map(_block, Tree(file.fileno()).items((position + 1).to_bytes(8))):
+            if block.end <= position:
                 raise Damaged
-            position = blocks[-1].end
-            enough -= len(blocks[-1].body)
-            more = cursor.next()
+            blocks.append(block)
+            position = block.end
+            enough -= len(block.body)
+            if enough <= 0:
+                break
     return blocks
 
 
@@ -114,25 +106,9 @@ def header_in(block: Block, path: Path) -> Header:
     return header
 
 
-@contextmanager
-def _cursor(path: Path) -> Iterator[lmdb.Cursor]:
-    try:
-        with lmdb.open(str(path), subdir=False, readonly=True, lock=False) as environment:
-            # Touching a mapped page beyond the end of the file would kill the process.
-            if _size_in_use(environment) > path.stat().st_size:
-                raise Damaged
-            with environment.begin(buffers=True) as transaction:
-                yield transaction.cursor()
-    except lmdb.Error:
-        raise Damaged from None
-
-
-def _block_at(cursor: lmdb.Cursor, found: bool) -> Block:
-    block = Block.unframe(cursor.value()) if found else None
-    if block is None or block.end.to_bytes(8) != cursor.key():
+def _block(item: tuple[bytes, bytes]) -> Block:
+    key, value = item
+    block = Block.unframe(value)
+    if block is None or block.end.to_bytes(8) != key:
         raise Damaged
     return block
-
-
-def _size_in_use(environment: lmdb.Environment) -> int:
-    return (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]

@@ -13,6 +13,7 @@ from relevo_proxy.keys import Key, PublicKey, SealError
 from relevo_proxy.records import Record
 from relevo_proxy.store import files
 from relevo_proxy.store.blocks import Block, Cipher, Header
+from relevo_proxy.store.tree import Damaged
 from relevo_proxy.store.writing import remove_abandoned, write_segment
 
 _RECORDS = msgspec.msgpack.Decoder(list[Record])
@@ -133,13 +134,16 @@ class Store:
         return positions
 
     def _paths(self) -> list[Path]:
+        for root in self._roots[1:]:
+            if not root.is_dir():
+                self._problems[root] = f"{root} is not a folder. Correct `stores` in replay.toml."
         paths = (path for root in self._roots for path in files.segment_paths(root))
         return sorted(paths, key=lambda path: path.name)
 
     def _describe(self, path: Path) -> Segment | None:
         try:
             header, last = files.outline(path)
-        except files.Damaged:
+        except Damaged:
             return self._describe_damaged(path)
         if header.public_key != self._public.raw:
             self._problems[path] = (
@@ -154,7 +158,7 @@ class Store:
         self._note_damage(path)
         segment = None
         for block in files.salvage(path):
-            with suppress(files.Damaged, SealError):
+            with suppress(Damaged, SealError):
                 if block.end:
                     self._unpack(path, block)
                     segment = Segment(path.stem, block.end, path, block.written_at)
@@ -195,12 +199,12 @@ class Store:
                 with lock:
                     blocks = files.blocks_after(path, position, enough)
                 if not blocks:
-                    raise files.Damaged
+                    raise Damaged
                 for block in blocks:
                     if block.end <= segment.length:
                         yield block.end, self._unpack(path, block)
                     position = block.end
-        except (files.Damaged, SealError):
+        except (Damaged, SealError):
             self._note_damage(path)
             for block in files.salvage(path):
                 if position < block.end <= segment.length:

@@ -16,6 +16,7 @@ from relevo_proxy.keys import PublicKey
 from relevo_proxy.records import Record
 from relevo_proxy.store import files
 from relevo_proxy.store.blocks import FORMAT, Block, Cipher, Header
+from relevo_proxy.store.tree import Damaged
 
 _PARTIAL = ".partial"
 _BLOCKS_PER_COMMIT = 32
@@ -105,7 +106,7 @@ def check_key(root: Path, public: PublicKey | None) -> None:
     """Refuse to continue a store under a key, or a lack of one, that opens none of it."""
     other = None
     for path in reversed(files.segment_paths(root)):
-        with suppress(files.Damaged, OSError), files.locked(path, 1):
+        with suppress(Damaged, OSError), files.locked(path, 1):
             other = PublicKey(files.outline(path)[0].public_key)
             if other == public:
                 return
@@ -122,14 +123,16 @@ def expire(root: Path, before: float) -> int:
     remove_abandoned(root)
     removed = 0
     for path in files.segment_paths(root):
-        with suppress(FileNotFoundError, TimeoutError), files.locked(path, _PATIENCE_S):
-            try:
+        try:
+            with files.locked(path, _PATIENCE_S):
                 written_at: float = files.outline(path)[1].written_at
-            except files.Damaged:
-                written_at = path.stat().st_mtime
-            if written_at < before:
-                path.unlink()
-                removed += 1
+        except (FileNotFoundError, TimeoutError):
+            continue
+        except (Damaged, OSError, UserError):
+            written_at = path.stat().st_mtime
+        if written_at < before:
+            path.unlink(missing_ok=True)
+            removed += 1
     return removed
 
 

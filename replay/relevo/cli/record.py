@@ -181,9 +181,7 @@ def _public_key(project: "Project", option: str | None) -> "PublicKey | None":
     except UserError as error:
         say(f"Not recording: {error}")
     except OSError as error:
-        say(
-            f"Not recording: {error.filename}: {error.strerror}. Mend it or set RELEVO_PUBLIC_KEY."
-        )
+        say(f"Not recording: {error.filename}: {error.strerror}. Mend it or set RELEVO_PUBLIC_KEY.")
     return None
 
 
