@@ -14,10 +14,14 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from statistics import fmean, stdev
 
 from benchmarks.harness import REPLAY, measure, print_table
 from relevo.project import Project
+from relevo.selection.choose import Wanted, select
+from relevo.selection.weights import weights
 from relevo.signals.correction import is_correction
+from relevo.traffic import open_traffic
 from relevo_proxy.keys import load_key
 from relevo_proxy.records import Exchange, Feedback, Record
 from relevo_proxy.store import append
@@ -136,6 +140,36 @@ def speed(folder: Path, exchanges: int) -> None:
     print_table((f"{calls:,} exchanges", "CPU s", "Wall s", "Peak MB"), rows)
 
 
+def bias(folder: Path, suites: int) -> None:
+    """Default suites under many seeds, where a call passes by its site and fails with a signal."""
+    folder.mkdir()
+    project, chance = Project.find(folder), random.Random(0)
+    records = islice(traffic(2, 1.79e9), 20_000)
+    append(project.state_folder("store"), load_key(create=True).public, records)
+    weighted, plain, hard = [], [], []
+    with open_traffic(project) as found:
+        table = found.table
+        columns = zip(table.ids, found.site_of, found.links.signals, table["error"], strict=True)
+        passes = {
+            id: not signals and chance.random() < (0.95, 0.8, 0.6)[site % 3]
+            for id, site, signals, error in columns
+            if not error
+        }
+        for seed in range(suites):
+            selection = select(found, Wanted(seed=seed))
+            ids = {pick.id for pick in selection.picks}
+            weight = weights(selection.sample, ids)
+            weighted.append(fmean([passes[id] for id in weight], list(weight.values())))
+            plain.append(fmean(passes[id] for id in ids))
+            hard.append(1 - len(weight) / len(ids))
+    rows = [
+        ("All traffic", f"{fmean(passes.values()):.2%}"),
+        ("Weighted", f"{fmean(weighted):.2%} ± {1.96 * stdev(weighted) / suites**0.5:.2%}"),
+        ("Unweighted", f"{fmean(plain):.2%}"),
+    ]
+    print_table((f"Mean of {suites} default suites, {fmean(hard):.0%} hard", "Pass rate"), rows)
+
+
 def corrections() -> None:
     path = Path(__file__).parents[1] / "fixtures" / "signals" / "corrections-test.jsonl"
     turns = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
@@ -159,6 +193,7 @@ def main() -> None:
         folder = (options.folder or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         speed(folder, 20_000 if options.quick else options.exchanges)
+        bias(Path(scratch) / "bias", 5 if options.quick else 100)
     corrections()
 
 

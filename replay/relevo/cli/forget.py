@@ -34,6 +34,11 @@ def command(values: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     from relevo.project import Project
     from relevo.reports.wording import counted, percent, printable
 
+    if sum(value.isalpha() for value in values) > 1:
+        raise UserError(
+            "That would erase everyone who shares any one of those words. Put a full name in "
+            "quotes, or run the command once for each word."
+        )
     project = Project.find()
     with progress("Searching") as update:
         found = find(project, Mentions(values), update)

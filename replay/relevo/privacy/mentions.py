@@ -68,6 +68,8 @@ def _pattern(value: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
         # Chinese and Japanese put no space between words.
         spaced = words[0][0] < "\u2e80"
         before, after = (r"(?<![^\W_])", r"(?![^\W_])") if spaced else ("", "")
+        # Nor is a number the decimals of another.
+        before += r"(?<!\d\.)" if digits.isdigit() else ""
     return re.compile(body), re.compile(before + body + after)
 
 

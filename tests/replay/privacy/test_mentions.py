@@ -27,7 +27,7 @@ from support.traffic import Calls, calls
         ("+1 (415) 555-0132", "call 4155550132", True),
         ("612345678", "96123456781", False),
         ("48213", "order #48213", True),
-        ("48213", "order 148213", False),
+        ("48213", "order 148213, score 0.48213", False),
         ("12345678-Z", "DNI 12345678z", True),
         ("100", "only the token count has it", False),
         ("ana", "data:image/png;base64," + "Ab9" * 90 + "+aNa/xx", False),
