@@ -21,6 +21,7 @@ from relevo_proxy.dialects.preparing import (
     why_not_replayable,
 )
 from relevo_proxy.dialects.reading import (
+    against_limit,
     decode_reply,
     decode_request,
     dialect_of,
@@ -35,6 +36,7 @@ __all__ = [
     "DecodeError",
     "Prepared",
     "Untranslatable",
+    "against_limit",
     "auth_headers",
     "continue_chain",
     "decode_reply",

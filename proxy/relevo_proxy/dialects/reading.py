@@ -1,5 +1,6 @@
 """From recorded bytes to the neutral form."""
 
+import re
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -26,6 +27,7 @@ from relevo_proxy.dialects.table import DIALECTS
 from relevo_proxy.providers import DialectName
 from relevo_proxy.records import Exchange
 
+_OUTPUT_LIMIT = re.compile(rb'"max_output_tokens":\s*(\d{1,9})')
 _MAX_COUNT = 2**31 - 1
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4
@@ -93,7 +95,17 @@ def read_reply(exchange: Exchange) -> Reply:
             return _outage(str(error))
         body = b""
     content_type = exchange.response_headers.get("content-type", "")
-    return decode_reply(dialect, body, content_type, exchange.status)
+    reply = decode_reply(dialect, body, content_type, exchange.status)
+    if dialect == "openai-responses" and (limit := _OUTPUT_LIMIT.search(exchange.request)):
+        return against_limit(reply, int(limit[1]))
+    return reply
+
+
+def against_limit(reply: Reply, limit: int | None) -> Reply:
+    """llama.cpp's Responses API calls an answer completed though the token limit cut it."""
+    if reply.raw_finish == "completed" and reply.usage and reply.usage.tokens.output == limit:
+        return structs.replace(reply, finish="length")
+    return reply
 
 
 def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: int = 200) -> Reply:

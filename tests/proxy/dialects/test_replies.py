@@ -137,6 +137,15 @@ def test_compressed_streams(coding, compress):
     assert coding == "identity" or read(b"\xff" * 50).error.kind == "outage"
 
 
+@pytest.mark.parametrize(("limit", "finish"), [(30, "length"), (31, "tool_calls")])
+def test_a_completed_response_that_used_its_whole_limit_was_cut_by_it(limit, finish):
+    request, response = (
+        b'{"max_output_tokens": %d}' % limit,
+        sample("openai-responses", "reply.json"),
+    )
+    assert read_reply(exchange(PATHS["openai-responses"], request, response)).finish == finish
+
+
 def test_a_call_that_got_no_reply():
     path = PATHS["openai-chat"]
     assert (
