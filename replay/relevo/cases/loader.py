@@ -337,7 +337,9 @@ def _recorded(stored: CaseFile) -> Recorded | None:
     if (recording := stored.recorded) is None:
         return None
     at = recording.at.replace(tzinfo=recording.at.tzinfo or UTC).timestamp()
-    return Recorded(**msgspec.structs.asdict(recording) | {"at": at})
+    fields = msgspec.structs.asdict(recording)
+    fields["at"] = at
+    return Recorded(**fields)
 
 
 def _weighed(case: Case, holders: dict[str, Case], shares: dict[str, float]) -> Case:

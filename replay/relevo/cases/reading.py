@@ -7,7 +7,7 @@ events, without recursion, also lets the limits hold before any work is done.
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,7 +80,7 @@ def parse(data: bytes, source: object, section: str | None = None) -> Any:
 
 
 def _build(data: bytes, source: object, only_section: str | None) -> Any:
-    next_event = yaml.CBaseLoader(data).get_event
+    next_event: Callable[[], Any] = yaml.CBaseLoader(data).get_event
     root: list[Any] = []
     parent: Any = root
     key: Any = _NO_KEY
@@ -89,7 +89,6 @@ def _build(data: bytes, source: object, only_section: str | None) -> Any:
     anchors: dict[str, tuple[Any, int, int, int]] = {}
     values = characters = deepest = 0
     lines = data.decode(errors="replace").lstrip("\ufeff").splitlines() if b" #" in data else None
-    event: Any
     try:
         while (event := next_event()) is not None:
             kind = type(event)
@@ -213,14 +212,15 @@ def places(data: bytes) -> Iterator[Place]:
     end = 0
     event: Any
     for event in yaml.parse(data, yaml.CBaseLoader):
-        if isinstance(event, yaml.CollectionEndEvent):
+        kind = type(event)
+        if issubclass(kind, yaml.CollectionEndEvent):
             where, _, line, start = above.pop()
             counts.pop()
             # A block collection ends where the next token starts, past any comments.
             if event.end_mark.index > event.start_mark.index:
                 end = event.end_mark.index
             yield Place(where, line, start, end)
-        elif isinstance(event, yaml.NodeEvent):
+        elif issubclass(kind, yaml.NodeEvent):
             first, where = event, ()
             if above and above[-1][1]:
                 where = (*above[-1][0], counts[-1])
@@ -230,12 +230,12 @@ def places(data: bytes) -> Iterator[Place]:
                 continue
             elif above:
                 first, where, key = key, (*above[-1][0], getattr(key, "value", "")), None
-            line, start = first.start_mark.line, first.start_mark.index  # type: ignore[union-attr]
-            if isinstance(event, yaml.CollectionStartEvent):
-                above.append((where, type(event) is SequenceStartEvent, line, start))
+            line, start = first.start_mark.line, first.start_mark.index
+            if issubclass(kind, yaml.CollectionStartEvent):
+                above.append((where, kind is SequenceStartEvent, line, start))
                 counts.append(0)
             else:
-                end = event.end_mark.index  # type: ignore[union-attr]
+                end = event.end_mark.index
                 yield Place(where, line, start, end)
 
 

@@ -101,7 +101,7 @@ def _waiting(project: "Project", suites: tuple[str, ...], names: tuple[str, ...]
     from relevo.cases import load_suites
 
     cases = [case for suite in load_suites(project, suites) for case in suite.cases]
-    chosen = {}
+    chosen: dict[str, Case] = {}
     for name in names:
         path = Path(name).resolve()
         found = [c for c in cases if name in (c.id, c.path.stem) or path == c.path.resolve()]

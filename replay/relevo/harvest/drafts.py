@@ -1,6 +1,7 @@
 """A chosen exchange on its way to becoming a case: read whole, then anonymized."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
@@ -25,12 +26,19 @@ from relevo_proxy.dialects import DecodeError
 from relevo_proxy.dialects.neutral import Media, Request, ToolResult, WireRequest
 from relevo_proxy.records import Exchange, Feedback
 
+# A file inside a tool's result or an unknown field: a data URL, or how PNG, JPEG, GIF, RIFF (WebP
+# and WAV) and PDF start in base64.
+_ENCODED_MEDIA = re.compile(
+    rb"(?:;base64,|iVBORw0KGgo|/9j/4|R0lGOD|UklGR|JVBERi0)[A-Za-z0-9+/\\]{64}"
+)
+
 
 class Said(Struct, frozen=True, kw_only=True):
     """All the text of an exchange that can reach a case."""
 
     body: dict[str, Any]
     answer: Answer
+    reasons: tuple[str, ...]
     category: str | None = None
     note: str | None = None
     expected: str | None = None
@@ -82,7 +90,7 @@ def read_drafts(
         except (DecodeError, KeyError):
             left_out["they could not be read whole"] += 1
             continue
-        if _has_media(draft.request) and not keep_media:
+        if not keep_media and _has_media(draft):
             left_out["they hold images, audio or documents"] += 1
         elif dialects.why_not_replayable(draft.request):
             left_out["they use files, tools or state that the provider holds"] += 1
@@ -114,7 +122,8 @@ def _read(traffic: Traffic, pick: Pick, prices: Prices) -> Draft:
     exchange = traffic.exchange(pick.id)
     wire = dialects.strip_opaque(_whole_request(traffic, exchange))
     reply = dialects.read_reply(exchange)
-    cost = reply.usage and prices.cost(exchange.provider, wire.model, reply.usage, exchange.at)
+    usage = reply.usage
+    cost = prices.cost(exchange.provider, wire.model, usage, exchange.at) if usage else None
     all_feedback = traffic.feedback(pick.id)
     feedback = all_feedback[-1] if all_feedback else None
     return Draft(
@@ -126,7 +135,7 @@ def _read(traffic: Traffic, pick: Pick, prices: Prices) -> Draft:
             provider=exchange.provider,
             at=datetime.fromtimestamp(int(exchange.at), UTC),
             answer=answer_of(reply),
-            usage=reply.usage,
+            usage=usage,
             cost_usd=cost and float(f"{cost:.6g}"),
             latency_s=exchange.latency_s and round(exchange.latency_s, 3),
         ),
@@ -151,10 +160,12 @@ def _whole_request(traffic: Traffic, exchange: Exchange) -> WireRequest:
     return wire
 
 
-def _has_media(request: Request) -> bool:
-    parts = [part for message in request.messages for part in message.parts]
+def _has_media(draft: Draft) -> bool:
+    parts = [part for message in draft.request.messages for part in message.parts]
     parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.parts]
-    return any(isinstance(part, Media) for part in parts)
+    return any(isinstance(part, Media) for part in parts) or bool(
+        _ENCODED_MEDIA.search(msgspec.json.encode(_said(draft)))
+    )
 
 
 def anonymize_drafts(
@@ -175,7 +186,8 @@ def anonymize_drafts(
         Document([msgspec.to_builtins(_said(draft)) for draft in turns], partial(_is_kept, turns))
         for turns in conversations.values()
     ]
-    done, blocked = [], {}
+    done: list[Draft] = []
+    blocked: dict[str, str] = {}
     results = anonymizer.anonymize(documents, progress)
     for turns, result in zip(conversations.values(), results, strict=True):
         try:
@@ -197,6 +209,7 @@ def _said(draft: Draft) -> Said:
     return Said(
         body=draft.wire.body,
         answer=draft.recording.answer,
+        reasons=tuple(draft.pick.signals.values()),
         category=draft.category,
         note=draft.note,
         expected=draft.expected,
@@ -217,6 +230,7 @@ def _anonymized(draft: Draft, value: Any, surrogates: dict[str, tuple[str, ...]]
     wire = replace(draft.wire, body=said.body)
     return replace(
         draft,
+        pick=replace(draft.pick, signals=dict(zip(draft.pick.signals, said.reasons, strict=True))),
         wire=wire,
         request=dialects.decode_request(wire),
         recording=replace(draft.recording, answer=said.answer),

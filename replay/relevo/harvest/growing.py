@@ -90,6 +90,8 @@ class Growing:
             added=tuple(self._added),
             total=len(self.cases),
             accepted=accept,
+            waiting=sum(not case.accepted for case in self.cases.values())
+            - accept * len(self._added),
             without_substance=tuple(
                 sorted(i for i, case in self.cases.items() if not tests_substance(case))
             ),

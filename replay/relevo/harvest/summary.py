@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from relevo.cases.model import Case
 
 _NAMED = 3
-_ORIGINS = {"sample": "drawn at random", "failure": "failed", "extreme": "extreme"}
+_ORIGINS = {"sample": "for the sample", "failure": "failed", "extreme": "extreme"}
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -19,6 +20,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     """The ids of the new cases."""
     total: int = 0
     accepted: bool = False
+    waiting: int = 0
+    """The suite's cases that are still in new/."""
     origins: dict[str, int] = {}
     signals: dict[str, int] = {}
     categories: dict[str, int] = {}
@@ -66,13 +69,16 @@ class Summary(Struct, frozen=True, kw_only=True):
             )
         if self.added and self.accepted:
             yield "No detector is perfect: read the cases, or run `replay scan`, before you commit."
-        elif self.added:
-            yield "They run like the rest, but git ignores them until you run `replay accept`."
+        if self.waiting:
+            yield (
+                f"{counted(self.waiting, 'case')} in new/ will run like the rest, but stay out of "
+                "git until you run `replay accept`."
+            )
 
 
-def tallies(cases: Sequence[Case]) -> dict[str, dict[str, int]]:
+def tallies(cases: Sequence[Case]) -> dict[str, Any]:
     """The fields of a summary that count what is in its new cases."""
-    values = defaultdict(set)
+    values = defaultdict[str, set[str]](set)
     for case in cases:
         for kind, surrogates in case.surrogates.items():
             values[kind].update(map(str.casefold, surrogates))

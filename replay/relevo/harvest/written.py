@@ -68,7 +68,7 @@ def add_rows(
             for group in conversations.values()
         ]
         results = anonymizer.anonymize(documents, progress) if documents else []
-        blocked = {}
+        blocked: dict[str, str] = {}
         for (conversation, group), result in zip(conversations.items(), results, strict=True):
             if result.blocked:
                 blocked |= {f"row {row.number}": result.blocked for row in group.values()}

@@ -164,7 +164,7 @@ class _Fixer:
                     text = edit.with_key(text, key, dump({key: value}))
 
         through_files = [shared[name] for name in edit.shared_names(stored) if name in shared]
-        listed = defaultdict(set)
+        listed = defaultdict[str, set[str]](set)
         for surrogates in (stored.surrogates, result.surrogates, *through_files):
             for kind, values in surrogates.items():
                 listed[kind].update(values)

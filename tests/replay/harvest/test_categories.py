@@ -1,0 +1,59 @@
+from collections import Counter
+
+import pytest
+
+from relevo.cases.edit import update
+from support.harvesting import Recorder, cases
+
+TOPICS = {
+    "refund": [
+        "I want a refund for this jacket",
+        "When will my refund arrive?",
+        "Can I get a refund to my card?",
+        "The refund has not been paid back",
+        "Quiero un reembolso, que me devuelvan el dinero",
+        "Please refund what I paid",
+    ],
+    "size": [
+        "Do these trousers come in a larger size?",
+        "Which size fits a tall person?",
+        "The shirt is a size too small",
+        "Is the size chart accurate?",
+        "¿Tenéis esta camisa en una talla más grande?",
+        "I need the dress one size smaller",
+    ],
+    "password": [
+        "I forgot my password",
+        "How do I reset the password?",
+        "The password is rejected at login",
+        "I cannot log in, wrong password",
+        "He olvidado mi contraseña y no puedo entrar",
+        "Where do I change the account password?",
+    ],
+}
+
+
+def test_without_models_the_header_or_the_site_is_the_category(project):
+    traffic = Recorder(project)
+    named, plain = traffic.chat("Do you sell hats?", category="stock"), traffic.chat("And coats?")
+    traffic.harvest()
+    assert traffic.case(named).category == "stock"
+    assert traffic.case(plain).category == traffic.case(plain).site
+
+
+@pytest.mark.models
+def test_topics_get_readable_names_that_later_cases_join(project):
+    traffic = Recorder(project)
+    sent = {traffic.chat(text): topic for topic, texts in TOPICS.items() for text in texts}
+    traffic.harvest(rules_only=False)
+    assert Counter((sent[case.source_id], case.category) for case in cases(project)) == {
+        (topic, topic): 6 for topic in TOPICS
+    }
+
+    for case in cases(project):
+        if case.category == "password":
+            update(project, case.id, category="login")
+    near, far = traffic.chat("I lost my password"), traffic.chat("Who won the football match?")
+    traffic.harvest(rules_only=False)
+    assert traffic.case(near).category == "login"
+    assert traffic.case(far).category == traffic.case(far).site
