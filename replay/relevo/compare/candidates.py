@@ -25,7 +25,7 @@ from relevo.runs.model import Run
 from relevo.stats.clusters import Floats, Mask
 from relevo.stats.decisions import SAFE_ALPHA, holm
 from relevo.stats.estimate import Estimate
-from relevo.stats.intervals import DIFFERENCE, bounded, unbounded
+from relevo.stats.intervals import DIFFERENCE, bounded, relative_change, unbounded
 
 
 def candidate_results(
@@ -114,27 +114,24 @@ def _delta(pair: Pair, population: Population, correction: Correction) -> Delta:
         level = population.mean(np.fmax(before, after)) or 0.0
         return unbounded(population.clusters(after - before), level=level).estimate()
 
-    def ratio(before: Floats, after: Floats) -> float | None:
-        level = population.mean(np.where(np.isnan(after), NAN, before))
-        change = population.mean(after - before)
-        return change / level if level and change is not None else None
+    def change(before: Floats, after: Floats) -> Estimate | None:
+        unpaired = np.isnan(before + after)
+        return relative_change(
+            *(population.clusters(np.where(unpaired, NAN, side)) for side in (before, after))
+        )
 
     def rates(differences: Floats) -> Estimate | None:
         return bounded(population.clusters(differences), DIFFERENCE).estimate()
 
-    columns: dict[CostBasis, Floats] = {
-        "production": candidate.production_cost - baseline.production_cost,
-        "cold": candidate.cold_cost - baseline.cold_cost,
-        "billed": candidate.cost - baseline.cost,
+    bases: dict[CostBasis, tuple[Floats, Floats]] = {
+        "production": (baseline.production_cost, candidate.production_cost),
+        "cold": (baseline.cold_cost, candidate.cold_cost),
+        "billed": (baseline.cost, candidate.cost),
     }
-    basis = next((b for b, column in columns.items() if population.mean(column) is not None), None)
-    costs = (
-        (baseline.cost, candidate.cost)
-        if basis == "billed"
-        else (baseline.cold_cost, candidate.cold_cost)
-        if basis == "cold"
-        else (baseline.fair_cost, candidate.fair_cost)
-    )
+    basis = next((name for name, (a, b) in bases.items() if population.count(a + b >= 0)), None)
+    billed = change(baseline.cost, candidate.cost)
+    headline = billed if basis == "billed" else change(baseline.fair_cost, candidate.fair_cost)
+    latency = change(baseline.latency, candidate.latency)
     plain = rates(pair.difference)
     return Delta(
         pass_rate=correction.apply(plain),
@@ -142,9 +139,11 @@ def _delta(pair: Pair, population: Population, correction: Correction) -> Delta:
         agreement=rates(candidate.agreeing - baseline.agreeing),
         cost_usd=amounts(baseline.cost, candidate.cost),
         latency_s=amounts(baseline.latency, candidate.latency),
-        cost_ratio=ratio(*costs),
+        cost_ratio=headline.value if headline else None,
         cost_basis=basis,
-        latency_ratio=ratio(baseline.latency, candidate.latency),
+        latency_ratio=latency.value if latency else None,
+        cost_change=billed,
+        latency_change=latency,
     )
 
 

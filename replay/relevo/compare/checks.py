@@ -127,8 +127,8 @@ def _classification(
     )
     return Classification(
         suite=suite,
-        precision=float(np.nan_to_num(result.precision).mean()),
-        recall=float(np.nan_to_num(result.recall).mean()),
+        precision=float(np.nan_to_num(result.precision)[~np.isnan(result.recall)].mean()),
+        recall=float(np.nanmean(result.recall)),
         f1=result.macro_f1,
         labels=tuple(sorted(each, key=lambda one: (not one.cases, one.label))),
         confusion=confusion,

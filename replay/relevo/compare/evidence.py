@@ -23,8 +23,11 @@ def weigh_evidence(
     pair: Pair, population: Population, audits: Audits, correction: Correction, margin: float
 ) -> Evidence:
     content_share = population.mean(pair.tested) or 0.0
-    worst = bounded(population.clusters(pair.worst_difference), DIFFERENCE).estimate()
-    worst = correction.apply(worst)
+    scenarios = (
+        correction.apply(bounded(population.clusters(column), DIFFERENCE).estimate())
+        for column in pair.worst_differences
+    )
+    worst = min(filter(None, scenarios), key=lambda one: one.low or 0, default=None)
     unproven = audits.unproven(pair)
     return Evidence(
         enough=content_share >= CONTENT_SHARE and within(worst, margin) and not unproven,
@@ -52,11 +55,13 @@ def plan_confirmation(run: Run, pair: Pair, population: Population) -> Confirmat
     needed = cases_needed(paired * float(np.fmax(error**2, least)), gap)
     digits = max(len(str(needed)) - 2, 0)
     cases = math.ceil(needed / 10**digits) * 10**digits
+    conversations = math.ceil(cases * int(data.count()[0]) / paired)
 
     sides = (pair.candidate,) if run.sides[0].recorded else (pair.baseline, pair.candidate)
     costs = [population.mean(side.fair_cost) for side in sides]
     known = [cost for cost in costs if cost is not None]
     if len(known) < len(costs) or run.judge_cost_usd is None:
-        return Confirmation(cases=cases, cost_usd=None)
+        return Confirmation(cases=cases, conversations=conversations, cost_usd=None)
     judging = run.judge_cost_usd / len(run.cases) * 2 / len(run.sides)
-    return Confirmation(cases=cases, cost_usd=cases * (run.repeats * sum(known) + judging))
+    cost = cases * (run.repeats * sum(known) + judging)
+    return Confirmation(cases=cases, conversations=conversations, cost_usd=cost)

@@ -99,11 +99,11 @@ def group_results(
     """The groups of each kind, the worst first. None is `safe` unless the judges are `trusted`."""
     difference = pair.difference
     paired = ~np.isnan(difference)
-    data, worst = grouping.clusters(difference), grouping.clusters(pair.worst_difference)
+    data, *worst = map(grouping.clusters, (difference, *pair.worst_differences))
 
     def holds(alpha: float) -> Mask:
-        lows = (bounded(one, DIFFERENCE, alpha).low for one in (data, worst))
-        return np.asarray(np.minimum(*lows) > -margin)
+        lows = [bounded(one, DIFFERENCE, alpha).low for one in (data, *worst)]
+        return np.asarray(np.min(lows, axis=0) > -margin)
 
     tested = grouping.clusters(pair.tested).mean() >= CONTENT_SHARE
     safe = holm(holds, grouping.partial & tested & trusted, SAFE_ALPHA)

@@ -56,13 +56,13 @@ class Audits(Struct, frozen=True):
 
 def _result(name: str, uses: list[JudgeUse], tally: Tally) -> JudgeResult:
     agreement = tally.agreement()
+    missed = any(use.controls_caught < use.controls_planted for use in uses)
+    trusted = all(use.controls_planted for use in uses) and not missed
     if agreement and tally.labels >= AUDIT_LABELS:
-        # A person's labels outrank the controls, both ways. Agreeing on good answers alone shows
-        # nothing, since a judge that passes everything does that too.
-        caught_some = tally.both_fail > 0 or not (tally.too_kind or _missed_controls(uses))
-        trusted = caught_some and agreement.value >= AUDIT_AGREEMENT
-    else:
-        trusted = all(use.controls_planted for use in uses) and not _missed_controls(uses)
+        # A person's labels outrank the controls. But a judge that passes everything also agrees on
+        # most answers, so if it has met bad ones, it must have failed some.
+        discerning = trusted or tally.both_fail > 0 or not (tally.too_kind or missed)
+        trusted = discerning and agreement.value >= AUDIT_AGREEMENT
     return JudgeResult(
         name=name,
         model=", ".join(dict.fromkeys(use.model for use in uses)),
@@ -73,10 +73,6 @@ def _result(name: str, uses: list[JudgeUse], tally: Tally) -> JudgeResult:
         kappa=tally.kappa(),
         trusted=trusted,
     )
-
-
-def _missed_controls(uses: list[JudgeUse]) -> bool:
-    return any(use.controls_caught < use.controls_planted for use in uses)
 
 
 class Correction(Struct, frozen=True):

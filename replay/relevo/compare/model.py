@@ -54,7 +54,7 @@ class LabelResult(Struct, frozen=True, kw_only=True):
 
 
 class Classification(Struct, frozen=True, kw_only=True):
-    """One suite's labels. Averages are macro, and count an undefined ratio as zero."""
+    """One suite's labels. Averages are macro, over the expected labels; undefined counts as 0."""
 
     suite: str
     precision: float
@@ -134,6 +134,9 @@ class Delta(Struct, frozen=True, kw_only=True):
     """The headline's change in cost: -0.4 is 40% less."""
     cost_basis: CostBasis | None = None
     latency_ratio: float | None = None
+    cost_change: Estimate | None = None
+    """`cost_usd` as a share of the baseline's, with an interval of its own."""
+    latency_change: Estimate | None = None
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -152,6 +155,8 @@ class Confirmation(Struct, frozen=True, kw_only=True):
     """One run on fresh cases that has an 80% chance of settling the verdict."""
 
     cases: int
+    conversations: int
+    """The independent conversations that those cases must come from."""
     cost_usd: float | None
 
 

@@ -93,6 +93,8 @@ class Scores(Struct, frozen=True, kw_only=True):
     """Known to have failed no check."""
     sure_alike: Floats
     """And to have agreed with the recording."""
+    sure_exact: Floats
+    """Or to have agreed with it at least in every exact check."""
     won: Floats
     """A pairwise judge preferred it. NaN where no such judge decides."""
     cost: Floats
@@ -154,8 +156,10 @@ class Pair(Struct, frozen=True):
 
     @property
     def unsettled(self) -> Mask:
-        own = np.nan_to_num(self.baseline.agreeing, nan=1)
-        return self.answered & (self.candidate.content < 1) & (self.candidate.agreeing < own)
+        baseline, candidate = self.baseline, self.candidate
+        strays = candidate.agreeing < np.nan_to_num(baseline.agreeing, nan=1)
+        strays |= candidate.exact < np.nan_to_num(baseline.exact, nan=1)
+        return self.answered & (candidate.content < 1) & strays
 
     @property
     def ungraded(self) -> Mask:
@@ -165,20 +169,28 @@ class Pair(Struct, frozen=True):
         return gaps & ~(baseline.skipped | candidate.skipped)
 
     @property
-    def worst_difference(self) -> Floats:
+    def worst_differences(self) -> tuple[Floats, Floats]:
         """The difference if all that is ungraded, missing or unsettled went against the candidate.
 
-        Disagreement with the recording counts on both sides, so only the excess tells.
+        Disagreement with the recording counts on both sides, so only the excess tells. It is taken
+        once over all checks and once over the exact ones, which the noise of prose would drown.
         """
         baseline, candidate = self.baseline, self.candidate
         settled = candidate.content
-        ours = settled * candidate.sure + (1 - settled) * candidate.sure_alike
-        theirs = np.where(settled > 0, baseline.sure, baseline.sure_alike) + baseline.ungraded
-        theirs = theirs * (1 - np.nan_to_num(candidate.won))
-        ours = np.nan_to_num(ours) * (1 - candidate.missing)
-        theirs = np.nan_to_num(theirs) * (1 - baseline.missing) + baseline.missing
         graded = ~np.isnan(self.difference) | (self.answered & ~np.isnan(candidate.agreeing))
-        return np.where(graded | self.ungraded, ours - theirs, NAN)
+
+        def worst(their_alike: Floats, our_alike: Floats) -> Floats:
+            ours = settled * candidate.sure + (1 - settled) * our_alike
+            ours = np.nan_to_num(ours) * (1 - candidate.missing)
+            theirs = np.where(settled > 0, baseline.sure, their_alike) + baseline.ungraded
+            theirs = theirs * (1 - np.nan_to_num(candidate.won))
+            theirs = np.nan_to_num(theirs) * (1 - baseline.missing) + baseline.missing
+            return np.where(graded | self.ungraded, ours - theirs, NAN)
+
+        return (
+            worst(baseline.sure_alike, candidate.sure_alike),
+            worst(baseline.sure_exact, candidate.sure_exact),
+        )
 
 
 def _score(trials: list[Trial], rows: dict[str, int]) -> Scores:
@@ -203,8 +215,8 @@ def _score(trials: list[Trial], rows: dict[str, int]) -> Scores:
 
 
 _COLUMNS = (
-    *("passing", "ungraded", "content", "agreeing", "exact", "sure", "sure_alike", "won"),
-    *("cost", "cold_cost", "production_cost", "latency"),
+    *("passing", "ungraded", "content", "agreeing", "exact", "sure", "sure_alike", "sure_exact"),
+    *("won", "cost", "cold_cost", "production_cost", "latency"),
 )
 
 
@@ -231,6 +243,7 @@ def _facts(trial: Trial) -> tuple[float | None, ...]:
         exact,
         sure,
         sure and agreeing is not False,
+        sure and exact is not False,
         (trial.preference == "better" and sure) if pairwise else None,
         trial.cost_usd,
         trial.cold_cost_usd,

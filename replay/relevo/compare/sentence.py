@@ -18,11 +18,12 @@ COST_BASES = {
     "cold": "with no cache",
     "billed": "as billed",
 }
+_NEARLY_ALL = 0.95
 
 
 def sentence(result: CandidateResult, baseline: str, margin: float, sampled: bool) -> str:
     """What was found, how much worse the candidate can be, and the change in cost and latency."""
-    scope = "on your traffic" if sampled else "on these cases only"
+    scope = _scope(result.coverage, sampled)
     difference = result.delta.pass_rate
     bound = _bound(difference)
     if result.verdict == "safe":
@@ -30,10 +31,8 @@ def sentence(result: CandidateResult, baseline: str, margin: float, sampled: boo
     elif result.verdict == "worse":
         finding = f"{result.model} is worse than {baseline} {scope}: {_harm(result, bound)}"
     else:
-        finding = (
-            f"{result.model} is not shown to be as good as {baseline}, or worse, {scope}: "
-            f"{_doubt(result, margin, bound)}"
-        )
+        doubt = _doubt(result, margin, bound)
+        finding = f"{result.model} may or may not be as good as {baseline} {scope}: {doubt}"
     return f"{finding}; {_price(result.delta)}."
 
 
@@ -70,11 +69,22 @@ def advice(result: CandidateResult, margin: float) -> tuple[str, ...]:
         )
     if plan := result.confirmation:
         price = f", about {dollars(plan.cost_usd)}" if plan.cost_usd else ""
+        cases = f"{number(plan.cases)} fresh cases"
+        if plan.conversations < plan.cases:
+            cases += f" from {number(plan.conversations)} conversations"
         steps.append(
-            f"Make one confirmation run of {number(plan.cases)} fresh cases{price}. Do not add "
-            "cases until it passes: that finds a false `safe`."
+            f"Make one confirmation run of {cases}{price}. Adding a few at a time until it passes "
+            "risks a false `safe`."
         )
     return tuple(steps)
+
+
+def _scope(coverage: float | None, sampled: bool) -> str:
+    partial = coverage is not None and 0 < coverage < _NEARLY_ALL
+    if sampled:
+        return f"on {percent(coverage)} of your traffic" if partial else "on your traffic"
+    rest = f", and only {percent(coverage)} of them" if partial else ""
+    return f"(on these cases only{rest})"
 
 
 def _bound(difference: Estimate | None) -> str:
@@ -94,12 +104,11 @@ def _average(difference: Estimate) -> str:
 def _harm(result: CandidateResult, bound: str) -> str:
     difference = result.delta.pass_rate
     groups = (*result.categories, *result.sites, *result.suites, *result.outside_sample)
-    broken: dict[object, Group] = {}
+    whole = result.delta.uncorrected_pass_rate or difference
+    broken: dict[str, Group] = {}
     for group in groups:
-        # A group that is all the cases, or another group over again, adds nothing.
-        if group.verdict == "worse" and group.delta != (
-            result.delta.uncorrected_pass_rate or difference
-        ):
+        # A group that is all the cases adds nothing.
+        if group.verdict == "worse" and group.delta != whole:
             broken.setdefault(group.name, group)
     names = listed([f"“{group.name}”" for group in broken.values()])
     if difference is None:
@@ -122,8 +131,9 @@ def _doubt(result: CandidateResult, margin: float, bound: str) -> str:
         share = f"only {percent(evidence.content_share)}" if evidence.content_share else "none"
         return f"its pass rate is {bound}, but {share} of the cases test what an answer says"
     if not within(difference, margin):
+        link = "and" if difference.value < 0 else "but"
         return (
-            f"its pass rate is {_average(difference)} and could be "
+            f"its pass rate is {_average(difference)} {link} could be "
             f"{bound.removeprefix('at most ')}, past the margin of {points_apart(margin)}"
         )
     if evidence.unproven_judges:
@@ -145,7 +155,7 @@ def _doubt(result: CandidateResult, margin: float, bound: str) -> str:
 
 def _price(delta: Delta) -> str:
     if delta.cost_basis is None:
-        cost = "its change in cost is unknown"
+        cost = "the change in cost is unknown"
     elif delta.cost_ratio is not None:
         cost = (
             f"it costs {_relative(delta.cost_ratio, 'less', 'more')} {COST_BASES[delta.cost_basis]}"
@@ -154,8 +164,10 @@ def _price(delta: Delta) -> str:
         cost = f"it costs {dollars(delta.cost_usd.value)} more a task"
     else:
         cost = "it costs the same"
+    if delta.latency_ratio is None and delta.cost_basis is None:
+        return "its cost and latency are unknown"
     if delta.latency_ratio is None:
-        return f"{cost} and its change in latency is unknown"
+        return f"{cost} and the change in latency is unknown"
     time = _relative(delta.latency_ratio, "less time", "more time", "the same time")
     return f"{cost} and {'takes' if cost.startswith('it ') else 'it takes'} {time}"
 

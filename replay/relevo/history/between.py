@@ -6,7 +6,7 @@ from msgspec import Struct
 from relevo.history.summary import Model, Summary
 from relevo.stats.clusters import Clusters, Floats
 from relevo.stats.estimate import Estimate
-from relevo.stats.intervals import DIFFERENCE, bounded, unbounded
+from relevo.stats.intervals import DIFFERENCE, bounded, relative_change, unbounded
 from relevo_proxy.errors import UserError
 
 
@@ -14,6 +14,8 @@ class Moved(Struct, frozen=True):
     before: Estimate | None
     after: Estimate | None
     delta: Estimate | None
+    change: Estimate | None = None
+    """For an amount, `delta` as a share of `before`."""
 
 
 class ModelChange(Struct, frozen=True, kw_only=True):
@@ -64,7 +66,8 @@ def between(before: Summary, after: Summary) -> Comparison:
     def amounts(old: Floats, new: Floats) -> Moved:
         ends = [unbounded(data(column)) for column in (old, new)]
         delta = unbounded(data(new - old), level=np.fmax(*(end.value for end in ends)))
-        return Moved(ends[0].estimate(), ends[1].estimate(), delta.estimate())
+        change = relative_change(data(old), data(new))
+        return Moved(ends[0].estimate(), ends[1].estimate(), delta.estimate(), change)
 
     def change(old: Model, new: Model) -> ModelChange:
         was, now = columns(old.passes, new.passes)

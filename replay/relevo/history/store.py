@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from msgspec import json, structs
+from msgspec import DecodeError, convert, json, structs
 
 from relevo.compare.model import Report
 from relevo.files import write_atomic
-from relevo.history.summary import Summary
+from relevo.history.summary import FORMAT, Summary
 from relevo.project import Project
 from relevo.runs.model import Run
-from relevo.runs.store import read_versioned
 from relevo_proxy.errors import UserError
 
 
@@ -43,9 +42,14 @@ def load(project: Project, run: str) -> Summary:
         if not found:
             raise UserError(f"There is no run {run!r} in {path.parent}. See: replay history")
         path = path.with_name(f"{found[0]}.json")
-    summary = read_versioned(path, Summary)
-    columns = [*structs.astuple(summary.cases)]
-    columns += (each for m in summary.models for each in (m.passes, m.costs, m.latencies))
-    if not summary.models or len(set(map(len, columns))) > 1:
-        raise UserError(f"{path} is damaged. Restore it from git, or delete it.")
-    return summary
+    return _read(path)
+
+
+def _read(path: Path) -> Summary:
+    try:
+        fields = json.decode(path.read_text("utf-8-sig"), type=dict)
+        if convert(fields.get("format", FORMAT), int) > FORMAT:
+            raise UserError(f"{path} was written by a newer version. Update Relevo to read it.")
+        return convert(fields, Summary)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is damaged: {error}. Restore it from git, or delete it.") from None

@@ -5,7 +5,7 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct, json, to_builtins
+from msgspec import Struct, json, structs, to_builtins
 
 from relevo.compare.model import CandidateResult, ModelResult, Report, Verdict
 from relevo.compare.scores import Population, Scores, score_sides
@@ -67,6 +67,12 @@ class Summary(Struct, frozen=True, kw_only=True):
     models: tuple[Model, ...]
     """The baseline, then the candidates."""
     cases: Cases
+
+    def __post_init__(self) -> None:
+        columns = [*structs.astuple(self.cases)]
+        columns += (each for m in self.models for each in (m.passes, m.costs, m.latencies))
+        if not self.models or len(set(map(len, columns))) > 1:
+            raise ValueError("its lists of cases differ in length")
 
     @classmethod
     def of(cls, run: Run, report: Report) -> Self:

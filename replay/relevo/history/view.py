@@ -108,7 +108,7 @@ def _change(model: ModelChange) -> Table:
             Cell(name),
             Cell(write(before)),
             Cell(write(after)),
-            relative(before, after, moved.delta),
+            relative(before, after, moved.change),
         )
 
     rate = model.pass_rate
@@ -123,7 +123,7 @@ def _change(model: ModelChange) -> Table:
         amount("Latency, mean", model.latency_s, seconds),
     )
     title = " → ".join(dict.fromkeys((model.before, model.after)))
-    return Table(title, ("", "Before", "After", "Difference"), rows)
+    return Table(title, ("", "Before", "After", "Difference"), rows, words=(0, 1, 2, 3))
 
 
 def _value(estimate: Estimate | None) -> float | None:

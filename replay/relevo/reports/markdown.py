@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
 from relevo.compare.model import Report
 from relevo.reports.content import blocks
@@ -21,30 +22,25 @@ def render(report: Report, run: Run) -> str:
 
 
 def write(found: Iterable[Block]) -> str:
-    shown, folded, last = [], [], []
-    for block in found:
-        match block:
-            case Headline(verdict, text):
-                shown.append(f"{_BADGES[verdict]} **{verdict.capitalize()}:** {_text(text)}")
-            case Table():
-                if block.detail:
-                    folded.append(_table(block))
-                    continue
-                if block.header[0] == "":
-                    shown += _fold(folded)
-                    folded = []
-                shown.append(_table(block))
-            case Remarks(title, items):
-                shown += _fold(folded)
-                folded = []
-                shown.append(f"**{_text(title)}**\n\n" + "\n".join(f"- {_text(i)}" for i in items))
-            case Footer(text):
-                last.append(f"<sub>{_text(text)}</sub>")
-    return "\n\n".join([*shown, *_fold(folded), *last]) + "\n"
+    parts: list[str] = []
+    for folded, run in groupby(found, lambda block: isinstance(block, Table) and block.detail):
+        written = map(_block, run)
+        parts += (
+            ["<details><summary>Details</summary>", *written, "</details>"] if folded else written
+        )
+    return "\n\n".join(parts) + "\n"
 
 
-def _fold(tables: list[str]) -> list[str]:
-    return ["<details><summary>Details</summary>", *tables, "</details>"] if tables else []
+def _block(block: Block) -> str:
+    match block:
+        case Headline(verdict, text):
+            return f"{_BADGES[verdict]} **{verdict.capitalize()}:** {_text(text)}"
+        case Table():
+            return _table(block)
+        case Remarks(title, items):
+            return f"**{_text(title)}**\n\n" + "\n".join(f"- {_text(item)}" for item in items)
+        case Footer(text):
+            return f"<sub>{_text(text)}</sub>"
 
 
 def _table(table: Table) -> str:

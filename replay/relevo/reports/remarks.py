@@ -64,9 +64,16 @@ def about_run(report: Report) -> Iterator[str]:
     if report.too_easy:
         yield "These cases are too easy to tell the models apart: nearly all pass. Add harder ones."
     yield from map(about_judge, report.judges)
+    if report.judges and report.spent_usd:
+        spent, judging = dollars(report.spent_usd), dollars(report.judge_cost_usd)
+        yield f"The run cost {spent}. The judges' part, {judging}, is in no figure above."
+    elif report.judges:
+        yield f"The judges cost {dollars(report.judge_cost_usd)}, which is in no figure above."
+    elif report.spent_usd:
+        yield f"The run cost {dollars(report.spent_usd)}."
     if report.monthly_calls and baseline.cost.cold_monthly:
         rate = report.cache_rate
-        cache = f", with {percent(rate)} of input read from cache as in production" if rate else ""
+        cache = f"; cached is at production's rate, {percent(rate)} of input" if rate else ""
         yield f"A month is {counted(round(report.monthly_calls), 'call')}{cache}."
     elif report.scope == "traffic" and not report.monthly_calls:
         yield "There is no monthly cost: that takes at least twelve hours of recorded traffic."
@@ -93,17 +100,7 @@ def footer(report: Report) -> str:
     size = counted(report.cases, "case")
     if report.repeats > 1:
         size += f" × {report.repeats}"
-    spent = f"spent {dollars(report.spent_usd)}" if report.spent_usd else ""
-    if report.judges:
-        spent += f"{', of which ' if spent else ''}judges {dollars(report.judge_cost_usd)}"
-    parts = (
-        f"Run {report.run}",
-        size,
-        f"margin {points_apart(report.margin)}",
-        "95% intervals",
-        spent,
-    )
-    return " · ".join(filter(None, parts))
+    return f"Run {report.run} · {size} · margin {points_apart(report.margin)} · 95% intervals"
 
 
 def _about_model(model: ModelResult) -> Iterator[str]:

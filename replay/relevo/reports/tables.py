@@ -24,7 +24,7 @@ _TOKEN_ROWS = {
     "cache_read": "  plus cache read",
     "cache_write": "  plus cache write",
     "output": "Output tokens",
-    "reasoning": "  of which reasoning",
+    "reasoning": "  incl. reasoning",
 }
 _METRICS: dict[str, tuple[str, Format]] = {
     "pass_rate": ("pass rate", percent),
@@ -51,13 +51,15 @@ def overview(report: Report) -> Table:
     ]
     rate = report.baseline.pass_rate
     first = (report.baseline.model, percent(rate and rate.value), "", "", "", "baseline")
-    header = ("Model", "Pass", "Difference", "Cost", "Time", "Verdict")
+    header = ("Model", "Pass", "Points", "Cost", "Time", "Verdict")
     return Table("", header, (tuple(map(Cell, first)), *rows), words=(0, 5))
 
 
 def side_by_side(baseline: ModelResult, candidate: CandidateResult) -> Table:
     header = ("", baseline.model, candidate.model, "Difference")
-    return Table("", header, (*_quality(baseline, candidate), *_amounts(baseline, candidate)))
+    return Table(
+        "", header, (*_quality(baseline, candidate), *_amounts(baseline, candidate)), (0, 1, 2, 3)
+    )
 
 
 def _quality(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Row]:
@@ -102,22 +104,22 @@ def _amounts(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Row]
             yield (Cell(name), Cell(write(before)), Cell(write(after)), moved)
 
     delta, sides = candidate.delta, (baseline, candidate)
-    yield from row("Cost per task", lambda m: m.cost_usd, dollars, delta.cost_usd, always=True)
+    yield from row("Cost per task", lambda m: m.cost_usd, dollars, delta.cost_change, always=True)
     yield from row("  per passing task", lambda m: m.cost.per_passing_task, dollars)
     if any(m.cost.cold_monthly for m in sides):
-        yield from row("  a month, with cache", lambda m: m.cost.production_monthly, dollars)
-        yield from row("  a month, no cache", lambda m: m.cost.cold_monthly, dollars)
+        yield from row("  a month, cached", lambda m: m.cost.production_monthly, dollars)
+        yield from row("  a month, cold", lambda m: m.cost.cold_monthly, dollars)
     elif any(dollars(m.cost.cold_per_task) != dollars(m.cost_usd) for m in sides) or any(
         dollars(m.cost.production_per_task or m.cost_usd) != dollars(m.cost_usd) for m in sides
     ):
-        yield from row("  production's cache", lambda m: m.cost.production_per_task, dollars)
-        yield from row("  no cache", lambda m: m.cost.cold_per_task, dollars)
+        yield from row("  cached as usual", lambda m: m.cost.production_per_task, dollars)
+        yield from row("  cold, no cache", lambda m: m.cost.cold_per_task, dollars)
 
     yield from row(
         "Latency, mean",
         lambda m: m.mean_latency_s.value if m.mean_latency_s else None,
         seconds,
-        delta.latency_s,
+        delta.latency_change,
         always=True,
     )
     yield from row("  median", lambda m: m.latency_s.p50 if m.latency_s else None, seconds)
@@ -134,13 +136,14 @@ def _amounts(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Row]
 
 
 def relative(before: float | None, after: float | None, paired: Estimate | None) -> Cell:
+    """The change between two amounts, or its `paired` estimate where there is one."""
     if not before or after is None:
         return Cell("")
     if paired is None or paired.low is None or paired.high is None:
         return Cell(change(after / before - 1))
-    ends = Estimate(paired.value / before, max(paired.low / before, -1), paired.high / before)
     tone: Tone = "good" if paired.high < 0 else "bad" if paired.low > 0 else "plain"
-    return Cell(change(ends.value), tone, f"({wording.span(ends, change)})")
+    wide = change(paired.low) != change(paired.high)
+    return Cell(change(paired.value), tone, f"({wording.span(paired, change)})" if wide else "")
 
 
 def groups(title: str, found: Sequence[Group]) -> Table:
@@ -150,7 +153,7 @@ def groups(title: str, found: Sequence[Group]) -> Table:
     shown: list[Group | None] = [*found[:head], None, *found[-2:]] if hidden else [*found]
     rest = (f"{len(hidden):,} more", number(sum(group.cases for group in hidden)), "", "", "")
     rows = tuple(_group(group) if group else tuple(map(Cell, rest)) for group in shown)
-    header = (title, "Cases", "Pass rate", "Difference", "Verdict")
+    header = (title, "Cases", "Pass rate", "Points", "Verdict")
     return Table("", header, rows, (0, 4), tuple(group and group.delta for group in shown))
 
 
@@ -183,7 +186,7 @@ def checks(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Table]
         rows += _check(old, new)
     if rows:
         header = ("Check", "Tests", "Cases", baseline.model, candidate.model)
-        yield Table("", header, tuple(rows), words=(0, 1), detail=True)
+        yield Table("", header, tuple(rows), words=(0, 1, 3, 4), detail=True)
 
 
 def _check(old: GraderResult | None, new: GraderResult) -> Iterator[Row]:
@@ -263,7 +266,7 @@ def thresholds(candidate: CandidateResult, several_suites: bool) -> Table:
         )
         for one in candidate.thresholds
     )
-    return Table("", ("Threshold", candidate.model, "Status"), rows, words=(0, 2))
+    return Table("", ("Threshold", candidate.model, "Status"), rows, words=(0, 1, 2))
 
 
 def limit(threshold: ThresholdResult) -> str:

@@ -1,6 +1,7 @@
 """The report for a terminal, laid out for its width."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -58,7 +59,10 @@ def _block(block: Block, width: int) -> Iterator[str]:
 
 def _table(table: Table, width: int) -> Iterator[str]:
     header = [one_line(name) for name in table.header]
-    columns = [_column(cells) for cells in zip(*table.rows, strict=True)]
+    columns = [
+        _column(cells, place in table.words)
+        for place, cells in enumerate(zip(*table.rows, strict=True))
+    ]
     if not columns:
         return
     widths = _fit(header, columns, table.words, width)
@@ -66,10 +70,12 @@ def _table(table: Table, width: int) -> Iterator[str]:
     plot_width = max((size for size in _PLOT_WIDTHS if size <= spare), default=0)
     plots = _plots(table, plot_width) if any(table.plot) and plot_width else []
 
-    def lines(cells: Sequence[Cell], plot: str, heading: bool = False) -> Iterator[str]:
+    def lines(
+        cells: Sequence[Cell], plot: str, lefts: Sequence[bool], heading: bool = False
+    ) -> Iterator[str]:
         boxes = [
-            _box(cell, size, place in table.words, heading)
-            for place, (cell, size) in enumerate(zip(cells, widths, strict=True))
+            _box(cell, size, left, heading)
+            for cell, size, left in zip(cells, widths, lefts, strict=True)
         ]
         if plots:
             boxes.insert(-1, [plot])
@@ -79,15 +85,18 @@ def _table(table: Table, width: int) -> Iterator[str]:
 
     if table.title:
         yield from map(_bold, _wrap(one_line(table.title), width))
-    yield from lines([Cell(name) for name in header], "", heading=True)
+    # A heading over figures with intervals starts where the figures do.
+    starts = [place in table.words or bool(cells[0].aside) for place, cells in enumerate(columns)]
+    yield from lines([Cell(name) for name in header], "", starts, heading=True)
     yield _dim("─" * (sum(widths) + len(_GAP) * (len(widths) - 1) + (plot_width + 2) * bool(plots)))
+    lefts = [place in table.words for place in range(len(columns))]
     for place, row in enumerate(zip(*columns, strict=True)):
-        yield from lines(row, plots[place] if plots else "")
+        yield from lines(row, plots[place] if plots else "", lefts)
 
 
-def _column(cells: Sequence[Cell]) -> list[Cell]:
+def _column(cells: Sequence[Cell], left: bool) -> list[Cell]:
     """Made printable, and with asides of one width, so that the figures before them line up."""
-    asides = max(len(cell.aside) for cell in cells)
+    asides = 0 if left else max(len(cell.aside) for cell in cells)
     return [
         Cell(
             printable(cell.text).translate({9: " ", 10: " ", 13: " "}),
@@ -109,7 +118,7 @@ def _fit(
     room = width - len(_GAP) * (len(widths) - 1)
     floors = (
         [max(body, 12) for body in bodies],
-        [21 if place in words else max(body, 6) for place, body in enumerate(bodies)],
+        [25 if place in words else body for place, body in enumerate(bodies)],
         [12 if place in words else body for place, body in enumerate(bodies)],
         [1] * len(bodies),
     )
@@ -166,15 +175,25 @@ def _wrap(text: str, width: int) -> list[str]:
     """Fill lines by their width on screen, which `textwrap` does not know for CJK and emoji."""
     lines: list[str] = []
     for word in text.split():
-        if lines and _width(lines[-1]) + 1 + _width(word) <= width:
-            lines[-1] += f" {word}"
-        elif _width(word) <= width:
-            lines.append(word)
-        else:
-            from rich.cells import chop_cells
-
-            lines += chop_cells(word, max(width, 2))
+        for place, piece in enumerate([word] if _width(word) <= width else _pieces(word, width)):
+            glue = "" if place else " "
+            if lines and _width(lines[-1]) + len(glue) + _width(piece) <= width:
+                lines[-1] += glue + piece
+            else:
+                lines.append(piece)
     return lines
+
+
+def _pieces(word: str, width: int, marks: Sequence[str] = (":/", "-_.")) -> list[str]:
+    """Break a long name after its provider or folder, else after a hyphen, else anywhere."""
+    if _width(word) <= width:
+        return [word]
+    if not marks:
+        from rich.cells import chop_cells
+
+        return chop_cells(word, max(width, 2))
+    parts = filter(None, re.split(f"(?<=[{marks[0]}])", word))
+    return [piece for part in parts for piece in _pieces(part, width, marks[1:])]
 
 
 def _width(text: str) -> int:

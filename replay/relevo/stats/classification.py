@@ -15,6 +15,7 @@ class Scores(Struct, frozen=True):
     recall: Floats
     f1: Floats
     macro_f1: Estimate
+    """Over the labels that were expected, so that a stray answer is one error and not a class."""
 
 
 def classify(expected: Ints, given: Ints, weights: Floats, clusters: Ints) -> Scores:
@@ -37,11 +38,12 @@ def classify(expected: Ints, given: Ints, weights: Floats, clusters: Ints) -> Sc
     )
     f1, low, high = (2 * j / (1 + j) for j in (overlap.value, overlap.low, overlap.high))
     # An error lowers two labels, so their errors add up to at most twice the independent variance.
+    real = meant > 0
     below, above = (
-        float(min(reach.sum(), np.sqrt(2 * (reach**2).sum()))) / labels
-        for reach in (f1 - low, high - f1)
+        float(min(reach.sum(), np.sqrt(2 * (reach**2).sum())) / real.sum())
+        for reach in ((f1 - low)[real], (high - f1)[real])
     )
-    macro = float(f1.mean())
+    macro = float(f1[real].mean())
     return Scores(
         hits / np.where(said > 0, said, np.nan),
         hits / np.where(meant > 0, meant, np.nan),

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relevo.stats.clusters import Clusters, Floats, Ints
 from relevo.stats.estimate import Estimate
@@ -21,13 +22,20 @@ Range = tuple[float, float]
 RATE: Range = (0.0, 1.0)
 DIFFERENCE: Range = (-1.0, 1.0)
 
+# Under this many effective clusters the outcomes are too coarse for the normal point, which is
+# raised by _COARSE · (1/clusters − 1/_FEW).
+_FEW = 50
+_COARSE = 3.5
+# Clusters at the end of the range stay possible while there is this chance, as a share of alpha,
+# that all were overlooked. It binds only under 20 effective clusters.
+_OVERLOOKED = 0.6
 # After only a few failures, a score interval rules out "almost none" too soon. So no end is nearer
 # than this share of the clustered t interval's reach...
-_LEAST_REACH = 0.75
+_LEAST_REACH = 0.77
 # ...unless that would use up more than this share of the room left to the end of the range.
 _MOST_ROOM = 0.75
 # An amount not yet seen may lie this many times further from the mean than any that was.
-_UNSEEN = 3.0
+_UNSEEN = 4.0
 
 
 class Intervals(Struct, frozen=True):
@@ -52,12 +60,16 @@ class Intervals(Struct, frozen=True):
 def bounded(data: Clusters, limits: Range = RATE, alpha: float = ALPHA) -> Intervals:
     """The mean of values that cannot leave `limits`: a rate, a score, or a paired difference."""
     mean = np.clip(data.mean(), *limits)
-    slack = z_quantile(alpha) ** 2 * _variance_ratio(data)
+    ratio = _variance_ratio(data)
+    varied = data.sum(np.abs(data.residual())) > 1e-12
+    coarse = varied * _COARSE * np.maximum(ratio - 1 / _FEW, 0)
+    slack = np.maximum(z_quantile(alpha), z_quantile() + coarse) ** 2 * ratio
+    unseen = 1 - (_OVERLOOKED * alpha) ** (1 / data.effective_count())
     least = _LEAST_REACH * _t(data.count(), alpha) * data.standard_error()
     ends = []
     for sign, limit in zip((-1, 1), limits, strict=True):
         room = np.abs(limit - mean)
-        reach = _score_reach(data, sign, room, slack)
+        reach = np.maximum(_score_reach(data, sign, room, slack), unseen * room)
         widened = np.minimum(least, reach + _MOST_ROOM * (room - reach))
         ends.append(mean + sign * np.fmax(reach, widened))
     return Intervals(mean, *ends)
@@ -76,12 +88,25 @@ def unbounded(data: Clusters, *, level: float | Floats | None = None) -> Interva
     if level is None:
         rooms = (mean, np.maximum(_UNSEEN * (most - mean), mean))
     else:
-        room = np.maximum(_UNSEEN * np.maximum(most - mean, mean - least), level / 10)
-        rooms = (room, room)
+        down, up = mean - least, most - mean
+        floor = np.maximum(np.maximum(down, up), level / 10)
+        rooms = (np.maximum(_UNSEEN * down, floor), np.maximum(_UNSEEN * up, floor))
     below, above = (
         _score_reach(data, sign, room, slack) for sign, room in zip((-1, 1), rooms, strict=True)
     )
     return Intervals(mean, mean - below, mean + above)
+
+
+def relative_change(before: Clusters, after: Clusters) -> Estimate | None:
+    """`after / before - 1` for the means of paired amounts. None where `before` is nothing."""
+    (level,), (new_level,) = before.mean(), after.mean()
+    if not level > 0:
+        return None
+    ratio = new_level / level
+    # What a long task adds to both sides cancels here, as it does in the ratio.
+    excess = replace(after, value=(after.value - ratio * before.value) / level + ratio - 1)
+    found = unbounded(excess, level=ratio)
+    return replace(found, low=np.maximum(found.low, -1)).estimate()
 
 
 def proportion(hits: float, total: float) -> Estimate | None:

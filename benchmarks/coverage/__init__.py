@@ -1,0 +1,1 @@
+"""How often the intervals hold the truth, on imagined runs where the truth is known."""

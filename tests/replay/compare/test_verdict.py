@@ -1,0 +1,239 @@
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from relevo.compare import compare, exit_status, outcomes, passed
+from support.runs import case, grade, passes, run_from, run_of, shop_run, trial
+
+
+def only(run):
+    (candidate,) = compare(run).candidates
+    return candidate
+
+
+FORM = grade(True, "finishes", "form")
+
+
+def prose(agrees):
+    return (FORM, grade(agrees, "cosine", "agreement", score=0.9 if agrees else 0.3))
+
+
+def label(agrees):
+    return (FORM, grade(agrees, "same_label", "agreement", exact=True))
+
+
+def test_29_against_30_of_40_is_inconclusive_and_prices_a_confirmation():
+    found = only(run_of(passes(30, 40), passes(29, 40)))
+    assert found.verdict == "inconclusive"
+    assert found.delta.pass_rate.value == -0.025
+    assert "on these cases only" in found.sentence
+    assert "could be 12.9 points lower" in found.sentence
+    assert found.confirmation.cost_usd == pytest.approx(found.confirmation.cases * 0.003)
+    assert f"{found.confirmation.cases} fresh cases" in found.advice[0]
+
+
+def test_ten_percent_disagreement_takes_about_314_cases():
+    baseline = [True] * 38 + [False] * 2
+    candidate = [False] * 2 + [True] * 38
+    assert 314 <= only(run_of(baseline, candidate)).confirmation.cases <= 330
+
+
+@pytest.mark.parametrize(
+    ("size", "verdict"), [(10, "inconclusive"), (72, "inconclusive"), (73, "safe")]
+)
+def test_agreeing_on_every_case_takes_73_of_them(size, verdict):
+    assert only(run_of([True] * size, [True] * size)).verdict == verdict
+
+
+def test_many_turns_of_a_few_conversations_are_not_many_cases():
+    each = {"conversation": [f"chat-{i % 10}" for i in range(300)]}
+    found = only(run_of([True] * 300, [True] * 300, each=each))
+    assert (found.verdict, found.clusters) == ("inconclusive", 10)
+    assert found.confirmation.conversations >= 73
+
+
+def test_repeats_are_averaged_and_never_pooled():
+    once, often = (only(run_of([[True] * k] * 20, [[True] * k] * 20)) for k in (1, 10))
+    assert often.delta.pass_rate == once.delta.pass_rate
+
+
+def test_a_clear_fall_is_worse():
+    report = compare(run_of(passes(95, 100), passes(70, 100)))
+    assert "its pass rate is 25 points lower (at most" in report.candidates[0].sentence
+    assert exit_status(report) == 1
+
+
+def test_a_broken_category_decides_although_the_average_is_fine():
+    found = only(shop_run())
+    assert (found.verdict, found.delta.pass_rate.value) == ("worse", 0)
+    assert "“returns” (100% to 10%)" in found.sentence
+    assert [g.name for g in found.categories if g.verdict == "worse"] == ["returns"]
+
+
+def test_a_broken_call_site_overrules_a_safe_average():
+    each = {"site": ["refunds"] * 12 + ["chat"] * 988}
+    found = only(run_of([True] * 1000, [False] * 12 + [True] * 988, each=each))
+    assert found.delta.pass_rate.low > -0.05
+    assert found.verdict == "worse"
+    assert {g.name: g.verdict for g in found.sites} == {"refunds": "worse", "chat": "safe"}
+
+
+def test_tiny_categories_do_not_hide_a_broken_one():
+    each = {"category": ["returns"] * 10 + [f"rare {i}" for i in range(90)]}
+    found = only(run_of([True] * 90 + [False] * 10, [False] * 9 + [True] * 91, each=each))
+    assert found.categories[0].verdict == "worse"
+
+
+def test_equal_models_are_seldom_flagged_among_twenty_categories():
+    rng = random.Random(0)
+    each = {"category": [f"kind {i % 20}" for i in range(400)]}
+    found = [
+        only(run_of(*([rng.random() < 0.6 for _ in range(400)] for _ in "ab"), each=each))
+        for _ in range(60)
+    ]
+    assert sum(any(g.delta.high < 0 for g in one.categories) for one in found) > 15
+    assert sum(any(g.verdict == "worse" for g in one.categories) for one in found) <= 4
+
+
+def test_many_candidates_raise_the_bar_for_worse():
+    baseline, slightly = [True] * 40, passes(35, 40)
+    assert only(run_of(baseline, slightly)).verdict == "worse"
+    report = compare(run_of(baseline, slightly, baseline, baseline, baseline))
+    assert report.candidates[0].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_form_and_likeness_alone_are_neither_safe_nor_worse(agrees):
+    found = only(run_of([prose(True)] * 500, [prose(agrees)] * 500))
+    assert (found.verdict, found.pass_rate.value) == ("inconclusive", 1)
+    assert found.agreement.value == agrees
+    assert "--judge" in found.advice[0]
+    assert found.confirmation is None
+
+
+@pytest.mark.parametrize(("tested", "verdict"), [(160, "safe"), (159, "inconclusive")])
+def test_four_fifths_of_the_weight_must_test_content(tested, verdict):
+    answers = [True] * tested + [prose(True)] * (200 - tested)
+    assert only(run_of(answers, answers)).verdict == verdict
+
+
+def test_exact_agreement_is_evidence():
+    assert only(run_of([label(True)] * 100, [label(True)] * 100)).verdict == "safe"
+
+
+def test_a_perfect_classifier_is_not_worse_than_a_flawed_recording():
+    found = only(run_of([label(True)] * 500, [label(i % 4 > 0) for i in range(500)]))
+    assert (found.verdict, found.evidence.unsettled) == ("inconclusive", 125)
+    assert "125 unsettled disagreements" in found.sentence
+
+
+def test_disagreement_within_the_baselines_own_is_noise():
+    baseline, candidate = ([label(i % 50 != k) for i in range(600)] for k in (0, 1))
+    assert only(run_of(baseline, candidate)).verdict == "safe"
+
+
+def test_noisy_prose_does_not_hide_a_wrong_tool():
+    baseline, candidate = ([(*label(right), prose(False)[1])] * 200 for right in (True, False))
+    assert only(run_of(baseline, candidate)).verdict == "inconclusive"
+
+
+def test_a_match_that_neither_model_makes_tests_nothing():
+    assert only(run_of([label(False)] * 200, [label(False)] * 200)).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("gap", [None, "missing"])
+@pytest.mark.parametrize("side", [0, 1])
+def test_gaps_are_not_failures_but_stand_in_the_way_of_safe(gap, side):
+    sides = [[True] * 200, [True] * 200]
+    sides[side][:20] = [gap] * 20
+    if side == 0:
+        sides[1][:20] = [False] * 20
+    report = compare(run_of(*sides))
+    (found,) = report.candidates
+    assert (found.verdict, found.paired, found.delta.pass_rate.value) == ("inconclusive", 180, 0)
+    assert found.evidence.worst_case.value == -0.1
+    assert exit_status(report) == (3 if gap else 0)
+    assert any("20 cases" in note for note in report.notes)
+
+
+def test_a_case_that_was_never_tried_is_missing():
+    run = run_of([True] * 5, [True] * 5)
+    assert not compare(replace(run, trials=run.trials[:-1])).complete
+    assert exit_status(compare(replace(run, unjudged=1))) == 3
+
+
+def test_skipped_cases_lie_outside_the_verdict_and_it_says_so():
+    report = compare(run_of([True] * 200, ["skipped"] * 50 + [True] * 150))
+    (found,) = report.candidates
+    assert (found.verdict, found.coverage, report.complete) == ("safe", 0.75, True)
+    assert "only 75% of them" in found.sentence
+    assert found.skip_reasons == {"It has audio.": 50}
+
+
+def test_a_model_that_never_answered_has_unknown_figures():
+    found = only(run_of([True] * 5, ["missing"] * 5))
+    assert found.verdict == "inconclusive"
+    assert (found.pass_rate, found.tokens, found.cost_usd, found.latency_s) == (None,) * 4
+
+
+def test_require_safe_fails_what_is_not_yet_shown():
+    open_, safe = (compare(run_of([True] * n, [True] * n)) for n in (10, 100))
+    assert [exit_status(open_), exit_status(open_, True), exit_status(safe, True)] == [0, 1, 0]
+    assert safe.too_easy
+    assert not compare(shop_run()).too_easy
+
+
+def test_the_sample_estimates_production_and_failures_stand_apart():
+    each = {"origin": ["sample"] * 4 + ["failure"] * 4, "weight": [70, 10, 10, 10, 1, 1, 1, 1]}
+    report = compare(run_of(passes(4, 4) + passes(1, 4), passes(1, 4) + passes(3, 4), each=each))
+    (found,) = report.candidates
+    assert (report.scope, found.cases, found.pass_rate.value) == ("traffic", 8, 0.7)
+    assert (found.failures.cases, found.failures.fixed, found.failures.fixed_by_baseline) == (
+        4,
+        3,
+        1,
+    )
+
+
+def test_written_cases_beside_a_sample_can_still_break():
+    each = {"origin": ["sample"] * 100 + ["written"] * 10}
+    found = only(run_of([True] * 110, passes(100, 110), each=each))
+    assert (found.verdict, found.delta.pass_rate.value) == ("worse", 0)
+    assert "“written cases”" in found.sentence
+
+
+def test_noise_floor_and_flaky_cases():
+    report = compare(run_of([[True, False]] * 5 + [[True, True]] * 15, [[True, True]] * 20))
+    assert report.baseline.noise.value == 0.25
+    assert report.baseline.flaky == tuple(f"support/case-{i}" for i in range(5))
+    assert report.candidates[0].flaky == ()
+
+
+def test_a_failed_check_outweighs_an_ungraded_one():
+    def result(*grades):
+        return passed(trial(case(0), 0, grades))
+
+    assert result(grade(None), grade(False)) is False
+    assert result(grade(None), grade(True)) is None
+    assert result(*prose(False)) is True
+    assert result() is None
+
+
+def test_outcomes_come_worst_first():
+    run = run_of(
+        [True, False, True, True, False, True, prose(True), True],
+        [True, True, "skipped", None, False, [True, False], prose(False), False],
+    )
+    found = outcomes(run)
+    assert [one.change for one in found] == [
+        *("regressed", "regressed", "unsettled", "failed"),
+        *("ungraded", "skipped", "improved", "passed"),
+    ]
+    assert (found[0].candidate_pass, found[1].candidate_pass) == (0, 0.5)
+    assert found[0].reason == "contains: It does not hold the return window."
+
+
+def test_a_run_whose_cases_were_all_erased_still_compares():
+    run = replace(run_from([case(0)], [trial(case(0), 1, True)]), cases=(), trials=())
+    assert only(run).verdict == "inconclusive"

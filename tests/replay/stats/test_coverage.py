@@ -1,0 +1,59 @@
+"""A seeded corner of `python -m benchmarks.coverage`."""
+
+import numpy as np
+import pytest
+from benchmarks.coverage import studies
+from benchmarks.coverage.worlds import Cell, design, draw, main_grid, other_shapes
+
+from relevo.stats.clusters import Clusters
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def test_coverage_and_false_safes(rng):
+    for cell in [*main_grid()[::53], *other_shapes(rng, 10)]:
+        found = studies.measure(cell, 500, rng)
+        for ours in (found["Relevo"], found[studies.PASS_RATE]):
+            assert ours.coverage >= 0.93, cell
+            assert (ours.false_safe or 0) <= 0.05, cell
+            assert ours.narrowest > 0, cell
+
+
+def test_the_simulation_catches_the_naive_interval(rng):
+    found = studies.measure(Cell(200, 20, 0.95, "margin only", likeness=1.0), 1000, rng)
+    assert found["Naive normal"].coverage < 0.7
+    assert found["Clustered t"].false_safe > 0.2
+
+
+def test_the_simulated_truth_is_the_long_run_mean_of_what_the_product_computes(rng):
+    for cell in other_shapes(rng, 20):
+        plan = design(cell, rng)
+        draws = draw(cell, plan, 2000, rng)
+        for values, truth in (
+            (draws.baseline, draws.true_rate),
+            (draws.difference, draws.true_difference),
+        ):
+            means = plan.reduce(values).mean()
+            assert means.mean() == pytest.approx(truth, abs=4.5 * means.std() / 2000**0.5), cell
+            assert Clusters.of(values[0], plan.weight, plan.cluster).mean() == pytest.approx(
+                means[0]
+            )
+
+
+def test_width_is_near_the_paired_t_intervals():
+    assert studies.width_ratios(200)["Relevo"] <= 1.1
+
+
+@pytest.mark.parametrize("sigma", [1.0, 1.5])
+def test_cost_intervals_cover_lognormal_costs(rng, sigma):
+    found = studies.cost_coverage(Cell(50, 50, 1, "none"), sigma, 2000, rng)
+    assert min(found["mean"], found["difference"]) >= 0.9
+
+
+def test_labels_mend_a_biased_judges_interval(rng):
+    plain, corrected = studies.judge_coverage((0.2, 0.6), 200, rng)
+    assert plain < 0.2
+    assert corrected >= 0.93
