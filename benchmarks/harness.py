@@ -1,6 +1,7 @@
 """What every benchmark needs: measured processes, a place for peers, and a table."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -87,3 +88,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         cells = (f"{cell:.3g}" if isinstance(cell, float) and cell < 100 else cell for cell in row)
         print("|", " | ".join(f"{c:.0f}" if isinstance(c, float) else str(c) for c in cells), "|")
     print(flush=True)
+
+
+def recent_node() -> Path:
+    if node := shutil.which("node"):
+        version = subprocess.check_output([node, "--version"], text=True).strip("v\n")
+        if tuple(map(int, version.split("."))) >= (22, 22):
+            return Path(node).parent
+    folder = PEERS / "node"
+    if not (folder / "bin" / "node").exists():
+        create = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge"]
+        subprocess.run([*create, "nodejs>=22.22"], check=True)
+    return folder / "bin"

@@ -1,0 +1,95 @@
+"""A promptfoo configuration, to be run with `promptfoo eval -c FILE -r PROVIDER`.
+
+promptfoo renders variables and expected values as templates, and loads those that start with
+`file://` or `package:`. A case's text must do neither, so it is escaped on the way.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from relevo.cases.writing import dump
+from relevo.exporters.chat import Export, Exported, settings
+from relevo_graders import Check, Judged
+
+_TEMPLATE = re.compile(r"\{(?=[{%#])")
+# A brace or hash on either side of a tag is enough to upset the template engine.
+_SIGNS = re.compile(r"[{}#]")
+_LOADED = ("file://", "package:")
+
+
+def write(cases: Sequence[Exported]) -> Export:
+    lost: Counter[str] = Counter()
+    tests = []
+    for each in cases:
+        asserts = []
+        for check in each.case.checks:
+            found = list(_asserts(check)) if check.role == "content" else []
+            asserts += found
+            if not found:
+                lost[f"the check `{check.grader}`"] += 1
+        test = {
+            "description": each.case.id,
+            "vars": {"messages": _json(each.body["messages"])},
+            "metadata": each.metadata,
+            "options": _plain({k: v for k, v in each.body.items() if k != "messages"}),
+            "assert": asserts,
+        }
+        tests.append({key: value for key, value in test.items() if value})
+    return Export(dump({"prompts": ["{{messages}}"], "providers": ["echo"], "tests": tests}), lost)
+
+
+def _json(value: Any) -> str:
+    # In JSON these signs follow a brace only inside a string, where an escape means the same.
+    return _TEMPLATE.sub(r"\\u007b", json.dumps(value, ensure_ascii=False)).replace(
+        "#}", "#\\u007d"
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if _TEMPLATE.search(value) or "#}" in value:
+        value = _SIGNS.sub(lambda sign: f'{{{{ "{sign[0]}" }}}}', value)
+    return '{{ "" }}' + value if value.startswith(_LOADED) else value
+
+
+def _asserts(check: Check) -> Iterator[dict[str, Any]]:
+    item = settings(check)
+    value = item[check.grader]
+    contains = "contains" if item.get("exact") else "icontains"
+    words = [_plain(str(word)) for word in (value if isinstance(value, list) else [value])]
+    match check.grader:
+        case "contains" | "contains_all":
+            yield {"type": f"{contains}-all", "value": words}
+        case "contains_any":
+            yield {"type": f"{contains}-any", "value": words}
+        case "not_contains":
+            yield {"type": f"not-{contains}-any", "value": words}
+        case "equals" if item["exact"]:
+            yield {"type": "equals", "value": words[0]}
+        case "equals" | "label":
+            same = f"output.trim().toLowerCase() === {_json(str(value).lower())}"
+            yield {"type": "javascript", "value": same}
+        case "regex" | "not_regex" if not value.startswith("(?i"):
+            yield {"type": check.grader.replace("_", "-"), "value": words[0]}
+        case "json_schema":
+            yield {"type": "is-json", "value": _plain(value)}
+        case "cosine":
+            yield {"type": "similar", "value": words[0], "threshold": item["at_least"]}
+        case _ if isinstance(check.spec, Judged):
+            yield {"type": "llm-rubric", "value": _plain(_rubric(check.spec))}
+
+
+def _rubric(judged: Judged) -> str:
+    rubric = judged.rubric
+    scale = [f"{score}: {text}" for score, text in sorted(rubric.levels.items())]
+    passing = f"{rubric.at_least} or more" if scale else f'"{rubric.passes_on}"'
+    reference = [f"Reference: {judged.against}"] if judged.against else []
+    return "\n".join([rubric.question, *scale, *reference, f"The output passes on {passing}."])

@@ -1,0 +1,50 @@
+"""Chat JSONL, as for fine-tuning: a whole conversation a line, and so a call for each answer."""
+
+import hashlib
+from collections.abc import Iterator
+
+import msgspec
+
+from relevo.importers.logged import Json, Logged, PassedOver, chat_reply, from_bodies
+
+_PARAMETERS = (
+    "model",
+    "system",
+    "tools",
+    "tool_choice",
+    "parallel_tool_calls",
+    "response_format",
+    "temperature",
+    "max_tokens",
+)
+
+
+def matches(entry: Json) -> bool:
+    return isinstance(entry.get("messages"), list)
+
+
+def read(entry: Json) -> Iterator[Logged]:
+    # `weight` marks which answers to train on, and is no part of a call.
+    messages = [{k: v for k, v in m.items() if k != "weight"} for m in entry["messages"]]
+    answers = [n for n, message in enumerate(messages) if n and message["role"] == "assistant"]
+    if not answers:
+        raise PassedOver("it has no assistant's answer; import questions alone as a table")
+    parameters = {key: entry[key] for key in _PARAMETERS if entry.get(key) is not None}
+    conversation = hashlib.sha256(msgspec.json.encode(entry)).hexdigest()[:16]
+    for turn in answers:
+        answer = messages[turn]
+        if isinstance(answer.get("content"), list) and "tool_calls" not in answer:
+            calls = any(block["type"] == "tool_use" for block in answer["content"])
+            reply = {
+                **answer,
+                "type": "message",
+                "stop_reason": "tool_use" if calls else "end_turn",
+            }
+        else:
+            reply = chat_reply(answer)
+        yield from_bodies(
+            {**parameters, "messages": messages[:turn]},
+            reply,
+            conversation=conversation,
+            category=entry.get("category"),
+        )

@@ -1,0 +1,90 @@
+"""mitmproxy's flow files: typed netstrings, one flow after another.
+
+They are read here because mitmproxy itself does not install on Python 3.11.
+"""
+
+import re
+from collections.abc import Iterator
+from io import BufferedIOBase
+from typing import Any
+
+from relevo.importers.logged import Json, Logged, PassedOver, timing
+from relevo_proxy.dialects import dialect_of
+
+START = re.compile(rb"(\d{1,12}):")
+_DEEPEST = 32
+
+
+class Damaged(Exception):
+    pass
+
+
+def values(file: BufferedIOBase, largest: int) -> Iterator[Any]:
+    while head := file.read(1):
+        while head[-1:].isdigit() and len(head) < 13 and (byte := file.read(1)):
+            head += byte
+        if not START.fullmatch(head) or int(head[:-1]) > largest:
+            raise Damaged
+        data = head + file.read(int(head[:-1]) + 1)
+        try:
+            yield _value(data, 0, 0)[0]
+        except (ValueError, TypeError, IndexError):
+            raise Damaged from None
+
+
+def _value(data: bytes, at: int, depth: int) -> tuple[Any, int]:
+    """The value that starts at `at`, as LENGTH:PAYLOAD and a type mark, and where it ends."""
+    length = START.match(data, at)
+    if not length or depth > _DEEPEST:
+        raise Damaged
+    start = length.end()
+    end = start + int(length[1])
+    mark = chr(data[end])
+    if mark in "]}":
+        items = []
+        while start < end:
+            item, start = _value(data, start, depth + 1)
+            items.append(item)
+        return items if mark == "]" else dict(zip(items[::2], items[1::2], strict=True)), end + 1
+    payload = data[start:end]
+    match mark:
+        case ",":
+            return payload, end + 1
+        case ";":
+            return payload.decode(errors="replace"), end + 1
+        case "#" | "^":
+            return int(payload) if mark == "#" else float(payload), end + 1
+        case "!" | "~":
+            return payload == b"true" if mark == "!" else None, end + 1
+    raise Damaged
+
+
+def matches(entry: Json) -> bool:
+    return "client_conn" in entry
+
+
+def read(flow: Json) -> Iterator[Logged]:
+    request, response = flow.get("request"), flow.get("response")
+    if not request or request["method"] != b"POST":
+        raise PassedOver("it is not a call to a model")
+    path = request["path"].decode()
+    if not dialect_of(path.partition("?")[0]):
+        raise PassedOver("it is not a call to a model")
+    if not response or not response["content"] or not request["content"]:
+        raise PassedOver("it was saved without its bodies")
+    headers = _headers(request)
+    # In transparent mode `host` is only an address.
+    host = headers.get("host") or request["authority"].decode() or request["host"]
+    yield Logged(
+        url=f"{request['scheme'].decode()}://{host}{path}",
+        request_headers=headers,
+        request=request["content"],
+        status=int(response["status_code"]),
+        response_headers=_headers(response),
+        response=response["content"],
+        **timing(request["timestamp_start"], response["timestamp_end"]),
+    )
+
+
+def _headers(message: Json) -> dict[str, str]:
+    return {name.decode().lower(): value.decode("latin-1") for name, value in message["headers"]}

@@ -1,0 +1,173 @@
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from relevo.importers import entries as entries_module
+from relevo.importers.bringing import open_source
+from relevo.importers.entries import Entry, entries
+from relevo.importers.logs import LogReader
+from relevo_proxy.dialects import decode_request, read_reply, read_request
+from relevo_proxy.dialects.neutral import Tokens
+from relevo_proxy.errors import UserError
+from relevo_proxy.providers import BUILT_IN
+
+SAMPLES = Path(__file__).parents[3] / "fixtures" / "imports"
+TIMED = [
+    "calls.har",
+    "calls.flows",
+    "litellm.jsonl",
+    "litellm-spend.json",
+    "langfuse-api.json",
+    "langfuse-blob.jsonl",
+    "langfuse-blob.csv",
+    "otel.jsonl",
+]
+BATCHES = {
+    "openai": ["openai-batch-output.jsonl", "openai-batch-input.jsonl"],
+    "anthropic": ["anthropic-batch.jsonl"],
+    "gemini": ["gemini-batch.jsonl"],
+}
+
+
+def read(*paths):
+    reader = LogReader(BUILT_IN, b"secret", set())
+    sources = [open_source(SAMPLES / path, {}, None) for path in paths]
+    assert not any(source.is_table for source in sources)
+    exchanges = [e for path, found, _ in sources for e in reader.exchanges(path, found)]
+    reader.finish()
+    return exchanges, reader
+
+
+def assert_is_the_call(exchange, provider="openai"):
+    request, reply = decode_request(read_request(exchange)), read_reply(exchange)
+    assert exchange.provider == provider
+    assert [m.role for m in request.messages] == ["system", "user", "assistant", "tool"]
+    assert request.messages[1].text == "¿Dónde está el pedido 48213? Soy Marta Olmedo."
+    assert json.loads(request.messages[2].tool_calls[0].arguments) == {"id": "48213"}
+    assert [tool.name for tool in request.tools] == ["find_order"]
+    assert (reply.text, reply.finish) == ("El pedido 48213 llega el martes.", "stop")
+    assert "sk-fixture" not in repr(exchange)
+    return request, reply
+
+
+@pytest.mark.parametrize("name", TIMED)
+def test_every_log_format_gives_the_same_call(name):
+    (exchange,), reader = read(name)
+    request, reply = assert_is_the_call(exchange)
+    assert (request.model, request.temperature, request.max_tokens) == ("gpt-4.1-mini", 0.2, None)
+    assert (exchange.at, exchange.latency_s) == (1798794000, 1.5)
+    assert reply.usage.tokens == Tokens(input=20, cache_read=100, output=15, reasoning=5)
+    assert reader.faults == []
+
+
+@pytest.mark.parametrize("provider", BATCHES)
+def test_a_batch_is_joined_to_its_results(provider):
+    (exchange,), _ = read(*BATCHES[provider])
+    _, reply = assert_is_the_call(exchange, provider)
+    assert reply.usage.tokens == Tokens(input=20, cache_read=100, output=15, reasoning=5)
+
+
+def test_half_a_batch_says_what_is_missing():
+    exchanges, reader = read("openai-batch-input.jsonl")
+    assert exchanges == []
+    assert "result files in one command" in "".join(reader.lines())
+
+
+def test_a_chat_gives_a_call_for_each_answer():
+    (first, last), _ = read("chat.jsonl")
+    assert read_reply(first).tool_calls[0].name == "find_order"
+    assert assert_is_the_call(last)[1].usage is None
+    assert first.conversation == last.conversation
+
+
+def test_a_gateways_request_is_put_in_the_dialect_of_its_reply(tmp_path):
+    asked = json.loads((SAMPLES / "anthropic-batch.jsonl").read_text().splitlines()[0])["params"]
+    logged = json.loads((SAMPLES / "litellm-spend.json").read_text())[0]
+    (tmp_path / "log.json").write_text(json.dumps({**logged, "proxy_server_request": asked}))
+    (exchange,), _ = read(tmp_path / "log.json")
+    assert_is_the_call(exchange)
+
+
+@pytest.mark.parametrize("name", ["calls.har", "otel.jsonl"])
+def test_as_windows_saves_it_and_compressed(tmp_path, name):
+    saved = b"\xef\xbb\xbf\r\n" + (SAMPLES / name).read_bytes().replace(b"\n", b"\r\n")
+    path = tmp_path / f"{name.upper()}.gz"
+    path.write_bytes(gzip.compress(saved))
+    assert read(path)[0] == read(name)[0]
+
+
+def test_bad_lines_are_named_and_the_rest_comes_in_once(project, replay):
+    good = (SAMPLES / "langfuse-blob.jsonl").read_text().splitlines()[0]
+    odd = good.replace("2027-01-01 09:00:00.000000", "Marta's birthday")
+    Path("log.jsonl").write_text(f'{{"Marta\n{good}\n\n{odd}\n')
+    for added in (1, 0):
+        done = replay("import", "log.jsonl", status=2)
+        assert f"Sealed {added} calls" in done.stdout
+        assert "log.jsonl: line 1 is not valid JSON" in done.stderr
+        assert "log.jsonl: line 4 has a start or end time that is not like" in done.stderr
+        assert "Marta" not in done.stdout + done.stderr
+    (line,) = replay("traffic", "--each", "--json").stdout.splitlines()
+    assert json.loads(line)["tokens"]["cache_read"] == 100
+    replay("harvest", "--all", "--rules-only")
+    written = b"".join(
+        path.read_bytes() for path in project.root.glob("[.e]*/**/*") if path.is_file()
+    )
+    assert b"llega el martes" in written
+    assert b"Olmedo" not in written
+
+
+def test_limits(tmp_path, monkeypatch):
+    path = tmp_path / "log.json"
+    path.write_text("[" * 200_000)
+    with pytest.raises(UserError, match="nested too deeply"):
+        list(entries(path))
+    monkeypatch.setattr(entries_module, "LARGEST_DOCUMENT", 2**20)
+    bomb = tmp_path / "log.json.gz"
+    bomb.write_bytes(gzip.compress(b"[\n" + b" " * 2**22))
+    with pytest.raises(UserError, match="over 1 MB"):
+        list(entries(bomb))
+
+
+ENTRIES = [
+    entry.value
+    for name in [*TIMED, "chat.jsonl"]
+    if not name.endswith(".csv")
+    for entry in entries(SAMPLES / name)
+]
+ODD = st.sampled_from([None, True, -1, 1e300, "", "Marta", b"\xff", [], [[]], [{}], {}, {"a": 1}])
+
+
+def damaged(data, value):
+    if not isinstance(value, dict | list) or not value or data.draw(st.integers(0, 9)) == 9:
+        return data.draw(ODD)
+    copy = value.copy()
+    key = data.draw(st.sampled_from(list(copy) if isinstance(copy, dict) else range(len(copy))))
+    copy[key] = damaged(data, copy[key])
+    return copy
+
+
+@settings(max_examples=1500)
+@given(st.data())
+def test_any_damaged_entry_is_a_sound_call_or_a_fault_that_quotes_nothing(data):
+    entry = Entry("line 1", damaged(data, data.draw(st.sampled_from(ENTRIES))))
+    reader = LogReader(BUILT_IN, b"secret", set())
+    exchanges = list(reader.exchanges(SAMPLES, [entry]))
+    for exchange in exchanges:
+        assert read_reply(exchange).finish
+    assert "Marta" not in f"{reader.faults}{reader.passed_over}"
+
+
+@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(["calls.flows", "calls.har"]), st.integers(0, 2200), st.binary(max_size=3))
+def test_any_damaged_file_is_read_or_refused(tmp_path, name, at, patch):
+    sound = (SAMPLES / name).read_bytes()
+    path = tmp_path / name
+    path.write_bytes(sound[:at] + patch + sound[at + len(patch) :] if patch else sound[:at])
+    try:
+        assert len(read(path)[0]) <= 1
+    except UserError as error:
+        assert name in str(error)
