@@ -112,7 +112,7 @@ def _count_stops(supervisor: int | None, log: Log) -> list[None]:
     def report(_: object, context: dict[str, Any]) -> None:
         # The default handler prints the objects involved, and they may hold customers' text.
         error = context.get("exception")
-        if error and not isinstance(error, OSError):
+        if error and not isinstance(error, OSError | asyncio.CancelledError):
             frames = traceback.extract_tb(error.__traceback__)
             place = f" in {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
             log.note(f"Internal error: {type(error).__name__}{place}. Please report it.")

@@ -52,11 +52,13 @@ class InterceptListener:
         upstreams: Mapping[str, Upstream],
         token: str | None,
         authority: Path,
+        ca_file: Path | None,
     ) -> None:
         self._relay = relay
         self._upstreams = upstreams
         self._token = token
         self._authority = authority
+        self._ca_file = str(ca_file) if ca_file else ssl.get_default_verify_paths().cafile
         self._admitted: weakref.WeakSet[Any] = weakref.WeakSet()
         self._ready = asyncio.Event()
         self._server = proxyserver.Proxyserver()
@@ -87,6 +89,8 @@ class InterceptListener:
             confdir=str(self._authority),
             connection_strategy="lazy",
             upstream_cert=False,
+            # Only for an outbound proxy that speaks TLS. The relay verifies the providers.
+            ssl_verify_upstream_trusted_ca=self._ca_file,
             http2=False,
             # An upgraded connection is then relayed as bytes, not frames.
             websocket=False,

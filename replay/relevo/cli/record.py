@@ -101,7 +101,8 @@ def command(
     def path(name: str | None) -> Path | None:
         return project.root / Path(name).expanduser() if name else None
 
-    provider_tls = sockets.provider_tls(path(settings.ca_file))
+    ca_file = path(settings.ca_file)
+    provider_tls = sockets.provider_tls(ca_file)
     certificate = path(settings.tls_cert)
     tls = sockets.listener_tls(certificate, path(settings.tls_key)) if certificate else None
     sock = sockets.listen(host, port)
@@ -117,7 +118,13 @@ def command(
         lines, authority = _intercept_lines(address, token)
         from relevo_proxy.listeners.intercept import InterceptListener
 
-        front = partial(InterceptListener, upstreams=upstreams, token=token, authority=authority)
+        front = partial(
+            InterceptListener,
+            upstreams=upstreams,
+            token=token,
+            authority=authority,
+            ca_file=ca_file,
+        )
     else:
         base = f"{origin}/_token/$RELEVO_TOKEN" if token else origin
         lines = _base_url_lines(base, providers, project.config.providers)
