@@ -9,7 +9,6 @@ which needs root. promptfoo needs Node 22.22 or later; without it, micromamba in
 import argparse
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -19,7 +18,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.harness import (
-    PEERS,
     REPLAY,
     Measured,
     loopback_only,
@@ -27,6 +25,7 @@ from benchmarks.harness import (
     node_peer,
     print_table,
     python_peer,
+    recent_node,
 )
 
 PORT = 8400
@@ -46,18 +45,6 @@ from inspect_ai.solver import generate
 def shop():
     return Task(dataset=json_dataset("rows.jsonl"), solver=generate(), scorer=includes())
 """
-
-
-def recent_node() -> Path:
-    if node := shutil.which("node"):
-        version = subprocess.check_output([node, "--version"], text=True).strip("v\n")
-        if tuple(map(int, version.split("."))) >= (22, 22):
-            return Path(node).parent
-    folder = PEERS / "node"
-    if not (folder / "bin" / "node").exists():
-        create = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge"]
-        subprocess.run([*create, "nodejs>=22.22"], check=True)
-    return folder / "bin"
 
 
 def write_inputs(folder: Path, count: int) -> None:

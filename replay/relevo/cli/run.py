@@ -1,7 +1,9 @@
 """`replay --against`, which is short for `replay run --against`."""
 
 import gc
+import importlib
 import json
+import os
 import signal
 import sys
 from typing import Any
@@ -178,8 +180,7 @@ def command(
     """
     if more_models and not against:
         raise click.UsageError(f"Unexpected {more_models[0]!r}. Models follow --against.")
-    # Imports and loading make many objects and no garbage, which the collector would only rescan.
-    gc.set_threshold(100_000, 50, 100)
+    _start_lightly()
 
     from relevo import api
     from relevo.engine.options import Display
@@ -202,7 +203,6 @@ def command(
         say(f"Error: {error}")
         sys.exit(_INCOMPLETE)
     except KeyboardInterrupt:
-        say("Stopped. Every finished call is saved; continue with: replay --resume")
         sys.exit(_INCOMPLETE)
 
     from relevo import reports
@@ -214,7 +214,18 @@ def command(
         click.echo(reports.render(format_, report, run).removesuffix("\n"))
         if not report.complete:
             say(f"The run is incomplete. Continue with: replay --resume {run.id}")
+    gc.freeze()  # Else the interpreter scans every trial once more on its way out.
     sys.exit(exit_status(report, require_safe=require is not None))
+
+
+def _start_lightly() -> None:
+    # Imports and loading make many objects and no garbage, which the collector would only rescan.
+    gc.set_threshold(100_000, 50, 100)
+    # NumPy's BLAS starts a spinning thread per core, which the statistics never use. torch may.
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        importlib.import_module("numpy")
+        del os.environ["OPENBLAS_NUM_THREADS"]
 
 
 def _show_dry_run(dry: Any, format_: str) -> None:

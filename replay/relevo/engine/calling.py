@@ -102,7 +102,7 @@ def _quote_row(
         trials = list(_recording(first, quoter.prices) if recorded else kept)
         work.trials.update({(t.case, 0, t.repeat): t for t in trials})
         if not trials:
-            skipped[0] = "nothing was recorded" if recorded else "the earlier run has no answer"
+            skipped[0] = "no answer was recorded" if recorded else "the earlier run has no answer"
     if 0 in skipped or len(skipped) == len(row) - 1:
         why = skipped.get(0) or skipped[1]
         skipped |= dict.fromkeys(quotes, f"the other side was skipped: {why}")
@@ -118,7 +118,9 @@ def _trial(job: Job, repeat: int, status: Status, note: str) -> Trial:
 
 
 def _recording(job: Job, prices: Prices) -> Iterator[Trial]:
-    if (recorded := job.case.recorded) and recorded_model(job.case):
+    recorded = job.case.recorded
+    # An outage in production is no more the model's failure than one in a replay.
+    if recorded and recorded_model(job.case) and recorded.answer.finish not in ("error", "cut"):
         trial = Trial(
             case=job.case.id, side=0, answer=recorded.answer, latency_s=recorded.latency_s
         )

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from relevo.engine.client import Client
+from relevo.engine.embedding import open_embedder
 from relevo.engine.judging import PaidJudge, judgements, refuse_self_judging
 from relevo.engine.options import Display, Limits
 from relevo.engine.plan import Job, Plan
@@ -14,8 +15,6 @@ from relevo.engine.targets import Target, resolve
 from relevo.project import Project
 from relevo.runs.journal import Slot
 from relevo.runs.model import AuditPair, JudgeUse, Trial
-from relevo.runs.shelf import Shelf
-from relevo.runs.store import cache_folder
 from relevo_graders import (
     PAIRWISE_HASH,
     Answer,
@@ -31,7 +30,6 @@ from relevo_graders import (
     plant_pairwise,
     rubric_hash,
 )
-from relevo_graders.embedder import DEFAULT_MODEL
 from relevo_proxy.errors import UserError
 
 # Enough answers at once to fill the embedder's batches, on a cluster too.
@@ -109,13 +107,7 @@ class Grading:
         """Find all that would keep a check from working, before any answer is paid for."""
         limits = self._limits
         if limits.embeddings and self._needs("embedder"):
-            from relevo.workers import workers
-
-            self._embedder = Embedder(
-                resources.enter_context(workers(limits.cluster)),
-                Shelf(cache_folder(self._project, "embeddings")),
-                limits.embedding_model or DEFAULT_MODEL,
-            )
+            self._embedder = open_embedder(self._project, limits, self._display, resources)
         for check, job in self._checks.values():
             try:
                 check.spec.prepare(self._services(job))
@@ -149,6 +141,7 @@ class Grading:
         await self._client.each(groups, one, 1)
 
     async def grade_all(self, trials: dict[Slot, Trial]) -> None:
+        before = {paid: (paid.lost, paid.problem) for paid in self._paid.values()}
         try:
             await self._grade(trials)
         except CheckError as error:
@@ -157,6 +150,8 @@ class Grading:
             self.notes.append(f"{error} Then grade the cosine checks with: replay --regrade")
             self._embedder = None
             self._client.go_on()
+            for paid, state in before.items():
+                paid.lost, paid.problem = state
             await self._grade(trials)
         await self._prefer(trials)
 
@@ -201,10 +196,6 @@ class Grading:
             grades = await grade(checks, task, answers[slot], self._services(job))
             trials[slot] = replace(trials[slot], grades=grades)
 
-        if self._embedder:
-            from relevo.engine.downloads import announce_embedding_model
-
-            announce_embedding_model(self._embedder.model, self._limits, self._display)
         slow = self._embedder or (self._judges and self._needs("judge"))
         at_once = _EMBEDDING_AT_ONCE if self._embedder else self._client.concurrency
         await self._each("Grading" if slow else None, list(answers), one, at_once)

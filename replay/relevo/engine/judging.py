@@ -50,14 +50,15 @@ class PaidJudge:
             result = await client.call(judge_ask(self.target, system, message, None))
             self._structured = self._structured and result.status != "answered"
         priced = client.quoter.prices.tariff(self.target.provider_name, self.target.model)
-        if result.reply and not priced and not result.charged_usd:
+        if result.reply and not (result.reply.usage and (priced or result.charged_usd)):
             client.budget.judge_usd = None
         elif client.budget.judge_usd is not None:
             client.budget.judge_usd += result.charged_usd
         client.save()
         if result.status == "answered" and result.reply:
             return result.reply.text
-        self.lost += result.status == "missing"
+        # A judge that rambles past its limit would do so again, so resuming would not help.
+        self.lost += result.status == "missing" and not result.cut_at
         self.problem = self.problem or result.note
         return None
 

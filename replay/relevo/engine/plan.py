@@ -25,6 +25,7 @@ from relevo.runs.model import Side
 from relevo_graders import Task
 from relevo_proxy.dialects import DecodeError, decode_request
 from relevo_proxy.dialects.neutral import Request, WireRequest
+from relevo_proxy.dialects.table import DIALECTS
 from relevo_proxy.errors import UserError
 
 _MOST_PROMPT_BYTES = 16 << 20
@@ -118,6 +119,7 @@ class _Models:
 
     def __init__(self, project: Project, experiment: Experiment, earlier: Side | None) -> None:
         self._project = project
+        self._providers = project.providers
         self._experiment = experiment
         self._earlier = earlier
         self._resolved: dict[tuple[str, str | None], Target] = {}
@@ -127,6 +129,12 @@ class _Models:
         provider = case.recorded.provider if case.recorded else usual
         if name is None:
             name = self._baseline(suite, case)
+            if name == recorded_model(case) and provider not in self._providers:
+                raise UserError(
+                    f"{case.path} was recorded on the provider {provider!r}, which is not set up. "
+                    f"Give its url under [providers.{provider}] in replay.toml, or pass "
+                    "--baseline MODEL or --baseline recorded."
+                )
         elif provider is None and ":" in (baseline := self._named_baseline(suite) or ""):
             provider = baseline.partition(":")[0]
         if (name, provider) not in self._resolved:
@@ -293,6 +301,10 @@ def _read_prompt(path: Path) -> str:
 
 
 def _decoded(case: Case, wire: WireRequest) -> Request:
+    # A header such as Host would let a case file steer a call, and the key with it.
+    for name, value in wire.headers.items():
+        if name not in DIALECTS[wire.dialect].headers or not value.isprintable():
+            raise UserError(f"{case.path}: a replay cannot send the header {name!r}. Remove it.")
     try:
         return decode_request(wire)
     except DecodeError as error:

@@ -12,6 +12,7 @@ from relevo.project import Project
 from relevo_proxy.dialects import Prepared, estimate_tokens, prepare
 from relevo_proxy.dialects.adapting import neutral_name
 from relevo_proxy.dialects.neutral import Media, Request, Tokens, ToolResult, Usage, WireRequest
+from relevo_proxy.dialects.rules import rule_for
 
 MOST_OUTPUT = 131_072
 """What a model is taken to write at most, when a request sets no limit."""
@@ -66,11 +67,13 @@ def ask_for(
     # No tokenizer makes more tokens than bytes. Media are counted by kind, not by their base64.
     most_input = _HIDDEN_INPUT + len(msgspec.json.encode(wire.body))
     most_input += sum(_MOST_PER_MEDIUM[medium.kind] - len(medium.data or "") for medium in media)
-    output = seen.tokens.output - seen.tokens.reasoning if seen else _TYPICAL_OUTPUT
-    if effort or not seen:
-        output += _TYPICAL_REASONING.get(effort or request.effort or "", 0)
+    if seen and not effort and target.model == wire.model:
+        output = seen.tokens.output
     else:
-        output += seen.tokens.reasoning
+        rule = rule_for(target.provider_name, target.model, {})
+        level = effort or request.effort or rule.default_effort
+        output = seen.tokens.output - seen.tokens.reasoning if seen else _TYPICAL_OUTPUT
+        output += _TYPICAL_REASONING.get(level or "", 0)
     limited = any(neutral_name(k) == "max_tokens" and v for k, v in parameters.items())
     return Ask(
         target=target,
@@ -106,8 +109,7 @@ class Quoter:
         )
         usual = limit = prepared.max_output_tokens or MOST_OUTPUT
         if not ask.own_limit:
-            limit = prepared.max_output_tokens or self._affordable_limit(tariff, ask.typical_output)
-            limit = max(at_least, limit)
+            limit = max(at_least, min(usual, self._affordable_limit(tariff, ask.typical_output)))
         limit = min(limit, at_most) if at_most < MOST_OUTPUT or not ask.own_limit else limit
         changes = prepared.changes
         if limit != usual:

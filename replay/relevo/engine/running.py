@@ -1,5 +1,6 @@
 """One run from start to end: plan, estimate, call, grade, save."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from relevo.engine.budget import Budget
 from relevo.engine.calling import Caller, Status, Work, find_work
 from relevo.engine.client import Client, adapted
 from relevo.engine.estimate import DryRun, estimate, summary
@@ -21,9 +23,11 @@ from relevo.files import write_atomic
 from relevo.project import Project
 from relevo.reports.wording import counted, dollars
 from relevo.runs.journal import PLAN_FILE, Entry, Journal, Slot, locked
-from relevo.runs.model import Run, RunCase, Trial
+from relevo.runs.model import AuditPair, Run, RunCase, Trial
 from relevo.runs.store import new_run_id, run_folder, run_ids, save_run
 from relevo_proxy.errors import UserError
+
+_FEW_AT_ONCE = 4
 
 
 class Session:
@@ -59,7 +63,7 @@ class Session:
                 for target in self._targets(work):
                     client.admit(target)
                 dry = await self._estimate(work)
-                self._refuse_over_budget(dry, client.budget.spent)
+                self._refuse_over_budget(dry, client.budget)
                 grading = Grading(
                     self._project, self._plan, self._limits, self._display, client, self._judges
                 )
@@ -70,17 +74,31 @@ class Session:
                     if job.ask and entry.rejected:
                         client.remember(job.ask.target, entry.rejected)
                 self._display.say(f"Run {self._id}: {summary(dry)}")
-                await grading.plant_controls()
-                if work.calls:
-                    with self._display.progress("Replaying") as advance:
-                        await Caller(client, journal, work, advance).run()
-                client.go_on()
-                await grading.grade_all(work.trials)
-                audit = await grading.audit()
-                run = self._finish(work, client, grading)
-                run = msgspec.structs.replace(run, audit=audit, unjudged=grading.unjudged)
-                save_run(self._project, run)
-                return run
+                try:
+                    return await self._spend(work, client, journal, grading)
+                except (asyncio.CancelledError, KeyboardInterrupt):
+                    self._display.say(f"Stopped. {self._kept()}")
+                    raise
+                except UserError as error:
+                    # The first call of each side is too little to be worth a word.
+                    if client.budget.calls <= len(self._plan.sides):
+                        raise
+                    raise type(error)(f"{error} {self._kept()}") from None
+
+    async def _spend(self, work: Work, client: Client, journal: Journal, grading: Grading) -> Run:
+        await grading.plant_controls()
+        if work.calls:
+            with self._display.progress("Replaying") as advance:
+                await Caller(client, journal, work, advance).run()
+        client.go_on()
+        await grading.grade_all(work.trials)
+        audit = await grading.audit()
+        run = self._finish(work, client, grading, audit)
+        save_run(self._project, run)
+        return run
+
+    def _kept(self) -> str:
+        return f"Every finished call is saved; continue with: replay --resume {self._id}"
 
     def _entries(self) -> dict[Slot, Entry]:
         source = self._resumes or self._saved.regrades
@@ -113,11 +131,13 @@ class Session:
         budget = self._limits.budget
         return await estimate(self._plan, work, self._quoter, self._judges, cache, budget)
 
-    def _refuse_over_budget(self, dry: DryRun, spent: float) -> None:
+    def _refuse_over_budget(self, dry: DryRun, so_far: Budget) -> None:
+        spent = so_far.spent
         left = max(0.0, dry.budget_usd - spent)
         budget = f"the budget of {dollars(dry.budget_usd)}"
         budget = f"the {dollars(left)} left of {budget}" if spent else budget
-        if dry.priced_cost_usd > left:
+        allowed = min(dry.calls, so_far.max_calls - so_far.calls) if so_far.max_calls else dry.calls
+        if dry.priced_cost_usd * allowed > left * dry.calls:
             raise UserError(
                 f"These {counted(dry.calls, 'call')} would cost about "
                 f"{dollars(dry.priced_cost_usd)}, over {budget}, so none was made. Raise --budget, "
@@ -129,6 +149,11 @@ class Session:
                 f"One call to {dearest.model} could cost up to {dollars(dearest.dearest_call_usd)} "
                 f"if it used its whole token limit, which is over {budget}, so none was made. "
                 "Raise --budget."
+            )
+        if dearest.dearest_call_usd * _FEW_AT_ONCE > left and dearest.calls > _FEW_AT_ONCE**2:
+            self._display.say(
+                f"A call to {dearest.model} could cost up to {dollars(dearest.dearest_call_usd)}, "
+                f"so few fit at once in {budget}. A larger one would be faster."
             )
 
     def _begin(self, folder: Path, entries: Mapping[Slot, Entry], resources: ExitStack) -> Journal:
@@ -143,7 +168,9 @@ class Session:
         write_atomic(folder / PLAN_FILE, msgspec.json.encode(self._saved))
         return journal
 
-    def _finish(self, work: Work, client: Client, grading: Grading) -> Run:
+    def _finish(
+        self, work: Work, client: Client, grading: Grading, audit: tuple[AuditPair, ...]
+    ) -> Run:
         plan = self._plan
         order = {row[0].case.id: number for number, row in enumerate(plan.rows)}
         trials = sorted(work.trials.values(), key=lambda t: (order[t.case], t.side, t.repeat))
@@ -172,6 +199,8 @@ class Session:
             cases=tuple(_run_case(row[0]) for row in plan.rows),
             trials=tuple(trials),
             judges=tuple(grading.uses),
+            audit=audit,
+            unjudged=grading.unjudged,
             judge_cost_usd=client.budget.judge_usd,
             spent_usd=None if unpriced and not self._saved.regrades else client.budget.spent,
             notes=(

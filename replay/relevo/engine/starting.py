@@ -50,6 +50,10 @@ def choose_start(
     if resume and regrade:
         raise UserError("Give --resume or --regrade, not both. Resuming also regrades.")
     given = experiment != Experiment()
+    if given and (resume or regrade) and not _compares(experiment):
+        raise UserError(
+            "--resume and --regrade keep a run's cases and sides. Give them only a judge or limits."
+        )
     if given or not (resume or regrade):
         experiment = _settled(project, experiment)
     if name := resume or regrade:
@@ -57,7 +61,7 @@ def choose_start(
         if run_id:
             saved = _saved(project, run_id)
             if regrade:
-                saved = replace(saved, limits=replace(saved.limits, max_calls=None))
+                saved = replace(saved, limits=replace(saved.limits, max_calls=None, cluster=None))
             saved = replace(saved, limits=_limits(msgspec.to_builtins(saved.limits) | limits))
             return Start(saved, run_id) if resume else Start(replace(saved, regrades=run_id))
         if regrade:
@@ -79,18 +83,24 @@ def choose_start(
 def earlier_answers(project: Project, experiment: Experiment) -> tuple[Side, dict[Slot, Entry]]:
     """The side of an earlier run that serves as the baseline, and its answers."""
     run = load_run(project, experiment.baseline_run)
-    wanted = [experiment.baseline] if experiment.baseline else list(experiment.against)
-    # The newest form of a model is its last side: what the earlier run was about.
+    names = [experiment.baseline] if experiment.baseline else experiment.against
     fitting = [
         index
-        for name in wanted
-        for index, side in reversed(list(enumerate(run.sides)))
+        for name in names or [run.sides[0].model]
+        for index, side in enumerate(run.sides)
         if name in (side.label, side.model) or same_model(name, side.model.partition(":")[2])
     ]
     if experiment.baseline and not fitting:
         labels = ", ".join(side.label for side in run.sides)
         raise UserError(f"Run {run.id} has no side {experiment.baseline!r}. It has {labels}.")
-    index = fitting[0] if fitting else 0
+
+    def likeness(index: int) -> tuple[bool, int]:
+        """Of one model's sides, the last that was asked as today's is. It has the newer prompt."""
+        side = run.sides[index]
+        same_effort = side.effort in (experiment.efforts or [None])
+        return same_effort and side.parameters == experiment.parameters, index
+
+    index = max(fitting, key=likeness, default=0)
     cases = {case.id: case for case in run.cases}
     entries = (
         Entry(
@@ -126,10 +136,14 @@ def merge_base(project: Project, branch: str) -> str:
     return commit
 
 
+def _compares(experiment: Experiment) -> bool:
+    return bool(experiment.against or experiment.varies or experiment.baseline == RECORDED)
+
+
 def _settled(project: Project, experiment: Experiment) -> Experiment:
     """With names that mean the same tomorrow: whole paths, commits and run ids."""
     e = experiment
-    if not (e.against or e.varies or e.baseline == RECORDED):
+    if not _compares(e):
         raise UserError(
             "Say what to compare: --against MODEL, or --prompt, --effort, --set, --baseline-rev "
             "or --baseline-run. `replay run --help` has examples."

@@ -78,6 +78,11 @@ def api_key(project: Project, target: Target) -> str | None:
         raise UserError(f"{target.name} needs an API key. Set it with: export {variable}=...")
     if not (key.isascii() and key.isprintable()):
         raise UserError(f"{variable} holds a character that no API key has. Set it again.")
+    if urlsplit(target.provider.url).username is not None:
+        raise UserError(
+            f"[providers.{target.provider_name}] in replay.toml has both key_env and a login in "
+            "its url. Remove one."
+        )
     _refuse_another_hosts_key(project, target)
     return key
 

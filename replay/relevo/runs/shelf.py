@@ -12,7 +12,8 @@ from relevo_proxy.errors import UserError
 # LMDB refuses to open one file twice in a process, so runs side by side share the handle. It
 # closes when the last of them lets go.
 _OPEN: "WeakValueDictionary[tuple[Path, int], lmdb.Environment]" = WeakValueDictionary()
-_OPENING = threading.Lock()
+# Nor may it grow a file while another thread has a transaction open on it.
+_BUSY = threading.Lock()
 
 
 class Shelf(MutableMapping[bytes, bytes]):
@@ -21,7 +22,7 @@ class Shelf(MutableMapping[bytes, bytes]):
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         data = folder / "data.mdb"
-        with _OPENING:
+        with _BUSY:
             data.touch(0o600)
             identity = (folder.resolve(), data.stat().st_ino)
             try:
@@ -35,12 +36,13 @@ class Shelf(MutableMapping[bytes, bytes]):
         """All of them or none."""
         while True:
             try:
-                with self._env.begin(write=True) as transaction:
+                with _BUSY, self._env.begin(write=True) as transaction:
                     for key, value in items.items():
                         transaction.put(key, value)
                 return
             except (lmdb.MapFullError, lmdb.MapResizedError):
-                self._env.set_mapsize(2 * self._env.info()["map_size"])
+                with _BUSY:
+                    self._env.set_mapsize(2 * self._env.info()["map_size"])
             except lmdb.Error as error:
                 raise UserError(f"{self._env.path()}: {error}. Check the disk's space.") from None
 
@@ -55,7 +57,7 @@ class Shelf(MutableMapping[bytes, bytes]):
             return self._env.begin()
 
     def __getitem__(self, key: bytes) -> bytes:
-        with self._read() as transaction:
+        with _BUSY, self._read() as transaction:
             value = transaction.get(key)
         if value is None:
             raise KeyError(key)
@@ -65,12 +67,12 @@ class Shelf(MutableMapping[bytes, bytes]):
         self.put_all({key: value})
 
     def __delitem__(self, key: bytes) -> None:
-        with self._env.begin(write=True) as transaction:
+        with _BUSY, self._env.begin(write=True) as transaction:
             if not transaction.delete(key):
                 raise KeyError(key)
 
     def __iter__(self) -> Iterator[bytes]:
-        with self._read() as transaction:
+        with _BUSY, self._read() as transaction:
             return iter([bytes(key) for key in transaction.cursor().iternext(values=False)])
 
     def __len__(self) -> int:

@@ -215,6 +215,26 @@ def test_each_key_goes_only_to_its_own_provider_and_into_no_file(lab, monkeypatc
     assert not any(b"secret-" in p.read_bytes() for p in lab.root.rglob("*") if p.is_file())
 
 
+def test_a_case_cannot_steer_a_call_with_a_header(lab):
+    lab.recorded(1)
+    case = json.loads((lab.root / "evals/shop/cases/c0.yaml").read_text())
+    case["request"]["headers"] = {"host": "elsewhere.invalid"}
+    lab.write("evals/shop/cases/c0.yaml", case)
+    with pytest.raises(relevo.UserError, match="header 'host'"):
+        lab.replay()
+    assert not lab.calls()
+
+
+def test_a_key_revoked_midway_keeps_what_was_paid_for(lab):
+    lab.cases(20)
+    lab.provider.answer = lambda call: Refused(401) if len(lab.calls()) > 15 else right(call)
+    with pytest.raises(relevo.UserError, match=r"API key.*replay --resume \d"):
+        lab.replay()
+    lab.provider.answer = right
+    assert lab.replay(resume=True).complete
+    assert sum(call.answered for call in lab.calls()) == 40
+
+
 def test_a_redirect_is_not_followed(lab):
     lab.cases(2)
     with serve(right) as other:

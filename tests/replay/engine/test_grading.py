@@ -170,7 +170,7 @@ def test_embeddings_on_a_cluster_are_cached_and_see_repeats(lab):
     lab.recorded(2, expect=["cosine", {"consistent": 0.9}])
     lab.provider.answer = lambda call: "Bake the bread." if call.model == "new" else right(call)
     options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "n_workers": 1}
-    with LocalCluster(**options, dashboard_address=None) as cluster:
+    with LocalCluster(**options, dashboard_address="127.0.0.1:0") as cluster:
         lab.replay(repeat=2, cluster=cluster.scheduler_address)
         assert cluster.scheduler.n_tasks > 0
     trials = lab.run().trials
