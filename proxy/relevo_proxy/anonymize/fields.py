@@ -70,9 +70,9 @@ _KEYS = tuple(
         (
             "address",
             """address(?:es)?(?:~line)? addr street(?:~name)? ^line(?=~\\d) zip(?:~?code)?
-            post(?:al)?~?code house~number apartment direccion domicilio calle codigo~postal ^cp
-            latitude longitude ^lat ^lon ^lng""",
+            post(?:al)?~?code house~number apartment direccion domicilio calle codigo~postal ^cp""",
         ),
+        ("position", "latitude longitude ^lat ^lon ^lng"),
         (
             "person",
             """(?:first|last|middle|given|family|full|maiden|sur|fore|legal|[fl])~?names?
@@ -86,6 +86,7 @@ _KEYS = tuple(
         (
             PUBLIC,
             f"""(?:item|product|variant|flight|model|part|catalog|error|status|promo|coupon|producto|articulo|vuelo)s?(?:~{_ID})?
+            (?:file|vector~store|container)(?:~ids?)? cached~content (?:return|exit)~code
             (?:product|item|tool|function|model|event)~name sku ean upc isbn asin prices? amount total
             subtotal cost balance fee tax quantity qty count tokens limit size weight width height
             seed index year version currency precio importe cantidad saldo timestamp created at

@@ -163,6 +163,8 @@ def _in_an_id(text: Text, start: int, end: int) -> bool:
 def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
     """The value, and those parts of it that identify someone on their own."""
     words = RUN.findall(value)
+    if kind == "position":
+        return
     if kind == "person":
         named = [word for word in words if _is_part_of_a_name(word)]
         yield from ((word, kind) for word in named)

@@ -108,7 +108,8 @@ def _names(which: str, core: bool = False) -> frozenset[str]:
 
     locales = _CORE_LOCALES if core else [m.name for m in pkgutil.iter_modules(people.__path__)]
     lists = (which, f"{which}_male", f"{which}_female")
-    return frozenset(fold(n) for at in locales for part in lists for n in names_in(at, part))
+    listed = {name for locale in locales for part in lists for name in names_in(locale, part)}
+    return frozenset(map(fold, listed))
 
 
 def is_given_name(folded: str) -> bool:
@@ -161,7 +162,7 @@ def in_dictionary(folded: str) -> bool:
 
 @lru_cache(maxsize=1 << 16)
 def sort_of(folded: str) -> Sort:
-    if folded in FUNCTION_WORDS:
+    if folded in FUNCTION_WORDS or folded.endswith("n't"):
         return Sort.FUNCTION
     if folded in EVERYDAY:
         return Sort.EITHER
@@ -194,7 +195,7 @@ def is_ordinary(folded: str) -> bool:
 @lru_cache(maxsize=1 << 14)
 def is_misspelt(folded: str) -> bool:
     """An unknown word that is one common slip away from a known one: "realy", "nesesito"."""
-    if len(folded) < 5 or sort_of(folded) is not Sort.UNKNOWN:
+    if not 5 <= len(folded) <= 20 or sort_of(folded) is not Sort.UNKNOWN:
         return False
     mended = {"h" + folded}
     for at, letter in enumerate(folded):

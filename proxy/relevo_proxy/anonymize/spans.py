@@ -16,6 +16,7 @@ KINDS = (
     "birth_date",
     "username",
     "address",
+    "position",
     "order_id",
     "person",
 )

@@ -11,7 +11,7 @@ from relevo_proxy.anonymize.letters import any_of, fold
 from relevo_proxy.anonymize.lexicon import Sort, sort_of
 from relevo_proxy.anonymize.spans import Span, mask
 
-_WORD = regex.compile(r"[\p{L}\p{M}]+(?:['’](?![sS]\b)\p{L}{3,})?")
+_WORD = regex.compile(r"(?i:[a-z]{1,6}n['’]t\b)|[\p{L}\p{M}]+(?:['’](?![sS]\b)\p{L}{3,})?")
 
 _TITLED = regex.compile(r"\b\p{Lu}\p{Ll}")
 _SPEAKER = re.compile(r"^\W{0,4}(?:\w{1,20}: )?")

@@ -1,5 +1,6 @@
 """An anonymizer wired to a project: its key, settings, scan cache and workers."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,9 @@ from relevo_proxy.anonymize.models.scanner import Scanner
 from relevo_proxy.keys import load_key
 
 __all__ = ["Anonymized", "Anonymizer", "Document", "open_anonymizer", "open_models", "purge_caches"]
+
+_MOST_THREADS = 4
+"""Each batch that is running holds about half a gigabyte."""
 
 RULES_ONLY_NOTICE = (
     "Rules only: on our labelled texts this leaves about 1 personal value in 5, against 1 in 50 "
@@ -47,7 +51,7 @@ def open_anonymizer(
 
 @contextmanager
 def open_models(cluster: str | None = None, scans: Scans | None = None) -> Iterator[Scanner]:
-    with workers(cluster) as executor:
+    with workers(cluster, threads=min(os.cpu_count() or 1, _MOST_THREADS)) as executor:
         yield Scanner(tag_batch, executor, scans)
 
 

@@ -64,7 +64,15 @@ def leftovers(cases: Sequence[Case], limit: int = 200) -> list[Leftover]:
 
 def _leaves(splitter: Splitter, case: Case) -> list[Leaf]:
     answer = case.recorded.answer if case.recorded else None
-    rest = msgspec.to_builtins([answer, case.category, case.note, list(case.signals.values())])
+    rest = msgspec.to_builtins(
+        [
+            answer,
+            None if case.category == case.site else case.category,
+            case.note,
+            list(case.signals.values()),
+            [c.spec for c in case.checks],
+        ]
+    )
     protocol = partial(is_protocol, case.request.dialect, body=case.request.body)
     return [
         *splitter.leaves(case.request.body, protocol),

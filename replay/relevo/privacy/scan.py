@@ -31,7 +31,7 @@ FICTIONAL = "relevo: fictional"
 _GENERATED = (LEDGER_FILE, CASE_SCHEMA, SUITE_SCHEMA, ".gitignore", ".DS_Store")
 _DECLARED = re.compile(rf"^[ \t]*(?:#|<!--) ?{FICTIONAL}\b", re.MULTILINE | re.IGNORECASE)
 _COMMENT = re.compile(r"(?:^[ \t]*#|[ \t]#[ \t])(?! ?yaml-language-server)(.*)", re.MULTILINE)
-_HASH = re.compile(r"\b(?=\d*[a-f])[\da-f]{6,}\b")
+_HASH = re.compile(r"-(?:[\da-f]{4}|(?=\d*[a-f])[\da-f]{6,})\b")
 
 Surrogates = Mapping[str, Sequence[str]]
 
@@ -130,8 +130,10 @@ def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
         and (case := _case(path, text.encode()))
     ):
         value, stored = case
-        # Under its own key any conversation id would count, even `ticket-17`.
-        notes = [name, *_COMMENT.findall(text), "" if stored.source else stored.conversation]
+        # Under its own key any conversation id would count, even `ticket-17`. A harvested case's
+        # name holds numbers of our own making.
+        names = [re.sub(r"\w*\d\w*", "", name)] if stored.source else [name, stored.conversation]
+        notes = [*names, *_COMMENT.findall(text)]
         yield Document([value, notes], partial(_is_kept, stored), stored.surrogates)
         return
     cases = suites.around(path)
@@ -154,6 +156,8 @@ def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
 def _is_kept(stored: CaseFile, path: JsonPath) -> bool:
     if path[:1] != (0,) or len(path) == 1:
         return False
+    if path[1:] == ("category",):
+        return stored.source is not None and stored.category == stored.source.site
     return path[1:] == ("conversation",) or is_ours(stored, path[1:])
 
 

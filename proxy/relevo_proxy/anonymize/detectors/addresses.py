@@ -116,7 +116,8 @@ _AFTER_AN_ADDRESS = frozenset(
     ["tel", "tfno", "tlf", "telefono", "phone", "fax", "email", "mail", "correo"]
 )
 _JUST_A_NUMBER = re.compile(r"(?: (?!19\d\d|20\d\d)\d{1,4}(?:$|\n|[,.](?!\d))|,? s ?/ ?n\b)")
-_POSITION = re.compile(r"(?<![\w.])-?\d\d?\.\d{4,12}, ?-?\d{1,3}\.\d{4,12}")
+# The first two decimals give a district and stay; the rest give a door.
+_POSITION = re.compile(r"(?<![\w.])-?\d\d?\.\d\d(\d{3,15}), ?-?\d{1,3}\.\d\d(\d{3,15})")
 _CORNER = re.compile(r"\b(?:(?:the )?(?:corner|intersection) of|(?:la )?esquina de) [^.\n]{0,40}$")
 _CROSSING = re.compile(r"\.? (?:and|&|y|con|esquina(?: con)?) (?:[a-z]{2,3} )?(?=[^\W\d_a-z])")
 _NUMBER_BEFORE = re.compile(r"(?<![\w.,$/-])\d{1,6},? $")
@@ -134,10 +135,12 @@ def find(text: Text) -> Iterator[Span]:
         for match in pattern.finditer(text.folded):
             if _is_street(text, match):
                 yield Span(*match.span(), "address")
-    for pattern in (_NUMBER_THEN_TYPE, _COMPOUND, _ALONE, _POSITION):
+    for pattern in (_NUMBER_THEN_TYPE, _COMPOUND, _ALONE):
         for match in pattern.finditer(text.folded):
             if pattern is not _COMPOUND or not is_ordinary(match[0].split()[0]):
                 yield Span(*match.span(), "address")
+    for match in _POSITION.finditer(text.folded):
+        yield from (Span(*match.span(group), "position") for group in (1, 2))
     for match in _ANNOUNCED.finditer(text.folded):
         words = RUN.findall(match["name"] or match["after"])
         end = match.end("value")

@@ -30,7 +30,12 @@ _SECRET = re.compile(
 )
 _BEARER = re.compile(r"\b(?:[Bb]earer|Basic) ((?=[\w.+/-]{0,40}[\d=])[\w.+/=-]{12,}+)")
 _PEM = re.compile(r"PRIVATE KEY-----\s*+([A-Za-z\d+/=\s]{20,}+)")
-_OPAQUE = re.compile(r"(?<![\w+/-])(?<!base64,)[A-Za-z\d+/_-]{24,}+")
+# The providers' own ids look as random, and a replay needs them as they are.
+_OPAQUE = re.compile(
+    r"(?<![\w+/.-])(?<!base64,)"
+    r"(?!(?:file|vs|container|call|toolu|msg|resp|fc|pmpt|chatcmpl)[-_]|cachedContents/)"
+    r"[A-Za-z\d+/_-]{24,}+"
+)
 _CLASS_CHANGE = re.compile(r"[a-z](?=[A-Z\d])|\d(?=[A-Za-z])|[A-Z](?=\d)")
 _IBAN = re.compile(r"\b[a-z]{2}\d\d(?:[ -]?[a-z\d]){11,30}")
 _CARD = re.compile(r"(?<![\w.-])(?:\d{12,19}|\d{4}([ .-])\d{4,6}(?:\1\d{3,5}){1,3})(?![\w-])")

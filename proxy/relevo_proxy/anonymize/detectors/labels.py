@@ -33,6 +33,10 @@ def under_key(value: str, kind: str | None) -> Iterator[Span]:
     """The whole value, if it can be what its key says. `"phone": "not given"` cannot."""
     if kind is None or kind in fields.NOT_PERSONAL or len(value) > 300:
         return
+    if kind == "position":
+        if fine := re.fullmatch(r"-?\d{1,3}\.\d\d(\d{3,})", value):
+            yield Span(*fine.span(1), kind)
+        return
     folded = fold(value).strip()
     if kind != "secret" and _PLACEHOLDER.fullmatch(folded):
         return
@@ -55,7 +59,9 @@ def under_key(value: str, kind: str | None) -> Iterator[Span]:
         if lower or len(words) > 8:
             return
     elif kind == "secret":
-        if re.fullmatch(r"[{<$].*[}>]|\$[a-z_]+|string|none|null|\W*", folded):
+        if re.fullmatch(r"[{<$].*[}>]|\$[a-z_]+|string|none|null|\W*", folded) or (
+            plain and re.search("key|token|secret", folded)
+        ):
             return
     elif (plain and value.islower()) or (kind == "email" and "@" not in value):
         return

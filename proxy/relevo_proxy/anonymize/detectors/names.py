@@ -71,6 +71,7 @@ _LIKELY = re.compile(
     + r")\b[ \t:,.!*-]{1,4}\n?"
 )
 _INTRODUCED = re.compile(r" (?:here|speaking|al habla|aqui)\b")
+_LANDMARK = re.compile(r"(?: \w{1,15})? (?:county|airport|international|university|station|city)\b")
 _SAINTS = frozenset(
     ["san", "santa", "santo", "sao", "st", "saint", "los", "las", "fort", "port", "new", "hospital"]
 )
@@ -207,6 +208,8 @@ def _is_name_alone(text: Text, words: Sequence[Word], at: int) -> bool:
     if (at and words[at - 1].folded in _SAINTS) or text.is_code(word.start):
         return False
     if not word.capital and in_dictionary(word.folded) and not text.is_careless(word.start):
+        return False
+    if _LANDMARK.match(text.folded, word.end):
         return False
     rest = words[at + 1 : last_of_name(text, words, at) + 1]
     if word.sort is Sort.EITHER:

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 from torch.nn import functional
 
-from relevo_proxy.anonymize.models.packing import Packed
+from relevo_proxy.anonymize.models.packing import Packed, labels_in
 
 
 class DistilBert:
@@ -19,9 +19,7 @@ class DistilBert:
             for name, weight in load_file(folder / "model.safetensors").items()
         }
         self._device = device
-        self.labels = [
-            label for _, label in sorted((int(n), l) for n, l in self._config["id2label"].items())
-        ]
+        self.labels = labels_in(self._config)
 
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def probabilities(self, texts: Sequence[Sequence[int]]) -> Sequence[torch.Tensor]:

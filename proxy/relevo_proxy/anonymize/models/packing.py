@@ -1,7 +1,8 @@
 """Running many short texts as one long row of tokens, with padding only inside attention."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
+from typing import Any
 
 import torch
 
@@ -17,6 +18,10 @@ def best_device() -> tuple[torch.device, torch.dtype]:
         return torch.device("mps"), torch.float32
     native = torch.cpu._is_avx512_bf16_supported()
     return torch.device("cpu"), torch.bfloat16 if native else torch.float32
+
+
+def labels_in(config: Mapping[str, Any]) -> list[str]:
+    return [config["id2label"][str(number)] for number in range(len(config["id2label"]))]
 
 
 def round_up(count: int, step: int) -> int:

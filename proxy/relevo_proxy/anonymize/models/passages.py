@@ -23,6 +23,9 @@ _OVERLAP = 60
 _SHORT = 50
 
 _SENTENCE = re.compile(r"\S(?:[^\n.!?]|[.!?](?! )|(?<![a-z]{4})[.!?])*+[.!?]?")
+_HEADING = re.compile(r"\n#{1,6} [^\n:]*$")
+_COLON = re.compile(r"(?: [A-Z]\w{1,15}){0,3}:")
+_BOLD_COLON = re.compile(r"[\w ()-]{0,40}(?::\*\*|\*\*:)")
 _NUMBER = re.compile(r"\d+")
 _SURROGATE_HALF = re.compile("[\ud800-\udfff]")
 
@@ -65,21 +68,38 @@ def _suspects(text: Text, found: bytearray) -> bytearray:
         suspects[word.start] = not found[word.start] and _is_suspect(text, word)
     for number in _NUMBER.finditer(text.raw):
         start, end = number.span()
-        is_bullet = (
-            end - start < 3 and text.opens_sentence(start) and text.raw[end : end + 1] in ".)"
-        )
-        suspects[start] = not (is_bullet or found[start] or text.is_public(start, end))
+        # "2 bags" says nothing, and in "2 Elm Row" the name is the suspect.
+        telling = end - start > 2 or text.is_glued(start, end)
+        suspects[start] = telling and not (found[start] or text.is_public(start, end))
     return suspects
 
 
 def _is_suspect(text: Text, word: Word) -> bool:
     if word.sort is Sort.FUNCTION or len(word.folded) < 2:
         return False
+    if word.sort is Sort.EITHER and (
+        text.is_quantity(word.start, word.end) or text.raw[word.start : word.end] in ("will", "may")
+    ):
+        return False
+    if word.upper and len(word.folded) < 5 and word.sort is not Sort.NAME:
+        return text.is_careless(word.start) and len(text.words) > 1 and word.sort is not Sort.WORD
+    if word.capital and is_ordinary(word.folded) and _is_label(text, word):
+        return False
     if word.sort is Sort.WORD:
         return word.capital and not word.upper and not text.opens_sentence(word.start)
     if word.sort is Sort.EITHER and text.is_careless(word.start) and is_familiar(word.folded):
         return True
     return word.capital or not is_ordinary(word.folded)
+
+
+def _is_label(text: Text, word: Word) -> bool:
+    """In a heading or before a colon, as in `**Total Price:**`, a capital means nothing."""
+    before = text.raw[max(word.start - 50, 0) : word.start]
+    if _HEADING.search(before if word.start > 50 else "\n" + before):
+        return True
+    return (bool(_COLON.match(text.raw, word.end)) and not text.opens_sentence(word.start)) or bool(
+        _BOLD_COLON.match(text.raw, word.end)
+    )
 
 
 def _recased(text: Text) -> str:

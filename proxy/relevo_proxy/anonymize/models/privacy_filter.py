@@ -8,12 +8,13 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
 from torch.nn import functional
 
-from relevo_proxy.anonymize.models.packing import Packed, round_up
+from relevo_proxy.anonymize.models.packing import Packed, labels_in, round_up
 
 _SWIGLU_ALPHA, _SWIGLU_LIMIT = 1.702, 7.0
 
@@ -21,35 +22,26 @@ _SWIGLU_ALPHA, _SWIGLU_LIMIT = 1.702, 7.0
 class PrivacyFilter:
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         self._config = json.loads((folder / "config.json").read_text())
-        self._weights = load_file(folder / "model.safetensors", device=str(device))
+        self._file = folder / "model.safetensors"
+        self._weights = load_file(self._file, device=str(device))
         self._device, self._dtype = device, dtype
-        self.labels = [
-            label for _, label in sorted((int(n), l) for n, l in self._config["id2label"].items())
-        ]
+        self.labels = labels_in(self._config)
 
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def probabilities(self, texts: Sequence[Sequence[int]]) -> Sequence[torch.Tensor]:
         """For each text's token ids, a row of label probabilities per token."""
         packed = Packed(texts, self._device)
         turns = self._rotations(packed.positions)
-        state = self._weights["model.embed_tokens.weight"][packed.ids].float()
+        state = self._part("model.embed_tokens.").embed(packed.ids)
         for number in range(self._config["num_hidden_layers"]):
-            layer = f"model.layers.{number}"
-            normal = self._norm(state, f"{layer}.input_layernorm")
-            state += self._attend(normal, f"{layer}.self_attn", packed, turns)
-            self._add_experts(
-                state, self._norm(state, f"{layer}.post_attention_layernorm"), f"{layer}.mlp"
-            )
-        scores = self._linear(self._norm(state, "model.norm"), "score", torch.float32)
-        return list(scores.softmax(-1).cpu().split(packed.lengths))
+            self._part(f"model.layers.{number}.").add_layer(state, packed, turns)
+        return list(self._part("").score(state).softmax(-1).cpu().split(packed.lengths))
 
-    def _norm(self, state: torch.Tensor, name: str) -> torch.Tensor:
-        weight = self._weights[f"{name}.weight"].float()
-        return functional.rms_norm(state, weight.shape, weight, self._config["rms_norm_eps"])
-
-    def _linear(self, rows: torch.Tensor, name: str, dtype: torch.dtype) -> torch.Tensor:
-        weight, bias = (self._weights[f"{name}.{part}"].to(dtype) for part in ("weight", "bias"))
-        return functional.linear(rows.to(dtype), weight, bias)
+    def _part(self, prefix: str) -> "_Part":
+        # A mapping of its own ends with the part, so only one layer is resident at a time.
+        weights = load_file(self._file) if self._device.type == "cpu" else self._weights
+        inside = {name.removeprefix(prefix): weight for name, weight in weights.items()}
+        return _Part(self._config, inside, self._dtype)
 
     def _rotations(self, positions: torch.Tensor) -> torch.Tensor:
         """YaRN's rotary embedding (arXiv 2309.00071), with attention's scale folded in."""
@@ -67,6 +59,31 @@ class PrivacyFilter:
         angles = positions[:, None, None] * speeds
         scale = (0.1 * math.log(rope["factor"]) + 1) * size**-0.25
         return torch.polar(torch.full_like(angles, scale), angles)
+
+
+class _Part:
+    def __init__(
+        self, config: dict[str, Any], weights: dict[str, torch.Tensor], dtype: torch.dtype
+    ) -> None:
+        self._config, self._weights, self._dtype = config, weights, dtype
+
+    def embed(self, ids: torch.Tensor) -> torch.Tensor:
+        return self._weights["weight"][ids].float()
+
+    def add_layer(self, state: torch.Tensor, packed: Packed, turns: torch.Tensor) -> None:
+        state += self._attend(self._norm(state, "input_layernorm"), "self_attn", packed, turns)
+        self._add_experts(state, self._norm(state, "post_attention_layernorm"), "mlp")
+
+    def score(self, state: torch.Tensor) -> torch.Tensor:
+        return self._linear(self._norm(state, "model.norm"), "score", torch.float32)
+
+    def _norm(self, state: torch.Tensor, name: str) -> torch.Tensor:
+        weight = self._weights[f"{name}.weight"].float()
+        return functional.rms_norm(state, weight.shape, weight, self._config["rms_norm_eps"])
+
+    def _linear(self, rows: torch.Tensor, name: str, dtype: torch.dtype) -> torch.Tensor:
+        weight, bias = (self._weights[f"{name}.{part}"].to(dtype) for part in ("weight", "bias"))
+        return functional.linear(rows.to(dtype), weight, bias)
 
     def _attend(
         self, state: torch.Tensor, name: str, packed: Packed, turns: torch.Tensor
@@ -89,7 +106,7 @@ class PrivacyFilter:
 
             scores = heads(queries).reshape(count, groups, -1, size) @ heads(keys).mT
             scores = scores.view(count, groups, -1, width, width)
-            columns = torch.arange(width, device=self._device)
+            columns = torch.arange(width, device=rows.device)
             near = (columns[:, None] - columns).abs() <= self._config["sliding_window"]
             scores += torch.where(near & real[:, None], 0.0, -1e30)[:, None, None]
             scores[..., -1] = sinks

@@ -38,6 +38,7 @@ _PLACE_AND_NUMBER = regex.compile(
     r"(?<![\w-])(?P<name>\p{Lu}\p{L}{2,30}+(?: (?:de |del )?\p{Lu}\p{L}{0,30}+){0,3}),? "
     r"(?P<number>\d{1,5}(?:[ -]\d{2,3})?)(?![\w:/]|[.,]\d)"
 )
+_CAMEL_CASE = re.compile(r"(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Za-z][a-z]+[A-Z][a-z]")
 _AT = re.compile(r"\b(?:at|on|in|to|en) $")
 _KINDS = {
     "account_number": "order_id",
@@ -150,6 +151,8 @@ def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
         return False
     if text.is_glued(word.start, word.end) or text.is_quantity(word.start, word.end):
         return False
+    if _CAMEL_CASE.match(text.raw, word.start, word.end) and word.sort is Sort.UNKNOWN:
+        return False
     proper = word.capital and not word.upper
     inside = proper and not text.opens_sentence(word.start)
     both = min(private, named)
@@ -159,9 +162,15 @@ def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
         return both > 0.5
     if not word.capital and not text.is_careless(word.start) and word.sort is not Sort.NAME:
         return both > 0.5
-    if word.sort is Sort.WORD:
-        return both > 0.5 or (inside and (private > 0.98 or (named > 0.9 and private > 0.02)))
-    if is_place(word.folded) or text.is_code(word.start):
+    if word.sort is Sort.WORD or (
+        len(text.words) == 1 and not is_familiar(word.folded) and is_ordinary(word.folded)
+    ):
+        return len(text.words) > 1 and (
+            both > 0.5 or (inside and (private > 0.98 or (named > 0.9 and private > 0.02)))
+        )
+    if is_place(word.folded):
+        return both > 0.5
+    if text.is_code(word.start):
         return private + named > 0.9
     if word.sort is Sort.EITHER:
         usual = is_familiar(word.folded) and (

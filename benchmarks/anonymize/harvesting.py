@@ -1,0 +1,17 @@
+"""One harvest in a process of its own, with the time to load the models counted apart."""
+
+import json
+import time
+
+from relevo.cli import main
+from relevo.privacy import models
+from relevo_graders.embedder import DEFAULT_MODEL, embed_batch
+from relevo_proxy.anonymize import lexicon
+
+if __name__ == "__main__":
+    lexicon.load()
+    models.load()
+    embed_batch(DEFAULT_MODEL, ["Load it."])
+    loaded = time.process_time()
+    main(["harvest", "--all", "--accept"], standalone_mode=False)
+    print(json.dumps({"load_s": loaded, "cpu_s": time.process_time() - loaded}))
