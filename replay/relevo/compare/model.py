@@ -201,6 +201,10 @@ class CandidateResult(ModelResult, frozen=True, kw_only=True):
     failures: Failures | None = None
     preference: Preference | None = None
 
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return (*self.categories, *self.sites, *self.suites, *self.outside_sample)
+
 
 class JudgeResult(Struct, frozen=True, kw_only=True):
     name: str

@@ -252,7 +252,7 @@ def _facts(trial: Trial) -> tuple[float | None, ...]:
     )
 
 
-def average(row: Ints, values: ArrayLike, size: int) -> Floats:
+def average(row: Ints, values: ArrayLike | Sequence[float | None], size: int) -> Floats:
     """The mean of the known values in each of `size` rows."""
     column = np.asarray(values, float)
     known = ~np.isnan(column)

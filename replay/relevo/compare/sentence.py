@@ -103,10 +103,9 @@ def _average(difference: Estimate) -> str:
 
 def _harm(result: CandidateResult, bound: str) -> str:
     difference = result.delta.pass_rate
-    groups = (*result.categories, *result.sites, *result.suites, *result.outside_sample)
     whole = result.delta.uncorrected_pass_rate or difference
     broken: dict[str, Group] = {}
-    for group in groups:
+    for group in result.groups:
         # A group that is all the cases adds nothing.
         if group.verdict == "worse" and group.delta != whole:
             broken.setdefault(group.name, group)
@@ -119,8 +118,10 @@ def _harm(result: CandidateResult, bound: str) -> str:
     first, *others = broken.values()
     if not others and first.baseline and first.candidate:
         names += f" ({percent(first.baseline.value)} to {percent(first.candidate.value)})"
-    link = "and" if (difference.high or 0) < 0 else "although"
-    return f"it breaks {names}, {link} its overall pass rate is {overall}"
+    if (difference.high or 0) < 0:
+        return f"it breaks {names}, and its overall pass rate is {overall}"
+    only = "only " if "lower" in _average(difference) and difference.value > -0.1 else ""
+    return f"it breaks {names}, although its overall pass rate is {only}{overall}"
 
 
 def _doubt(result: CandidateResult, margin: float, bound: str) -> str:

@@ -28,7 +28,7 @@ class Prediction(Struct, frozen=True, kw_only=True):
 
 
 def prediction(project: Project, model: str, run: str | None = None) -> Prediction:
-    """From the given run, else the latest that has the model, named with or without its provider."""
+    """From the given run, else the latest that has the model. The provider may be left off."""
     for run_id in [run] if run else reversed(store.run_ids(project)):
         summary = store.load(project, run_id)
         for one in reversed(summary.models):

@@ -16,6 +16,7 @@ from relevo.reports.wording import (
 )
 
 _MOST_REASONS = 4
+_HOPELESS = 0.05
 
 
 def about_candidate(report: Report, candidate: CandidateResult) -> Iterator[str]:
@@ -27,6 +28,17 @@ def about_candidate(report: Report, candidate: CandidateResult) -> Iterator[str]
             f"Of {cases}, {number(candidate.regressed)} got worse and "
             f"{number(candidate.improved)} got better."
         )
+    suspects = [
+        f"“{group.name}”"
+        for group in candidate.groups
+        if group.verdict == "inconclusive"
+        and group.delta
+        and group.delta.value < -report.margin
+        and ((group.delta.high or 0) < 0 or (group.delta.value <= -0.5 and group.regressed > 2))
+    ]
+    if suspects:
+        names = listed(list(dict.fromkeys(suspects)))
+        yield f"Look at {names}: the fall is large, but on too few cases to rule out chance."
     if candidate.coverage is not None and (candidate.coverage < 1 or report.scope == "traffic"):
         rest = "; the rest lies outside it" if candidate.coverage < 1 - 1e-9 else ""
         whole = "the recorded traffic" if report.scope == "traffic" else "the cases"
@@ -63,6 +75,9 @@ def about_run(report: Report) -> Iterator[str]:
     yield from _about_model(baseline)
     if report.too_easy:
         yield "These cases are too easy to tell the models apart: nearly all pass. Add harder ones."
+    rates = [model.pass_rate for model in (baseline, *report.candidates)]
+    if all(rate and rate.value <= _HOPELESS for rate in rates):
+        yield "Nearly every case fails on every model, which tells nothing. Check the expectations."
     yield from map(about_judge, report.judges)
     if report.judges and report.spent_usd:
         spent, judging = dollars(report.spent_usd), dollars(report.judge_cost_usd)

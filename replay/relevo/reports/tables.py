@@ -41,7 +41,7 @@ def overview(report: Report) -> Table:
     rows = [
         (
             Cell(one.model),
-            Cell(percent(one.pass_rate and one.pass_rate.value)),
+            Cell(percent(one.pass_rate.value if one.pass_rate else None)),
             difference(one.delta.pass_rate),
             Cell(change(one.delta.cost_ratio)),
             Cell(change(one.delta.latency_ratio)),
@@ -50,7 +50,7 @@ def overview(report: Report) -> Table:
         for one in report.candidates
     ]
     rate = report.baseline.pass_rate
-    first = (report.baseline.model, percent(rate and rate.value), "", "", "", "baseline")
+    first = (report.baseline.model, percent(rate.value if rate else None), "", "", "", "baseline")
     header = ("Model", "Pass", "Points", "Cost", "Time", "Verdict")
     return Table("", header, (tuple(map(Cell, first)), *rows), words=(0, 5))
 
@@ -154,7 +154,7 @@ def groups(title: str, found: Sequence[Group]) -> Table:
     rest = (f"{len(hidden):,} more", number(sum(group.cases for group in hidden)), "", "", "")
     rows = tuple(_group(group) if group else tuple(map(Cell, rest)) for group in shown)
     header = (title, "Cases", "Pass rate", "Points", "Verdict")
-    return Table("", header, rows, (0, 4), tuple(group and group.delta for group in shown))
+    return Table("", header, rows, (0, 4), tuple(group.delta if group else None for group in shown))
 
 
 def _group(group: Group) -> Row:

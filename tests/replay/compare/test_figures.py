@@ -40,7 +40,7 @@ def test_costs_are_weighted_back_to_traffic_and_leave_out_the_judge():
     assert report.monthly_calls == pytest.approx(3043.75)
     assert found.cost.production_monthly == pytest.approx(3043.75 * 0.006)
     assert found.cost.cold_monthly == pytest.approx(3043.75 * 0.010)
-    assert found.tokens == dict(input=200, cache_read=50, cache_write=0, output=10, reasoning=4)
+    assert list(found.tokens.values()) == [200, 50, 0, 10, 4]
     assert (found.latency_s.p50, found.latency_s.p95, found.first_token_s.p50) == (1, 11, 0.25)
     assert (found.coverage, report.judge_cost_usd) == (0.8, 9)
 

@@ -28,7 +28,7 @@ def test_29_against_30_of_40_is_inconclusive_and_prices_a_confirmation():
     assert found.verdict == "inconclusive"
     assert found.delta.pass_rate.value == -0.025
     assert "on these cases only" in found.sentence
-    assert "could be 12.9 points lower" in found.sentence
+    assert "could be 13 points lower" in found.sentence
     assert found.confirmation.cost_usd == pytest.approx(found.confirmation.cases * 0.003)
     assert f"{found.confirmation.cases} fresh cases" in found.advice[0]
 

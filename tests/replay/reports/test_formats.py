@@ -192,3 +192,16 @@ def test_the_command(project, replay):
     replay("report", "-o", "out/answers.CSV")
     assert (project.root / "out/answers.CSV").read_bytes().startswith(b'\xef\xbb\xbf"case"')
     assert "--format" in replay("report", "-o", "report.pdf", status=2).stderr
+
+
+def test_a_small_category_that_looks_broken_is_pointed_out_even_when_safe():
+    each = {"category": ["refunds"] * 4 + ["chat"] * 396}
+    written = text("terminal", run_of([True] * 400, [False] * 4 + [True] * 396, each=each))
+    assert written.startswith("SAFE")
+    assert "Look at “refunds”" in written
+
+
+def test_a_suite_that_no_model_passes_is_called_out():
+    assert "Check the expectations" in " ".join(
+        text("terminal", run_of(*[[False] * 9] * 2)).split()
+    )

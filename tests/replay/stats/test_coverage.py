@@ -5,6 +5,7 @@ import pytest
 from benchmarks.coverage import studies
 from benchmarks.coverage.worlds import Cell, design, draw, main_grid, other_shapes
 
+from relevo.stats.classification import classify
 from relevo.stats.clusters import Clusters
 
 
@@ -57,3 +58,17 @@ def test_labels_mend_a_biased_judges_interval(rng):
     plain, corrected = studies.judge_coverage((0.2, 0.6), 200, rng)
     assert plain < 0.2
     assert corrected >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("shares", "accuracy", "size"),
+    [([1, 1], 0.9, 40), ([9, 1], 0.95, 100), ([5, 3, 1, 1], 0.8, 60), ([1] * 10, 0.7, 300)],
+)
+def test_f1_intervals_cover(rng, shares, accuracy, size):
+    def found(size):
+        expected = rng.choice(len(shares), size, p=np.divide(shares, sum(shares)))
+        given = np.where(rng.random(size) < accuracy, expected, (expected + 1) % len(shares))
+        return classify(expected, given, np.ones(size), np.arange(size)).macro_f1
+
+    truth = found(50_000).value
+    assert np.mean([(one := found(size)).low <= truth <= one.high for _ in range(200)]) >= 0.93

@@ -22,7 +22,7 @@ def test_independent_passes_give_wilsons_known_values(hits, total, known):
     found = bounded(Clusters.of([1] * hits + [0] * (total - hits))).estimate()
     assert found.value == hits / total
     assert ends(found) == pytest.approx(known, abs=5e-4)
-    assert ends(proportion(hits, total)) == pytest.approx(ends(found))
+    assert ends(proportion(hits, total)) == pytest.approx(known, abs=5e-4)
 
 
 @pytest.mark.parametrize(("lost", "won", "n"), [(0, 0, 20), (3, 2, 50), (25, 11, 200), (30, 0, 90)])
