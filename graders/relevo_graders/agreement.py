@@ -15,6 +15,7 @@ from relevo_graders.types import Answer, Outcome, Role, Task
 
 _LONGEST_VALUE_WORDS = 5
 _ASIDE = re.compile(r"reason|rationale|expla|thought|think|justif|analy|raz[oó]n|motivo", re.I)
+_DIGIT = re.compile(r"\d")
 _TOKEN = re.compile(r"[^\W_]+(?:[-_.,/:@][^\W_]+)*")
 _LIST_NUMBER = re.compile(r"^[ \t]*\d{1,2}[.)] ", re.MULTILINE)
 
@@ -40,7 +41,7 @@ def _facts(value: Any, prose: list[str], key: str = "") -> Any:
 def figures_taken(task: Task, recorded: Answer) -> list[str]:
     """The identifiers and figures that an answer repeats from what the model was given."""
     tokens = dict.fromkeys(_TOKEN.findall(fold(_LIST_NUMBER.sub("", recorded.text))))
-    figures = [token for token in tokens if any(map(str.isdigit, token))]
+    figures = [token for token in tokens if _DIGIT.search(token)]
     lacking = _lacking(figures, task.transcript)
     return [figure for figure in figures if figure not in lacking]
 
@@ -48,8 +49,12 @@ def figures_taken(task: Task, recorded: Answer) -> list[str]:
 def _lacking(figures: list[str], text: str) -> list[str]:
     if not figures:
         return []
-    tokens, numbers = set(_TOKEN.findall(fold(text))), numbers_in(text)
-    return [figure for figure in figures if figure not in tokens and not readings(figure) & numbers]
+    # A transcript is long and mostly letters, so only its words with a digit are read closely.
+    words = "\n".join(filter(_DIGIT.search, set(text.replace("\n", " ").split(" "))))
+    tokens = set(_TOKEN.findall(fold(words)))
+    unseen = [figure for figure in figures if figure not in tokens]
+    numbers = numbers_in(words) if any(map(readings, unseen)) else set()
+    return [figure for figure in unseen if not readings(figure) & numbers]
 
 
 class _Same(Grader, frozen=True, kw_only=True):
