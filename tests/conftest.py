@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from relevo.project import Project
-from support.processes import free_port, serving
+from support.processes import answers, free_port, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -42,8 +42,9 @@ def llama(shared):
         def start(size):
             port = free_port()
             command = [shared / "local-models" / "serve", size, str(port)]
-            servers.enter_context(serving(command, f"http://127.0.0.1:{port}/health", wait_s=900))
-            return f"http://127.0.0.1:{port}"
+            url = f"http://127.0.0.1:{port}"
+            servers.enter_context(serving(command, lambda: answers(f"{url}/health"), wait_s=900))
+            return url
 
         yield start
 

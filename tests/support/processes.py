@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import urllib.request
@@ -14,6 +15,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def answers(url):
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5):
@@ -23,13 +29,13 @@ def answers(url):
 
 
 @contextmanager
-def serving(command, ready_url, wait_s=60, **options):
+def serving(command, ready, wait_s=60, **options):
     """Run `command` until the block ends. Afterwards `process.log` holds all that it printed."""
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, **options)
         try:
             deadline = time.monotonic() + wait_s
-            while not answers(ready_url):
+            while not ready():
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
                     raise RuntimeError(f"{command} did not start:\n{log.read()}")
@@ -43,3 +49,13 @@ def serving(command, ready_url, wait_s=60, **options):
                 process.kill()
             log.seek(0)
             process.log = log.read()
+
+
+@contextmanager
+def replay_record(*flags, **options):
+    """The proxy as a user starts it, with its address."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "relevo", "record", "--port", str(port), *flags]
+    with serving(command, lambda: answers(f"{url}/_relevo/health"), **options) as process:
+        yield process, url

@@ -11,6 +11,7 @@ It is written from the providers' documents, and shares no code with the dialect
 import asyncio
 import json
 import threading
+import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -60,6 +61,8 @@ class Said:
     truncated: bool = False
     delay_s: float = 0.0
     usage: bool = True
+    tool: tuple | None = None
+    """A call's id, name and arguments, in place of the text; only in Responses."""
 
 
 @dataclass
@@ -96,7 +99,7 @@ def _halves(text):
 
 
 def _chat(call, said):
-    head = {"id": "chatcmpl-1", "created": 1, "model": call.model}
+    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 1, "model": call.model}
     finish = "length" if said.truncated else "stop"
     usage = {
         "prompt_tokens": said.input + said.cache_read,
@@ -123,7 +126,7 @@ def _responses(call, said):
     part = {"type": "output_text", "text": said.text, "annotations": []}
     item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
     reply = {
-        "id": "resp_1",
+        "id": f"resp_{uuid.uuid4().hex}",
         "object": "response",
         "created_at": 1,
         "model": call.model,
@@ -138,6 +141,10 @@ def _responses(call, said):
             "total_tokens": said.input + said.cache_read + said.output,
         },
     }
+    if said.tool:
+        call_id, name, arguments = said.tool
+        called = {"call_id": call_id, "name": name, "arguments": json.dumps(arguments)}
+        reply["output"] = [{"type": "function_call", "id": f"fc_{call_id}", **called}]
     if not call.stream:
         return reply
     begun = {**reply, "status": "in_progress", "output": [], "usage": None}
