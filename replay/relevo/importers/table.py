@@ -118,7 +118,8 @@ def grid_entries(path: Path, renamed: Mapping[str, str], sheet: str | None) -> I
             if any(cell.strip() for cell in cells[len(header) :]) and not workbook:
                 fault = "has more cells than the header; put text with separators in quotes"
                 yield Entry(f"row {number}", None, fault)
-            elif cells != header:
+            # A repeated header, or the end of a Markdown fence around a pasted table.
+            elif cells not in (header, ["```"]):
                 named = {name.strip(): cell for name, cell in zip(header, cells, strict=False)}
                 named.pop("", None)
                 yield Entry(f"row {number}", named)

@@ -117,7 +117,8 @@ from inspect_ai import Task, eval
 from inspect_ai.dataset import json_dataset
 from inspect_ai.scorer import includes
 
-(log,) = eval(Task(dataset=json_dataset("set.jsonl"), scorer=includes()), "mockllm/model", display="none")
+task = Task(dataset=json_dataset("set.jsonl"), scorer=includes())
+(log,) = eval(task, "mockllm/model", display="none")
 assert log.status == "success", log.error
 awkward, tools = log.samples
 print(awkward.input[0].text, tools.input[2].tool_calls[0].function, tools.target, sep="\\n")

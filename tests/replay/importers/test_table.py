@@ -123,7 +123,7 @@ def test_any_text_is_read_or_refused(tmp_path, text):
 
 def test_import_anonymizes_reports_bad_rows_and_repeats_nothing(project, replay):
     Path("t.csv").write_text(
-        "input,expected\nEscribid a marta.olmedo@correo.es,billing\n,shipping\nHola, Marta,billing\n"
+        "input,expected\nSoy marta.olmedo@correo.es,billing\n,shipping\nHola, Marta,billing\n"
     )
     for _ in range(2):
         done = replay("import", "t.csv", "--suite", "tickets", "--rules-only", status=2)
