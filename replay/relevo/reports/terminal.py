@@ -17,6 +17,8 @@ from relevo.runs.model import Run
 from relevo.stats.estimate import Estimate
 
 _COLOURS: dict[Tone, str | None] = {"plain": None, "good": "green", "bad": "red", "open": "yellow"}
+_ASCII = str.maketrans("─│┼●•·–→≥≤×…“”▁▂▃▄▅▆▇█", '-|+o*.->><x.""12345678')
+"""For a stream that is not Unicode, such as a pipe on Windows. Widths stay the same."""
 _GAP = "  "
 _PLOT_WIDTHS = range(9, 26, 2)
 
@@ -29,6 +31,8 @@ def show_blocks(found: Iterable[Block]) -> None:
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
     text = draw(found, min(max(columns, 40), 110))
     encoding = sys.stdout.encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_ASCII)
     colour = False if os.environ.get("NO_COLOR") else None
     click.echo(text.encode(encoding, "replace").decode(encoding), nl=False, color=colour)
 

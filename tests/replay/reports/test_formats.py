@@ -205,3 +205,10 @@ def test_a_suite_that_no_model_passes_is_called_out():
     assert "Check the expectations" in " ".join(
         text("terminal", run_of(*[[False] * 9] * 2)).split()
     )
+
+
+def test_a_stream_that_is_not_unicode_gets_plain_characters(project, replay, monkeypatch):
+    save_run(project, shop_run())
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    written = replay("report").stdout
+    assert "72% (57-84%)" in written and "?" not in written
