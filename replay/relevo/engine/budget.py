@@ -10,6 +10,7 @@ class Budget:
         self.usd = usd
         self.max_calls = max_calls
         self.spent = before.usd
+        self.assumed = before.assumed_usd
         self.calls = before.calls
         self.judge_usd = before.judge_usd
         self._reserved = 0.0
@@ -19,7 +20,12 @@ class Budget:
     @property
     def spending(self) -> Spending:
         """What to assume was charged, should the process die now."""
-        return Spending(self.spent + self._reserved, self.calls + self.in_flight, self.judge_usd)
+        return Spending(
+            usd=self.spent + self._reserved,
+            assumed_usd=self.assumed + self._reserved,
+            calls=self.calls + self.in_flight,
+            judge_usd=self.judge_usd,
+        )
 
     async def reserve(self, worst: float) -> str | None:
         """Wait for room. Where none can come, the cap that stands in the way."""
@@ -32,18 +38,21 @@ class Budget:
         self.in_flight += 1
         return None
 
-    def settle(self, worst: float, charged: float | None) -> None:
+    def settle(self, worst: float, charged: float | None, assumed: bool = False) -> None:
         """`charged` is None for an attempt that the provider turned away, which is free."""
         self.in_flight -= 1
         self._reserved = self._reserved - worst if self.in_flight else 0.0
         if charged is not None:
             self.spent += charged
+            self.assumed += charged if assumed else 0.0
             self.calls += 1
         self._settled.set()
 
     def _cap_reached(self, worst: float) -> str | None:
         if self.max_calls is not None and self.calls + self.in_flight >= self.max_calls:
             return f"--max-calls {self.max_calls} was reached"
-        if worst and self.spent + self._reserved + worst > self.usd:
+        # A crash forfeits what is reserved, so calls together leave half, to resume with.
+        room = (self.usd - self.spent) / (2 if self.in_flight else 1)
+        if worst and self._reserved + worst > room:
             return f"the next call might have gone over --budget {self.usd:g}"
         return None

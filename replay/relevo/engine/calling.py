@@ -55,7 +55,8 @@ def find_work(
             borrowed.setdefault(entry.trial.case, []).append(entry)
     rounds: list[list[Call]] = [[] for _ in range(plan.repeats)]
     # In a random order, a run that stops early has still seen a fair sample.
-    rows = random.Random(0).sample(plan.rows, len(plan.rows))
+    # A resume takes another, so as not to start with the very calls that stopped the run.
+    rows = random.Random(None if entries else 0).sample(plan.rows, len(plan.rows))
     for number, row in enumerate(rows):
         quotes = _quote_row(row, plan, borrowed, quoter, work)
         for repeat, calls in enumerate(rounds):

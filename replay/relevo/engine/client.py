@@ -19,7 +19,7 @@ from relevo.engine.targets import Target, api_key
 from relevo.engine.transport import Attempt, open_session, outbound_proxy, post
 from relevo.project import Project
 from relevo.runs.journal import Journal, Spending
-from relevo_proxy.dialects import Untranslatable, auth_headers
+from relevo_proxy.dialects import Untranslatable, against_limit, auth_headers
 from relevo_proxy.dialects.neutral import Reply
 from relevo_proxy.errors import UserError
 
@@ -42,7 +42,7 @@ class Result(Struct, frozen=True, kw_only=True):
     rejected: tuple[str, ...] = ()
     cut_at: int | None = None
     charged_usd: float = 0.0
-    """With failed attempts. Where the provider gave no usage, the most that it can be."""
+    """What the reported usage costs."""
 
 
 class Client:
@@ -181,6 +181,7 @@ class Client:
                     return _ended(End("missing", model.down or self.stopped or ""), tries)
                 reply = attempt.reply
                 if reply and _whole(reply):
+                    reply = against_limit(reply, quote.prepared.max_output_tokens)
                     pace.answered()
                     return self._answered(ask, quote, attempt, reply, model, tries)
                 match recover(ask, quote, attempt, model, tries, self._limits.retry_for):
@@ -222,29 +223,33 @@ class Client:
         if worst or self._limits.max_calls:
             self.save()
         charged: float | None = worst
+        assumed = True
         try:
             body = msgspec.json.encode(prepared.body)
             attempt = await post(
                 self._session, prepared.dialect, prepared.url, headers, body, model.proxy
             )
-            charged = self._charge(ask, quote, attempt)
+            charged, assumed = self._charge(ask, quote, attempt)
         finally:
-            self.budget.settle(worst, charged)
-        tries.charged_usd += charged or 0.0
-        if charged and charged > quote.worst_usd:
-            model.overrun_usd = max(model.overrun_usd, charged)
+            self.budget.settle(worst, charged, assumed)
+        if charged and not assumed:
+            tries.charged_usd += charged
+            if charged > quote.worst_usd:
+                model.overrun_usd = max(model.overrun_usd, charged)
         return attempt
 
-    def _charge(self, ask: Ask, quote: Quote, attempt: Attempt) -> float | None:
+    def _charge(self, ask: Ask, quote: Quote, attempt: Attempt) -> tuple[float | None, bool]:
+        """What an attempt cost, and whether that is only the most that it can have."""
         if not attempt.billed:
-            return None
+            return None, False
         reply, target = attempt.reply, ask.target
         if reply and reply.usage and _whole(reply):
-            return self.quoter.prices.cost(target.provider_name, target.model, reply.usage) or 0.0
+            cost = self.quoter.prices.cost(target.provider_name, target.model, reply.usage)
+            return cost or 0.0, False
         if quote.tariff is None:
-            return 0.0
+            return 0.0, True
         written = max(attempt.received, int(attempt.elapsed_s * _FASTEST_TOKENS_PER_S))
-        return min(quote.worst_usd, quote.tariff.worst(ask.most_input, written))
+        return min(quote.worst_usd, quote.tariff.worst(ask.most_input, written)), True
 
     def _answered(
         self,

@@ -21,7 +21,7 @@ _ATTEMPTS = 10
 # These may be billed, so they are given fewer.
 _PAID_ATTEMPTS = 6
 _TIMEOUTS = 3
-_ATTEMPTS_AT_A_DEAD_HOST = 3
+_ATTEMPTS_TO_TELL = 3
 _RATE_LIMIT_PATIENCE = 10
 _LOWEST_LIMIT = 1024
 _CONTEXT = re.compile(r"context (?:length|window|size|limit)", re.IGNORECASE)
@@ -130,7 +130,7 @@ def _retry(
     kind = "limited" if limited else attempt.broke or ("cut" if attempt.billed else "error")
     counts = tries.counts = tries.counts or Counter()
     counts[kind] += 1
-    if not model.answered and counts["unreachable"] >= _ATTEMPTS_AT_A_DEAD_HOST:
+    if not model.answered and counts["unreachable"] >= _ATTEMPTS_TO_TELL:
         return Incomplete(failures.unreachable(target, attempt))
     if not model.failures:
         model.failing_since = now
@@ -138,12 +138,14 @@ def _retry(
     hint = max(attempt.retry_after_s or 0.0, (error and error.retry_after_s) or 0.0)
     longest = patience_s * _RATE_LIMIT_PATIENCE
     note = f"{target.name} kept failing ({failures.outage(attempt)})"
+    window = longest if limited or hint else patience_s
+    # Some requests always fail. Only when later ones fail too is it the model that is down.
+    later = tries.began > model.failing_since + window / 2 and counts.total() >= _ATTEMPTS_TO_TELL
     if hint > longest:
         model.down = f"{target.host} asks to wait {hint:,.0f} s ({failures.outage(attempt)})"
-    elif model.failures >= _ATTEMPTS and now - model.failing_since > (
-        longest if limited or hint else patience_s
-    ):
-        model.down = note
+    elif later or kind in ("unreachable", "timeout"):
+        down = model.failures >= _ATTEMPTS and now - model.failing_since > window
+        model.down = model.down or (note if down else None)
     if (
         model.down
         or attempt.should_retry is False
@@ -154,5 +156,7 @@ def _retry(
     ):
         return End("missing", model.down or note)
     # The nine waits between ten attempts add up to about the patience.
-    backoff: float = patience_s / 255 * 2 ** min(counts.total() - 1, 6)
+    # While other calls are being answered, there is no outage to sit out.
+    doublings = min(counts.total() - 1, 3 if model.failures == 1 and not limited else 6)
+    backoff: float = patience_s / 255 * 2**doublings
     return max(hint, backoff * random.uniform(0.75, 1.25))

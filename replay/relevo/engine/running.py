@@ -150,7 +150,7 @@ class Session:
                 f"if it used its whole token limit, which is over {budget}, so none was made. "
                 "Raise --budget."
             )
-        if dearest.dearest_call_usd * _FEW_AT_ONCE > left and dearest.calls > _FEW_AT_ONCE**2:
+        if dearest.dearest_call_usd * _FEW_AT_ONCE > left / 2 and dearest.calls > _FEW_AT_ONCE**2:
             self._display.say(
                 f"A call to {dearest.model} could cost up to {dollars(dearest.dearest_call_usd)}, "
                 f"so few fit at once in {budget}. A larger one would be faster."
@@ -186,6 +186,11 @@ class Session:
             trial.answer and trial.cost_usd is None and plan.rows[0][trial.side].ask
             for trial in trials
         )
+        assumed = client.budget.assumed
+        spent = max(0.0, client.budget.spent - assumed)
+        doubt = (
+            f"Calls that broke off or gave no usage may have cost up to {dollars(assumed)} more."
+        )
         return Run(
             id=self._id,
             at=self._saved.at,
@@ -202,11 +207,12 @@ class Session:
             audit=audit,
             unjudged=grading.unjudged,
             judge_cost_usd=client.budget.judge_usd,
-            spent_usd=None if unpriced and not self._saved.regrades else client.budget.spent,
+            spent_usd=None if unpriced and not self._saved.regrades else spent,
             notes=(
                 *self._fairness(plan),
                 *(adapted(model, name) for model, name in client.adaptations()),
                 *self._gaps(trials),
+                *([doubt] if assumed else []),
                 *grading.notes,
                 *grading.problems,
             ),

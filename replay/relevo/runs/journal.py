@@ -41,7 +41,8 @@ class Spending(Struct, frozen=True):
     """All that a run has been, or may have been, charged."""
 
     usd: float = 0.0
-    """It includes the worst case of the calls in flight, whose fate a crash leaves unknown."""
+    assumed_usd: float = 0.0
+    """The part of it that is a worst case: for calls that gave no usage, or are still in flight."""
     calls: int = 0
     judge_usd: float | None = 0.0
 

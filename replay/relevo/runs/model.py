@@ -115,7 +115,7 @@ class Run(Struct, frozen=True, kw_only=True):
     audit: tuple[AuditPair, ...] = ()
     judge_cost_usd: float | None = 0.0
     spent_usd: float | None = None
-    """All that the run was charged, with judges and failed attempts. None if any is unpriced."""
+    """What all of the run's reported usage costs, with judges. None if any is unpriced."""
     unjudged: int = 0
     """Judgements lost to an outage or a cap. Like a `missing` trial, they leave it incomplete."""
     notes: tuple[str, ...] = ()

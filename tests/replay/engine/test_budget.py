@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import subprocess
+import sys
+import time
 
 import pytest
 from hypothesis import given
@@ -15,7 +18,7 @@ from relevo.engine.targets import api_key, resolve
 from relevo.project import Project
 from relevo.runs.journal import Spending
 from support.lab import right
-from support.provider import CUT, Refused, Said
+from support.provider import CUT, HANG, Refused, Said
 
 
 def billed(lab, output):
@@ -72,8 +75,23 @@ def test_broken_streams_count_and_refusals_do_not(lab):
     for fault, costs_more in ((Refused(500), False), (CUT, True)):
         faults = [fault]
         lab.provider.answer = lambda call, faults=faults: faults.pop() if faults else right(call)
-        lab.replay()
-        assert (lab.run().spent_usd > 2 * 300 / 1e6 + 1e-9) == costs_more
+        assert any("may have cost up to" in note for note in lab.replay().notes) == costs_more
+        assert lab.run().spent_usd == pytest.approx(2 * 300 / 1e6)
+
+
+def test_a_crash_counts_its_calls_in_flight_and_leaves_enough_to_resume(lab):
+    lab.configure(price=(1, 10))
+    lab.cases(40)
+    lab.provider.answer = lambda call: HANG if len(lab.calls()) > 2 else right(call)
+    command = [sys.executable, "-m", "relevo", "--against", "local:new", "--concurrency", "64"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while lab.provider.in_flight < 15 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    lab.provider.answer = right
+    report = lab.replay(resume=True)
+    assert report.complete
+    assert any("up to $2.47 more" in note for note in report.notes)
 
 
 def test_a_run_estimated_above_it_spends_nothing(lab):

@@ -97,7 +97,8 @@ def test_a_dry_run_needs_no_key_and_sends_nothing(lab, replay):
     assert "4 cases changed, such as shop/c0: temperature" in shown
     dry = json.loads(replay("--against", "openai:gpt-5", "--dry-run", "--json").stdout)
     assert dry["cost_usd"] is None
-    assert 0 < dry["sides"][1]["cost_usd"] < 0.01
+    # Each answer is taken to be the recorded 20 tokens, after 1,000 of reasoning, at $10.
+    assert dry["sides"][1]["cost_usd"] == pytest.approx(4 * 1020 * 10 / 1e6, rel=0.02)
     assert not lab.calls()
     assert not (lab.root / ".relevo/runs").exists()
 

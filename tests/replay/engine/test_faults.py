@@ -170,6 +170,14 @@ def test_the_baseline_is_not_paid_for_while_the_only_candidate_is_down(lab):
     assert {trial.status for trial in lab.run().trials if trial.side} == {"missing"}
 
 
+def test_requests_that_always_fail_do_not_pass_for_an_outage(lab):
+    lab.cases(30)
+    broken = {("new", 4), ("new", 17)}
+    lab.provider.answer = lambda c: Refused(500) if (c.model, number(c)) in broken else right(c)
+    [candidate] = lab.replay(concurrency=1).candidates
+    assert (candidate.cases, candidate.missing) == (28, 2)
+
+
 def test_one_candidate_down_leaves_the_other_compared(lab):
     lab.cases(20)
     lab.provider.answer = lambda call: Refused(502) if call.model == "down" else right(call)
@@ -233,6 +241,18 @@ def test_a_key_revoked_midway_keeps_what_was_paid_for(lab):
     lab.provider.answer = right
     assert lab.replay(resume=True).complete
     assert sum(call.answered for call in lab.calls()) == 40
+
+
+def test_a_remote_provider_is_reached_through_the_outbound_proxy_at_a_rising_pace(lab, monkeypatch):
+    """The mock stands in for the proxy, so the provider's name is never looked up."""
+    monkeypatch.setenv("http_proxy", lab.provider.url)
+    monkeypatch.setenv("no_proxy", "localhost")
+    lab.configure('[providers.far]\nurl = "http://models.invalid/v1"\n')
+    lab.cases(100)
+    lab.provider.answer = lambda call: Said(right(call), delay_s=0.05)
+    assert lab.replay("far:new", baseline="far:old", max_calls=200).complete
+    assert {call.headers["host"] for call in lab.calls()} == {"models.invalid"}
+    assert 4 < lab.provider.most_in_flight <= 32
 
 
 def test_a_redirect_is_not_followed(lab):
