@@ -97,7 +97,11 @@ class Anonymizer:
         )
 
     def _surrogates(self, findings: Findings) -> dict[tuple[str, str], str]:
-        localities = (raw for raw, field in findings.spans if field.kind == fields.PLACE)
+        localities = (
+            raw
+            for (raw, field), spans in findings.spans.items()
+            if field.kind == fields.PLACE and not spans
+        )
         surrogates = Surrogates(
             self._dice,
             self._people,

@@ -9,14 +9,21 @@ from relevo_proxy.anonymize.letters import ATOM, any_of, fold
 PUBLIC = "public"
 """A product code, price, setting or the like: nothing in it is guessed to be personal."""
 PLACE = "place"
-"""A city, region or country. These stay, since tasks depend on them."""
+"""The name of a city, country, product or brand, though it may read like a person's."""
 NOT_PERSONAL = (PUBLIC, PLACE)
+
+SOMEONE = "someone"
+"""A key such as `customer`, whose value may be a name, an id or an ordinary word."""
+RECORD = "record"
+"""A key such as `order`, whose value may be an id, a count or a position."""
+TOKEN = "token"
+"""A credential, or a word of a model's output."""
 
 _PEOPLE = any_of("""
     customer client user member passenger guest patient contact recipient sender owner holder
     cardholder buyer employee author person people traveler traveller driver beneficiary payee
     subscriber student applicant candidate caller requester assignee doctor physician spouse
-    profile cliente usuario socio pasajero huesped paciente contacto destinatario remitente
+    profile login handle cliente usuario socio pasajero huesped paciente contacto destinatario remitente
     titular comprador empleado autor persona conductor beneficiario alumno medico asegurado
 """)
 _RECORDS = any_of("""
@@ -38,9 +45,10 @@ _KEYS = tuple(
         (
             "secret",
             """pass~?word passwd pwd passphrase passcode secret(?:~key)? api~?key access~key
-            private~key (?:access|auth|refresh|session|bearer|api|id|reset|csrf)~token ^token
-            authorization cookie pin otp cvv cvc security~(?:code|answer) contrasena signature""",
+            private~key (?:access|auth|refresh|session|bearer|api|id|reset|csrf)~token
+            authorization cookie pin otp cvv cvc security~(?:code|answer) contrasena""",
         ),
+        (TOKEN, "^token"),
         ("iban", "iban"),
         (
             "card",
@@ -64,7 +72,7 @@ _KEYS = tuple(
         ),
         (
             "username",
-            """user~?name ^user user~id login handle nick(?:~?name)? screen~name ^usuario
+            """user~?name user~id nick(?:~?name)? screen~name nombre(?:~de)?~usuario
             safety~identifier prompt~cache~key""",
         ),
         (
@@ -81,32 +89,30 @@ _KEYS = tuple(
         (
             PLACE,
             """city town state province region country county origin destination airport
-            ciudad localidad municipio provincia pais origen destino""",
+            ciudad localidad municipio provincia pais origen destino brand colou?r enum
+            (?:product|item|tool|function|model|event)~name""",
         ),
         (
             PUBLIC,
             f"""(?:item|product|variant|flight|model|part|catalog|error|status|promo|coupon|producto|articulo|vuelo)s?(?:~{_ID})?
             (?:file|vector~store|container)(?:~ids?)? cached~content (?:return|exit)~code
-            (?:product|item|tool|function|model|event)~name sku ean upc isbn asin prices? amount total
+            sku ean upc isbn asin prices? amount total
             subtotal cost balance fee tax quantity qty count tokens limit size weight width height
             seed index year version currency precio importe cantidad saldo timestamp created at
-            time date fecha duration ms min(?:imum)? max(?:imum)? length enum required pattern
-            format type role brand color colour seats economy business budget port""",
+            time date fecha duration ms min(?:imum)? max(?:imum)? length required pattern
+            format type role seats budget port""",
         ),
     )
 )
 _RECORD_ID = re.compile(
     rf"(?:^| )(?:(?:{_PEOPLE}|{_RECORDS})s? ?{_ID}|{_ID}{_OF} (?:{_PEOPLE}|{_RECORDS})"
     r"|pnr|locator|localizador|mrn|nhc|clabe|imei|sort code)$"
-    rf"|^{_RECORDS}s?$"
 )
-_PERSON_NAME = re.compile(rf"(?:^| )(?:{_PEOPLE}s? ?names?|nombre{_OF} {_PEOPLE})$")
+_PERSON_NAME = re.compile(rf"(?:^| )(?:(?!user){_PEOPLE}s? ?names?|nombre{_OF} {_PEOPLE})$")
 _PERSON = re.compile(rf"(?:^| ){_PEOPLE}(?:e?s)?(?: info| details| data)?$")
 _RECORD = re.compile(rf"(?:^| ){_RECORDS}s?$")
+_MONEY = re.compile("payment|refund|charge|return|pago|envio")
 _ABOUT_A_PERSON = {"email", "phone", "birth_date", "national_id", "person", "username"}
-
-SOMEONE = "someone"
-"""A key such as `customer`, whose value may be a name, an id or an ordinary word."""
 
 
 @lru_cache(maxsize=4096)
@@ -125,6 +131,8 @@ def kind_of_key(key: str) -> str | None:
             return kind
     if _RECORD_ID.search(words):
         return "order_id"
+    if _RECORD.fullmatch(words) and not _MONEY.match(words):
+        return RECORD
     return SOMEONE if _PERSON.search(words) else None
 
 
@@ -135,10 +143,10 @@ def kind_of_field(key: str, parent: str, beside: Collection[str | None]) -> str 
     words, outer = label(key), kind_of_key(parent)
     personal = bool(_PERSON.search(label(parent))) or not _ABOUT_A_PERSON.isdisjoint(beside)
     if words in ("name", "nombre", "display name"):
-        return PUBLIC if outer == PUBLIC else "person" if personal else None
+        return PLACE if outer == PUBLIC else "person" if personal else None
     if words in ("first", "last", "given", "family", "middle") and label(parent) == "name":
         return "person"
-    if words in ("value", "number", "numero") and outer not in (None, SOMEONE):
+    if words in ("value", "number", "numero") and outer not in (None, SOMEONE, RECORD):
         return outer
     if words in ("id", "uuid", "number", "numero", "ref", "reference"):
         if outer == PUBLIC:

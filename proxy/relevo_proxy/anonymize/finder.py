@@ -75,7 +75,9 @@ class Findings:
         """Learn every value found anywhere in the document, then mark everywhere that it occurs."""
         texts = {place: Text(place[0]) for place in self.places()}
         # The document itself may say that a number is a product, or a name a city.
-        public = {squeeze(raw) for raw, field in texts if field.kind in fields.NOT_PERSONAL}
+        public = {
+            squeeze(p[0]) for p in texts if p[1].kind in fields.NOT_PERSONAL and not found.get(p)
+        }
         public -= {squeeze(raw) for raw, field in texts if field.kind in (*KINDS, OWN_KEY)}
         for value, kind in given.items():
             self.known.add(value, kind, always=True)

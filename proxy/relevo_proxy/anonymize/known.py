@@ -115,7 +115,9 @@ class Known:
             return True
         if not key.isalpha() or not is_ordinary(key):
             return len(key) > 2 or (len(key) == 2 and after != ">")
-        if field.kind == KEY or field.kind in fields.NOT_PERSONAL:
+        if field.kind in (KEY, fields.PLACE) or (
+            field.kind == fields.PUBLIC and " " not in text.raw
+        ):
             return key in self._always
         if raw.islower():
             if _in_an_id(text, start, end):

@@ -57,7 +57,7 @@ EVERYDAY = _words("""
 """)
 
 # Words of shops and software that the dictionaries lack.
-_TRADE = _words("""
+TRADE = _words("""
     acct addr admin airpods amazon amex android api apis app apps apt auth bizum bluetooth cel cp
     chatgpt chrome cli config correos cp css csv curp cvc cvv db dhl dni dob dpto depto ebay etc
     excel facebook faq fedex firefox github gmail google gps hotmail html http https iban icloud
@@ -166,7 +166,7 @@ def sort_of(folded: str) -> Sort:
         return Sort.FUNCTION
     if folded in EVERYDAY:
         return Sort.EITHER
-    if folded in _TRADE:
+    if folded in TRADE:
         return Sort.WORD
     if len(folded) > 30:
         return Sort.UNKNOWN

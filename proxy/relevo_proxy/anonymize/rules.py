@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import regex
 
 from relevo_proxy.anonymize import fields
-from relevo_proxy.anonymize.detectors import CERTAIN, DETECTORS, formats, labels
+from relevo_proxy.anonymize.detectors import CERTAIN, DETECTORS, formats, labels, names
 from relevo_proxy.anonymize.letters import fold, squeeze
 from relevo_proxy.anonymize.pieces import KEY, OWN_KEY, Field
 from relevo_proxy.anonymize.settings import PrivacySettings
@@ -44,17 +44,19 @@ class Rules:
         if field.kind == KEY:
             if _IDENTIFIER.fullmatch(text.raw):
                 return spans
+        elif field.number:
+            # 48213.0 is the id 48213, as some languages write it.
+            number = text.raw.removesuffix(".0")
+            spans += labels.under_key(number, field.kind)
+            return (
+                [*spans, *formats.cards(text)] if field.kind is None and len(number) > 13 else spans
+            )
         else:
             spans += labels.under_key(text.raw, field.kind)
-        if field.number:
-            return (
-                [*spans, *formats.cards(text)]
-                if field.kind is None and len(text.raw) > 13
-                else spans
-            )
-        terse = field.kind in fields.NOT_PERSONAL and len(text.raw.split()) < 6
-        for detect in CERTAIN if terse else DETECTORS:
-            spans += detect(text)
+        a_code = field.kind == fields.PUBLIC and " " not in text.raw
+        for detect in CERTAIN if a_code else DETECTORS:
+            if detect is not names.find or field.kind != fields.PLACE:
+                spans += detect(text)
         return spans
 
     def without_allowed(self, text: Text, spans: Iterable[Span]) -> list[Span]:

@@ -82,7 +82,7 @@ def _leaves(splitter: Splitter, case: Case) -> list[Leaf]:
 
 def _candidates(splitter: Splitter, leaf: Leaf) -> Iterator[Leftover]:
     for piece in splitter.pieces(leaf):
-        if piece.field.kind in fields.NOT_PERSONAL or (
+        if (piece.field.kind in fields.NOT_PERSONAL and " " not in piece.text) or (
             piece.field.kind == KEY and piece.text.islower() and not digits_of(piece.text)
         ):
             continue

@@ -17,7 +17,16 @@ _LABELLED = re.compile(
 _PLACEHOLDER = re.compile(
     r"[{<\[$%].*|n/?a|none|null|unknown|true|false|string|str|int|uuid|redacted|\W*", re.S
 )
-_NEED_A_DIGIT = ("order_id", "card", "iban", "national_id", "phone", "birth_date", "ip")
+_A_COUNT = re.compile(r"-?\d{1,3}|-?\d+\.\d\d?|\d+00")
+_FEWEST_DIGITS = {
+    "order_id": 1,
+    "birth_date": 1,
+    "ip": 4,
+    "card": 4,
+    "iban": 4,
+    "national_id": 4,
+    "phone": 4,
+}
 
 
 def find(text: Text) -> Iterator[Span]:
@@ -42,15 +51,24 @@ def under_key(value: str, kind: str | None) -> Iterator[Span]:
         return
     words = RUN.findall(folded)
     plain = all(word.isalpha() and is_ordinary(word) for word in words)
+    if kind in (fields.RECORD, fields.TOKEN):
+        if (
+            plain
+            or _A_COUNT.fullmatch(folded)
+            or (kind == fields.TOKEN and (len(folded) < 8 or " " in folded))
+        ):
+            return
+        kind = "order_id" if kind == fields.RECORD else "secret"
     if kind == fields.SOMEONE:
-        if plain or len(words) > 6:
+        if plain or len(words) > 6 or _A_COUNT.fullmatch(folded):
             return
         kind = "person" if " " in folded or value.istitle() else "username"
         kind = "order_id" if digits_of(value) and kind == "person" else kind
-    if kind in _NEED_A_DIGIT:
+    if kind in _FEWEST_DIGITS:
         is_locator = kind == "order_id" and value.isupper() and value.isalnum() and not plain
         prose = sum(word.isalpha() and len(word) > 2 for word in folded.split()) > 1
-        if not (digits_of(value) or is_locator) or (prose and kind != "birth_date"):
+        enough = len(digits_of(value)) >= _FEWEST_DIGITS[kind]
+        if not (enough or is_locator) or (prose and kind != "birth_date"):
             return
     elif kind == "person":
         lower = value.islower() and all(
@@ -63,7 +81,9 @@ def under_key(value: str, kind: str | None) -> Iterator[Span]:
             plain and re.search("key|token|secret", folded)
         ):
             return
-    elif (plain and value.islower()) or (kind == "email" and "@" not in value):
+    elif (plain and value.islower() and kind != "username") or (
+        kind == "email" and "@" not in value
+    ):
         return
     elif kind == "username" and len(folded.split()) > 1:
         if len(words) > 4 or any(sort_of(word) in (Sort.WORD, Sort.FUNCTION) for word in words):

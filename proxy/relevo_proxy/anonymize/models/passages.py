@@ -26,6 +26,7 @@ _SENTENCE = re.compile(r"\S(?:[^\n.!?]|[.!?](?! )|(?<![a-z]{4})[.!?])*+[.!?]?")
 _HEADING = re.compile(r"\n#{1,6} [^\n:]*$")
 _COLON = re.compile(r"(?: [A-Z]\w{1,15}){0,3}:")
 _BOLD_COLON = re.compile(r"[\w ()-]{0,40}(?::\*\*|\*\*:)")
+_FLIGHT = re.compile(r"\b[A-Z]{2,3}\d{2,4}\b")
 _NUMBER = re.compile(r"\d+")
 _SURROGATE_HALF = re.compile("[\ud800-\udfff]")
 
@@ -52,9 +53,9 @@ def _is_open(text: Text, field: Field) -> bool:
     """Whether the key leaves any doubt about the value."""
     if field.kind == KEY:
         return not text.raw.islower() and " " in text.raw
-    if field.kind in fields.NOT_PERSONAL:
-        return len(text.raw.split()) >= 6
-    return True
+    if field.kind == fields.PLACE:
+        return len(text.raw.split()) >= 6 or (" " in text.raw and bool(_NUMBER.search(text.raw)))
+    return field.kind != fields.PUBLIC or " " in text.raw
 
 
 def _needs_its_key(text: Text, field: Field) -> bool:
@@ -64,12 +65,17 @@ def _needs_its_key(text: Text, field: Field) -> bool:
 def _suspects(text: Text, found: bytearray) -> bytearray:
     """A 1 at the start of each word or number that could be personal and is not found yet."""
     suspects = bytearray(len(text.raw))
+    # "Economy" is no name in a text that also says "economy".
+    plain = {word.folded for word in text.words if word.sort is Sort.WORD and not word.capital}
     for word in text.words:
-        suspects[word.start] = not found[word.start] and _is_suspect(text, word)
+        if not (found[word.start] or word.folded in plain or word.folded in TRADE):
+            suspects[word.start] = _is_suspect(text, word)
     for number in _NUMBER.finditer(text.raw):
         start, end = number.span()
         # "2 bags" says nothing, and in "2 Elm Row" the name is the suspect.
         telling = end - start > 2 or text.is_glued(start, end)
+        if _FLIGHT.search(text.raw[max(start - 4, 0) : end + 1]):
+            continue
         suspects[start] = telling and not (found[start] or text.is_public(start, end))
     return suspects
 

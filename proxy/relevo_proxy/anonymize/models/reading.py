@@ -234,7 +234,7 @@ def _plausible(text: Text, span: Span) -> Iterator[Span]:
     if span.kind == "address":
         if any(FLIGHT.fullmatch(c[0]) and text.is_public(*c.span()) for c in chunks):
             return
-        if any(digits_of(c[0]) and not text.is_quantity(*c.span()) for c in chunks):
+        if any(digits_of(c[0]) and not text.is_public(*c.span()) for c in chunks):
             if len(chunks) > 1 or len(chunks[0][0]) > 3:
                 yield span
         elif len(chunks) > 1 and any(c[0] in STREET_WORDS for c in chunks):

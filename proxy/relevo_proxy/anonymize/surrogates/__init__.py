@@ -65,9 +65,9 @@ class Surrogates:
     def _make(self, value: str, kind: str) -> str:
         if kind == "address":
             return self._whole(value, lambda attempt: self._address(value, attempt))
-        if kind == "birth_date":
+        if kind == "birth_date" and not re.fullmatch(r"\d{1,3}|\d+\.\d+", value):
             return self._whole(value, lambda attempt: birthday(self._dice, value, attempt))
-        if kind == "ip" and re.fullmatch(r"[\d.]+\.\d+|[\da-fA-F:]+:\w+", value):
+        if kind == "ip" and re.fullmatch(r"(?:\d+\.){3}\d+|[\da-fA-F:]+:\w+", value):
             return self._whole(value, lambda attempt: self._ip(value, attempt))
         if kind == "email" and (at := _AT.search(fold(value))):
             return self._whole(value, lambda attempt: self._email(value, *at.span(), attempt))

@@ -1,0 +1,114 @@
+import json
+
+import pytest
+
+from relevo_proxy.anonymize.anonymizer import Anonymizer, Document
+from relevo_proxy.anonymize.settings import PrivacySettings
+from relevo_proxy.errors import UserError
+
+
+def found(text, **settings):
+    ((_, spans),) = Anonymizer(b"key", PrivacySettings(**settings)).texts([text])
+    return [(span.kind, text[span.start : span.end]) for span in spans]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "value"),
+    [
+        ("hi its dave okafor, any news", "person", "dave okafor"),
+        ("me llamo itziar y no llega", "person", "itziar"),
+        ("Atentamente, María de la Fuente", "person", "María de la Fuente"),
+        ("Ask Dr. Brzezinski about it.", "person", "Brzezinski"),
+        ("vivo en calle mayor 3, 2º izq desde mayo", "address", "calle mayor 3, 2º izq"),
+        (
+            "Ship to 12 Acacia Avenue, Leeds LS6 2QT today",
+            "address",
+            "12 Acacia Avenue, Leeds LS6 2QT",
+        ),
+        ("cp 46021", "address", "46021"),
+        ("llama al +34 655 01 92 83 luego", "phone", "+34 655 01 92 83"),
+        ("it is (415) 555-0172.", "phone", "(415) 555-0172"),
+        ("write to a.b+c@mail.co.uk.", "email", "a.b+c@mail.co.uk"),
+        ("es toni arroba outlook punto es", "email", "toni arroba outlook punto es"),
+        ("pedido nº 482", "order_id", "482"),
+        ("48213", "order_id", "48213"),
+        ("booking ref ZFAHYT", "order_id", "ZFAHYT"),
+        ("use 4539 1488 0343 6467 then", "card", "4539 1488 0343 6467"),
+        ("tarjeta 4539 1488 0343 6460", "card", "4539 1488 0343 6460"),
+        ("the one ending in 4417", "card", "4417"),
+        ("a ES79 2100 0813 6101 2345 6789 por favor", "iban", "ES79 2100 0813 6101 2345 6789"),
+        ("es 12345678Z", "national_id", "12345678Z"),
+        ("es x2482300w", "national_id", "x2482300w"),
+        ("BOXW310820HNERXN09", "national_id", "BOXW310820HNERXN09"),
+        ("GODE561231GR8", "national_id", "GODE561231GR8"),
+        ("536-90-4399", "national_id", "536-90-4399"),
+        ("naci el 3 de marzo de 1987", "birth_date", "3 de marzo de 1987"),
+        ("usuario elpepe_92", "username", "elpepe_92"),
+        ("from 83.44.192.17 again", "ip", "83.44.192.17"),
+        ("from 2a02:c7f:8e1a:4b00::17", "ip", "2a02:c7f:8e1a:4b00::17"),
+        ('{"destination": "Calle Mayor 3"}', "address", "Calle Mayor 3"),
+        ('{"error": "no user mia_li_3668"}', "username", "mia_li_3668"),
+        ('{"username": "sunshine"}', "username", "sunshine"),
+        ("https://shop.test/a?name=Ann%20Lee&page=2", "person", "Ann%20Lee"),
+        ("postgres://admin:s3cretpw@db/x", "secret", "s3cretpw"),
+        ("la contraseña es Gatito#2020", "secret", "Gatito#2020"),
+        ("sk-test-4fT9xQ2mLp8RvB1n fails", "secret", "sk-test-4fT9xQ2mLp8RvB1n"),
+        ('cut short: {"last_name": "Quill", "ci', "person", "Quill"),
+        ("| Customer | Total |\n|---|---|\n| C4410 | 1200 |", "order_id", "C4410"),
+        ("soy Jose\u0301 Pe\u200brez", "person", "Jose\u0301 Pe\u200brez"),
+        ("pedido ４８２１３", "order_id", "４８２１３"),
+    ],
+)
+def test_a_value_is_found_whole(text, kind, value):
+    assert found(text) == [(kind, value)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It costs $12500, or 11.999,50 € with 10000 points.",
+        "Flight IB3170 leaves on 2024-05-20 at 10:45 from San Francisco.",
+        "Item ID: 1646531091 and SKU-88213 are in stock.",
+        "Returns are accepted within 30 days. Will you mark it as urgent?",
+        "Hola, gracias. Quiero la blusa rosa y la mesa blanca.",
+        "My password is wrong and my username is not working.",
+        "Version 4.12.1 fails with error 50031 on 127.0.0.1.",
+        "```python\nlimit = 1048576\npassword = get_password(user_id)\n```",
+        '{"product_id": "6086499569", "price": 48213, "status": "pending", "phone": "not given"}',
+        '{"order": 1, "passengers": 2, "refund": 1250, "cell": 3, "token": " hello", "lat": 52.52}',
+        '{"name": "Desk Lamp", "city": "Charlotte", "file_id": "file-7qh8AjzrjyRGiQ7kaFybfG"}',
+    ],
+)
+def test_what_the_task_needs_is_left_alone(text):
+    assert found(text) == []
+
+
+def test_a_number_that_the_conversation_calls_a_product_is_one_everywhere():
+    value = [{"item_id": "6086499569"}, "I want 6086499569 instead"]
+    assert Anonymizer(b"key").anonymize([Document(value)])[0].value == value
+
+
+def test_only_the_fine_decimals_of_a_position_change():
+    assert found("40.416775, -3.703790") == [("position", "6775"), ("position", "3790")]
+
+
+def test_users_add_patterns_keys_and_allowed_values():
+    assert found("badge ZK-AB", patterns={"badge": r"ZK-(?P<value>\w+)"}) == [("badge", "AB")]
+    assert found('{"Diagnosis": {"text": "flu"}}', keys=("diagnosis",)) == [("custom", "flu")]
+    text = "Call 900 123 456 or help@shop.es, says Laura to Laura Ruiz"
+    assert found(text, allow=("900123456", "HELP@shop.es", "laura")) == [("person", "Laura Ruiz")]
+
+
+def test_a_bad_pattern_is_named():
+    with pytest.raises(UserError, match=r"privacy\.patterns\.badge"):
+        found("", patterns={"badge": "("})
+
+
+def test_keys_numbers_and_json_inside_json_are_searched():
+    inner = json.dumps({"note": json.dumps({"email": "ana@correo.es"})})
+    value = {"ana@correo.es": inner, "phone": 655019283, "user": "u-7781", "new": ["DNI 12345678Z"]}
+    (done,) = Anonymizer(b"key").anonymize([Document(value)])
+    for real in ("correo", "655019283", "7781", "12345678"):
+        assert real not in json.dumps(done.value)
+    (address,) = done.surrogates["email"]
+    assert json.loads(json.loads(done.value[address])["note"]) == {"email": address}

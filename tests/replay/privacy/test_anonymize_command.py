@@ -1,0 +1,32 @@
+import json
+
+
+def test_jsonl_gives_spans_in_code_points(project, replay):
+    texts = ["😀 soy Ana Ruiz", "nothing\u2028here", "\ud800 pedido 48213"]
+    lines = "\ufeff" + "".join(json.dumps({"text": text, "id": 1}) + "\r\n\r\n" for text in texts)
+    done = replay("anonymize", "--jsonl", "--rules-only", stdin=lines)
+    first, second, third = map(json.loads, done.stdout.split("\n")[:-1])
+    assert first["spans"] == [{"start": 6, "end": 14, "kind": "person"}]
+    assert "Ruiz" not in first["text"] and "48213" not in third["text"]
+    assert second == {"text": texts[1], "spans": []}
+    assert "Rules only" in done.stderr
+
+
+def test_a_json_file_stays_json(project, replay):
+    (project.root / "talk.json").write_text('{"order_id": 48213, "text": "pedido 48213"}')
+    new = json.loads(replay("anonymize", "--rules-only", "talk.json").stdout)
+    assert new["text"] == f"pedido {new['order_id']}" != "pedido 48213"
+
+
+def test_bad_input_is_named_and_not_quoted(project, replay):
+    done = replay("anonymize", "--jsonl", stdin='{"text": "a"}\nAna Ruiz\n', status=2)
+    assert ":2:" in done.stderr and "Ruiz" not in done.stderr and not done.stdout
+    (project.root / "wide.txt").write_text("Ana Ruiz", "utf-16-le")
+    assert "UTF-8" in replay("anonymize", "wide.txt", status=2).stderr
+
+
+def test_without_the_models_nothing_is_written(project, replay, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = replay("anonymize", stdin="It went to Zorblat.", status=2)
+    assert "could not be downloaded" in done.stderr and not done.stdout
