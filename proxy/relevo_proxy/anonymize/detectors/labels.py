@@ -74,7 +74,7 @@ def under_key(value: str, kind: str | None) -> Iterator[Span]:
         lower = value.islower() and all(
             sort_of(word) in (Sort.WORD, Sort.FUNCTION) for word in words
         )
-        if lower or len(words) > 8:
+        if lower or len(words) > 8 or not any(map(str.isalpha, words)):
             return
     elif kind == "secret":
         if re.fullmatch(r"[{<$].*[}>]|\$[a-z_]+|string|none|null|\W*", folded) or (

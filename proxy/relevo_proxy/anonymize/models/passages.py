@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
 from relevo_proxy.anonymize.lexicon import (
+    TRADE,
     Sort,
     in_dictionary,
     is_familiar,
