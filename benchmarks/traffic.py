@@ -135,8 +135,9 @@ def speed(folder: Path, exchanges: int) -> None:
     run("Choosing 200 cases", sys.executable, "-c", SELECT)
     (folder / "replay.toml").write_text('[prices."openai:gpt-4o-mini"]\ninput = 1\noutput = 2\n')
     run("`replay traffic`, after a change of prices", REPLAY, "traffic")
-    run("`replay traffic --each --json`", REPLAY, "traffic", "--each", "--json")
     run("`replay forget --dry-run`", REPLAY, "forget", "--dry-run", "Ana Ruiz")
+    # Last, because the peak of a later process would include this one's output.
+    run("`replay traffic --each --json`", REPLAY, "traffic", "--each", "--json")
     print_table((f"{calls:,} exchanges", "CPU s", "Wall s", "Peak MB"), rows)
 
 

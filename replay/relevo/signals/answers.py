@@ -50,8 +50,9 @@ def bad_tool_call(request: Request, reply: Reply) -> str | None:
         return "The provider could not parse what the model wrote as a tool call."
     if reply.finish not in _FINISHED or not reply.tool_calls:
         return None
-    # Where the provider holds the tools, as in a stored prompt, they cannot be checked.
-    if not request.tools and (request.server_state or request.previous_response_id):
-        return None
-    fault = tool_fault(Task(tools={t.name: t.schema for t in request.tools}), answer_of(reply))
+    schemas = {tool.name: tool.schema for tool in request.tools}
+    # A log or a stored prompt may leave the tools out, and a toolset does not name its members.
+    if not schemas or any("toolset" in (tool.native or "") for tool in request.tools):
+        schemas = {call.name: {} for call in reply.tool_calls} | schemas
+    fault = tool_fault(Task(tools=schemas), answer_of(reply))
     return fault and f"A tool call is wrong: {fault}."

@@ -62,7 +62,11 @@ class Links:
         searching = (table["previous"] == 0) & (repeats == NONE)
         for name in ("answered", "turn", "asked"):
             exact = name == "answered"
-            found = match(table[f"was_{name}"] * searching, table[name], later_too=exact)
+            wanted, offered = table[f"was_{name}"] * searching, table[name]
+            if name == "asked":
+                # With no answer to go by, the tools at least must be the same.
+                wanted, offered = (np.where(h, h ^ table["prompt"], 0) for h in (wanted, offered))
+            found = match(wanted, offered, later_too=exact)
             rows = np.flatnonzero(found != NONE)
             searching[rows] = False
             sound = np.bincount(found[rows])[found[rows]] <= _MOST_BRANCHES

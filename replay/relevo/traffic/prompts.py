@@ -3,6 +3,7 @@
 import re
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from string import ascii_letters
 
 from msgspec import Struct
 from rapidfuzz.distance import Postfix, Prefix
@@ -14,7 +15,9 @@ from relevo_proxy.dialects.neutral import Request
 GAP = "…"
 _HEAD, _TAIL = 12_000, 2_000
 # A word with a digit or an @ in it, or one with a capital that does not open a sentence.
-_DETAIL = re.compile(r"(?<!\S)(?=\S*[\d@])\S*\w|(?<=[^\s.!?#*-] )[A-ZÀ-Þ][\w'-]*")
+# It starts with one class of characters, which lets the search skip the rest quickly.
+_DETAIL = re.compile(r"[0-9@A-ZÀ-Þ](?:(?<=[0-9@])(?:\S*\w)?|(?<=[^\s.!?#*-] .)[\w'-]*)")
+_START_OF_ID = ascii_letters + "_.+-#"
 _DETAILS = re.compile(rf"{GAP}(?:[ ,]+(?:(?:de|del|la|van|von) )*{GAP})+")
 _LEAD = re.compile(r"\s*([^:\n.?]{1,200})[:\n.]\s*\S")
 _ROLE = re.compile(
@@ -82,7 +85,8 @@ def _skeleton(text: str) -> str:
 
 @lru_cache(4096)
 def _line_skeleton(line: str) -> str:
-    return _DETAILS.sub(GAP, _DETAIL.sub(GAP, " ".join(line.split())))
+    *pieces, last = _DETAIL.split(" ".join(line.split()))
+    return _DETAILS.sub(GAP, GAP.join([*(piece.rstrip(_START_OF_ID) for piece in pieces), last]))
 
 
 class Variant:
@@ -160,7 +164,7 @@ def name_of(prompt: Prompt) -> str:
     words = list(filter(None, (task_in(" ".join(opening)), *ranked)))[:2]
     if prompt.tools and not words:
         # A tool's name is code, but one with a number in it may have been made for a customer.
-        tool = "-".join(re.findall("[A-Z]?[a-z]+", prompt.tools[0])[:3]).lower()
+        tool = "-".join(re.findall("[A-Z]?[a-z]+", prompt.tools[0])[:2]).lower()
         plain = tool and not any(map(str.isdigit, prompt.tools[0]))
         words = ["json" if prompt.tools[0].startswith(".") else tool if plain else "tools"]
     return "-".join(words) or ("prompt" if prompt.text else "no-prompt")

@@ -82,6 +82,7 @@ def plant_healthy(made):
     chat("C", "yes", finish="length", body={"max_tokens": 1})
     chat("D", '{"size": 3}', body=JSON)
     chat("E", calls({"order_id": "1"}), body={**TOOLS, **JSON})
+    chat("A log without its tools", calls({"order_id": "1"}))
     lookup(made, "F", "1", '{"status": "sent", "error": null}')
     lookup(made, "G", "1", "Error: connection timed out")
     lookup(made, "Mine is 48213", "48213", "Error: order not found")
