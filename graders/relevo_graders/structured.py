@@ -38,6 +38,8 @@ def _validator(encoded: bytes) -> "Validator":
     from referencing import Registry
 
     schema = msgspec.json.decode(encoded)
+    if not isinstance(schema.get("$schema", ""), str):
+        raise BadSchema("the schema's $schema is not a URI")
     kind = validators.validator_for(schema, default=Draft202012Validator)
     try:
         kind.check_schema(schema)
