@@ -14,7 +14,7 @@ from msgspec import Struct
 from relevo.audit.labels import Label, Labelled, LabelledAnswer, save_labels
 from relevo.audit.questions import Question, deciding_grade, questions_of
 from relevo.audit.scoring import PairKey, labels_of
-from relevo.cases import task_of
+from relevo.cases import reload_case, task_of
 from relevo.cases.model import Case
 from relevo.project import Project
 from relevo.runs.model import Run, Trial
@@ -78,7 +78,7 @@ def draw(
             yield Drawn(case, questions, _blind(run, case, answered))
 
 
-def record(run: Run, drawn: Drawn, choices: Sequence[Mapping[str, str]]) -> None:
+def record(project: Project, run: Run, drawn: Drawn, choices: Sequence[Mapping[str, str]]) -> None:
     """Keep a case's labels. For each answer, `choices` has the key pressed for each question.
 
     A case is kept whole or not at all, so that no model's answer is labelled without the others.
@@ -88,6 +88,12 @@ def record(run: Run, drawn: Drawn, choices: Sequence[Mapping[str, str]]) -> None
         chosen.get(name) in keys for chosen in choices for name, keys in passes.items()
     ):
         raise UserError("Answer every question about every answer of this case.")
+    # It may have been accepted, dropped or cleared of a missed value while the person read it.
+    case = reload_case(project, drawn.case.id)
+    if case.digest != drawn.case.digest:
+        raise UserError(
+            f"{case.path} changed just now, so these labels were not kept. Start again."
+        )
     answers = tuple(
         LabelledAnswer(
             model=model,
@@ -106,7 +112,7 @@ def record(run: Run, drawn: Drawn, choices: Sequence[Mapping[str, str]]) -> None
         task=drawn.task,
     )
 
-    save_labels(drawn.case.path.parent.parent, labelled, accepted=drawn.case.accepted)
+    save_labels(case.path.parent.parent, labelled, accepted=case.accepted)
 
 
 def require_judged(run: Run, checks: Sequence[str]) -> None:

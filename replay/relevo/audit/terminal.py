@@ -10,6 +10,7 @@ from rich.text import Text
 from relevo.audit.draw import Drawn, record
 from relevo.audit.findings import Finding
 from relevo.audit.questions import Question
+from relevo.project import Project
 from relevo.reports.wording import counted, one_line, printable
 from relevo.runs.model import Run
 
@@ -20,7 +21,7 @@ class _Quit(Exception):
     pass
 
 
-def ask_for_labels(run: Run, drawn: Iterable[Drawn], wanted: int) -> int:
+def ask_for_labels(project: Project, run: Run, drawn: Iterable[Drawn], wanted: int) -> int:
     """Ask about whole cases until `wanted` answers have labels. Returns how many have."""
     console = Console(stderr=True, highlight=False)
     done = 0
@@ -38,7 +39,7 @@ def ask_for_labels(run: Run, drawn: Iterable[Drawn], wanted: int) -> int:
                 choices.append({q.name: _ask(console, one, q) for q in one.questions})
         except (_Quit, click.Abort):
             break
-        record(run, one, choices)
+        record(project, run, one, choices)
         done += len(choices)
     console.print(f"\nYou labelled {counted(done, 'answer')}.\n")
     return done

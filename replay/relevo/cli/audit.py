@@ -121,6 +121,6 @@ def _labelled(
     run = load_run(project, run_id)
     require_judged(run, checks)
     cases = {case.id: case for suite in load_suites(project, suites) for case in suite.cases}
-    if count and ask_for_labels(run, draw(project, run, cases, checks), count):
+    if count and ask_for_labels(project, run, draw(project, run, cases, checks), count):
         say("`replay report` now counts these labels. They are kept with the suite.\n")
     return with_labels(project, run).audit

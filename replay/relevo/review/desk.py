@@ -12,6 +12,9 @@ from relevo.project import Project
 from relevo.review.views import Row, detail_of, row_of
 from relevo_proxy.errors import UserError
 
+_FEW = 50
+"""Each case read alone reads its suite's settings and shared files again."""
+
 
 class Named(Struct, frozen=True):
     id: str
@@ -67,12 +70,9 @@ class Desk:
         edit.update(self._project, change.id, expect=change.expect, category=change.category)
         return self.open(Named(change.id))
 
-    def accept(self, several: Several) -> None:
+    def accept(self, several: Several) -> list[Row]:
         edit.accept(self._project, map(self._known, several.ids))
-        if len(several.ids) == 1:
-            self._reload(several.ids[0])
-        else:
-            self._load()
+        return self._changed(several.ids)
 
     def drop(self, named: Named) -> None:
         edit.drop(self._project, self._known(named.id))
@@ -82,9 +82,16 @@ class Desk:
         """The rows of the cases in which the value was replaced."""
         from relevo.privacy.missed import add_missed
 
-        fixed = add_missed(self._project, missed.value, missed.kind)
-        self._load()
-        return [row_of(self.cases[case_id]) for case_id in fixed if case_id in self.cases]
+        return self._changed(add_missed(self._project, missed.value, missed.kind))
+
+    def _changed(self, case_ids: Sequence[str]) -> list[Row]:
+        known = [case_id for case_id in case_ids if case_id in self.cases]
+        if len(known) > _FEW:
+            self._load()
+        else:
+            for case_id in known:
+                self._reload(case_id)
+        return [row_of(self.cases[case_id]) for case_id in known if case_id in self.cases]
 
     def _load(self) -> None:
         suites = load_suites(self._project, self._suites)

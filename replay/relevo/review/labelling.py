@@ -35,10 +35,13 @@ class Labelling:
         self._cases = cases
         self._sitting = sitting
         self._loaded: Run | None = None
+        self._shown: dict[str, Drawn] = {}
 
     def next(self) -> dict[str, Any] | None:
-        if (drawn := self._upcoming()) is None:
+        drawn = next(draw(self._project, self._run(), self._cases, self._sitting.checks), None)
+        if drawn is None:
             return None
+        self._shown[drawn.case.id] = drawn
         task = drawn.task
         return {
             "case": drawn.case.id,
@@ -57,10 +60,11 @@ class Labelling:
         }
 
     def label(self, labels: Labels) -> None:
-        drawn = self._upcoming()
-        if drawn is None or drawn.case.id != labels.case:
-            raise UserError("This case was changed or labelled elsewhere. Reload the page.")
-        record(self._run(), drawn, labels.choices)
+        """A case that was shown before can be labelled again, to mend a slip."""
+        drawn = self._shown.get(labels.case)
+        if drawn is None:
+            raise UserError("That case was not drawn here. Reload the page.")
+        record(self._project, self._run(), drawn, labels.choices)
 
     def findings(self) -> Sequence[dict[str, Any]]:
         return [
@@ -74,9 +78,6 @@ class Labelling:
             }
             for finding in findings(self._project, with_labels(self._project, self._run()).audit)
         ]
-
-    def _upcoming(self) -> Drawn | None:
-        return next(draw(self._project, self._run(), self._cases, self._sitting.checks), None)
 
     def _run(self) -> Run:
         # Kept, so that a run which ends during the sitting cannot swap the answers under a label.

@@ -39,7 +39,7 @@ async def serving(
     # One thread takes every edit in turn, so no two of them meet in a file.
     with ThreadPoolExecutor(1) as in_turn:
         app = _application(guard, desk, Labelling(project, desk.cases, sitting), sitting, in_turn)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
         await runner.setup()
         try:
             try:

@@ -12,7 +12,6 @@ from relevo.reports.html.axis import Axis, place
 from relevo.runs.model import Run
 from relevo.stats.estimate import Estimate
 
-_BINS = 36
 _TOKEN_KINDS = {
     "input": "Input",
     "cache_read": "Cache read",
@@ -97,19 +96,22 @@ def latencies(report: Report, run: Run) -> Latencies | None:
     timed = {side: m.latency_s for side, m in enumerate(_models(report)) if m.latency_s}
     if not timed:
         return None
-    axis = Axis.over(0, 1.15 * max(marks.p95 for marks in timed.values()), _round_seconds)
+    slowest = 1.15 * max(marks.p95 for marks in timed.values())
+    per_second, unit = (1000, "ms") if slowest < 1 else (1, "s")
+    axis = Axis.over(0, slowest, lambda duration: f"{duration * per_second:g} {unit}")
     weights = Population.of(run.cases).weight.tolist()
     weight = {case.id: share for case, share in zip(run.cases, weights, strict=True)}
-    counts = np.zeros((len(run.sides), _BINS))
+    bins = 16 if len(run.cases) * run.repeats < 100 else 32
+    counts = np.zeros((len(run.sides), bins))
     for trial in run.trials:
         if trial.status == "answered" and trial.latency_s is not None:
-            bin_ = min(int(axis.share(trial.latency_s) * _BINS), _BINS - 1)
+            bin_ = min(int(axis.share(trial.latency_s) * bins), bins - 1)
             counts[trial.side, bin_] += weight[trial.case]
     histograms = []
     for side, marks in timed.items():
         heights = 100 * counts[side] / (counts[side].max() or 1)
         outline = "".join(
-            f"M{100 * bin_ / _BINS:.1f} 100v-{height:.1f}h{86 / _BINS:.1f}V100z"
+            f"M{100 * bin_ / bins:.1f} 100v-{height:.1f}h{86 / bins:.1f}V100z"
             for bin_, height in enumerate(heights)
             if height
         )
@@ -146,7 +148,3 @@ def _models(report: Report) -> list[ModelResult]:
 def _round_dollars(usd: float) -> str:
     text = wording.dollars(usd)
     return text.rstrip("0") if 0 < usd < 0.1 else text
-
-
-def _round_seconds(duration: float) -> str:
-    return f"{duration * 1000:g} ms" if 0 < duration < 0.1 else f"{duration:g} s"

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from relevo.compare.model import CandidateResult, Group, Report
+from relevo.compare.model import CandidateResult, Group, ModelResult, Report
 from relevo.reports import tables
 from relevo.reports.html.axis import Axis
 from relevo.reports.layout import Cell
@@ -31,7 +31,7 @@ class Plot(Struct, frozen=True):
 
 def interval_plots(report: Report) -> list[Plot]:
     """One for each candidate, all on the same scale."""
-    parts = [_parts(candidate) for candidate in report.candidates]
+    parts = [_parts(report.baseline, candidate) for candidate in report.candidates]
     ends = [
         end
         for line in (line for own in parts for part in own for line in part.lines)
@@ -44,18 +44,18 @@ def interval_plots(report: Report) -> list[Plot]:
     return [Plot(axis, own) for own in parts]
 
 
-def _parts(candidate: CandidateResult) -> tuple[Part, ...]:
+def _parts(baseline: ModelResult, candidate: CandidateResult) -> tuple[Part, ...]:
     overall = tables.difference(candidate.delta.pass_rate)
     whole = Group(
         name="Overall",
         cases=candidate.paired,
-        baseline=None,
-        candidate=None,
+        baseline=baseline.pass_rate,
+        candidate=candidate.pass_rate,
         delta=candidate.delta.pass_rate,
         verdict=candidate.verdict,
     )
-    name, cases, _, _, verdict = _cells(whole)
-    parts = [Part("", "", (Line(whole, (name, cases, Cell(""), overall, verdict), False),))]
+    name, cases, rates, _, verdict = _cells(whole)
+    parts = [Part("", "", (Line(whole, (name, cases, rates, overall, verdict), False),))]
     for title, facet, groups, least in (
         ("By category", "category", candidate.categories, 1),
         ("By call site", "site", candidate.sites, 2),

@@ -78,6 +78,9 @@ def _figures(baseline: ModelResult, candidate: CandidateResult) -> tuple[Figure,
     def time(model: ModelResult) -> str:
         return wording.seconds(model.mean_latency_s.value if model.mean_latency_s else None)
 
+    def tail(model: ModelResult) -> str:
+        return wording.seconds(model.latency_s.p95 if model.latency_s else None)
+
     audited = ", after the audit" if delta.uncorrected_pass_rate else ""
     return (
         Figure(
@@ -87,13 +90,15 @@ def _figures(baseline: ModelResult, candidate: CandidateResult) -> tuple[Figure,
         ),
         Figure(
             "Cost per task",
-            Cell(wording.change(delta.cost_ratio), aside=COST_BASES[basis] if basis else ""),
-            f"{cost(baseline)} → {cost(candidate)}",
+            Cell(wording.change(delta.cost_ratio), aside=f"{cost(baseline)} → {cost(candidate)}"),
+            COST_BASES[basis] if basis else "",
         ),
         Figure(
             "Mean latency",
-            Cell(wording.change(delta.latency_ratio)),
-            f"{time(baseline)} → {time(candidate)}",
+            Cell(
+                wording.change(delta.latency_ratio), aside=f"{time(baseline)} → {time(candidate)}"
+            ),
+            f"p95 {tail(baseline)} → {tail(candidate)}",
         ),
         Figure(
             "Cases that changed",

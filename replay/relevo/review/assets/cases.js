@@ -26,22 +26,21 @@ const REVIEW_FACETS = [
 
 export function casesView(kinds) {
   const queued = inTurn();
+  const firstWithPrompt = new Map();
   let rows = [];
   let editor;
+  let justSaved;
+  let markAgain;
   let leftovers = [];
   let finding;
 
   const acceptAllButton = button("Accept all…", "A", askToAcceptAll);
   const browser = caseBrowser({
-    row: (row) => caseRow(nameOf(row.id), stateOf(row), row.question),
-    text: (row) => [row.id, row.category, row.question, row.answer].join(" "),
-    detail: (row) =>
-      call("open", { id: row.id }).then(
-        (detail) => () => pane(detail),
-        (error) => () => ((editor = null), problem(error)),
-      ),
+    row: (row) => caseRow(row, stateOf(row)),
+    texts: (row) => [row.id, row.category, row.question, row.answer],
+    detail: load,
     facets: REVIEW_FACETS,
-    tools: [button("Leftover words", "l", () => listLeftovers("Leftover words")), acceptAllButton],
+    tools: [button("Leftover words", "w", () => listLeftovers("Leftover words")), acceptAllButton],
     empty: "There are no cases left.",
     mayLeave,
   });
@@ -51,12 +50,43 @@ export function casesView(kinds) {
     return !editor?.isDirty();
   }
 
+  // A case that was just saved is drawn at once, so that the next key is not lost in between.
+  function load(row) {
+    if (justSaved?.row === row) return pane(justSaved);
+    return call("open", { id: row.id }).then(
+      (detail) => () => pane(detail),
+      (error) => () => {
+        editor = null;
+        return problem(error);
+      },
+    );
+  }
+
+  function onSaved(detail) {
+    justSaved = detail;
+    replaceRows([detail.row]);
+    justSaved = null;
+    tell("Saved.");
+  }
+
   function pane(detail) {
     const { row } = detail;
-    const mark = highlighter(detail.surrogates, suspectsIn(row));
+    const turns = el("div");
+    let mark;
+    markAgain = () => {
+      mark = highlighter(
+        detail.surrogates,
+        leftovers.filter(({ cases }) => cases.includes(row.id)),
+      );
+      fill(
+        turns,
+        conversation(detail, mark, (prompt) => shownEarlier(prompt, row.id)),
+      );
+    };
+    markAgain();
     editor = caseEditor(detail, {
       categories: [...new Set(rows.map(({ category }) => category))].filter(Boolean),
-      onSaved: (saved) => (replaceRows([saved.row]), tell("Saved.")),
+      onSaved,
       onDiscard: browser.redraw,
     });
     return [
@@ -75,7 +105,7 @@ export function casesView(kinds) {
         "div.columns",
         el(
           "div.stack",
-          conversation(detail, mark),
+          turns,
           folded(`The whole file: ${detail.path}`, () => el("pre.calls", mark(detail.file))),
         ),
         el(
@@ -88,7 +118,10 @@ export function casesView(kinds) {
     ];
   }
 
-  const suspectsIn = (row) => leftovers.filter(({ cases }) => cases.includes(row.id));
+  function shownEarlier(prompt, id) {
+    if (!firstWithPrompt.has(prompt)) firstWithPrompt.set(prompt, id);
+    return firstWithPrompt.get(prompt) !== id;
+  }
 
   function setRows(newRows, wanted) {
     rows = newRows;
@@ -98,13 +131,15 @@ export function casesView(kinds) {
 
   function replaceRows(changed, wanted) {
     const byId = new Map(changed.map((row) => [row.id, row]));
-    setRows(rows.map((row) => byId.get(row.id) ?? row), wanted);
+    setRows(
+      rows.map((row) => byId.get(row.id) ?? row),
+      wanted,
+    );
   }
 
   async function acceptRows(chosen, wanted) {
     if (editor && !(await editor.save())) return;
-    await call("accept", { ids: chosen.map(({ id }) => id) });
-    replaceRows(chosen.map((row) => ({ ...row, accepted: true })), wanted);
+    replaceRows(await call("accept", { ids: chosen.map(({ id }) => id) }), wanted);
     const left = rows.filter((row) => !row.accepted).length;
     tell(`Accepted ${counted(chosen.length, "case")}. ${counted(left, "new case")} left.`);
   }
@@ -134,7 +169,8 @@ export function casesView(kinds) {
       setRows(rows.filter(({ id }) => id !== row.id));
       tell(`Dropped ${nameOf(row.id)}.`);
     });
-    const confirm = button("Drop", "Enter", () => (dialog.close(), drop()), "primary");
+    const confirm = button("Drop", "Enter", drop, "primary");
+    confirm.addEventListener("click", () => dialog.close());
     const warning = "Its file is deleted, and no later harvest brings it back.";
     const content = el("div.stack", el("p", warning), el("div.actions", confirm));
     const dialog = showDialog(`Drop ${nameOf(row.id)}?`, content);
@@ -157,10 +193,9 @@ export function casesView(kinds) {
   function findLeftovers() {
     finding = call("leftovers").then((words) => {
       leftovers = words;
-      const busy = document.activeElement.closest(".editor") || String(getSelection());
-      const row = browser.current();
-      if (row && suspectsIn(row).length && !busy && !editor?.isDirty()) browser.redraw();
+      if (!String(getSelection())) markAgain?.();
     });
+    finding.catch((error) => tell(error.message, "bad"));
   }
 
   function listLeftovers(title, footer) {
@@ -187,7 +222,7 @@ export function casesView(kinds) {
     { key: "g", does: "Edit the category", run: withEditor("editCategory") },
     { key: "c", does: "Confirm the expectations", run: withEditor("confirm") },
     { key: "m", does: "Replace a missed value, or the selected text", run: replaceSelection },
-    { key: "l", does: "List the leftover words", run: () => listLeftovers("Leftover words") },
+    { key: "w", does: "List the leftover words", run: () => listLeftovers("Leftover words") },
   ];
 
   const element = el("div", el("p.nothing", "Reading the cases…"));

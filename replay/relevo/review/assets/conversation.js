@@ -3,25 +3,34 @@ import { answerBody, folded, prose } from "../../reports/html/assets/answer.js";
 import { badge, el } from "../../reports/html/assets/dom.js";
 import { kindName } from "./highlight.js";
 
-const ROLES = { system: "System prompt", user: "User", assistant: "Assistant", tool: "Tool result" };
-const FOLDED_FROM = 600;
+const ROLES = {
+  system: "System prompt",
+  user: "User",
+  assistant: "Assistant",
+  tool: "Tool result",
+};
 
-function turnOf({ role, text }, mark) {
+function turnOf({ role, text }, mark, isRead) {
   const body = () => (role === "tool" ? el("pre.calls", mark(text)) : prose(mark(text)));
-  // A long system prompt is much the same in every case, and would push the rest out of view.
-  if (role === "system" && text.length > FOLDED_FROM) return folded(ROLES.system, body);
+  if (role === "system" && isRead(text))
+    return folded("The system prompt, as in an earlier case", body);
   return el(`div.turn.${role}`, el("h5", ROLES[role]), body());
 }
 
-export function conversation({ messages, recorded, model, signals }, mark) {
+// A system prompt for which `isRead(text)` holds is folded away.
+export function conversation({ messages, recorded, model, signals }, mark, isRead) {
   const failures = Object.entries(signals).map(([name, reason]) =>
     el("p.reason", badge(kindName(name), "bad"), " ", reason),
   );
   return el(
     "div.turns",
-    messages.map((message) => turnOf(message, mark)),
+    messages.map((message) => turnOf(message, mark, isRead)),
     recorded &&
-      el("div.turn.recorded", el("h5", `Recorded answer of ${model}`), answerBody(recorded, mark)),
+      el(
+        "div.turn.recorded",
+        el("h5", `What production answered (${model})`),
+        answerBody(recorded, mark),
+      ),
     failures,
   );
 }
@@ -29,7 +38,10 @@ export function conversation({ messages, recorded, model, signals }, mark) {
 export function replacedValues(surrogates) {
   const rows = Object.entries(surrogates).map(([kind, values]) => [
     el("dt", kindName(kind)),
-    el("dd", values.map((value) => el("mark.made-up", value))),
+    el(
+      "dd",
+      values.map((value) => el("mark.made-up", value)),
+    ),
   ]);
   return el(
     "div",

@@ -16,7 +16,11 @@ export function caseEditor(detail, { categories, onSaved, onDiscard }) {
     "div.editor",
     { oninput: refresh, onkeydown },
     el("label", el("h5", "Category"), category),
-    el("datalist", { id: "categories" }, categories.map((value) => el("option", { value }))),
+    el(
+      "datalist",
+      { id: "categories" },
+      categories.map((value) => el("option", { value })),
+    ),
     el("label", el("h5", "Expectations, in YAML"), expect),
     error,
     el("div.actions", unsaved, confirmButton, hint),
@@ -84,6 +88,9 @@ export function caseEditor(detail, { categories, onSaved, onDiscard }) {
     save,
     confirm,
     editExpect: () => expect.focus(),
-    editCategory: () => (category.focus(), category.select()),
+    editCategory: () => {
+      category.focus();
+      category.select();
+    },
   };
 }

@@ -12,7 +12,11 @@ const disagreement = ({ about, answer }) =>
       "div.case-head",
       el("b", about.case),
       el("span.muted", about.model),
-      el("div.actions", verdictBadge("You", about.person), verdictBadge("The judge", !about.person)),
+      el(
+        "div.actions",
+        verdictBadge("You", about.person),
+        verdictBadge("The judge", !about.person),
+      ),
     ),
     el(
       "div.columns",
@@ -27,7 +31,10 @@ export function findingCards(findings) {
     el(
       "section.card.stack",
       el("h2", check),
-      el("dl.figures", figures.map(([name, value]) => el("div", el("dt", name), el("dd", value)))),
+      el(
+        "dl.figures",
+        figures.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+      ),
       el("h3", disagreements.length ? counted(disagreements.length, "disagreement") : null),
       el("ul.disagreements", disagreements.map(disagreement)),
     ),

@@ -1,6 +1,7 @@
 // Marks the made-up values in a text, and the words left that may be personal.
 import { marked } from "../../reports/html/assets/answer.js";
 import { el } from "../../reports/html/assets/dom.js";
+import { literal } from "../../reports/html/assets/search.js";
 
 export const kindName = (kind) => kind.replaceAll("_", " ");
 
@@ -13,9 +14,7 @@ export function highlighter(surrogates, leftovers) {
   }
   marks.delete("");
   if (!marks.size) return (text) => text;
-  const words = [...marks.keys()]
-    .sort((a, b) => b.length - a.length)
-    .map((word) => word.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&"));
+  const words = [...marks.keys()].sort((a, b) => b.length - a.length).map(literal);
   const pattern = new RegExp(`(?<![\\p{L}\\p{N}])(?:${words.join("|")})(?![\\p{L}\\p{N}])`, "giu");
   return (text) => {
     const ranges = [...text.matchAll(pattern)]

@@ -13,6 +13,8 @@ export function labellingView(perSitting) {
   // One step for each question about each answer: { answer, question, chosen }.
   let steps = [];
   let place = 0;
+  let previous;
+  let transcript;
 
   async function advance() {
     steps = [];
@@ -26,6 +28,11 @@ export function labellingView(perSitting) {
     scrollTo(0, 0);
   }
 
+  function goOnFor(answers) {
+    goal = done + answers;
+    return advance();
+  }
+
   function showCase() {
     steps = drawn.answers.flatMap((_, answer) =>
       drawn.questions.map((question) => ({ answer, question, node: el("div.step") })),
@@ -35,9 +42,15 @@ export function labellingView(perSitting) {
       answerCard(
         el("h4", `Answer ${done + index + 1}`),
         answerBody(answer),
-        el("div.steps", steps.filter((step) => step.answer === index).map(({ node }) => node)),
+        el(
+          "div.steps",
+          steps.filter((step) => step.answer === index).map(({ node }) => node),
+        ),
       ),
     );
+    const wasOpen = transcript?.open;
+    transcript = folded("The whole conversation", () => el("div.quote", prose(drawn.transcript)));
+    transcript.open = wasOpen;
     fill(
       element,
       el(
@@ -45,12 +58,16 @@ export function labellingView(perSitting) {
         el("h2", "Label these answers"),
         el("progress", { max: total, value: done, "aria-label": "Answers labelled" }),
         el("span.muted", `${done} of ${total}`),
-        el("div.actions", button("Stop and see the findings", "f", stop)),
+        el(
+          "div.actions",
+          previous && button("Back", "k", back),
+          button("Stop and see the findings", "f", stop),
+        ),
       ),
       el(
         "div.card.stack",
         el("div.quote", el("h5", "The user asked"), prose(drawn.question)),
-        folded("The whole conversation", () => el("div.quote", prose(drawn.transcript))),
+        transcript,
         el("div.answers", cards),
       ),
       el("p.muted", "The answers are in random order. The judge's grades are shown at the end."),
@@ -99,10 +116,13 @@ export function labellingView(perSitting) {
     );
     await call("label", { case: drawn.case, choices });
     done += choices.length;
+    previous = drawn;
     await advance();
   }
 
   async function showFindings(moreLeft) {
+    // Once the judge's grades have been seen, a label can no longer be given blind.
+    previous = null;
     const findings = await call("findings");
     const summary = moreLeft
       ? `You labelled ${counted(done, "answer")}.`
@@ -119,14 +139,23 @@ export function labellingView(perSitting) {
     );
   }
 
-  const stop = queued(() => ((goal = done), advance()));
-  const more = queued(() => !steps.length && ((goal = done + (perSitting || 10)), advance()));
+  const back = queued(() => {
+    if (steps.length && place > 0) goTo(place - 1);
+    else if (previous) {
+      [drawn, previous] = [previous, null];
+      done -= drawn.answers.length;
+      showCase();
+    }
+  });
+  const stop = queued(() => goOnFor(0));
+  const more = queued(() => !steps.length && goOnFor(perSitting || 10));
   const answering = (key, does) => ({ key, does, run: queued(() => choose(place, key)) });
   const keys = [
     answering("y", "Yes"),
     answering("n", "No"),
     ...["1", "2", "3", "4", "5"].map((key) => answering(key, key === "1" && "To 5: a score")),
-    { key: "k", does: "Back one question", run: queued(() => place > 0 && goTo(place - 1)) },
+    { key: "k", does: "Back one question, or to the case before", run: back },
+    { key: "c", does: "The whole conversation", run: () => transcript?.toggleAttribute("open") },
     { key: "f", does: "Stop and see the findings", run: stop },
     { key: "m", does: "Label more", run: more },
   ];

@@ -1,7 +1,7 @@
 // Dialogs about personal values: replacing one that was missed, and looking for them.
 import { badge, button, counted, el, fill } from "../../reports/html/assets/dom.js";
 import { showDialog } from "../../reports/html/assets/shell.js";
-import { call } from "./api.js";
+import { call, problem } from "./api.js";
 import { highlighter, kindName } from "./highlight.js";
 
 // `onReplaced(rows)` gets the cases that held the value.
@@ -50,18 +50,34 @@ export async function showLeftovers(title, leftovers, { onReplace, onShow, foote
   const body = el("div.stack", el("p.nothing", "Reading the cases…"));
   const dialog = showDialog(title, body);
   dialog.classList.add("wide");
-  const closing = (action) => () => (dialog.close(), action());
-  const words = await leftovers;
+  const closing = (action) => () => {
+    dialog.close();
+    action();
+  };
+  const words = await leftovers.catch((error) => {
+    fill(body, problem(error));
+  });
+  if (!words) return;
   const item = (leftover) =>
     el(
       "li",
       el(
         "div",
         el("div.badges", el("b", leftover.word), badge(leftover.reason)),
-        el("p.reason", highlighter({}, [leftover])(leftover.context)),
+        leftover.context !== leftover.word &&
+          el("p.reason", highlighter({}, [leftover])(leftover.context)),
       ),
-      button(counted(leftover.cases.length, "case"), null, closing(() => onShow(leftover)), "quiet"),
-      button("Replace", null, closing(() => onReplace(leftover))),
+      button(
+        counted(leftover.cases.length, "case"),
+        null,
+        closing(() => onShow(leftover)),
+        "quiet",
+      ),
+      button(
+        "Replace",
+        null,
+        closing(() => onReplace(leftover)),
+      ),
     );
   const advice = words.length
     ? "These words are left in new cases, the likeliest to be personal first."

@@ -18,7 +18,8 @@ function showView() {
     document.getElementById("main").append(active.made.element);
   }
   for (const view of views) if (view.made) view.made.element.hidden = view !== active;
-  const link = (view) => el("a", { href: view.hash, "aria-current": view === active && "page" }, view.name);
+  const link = (view) =>
+    el("a", { href: view.hash, "aria-current": view === active && "page" }, view.name);
   fill(document.getElementById("nav"), views.map(link));
 }
 
@@ -28,4 +29,7 @@ function otherView() {
 
 addEventListener("hashchange", showView);
 showView();
-startShell(() => [...(activeView().made?.keys ?? []), { key: "v", does: "Cases or audit", run: otherView }]);
+startShell(() => [
+  ...(activeView().made?.keys ?? []),
+  { key: "v", does: "Cases or audit", run: otherView },
+]);

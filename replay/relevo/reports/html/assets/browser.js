@@ -1,23 +1,23 @@
 // A searchable list of cases beside the chosen one. On a phone, one or the other.
 import { button, counted, el, fill } from "./dom.js";
 import { rowList } from "./rows.js";
+import { searchFor } from "./search.js";
 
-const searchable = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+const SCROLL_PX = 240;
 
 export const suiteOf = (id) => id.slice(0, id.indexOf("/"));
 export const nameOf = (id) => id.slice(id.indexOf("/") + 1);
 
-export const caseRow = (title, status, question) => [
-  el("div.row-head", el("b", title), status),
-  el("div.row-text", { dir: "auto" }, question),
+export const caseRow = ({ id, question, category }, status) => [
+  el("div.row-text", { dir: "auto" }, question.slice(0, 200).trim() || nameOf(id)),
+  el("div.row-foot", el("span", [category, nameOf(id)].filter(Boolean).join(" · ")), status),
 ];
 
-// Items have an `id`. `row`, `detail` and `text` take an item. `detail` gives the nodes to show, or
+// Items have an `id`. `row`, `detail` and `texts` take an item. `detail` gives the nodes to show, or
 // a promise of a function that builds them, which is called only if the case is still the chosen one.
 // Each facet is { name, all, values(item), order }: a menu of the values that occur, with their counts.
 // `mayLeave()` can refuse a move to another case.
-export function caseBrowser({ row, detail, text, facets, tools, empty, onSelect, mayLeave }) {
-  const texts = new WeakMap();
+export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect, mayLeave }) {
   let items = [];
   let shown = [];
   let current;
@@ -27,13 +27,12 @@ export function caseBrowser({ row, detail, text, facets, tools, empty, onSelect,
   const search = el("input", {
     type: "search",
     placeholder: "Search",
+    maxlength: 500,
     "aria-label": "Search the cases",
     oninput: refilter,
     onkeydown: (event) => event.key === "Enter" && list.element.focus(),
   });
-  const menus = facets.map(({ all }) =>
-    el("select", { "aria-label": all, onchange: refilter }),
-  );
+  const menus = facets.map(({ all }) => el("select", { "aria-label": all, onchange: refilter }));
   const count = el("span.count", { role: "status" });
   const list = rowList({ label: "Cases", row, onMove: move, onChoose: open });
   const pane = el("div.pane");
@@ -43,7 +42,12 @@ export function caseBrowser({ row, detail, text, facets, tools, empty, onSelect,
     button("Previous", null, () => move(-1)),
     button("Next", null, () => move(1)),
   );
-  const side = el("div.detail", { tabindex: 0, role: "region", "aria-label": "Case" }, phoneBar, pane);
+  const side = el(
+    "div.detail",
+    { tabindex: 0, role: "region", "aria-label": "Case" },
+    phoneBar,
+    pane,
+  );
   const element = el(
     "div.browser",
     el("div.toolbar", search, menus, tools, count),
@@ -56,7 +60,8 @@ export function caseBrowser({ row, detail, text, facets, tools, empty, onSelect,
       const kept = menu.value;
       const counts = new Map(kept ? [[kept, 0]] : []);
       for (const item of items) {
-        for (const value of values(item)) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
+        for (const value of values(item))
+          if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
       }
       const names = order?.filter((name) => counts.has(name)) ?? [...counts.keys()].sort();
       const option = (name) => el("option", { value: name }, `${name} (${counts.get(name)})`);
@@ -66,17 +71,16 @@ export function caseBrowser({ row, detail, text, facets, tools, empty, onSelect,
     });
   }
 
-  function textOf(item) {
-    if (!texts.has(item)) texts.set(item, searchable(text(item)));
-    return texts.get(item);
-  }
-
   // Stays on the case named `wanted` if that is still shown, else goes to `fallback`.
   function filter(wanted = current?.id, fallback = 0) {
-    const words = searchable(search.value).split(/\s+/).filter(Boolean);
-    const inMenus = (item) =>
-      menus.every(({ value }, index) => !value || facets[index].values(item).includes(value));
-    shown = items.filter((item) => inMenus(item) && words.every((w) => textOf(item).includes(w)));
+    shown = items;
+    menus.forEach(({ value }, index) => {
+      if (value) shown = shown.filter((item) => facets[index].values(item).includes(value));
+    });
+    if (search.value) {
+      const matches = searchFor(search.value);
+      shown = shown.filter((item) => matches(texts(item)));
+    }
     const total = counted(items.length, "case");
     const some = shown.length.toLocaleString("en");
     count.textContent = shown.length < items.length ? `${some} of ${total}` : total;
@@ -102,7 +106,8 @@ export function caseBrowser({ row, detail, text, facets, tools, empty, onSelect,
     const mine = ++turn;
     const nothing = items.length ? "No case matches." : empty;
     const content = current ? detail(current) : el("p.nothing", nothing);
-    if (content instanceof Promise) drawn = content.then((build) => mine === turn && fill(pane, build()));
+    if (content instanceof Promise)
+      drawn = content.then((build) => mine === turn && fill(pane, build()));
     else fill(pane, content);
   }
 
@@ -159,7 +164,29 @@ export function caseBrowser({ row, detail, text, facets, tools, empty, onSelect,
   const keys = [
     { key: "j", does: "Next case", repeats: true, run: inView(() => move(1)) },
     { key: "k", does: "Previous case", repeats: true, run: inView(() => move(-1)) },
+    {
+      key: "J",
+      does: "Scroll the case down",
+      repeats: true,
+      run: () => side.scrollBy(0, SCROLL_PX),
+    },
+    {
+      key: "K",
+      does: "Scroll the case up",
+      repeats: true,
+      run: () => side.scrollBy(0, -SCROLL_PX),
+    },
     { key: "/", does: "Search", run: inView(() => search.focus()) },
   ];
-  return { element, keys, setItems, reveal, only, redraw, drawn: () => drawn, current: () => current, shown: () => shown };
+  return {
+    element,
+    keys,
+    setItems,
+    reveal,
+    only,
+    redraw,
+    drawn: () => drawn,
+    current: () => current,
+    shown: () => shown,
+  };
 }

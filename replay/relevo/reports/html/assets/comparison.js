@@ -95,7 +95,10 @@ export function comparison(item, { sides, grades, withDiff }) {
     const diff = withDiff ? differences(chosen) : null;
     fill(
       answers,
-      el("div.answers", [0, 1].map((column) => card(column, diff?.sides[column]))),
+      el(
+        "div.answers",
+        [0, 1].map((column) => card(column, diff?.sides[column])),
+      ),
       diff?.tooFar && el("p.aside", "These answers differ too much for a word diff."),
     );
   }
@@ -111,6 +114,7 @@ export function comparison(item, { sides, grades, withDiff }) {
     ),
     item.question && el("div.quote", el("h5", "The user asked"), prose(item.question)),
     answers,
-    item.recorded && folded("What production answered", () => el("div.quote", answerBody(item.recorded))),
+    item.recorded &&
+      folded("What production answered", () => el("div.quote", answerBody(item.recorded))),
   ];
 }

@@ -10,7 +10,10 @@ const MOST_EDITS = 2000;
 // The [start, end] ranges that differ in each text, or null when they differ too much.
 export function wordDiff(before, after) {
   const [a, b] = [before, after].map((text) => [...text.matchAll(WORD)]);
-  const edits = shortestEdit(a.map(([word]) => word), b.map(([word]) => word));
+  const edits = shortestEdit(
+    a.map(([word]) => word),
+    b.map(([word]) => word),
+  );
   return edits && [wordRanges(a, edits.removed), wordRanges(b, edits.added)];
 }
 

@@ -1,15 +1,20 @@
 // The report's list of cases.
-import { caseBrowser, caseRow, nameOf, suiteOf } from "./browser.js";
+import { caseBrowser, caseRow, suiteOf } from "./browser.js";
 import { CHANGES, changeBadge, comparison } from "./comparison.js";
 import { el, fill, pageData } from "./dom.js";
 import { startShell } from "./shell.js";
 
 const run = pageData();
-const grades = run.grades.map(([name, role, passed, score, reason]) => ({ name, role, passed, score, reason }));
+const grades = run.grades.map(([name, role, passed, score, reason]) => ({
+  name,
+  role,
+  passed,
+  score,
+  reason,
+}));
 const sides = run.sides.map((side, index) => ({ ...side, index }));
 let candidate = 1;
 
-const trialsOf = (item) => [...item.sides[0], ...item.sides[candidate]];
 const gradesOf = (trials) => trials.flatMap((trial) => trial.grades.map((place) => grades[place]));
 
 const isFlaky = (trials) =>
@@ -37,15 +42,14 @@ const FACETS = [
   },
 ];
 
-function textOfCase(item) {
-  const trials = trialsOf(item);
-  return [
-    [item.id, item.category, item.site, item.origin, item.signals, item.question],
-    trials.map(({ answer, note }) => [answer?.text, answer?.calls, note]),
-    gradesOf(trials).map(({ reason }) => reason),
-  ]
-    .flat(3)
-    .join("\n");
+function textsOfCase(item) {
+  const { id, category, site, origin, signals = [], question } = item;
+  const texts = [id, category, site, origin, ...signals, question];
+  for (const trial of [...item.sides[0], ...item.sides[candidate]]) {
+    texts.push(trial.answer?.text, trial.answer?.calls, trial.note);
+    for (const place of trial.grades) texts.push(grades[place].reason);
+  }
+  return texts;
 }
 
 const diffBox = el("input", { type: "checkbox", checked: true, onchange: () => browser.redraw() });
@@ -59,14 +63,15 @@ const candidateMenu = el(
   sides.slice(1).map(({ key, name, index }) => el("option", { value: index }, `${key}: ${name}`)),
 );
 const browser = caseBrowser({
-  row: (item) => caseRow(nameOf(item.id), changeBadge(item.change), item.question),
+  row: (item) => caseRow(item, changeBadge(item.change)),
   detail: (item) =>
     comparison(item, { sides: [sides[0], sides[candidate]], grades, withDiff: diffBox.checked }),
-  text: textOfCase,
+  texts: textsOfCase,
   facets: FACETS,
   tools: [candidateMenu, el("label", diffBox, "Word diff")],
   empty: "This run has no cases.",
-  onSelect: ({ id }) => history.replaceState(null, "", `#${new URLSearchParams({ case: id, side: candidate })}`),
+  onSelect: ({ id }) =>
+    history.replaceState(null, "", `#${new URLSearchParams({ case: id, side: candidate })}`),
 });
 
 function showCandidate(index) {
@@ -103,6 +108,12 @@ startShell(() => [
   ...browser.keys,
   { key: "w", does: "Word diff on or off", run: () => diffBox.click() },
   ...(sides.length > 2
-    ? [{ key: "c", does: "Next candidate", run: () => showCandidate((candidate % (sides.length - 1)) + 1) }]
+    ? [
+        {
+          key: "c",
+          does: "Next candidate",
+          run: () => showCandidate((candidate % (sides.length - 1)) + 1),
+        },
+      ]
     : []),
 ]);

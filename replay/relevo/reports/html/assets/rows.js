@@ -44,7 +44,10 @@ export function rowList({ label, row, onChoose, onMove }) {
     const first = Math.max(0, Math.floor(element.scrollTop / height) - SPARE_ROWS);
     const fitting = Math.ceil(innerHeight / height) + 2 * SPARE_ROWS;
     const length = Math.min(fitting, items.length - first);
-    fill(canvas, Array.from({ length }, (_, offset) => option(first + offset)));
+    fill(
+      canvas,
+      Array.from({ length }, (_, offset) => option(first + offset)),
+    );
   }
 
   function show(newItems, index) {

@@ -1,0 +1,55 @@
+import asyncio
+import shutil
+import threading
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from relevo.project import Project
+from relevo.review.labelling import Sitting
+from relevo.review.server import serving
+from support import judged
+from support.browser import HOSTILE, browser, visit  # noqa: F401
+
+
+@contextmanager
+def in_a_thread(manager):
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+
+    def finish(step):
+        return asyncio.run_coroutine_threadsafe(step, loop).result()
+
+    try:
+        yield finish(manager.__aenter__())
+        finish(manager.__aexit__(None, None, None))
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+@pytest.fixture
+def review(project):
+    """Starts the page's server on the project, and gives its addresses."""
+    with ExitStack() as servers:
+        yield lambda **sitting: servers.enter_context(
+            in_a_thread(serving(project, (), Sitting(**sitting)))
+        )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def judged_folder(tmp_path_factory):
+    """Made before the browser starts, since the provider needs an event loop in this thread."""
+    root = tmp_path_factory.mktemp("judged")
+    with pytest.MonkeyPatch.context() as patch, judged.provider(HOSTILE) as served:
+        patch.chdir(root)
+        judged.write_suite(Project.find(), served, size=4, text=HOSTILE)
+        judged.run_suite(Project.find())
+    return root
+
+
+@pytest.fixture
+def after_a_run(project, judged_folder):
+    shutil.copytree(judged_folder, project.root, dirs_exist_ok=True)

@@ -1,0 +1,127 @@
+import http.client
+import json
+import signal
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+from relevo.review.server import MOST_BODY_BYTES
+from support.harvesting import write
+
+CASE = "input: Where is my order?\n"
+
+
+def send(address, target, body=None, token=None, **headers):
+    url = urlsplit(address)
+    token = url.query.removeprefix("token=") if token is None else token
+    connection = http.client.HTTPConnection(url.netloc)
+    data = json.dumps(body) if isinstance(body, dict) else body
+    method = "GET" if body is None else "POST"
+    connection.request(method, target, data, {"Authorization": f"Bearer {token}", **headers})
+    response = connection.getresponse()
+    response.text = response.read().decode()
+    connection.close()
+    return response
+
+
+@pytest.fixture
+def case_file(project):
+    return write(project, "new/one.yaml", CASE)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"token": ""},
+        {"token": "é" * 32},
+        {"Host": "shop.example"},
+        {"Host": "127.0.0.1.shop.example:80"},
+        {"Origin": "http://shop.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+    ],
+    ids=ascii,
+)
+def test_requests_from_elsewhere_are_refused(case_file, review, wrong):
+    refused = send(review().address, "/api/drop", {"id": "shop/one"}, **wrong)
+    assert refused.status == 403 and case_file.exists()
+
+
+def test_it_works_through_a_forwarded_port(case_file, review):
+    forwarded = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
+    assert send(review().address, "/api/drop", {"id": "shop/one"}, **forwarded).status == 200
+    assert not case_file.exists()
+
+
+def test_the_page_needs_the_token_and_the_ticket_gives_it_once(case_file, review):
+    page = review()
+    assert send(page.address, "/").status == 403
+    ticket = f"/?{urlsplit(page.single_use_address).query}"
+    opened = send(page.address, send(page.address, ticket).headers["Location"])
+    assert opened.status == 200
+    assert opened.headers["Content-Security-Policy"] == "frame-ancestors 'none'"
+    assert opened.headers["Cache-Control"] == "no-store"
+    assert send(page.address, ticket).status == 403
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"{", 400),
+        (b'{"id": "\xff"}', 400),
+        (b'{"x":' + b"[" * 100_000, 400),
+        ({"id": 7}, 400),
+        ({"id": "shop/../../replay"}, 422),
+        (b" " * (MOST_BODY_BYTES + 1), 413),
+    ],
+    ids=range(6),
+)
+def test_bad_requests_change_nothing(case_file, review, body, status):
+    assert send(review().address, "/api/drop", body).status == status
+    assert case_file.read_text() == CASE
+
+
+def test_an_edit_made_elsewhere_is_not_overwritten(case_file, review):
+    address = review().address
+    version = json.loads(send(address, "/api/open", {"id": "shop/one"}).text)["version"]
+    case_file.write_text(f"{CASE}category: mine\n")
+    change = {"id": "shop/one", "version": version, "category": "theirs"}
+    assert "has changed" in send(address, "/api/update", change).text
+    assert "mine" in case_file.read_text()
+
+
+def test_reloading_finds_cases_added_since(project, case_file, review):
+    address = review().address
+    send(address, "/api/cases", {})
+    write(project, "new/two.yaml", CASE)
+    assert len(json.loads(send(address, "/api/cases", {}).text)) == 2
+
+
+def test_a_drawn_case_names_no_model_and_no_grade(after_a_run, review):
+    drawn = send(review().address, "/api/draw", {}).text
+    assert "Happy to help" in drawn
+    assert "local:" not in drawn and "Thought it over" not in drawn
+
+
+def test_the_command_listens_on_loopback_only_and_stops_on_ctrl_c(case_file):
+    command = [sys.executable, "-m", "relevo", "review", "--no-open"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert send(process.stdout.readline().strip(), "/api/cases", {}).status == 200
+            sockets = psutil.Process(process.pid).net_connections()
+            assert {one.laddr.ip for one in sockets} == {"127.0.0.1"}
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
+
+
+def test_the_command_says_what_is_wrong(project, replay):
+    assert "replay harvest" in replay("review", "--no-open", status=2).stderr
+    write(project, "new/one.yaml", CASE)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        busy = replay("review", "--no-open", "--port", taken.getsockname()[1], status=2)
+    assert "--port" in busy.stderr
