@@ -1,8 +1,9 @@
-"""A provider that costs almost nothing: a 1 KB reply, or a paced stream. Takes PORT CHUNKS PACE."""
+"""A provider that costs almost nothing: a 1 KB reply or a stream. Takes PORT CHUNKS PACE [PEM]."""
 
 import asyncio
 import json
 import random
+import ssl
 import sys
 
 import httptools
@@ -69,16 +70,20 @@ class Provider(asyncio.Protocol):
             asyncio.get_running_loop().call_later(self.pace_s, self.stream, index + 1)
 
 
-async def serve(port: int, chunks: int, pace_s: float) -> None:
+async def serve(port: int, chunks: int, pace_s: float, pem: str | None = None) -> None:
+    tls = None
+    if pem:
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(pem)
     replies = [reply(prose(750, seed)) for seed in range(2000)]
     events = [event(prose(6, seed)) for seed in range(chunks - 1)]
     events.append(event("", "stop") + b"0\r\n\r\n")
     server = await asyncio.get_running_loop().create_server(
-        lambda: Provider(replies, events, pace_s), "127.0.0.1", port, backlog=4096
+        lambda: Provider(replies, events, pace_s), "127.0.0.1", port, backlog=4096, ssl=tls
     )
     await server.serve_forever()
 
 
 if __name__ == "__main__":
-    port, chunks, pace_s = sys.argv[1:]
-    uvloop.run(serve(int(port), int(chunks), float(pace_s)))
+    port, chunks, pace_s, *pem = sys.argv[1:]
+    uvloop.run(serve(int(port), int(chunks), float(pace_s), *pem))

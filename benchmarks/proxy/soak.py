@@ -8,6 +8,8 @@ import tempfile
 import threading
 from pathlib import Path
 
+import trustme
+
 from benchmarks.harness import print_table
 from benchmarks.proxy import load, servers
 
@@ -26,13 +28,24 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def soak(label: str, count: int, connections: int, chunks: int | None) -> list[object]:
+def soak(
+    label: str, count: int, connections: int, chunks: int | None, tls: bool = False
+) -> list[object]:
     with tempfile.TemporaryDirectory() as name:
         folder, upstream = Path(name), free_port()
         provider = servers.provider(upstream, chunks or 1, STREAM_PACE_S)
+        proxy = servers.relevo(folder, free_port(), upstream)
+        if tls:
+            authority, config = trustme.CA(), folder / "replay.toml"
+            authority.cert_pem.write_to_path(folder / "ca.pem")
+            pem = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
+            pem.write_to_path(folder / "provider.pem")
+            provider.command.append(folder / "provider.pem")
+            secure = config.read_text().replace("http:", "https:")
+            config.write_text(f'{secure}\n[record]\nca_file = "ca.pem"')
         with (
             servers.running(provider, folder),
-            servers.running(servers.relevo(folder, free_port(), upstream), folder) as proxy,
+            servers.running(proxy, folder),
         ):
             made = load.requests(proxy.port, proxy.prefix, chunks is not None, {})
             heap, done = [], threading.Event()
@@ -67,6 +80,7 @@ def main() -> None:
         [
             soak(f"{500_000 // scale:,} requests", 500_000 // scale, 32, None),
             soak("1,000 streams at once", 1000, 1000, STREAM_CHUNKS // scale),
+            soak("The same, provider on TLS", 1000, 1000, STREAM_CHUNKS // scale, tls=True),
         ],
     )
 

@@ -40,8 +40,10 @@ _RESPONSE_HEADERS = (
 )
 _PARAMETERS = frozenset({"alt", "$alt", "api-version", "beta"})
 
+# Not every key: an idempotency or cache key is often an order number that the prompt also holds.
 _SECRET_NAME = re.compile(
-    r"authorization|key$|key_?string$|token$|secret|password|cookie|credential|connection_?string",
+    r"auth(orization)?$|(^|(api|access|subscription|virtual|private).?)key(_?string)?$|token$"
+    r"|secret|password|cookie|credential|connection_?string",
     re.IGNORECASE,
 )
 # Keys under which a request configures something that the provider connects to.
@@ -109,7 +111,7 @@ def header_matters(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) or name.endswith("-auth")
+    return bool(_SECRET_NAME.search(name))
 
 
 def _clean(body: bytes, headers: dict[str, str], found: list[str], is_request: bool) -> bytes:

@@ -23,7 +23,7 @@ RawHeaders = Sequence[tuple[bytes, bytes]]
 # A call's headers and bookkeeping, roughly.
 _OVERHEAD_BYTES = 4096
 # Event streams shrink about tenfold, which is what lets thousands of long ones be held at once.
-_PACK_BYTES = 32 * 1024
+_PACK_BYTES = 8 * 1024
 
 
 class Recorder:
@@ -124,7 +124,6 @@ class Call:
     def feed(self, chunk: bytes) -> None:
         if self._first_byte_s is None:
             self._first_byte_s = time.perf_counter() - self._started
-        self._response += chunk
         if len(self._response) >= _PACK_BYTES:
             if not self._dropped:
                 packed = self._recorder.zstd.compress(self._response)
@@ -132,6 +131,7 @@ class Call:
                     # The compressor's result keeps the allocation for its worst case.
                     self._packed.append(bytes(memoryview(packed)))
             self._response = bytearray()
+        self._response += chunk
 
     def close(self, ending: Ending) -> None:
         self._latency_s = time.perf_counter() - self._started

@@ -58,6 +58,7 @@ class Writer:
         self._segment_s = _DAY_S * min((settings.keep_days or 24) / 24, 1)
         self._expired_at = -float("inf")
         self._trouble: str | None = None
+        self._has_written = False
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
 
@@ -143,6 +144,9 @@ class Writer:
                     self._log.note(f"Cannot write to the store: {_cause(error)}.")
             if segment:
                 left = left[segment.length - before :]
+        if len(left) < len(records) and not self._has_written:
+            self._has_written = True
+            self._log.note("Calls are arriving. `replay traffic` shows what has been recorded.")
         feedback = sum(type(record) is Feedback for record in records[: len(records) - len(left)])
         self._counters[CELL["recorded", "feedback"]] += feedback
         self._counters[CELL["recorded", "exchange"]] += len(records) - len(left) - feedback

@@ -79,8 +79,12 @@ def test_a_request_that_cannot_be_searched_is_not_kept():
 def test_look_alikes_stay_byte_for_byte():
     schema = {"properties": {"api_key": {"type": "string", "description": "Its key"}}}
     server = {"type": "mcp", "server_url": "https://mcp.example/weather-forecast-server/mcp"}
-    body = {"messages": [{"content": "lm-studio"}], "tools": [{"parameters": schema}, server]}
-    record = cleaned(body, request_headers={"authorization": "Bearer lm-studio"})
+    body = {
+        "messages": [{"content": "lm-studio order-48213-refund"}],
+        "tools": [{"parameters": schema}, server],
+    }
+    headers = {"authorization": "Bearer lm-studio", "idempotency-key": "order-48213-refund"}
+    record = cleaned(body, request_headers=headers)
     assert record.request == json.dumps(body).encode()
 
 

@@ -21,7 +21,7 @@ import httptools
 
 from relevo_proxy.listeners.outbound import outbound_for
 
-_CONNECT_TIMEOUT_S = 10
+_CONNECT_TIMEOUT_S = 30
 # Below the idle limits of providers' load balancers.
 _IDLE_S = 30
 _MOST_HEAD_BYTES = 256 * 1024
