@@ -32,12 +32,17 @@ def accept(project: Project, case_ids: Iterable[str]) -> None:
             by_suite[path.parent.parent].append(path)
     for folder, paths in by_suite.items():
         (folder / CASES).mkdir(exist_ok=True)
+        new = folder / NEW
+        waiting = {
+            file.relative_to(new).as_posix() for file in new.glob("*/**/*") if file.is_file()
+        }
         for path in paths:
             # Shared files go first, so that an accepted case never names one that git lacks.
-            for name in shared_names(Document(read_bytes(path), path).read(CaseFile)):
-                waiting = (folder / NEW / name).resolve()
-                if waiting.is_relative_to((folder / NEW).resolve()) and waiting.is_file():
-                    _move(waiting, folder / name)
+            if waiting:
+                used = waiting & shared_names(Document(read_bytes(path), path).read(CaseFile))
+                for name in used:
+                    _move(new / name, folder / name)
+                waiting -= used
             _move(path, folder / CASES / path.name)
         promote_labels(folder, {path.stem for path in paths})
 

@@ -27,9 +27,10 @@ from relevo_graders.structured import parse_json
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.errors import UserError
 
-_SUFFIXES = (".yaml", ".yml")
+_SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
 _LONGEST_LABEL_WORDS = 4
 _WRITTEN = Source(origin="written")
+_NUMERIC = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "seed"}
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
@@ -114,7 +115,7 @@ def case_paths(project: Project, folder: Path) -> list[Path]:
             path = part / entry.name
             if entry.is_symlink():
                 _require_readable(project, path)
-            if (dot + suffix).lower() in _SUFFIXES and entry.is_file():
+            if dot + suffix in _SUFFIXES and entry.is_file():
                 if found.setdefault(name, path) is not path:
                     raise UserError(f"{found[name]} and {path} share a name. Rename or remove one.")
             elif part.name == CASES and entry.is_dir() and any(path.rglob("*.y*ml")):
@@ -168,6 +169,11 @@ class SuiteReader:
     def load(self) -> Suite:
         paths = case_paths(self._project, self.folder)
         cases = [self.case(path, read_bytes(path)) for path in paths]
+        spellings: dict[str, str] = {}
+        for at, case in enumerate(cases):
+            if case.category:
+                name = spellings.setdefault(case.category.strip().casefold(), case.category.strip())
+                cases[at] = case if name == case.category else replace(case, category=name)
         ledger = read_ledger(self.folder)
         production = ledger.production
         if ledger.sample:
@@ -286,8 +292,12 @@ class SuiteReader:
         return WireRequest(dialect="openai-chat", model="", body=body)
 
     def _read_system(self, document: Document, system: str | FromFile | None) -> str | None:
+        if not isinstance(system, FromFile):
+            return system
         try:
-            return self.shared.prompt(system.file, {}) if isinstance(system, FromFile) else system
+            if not (text := self.shared.prompt(system.file, {})).strip():
+                raise SharedFileError(f"{system.file} is empty. Write the prompt in it.")
+            return text
         except SharedFileError as error:
             raise document.error(("system",), str(error)) from None
 
@@ -295,6 +305,10 @@ class SuiteReader:
         for key in ("model", "messages", "stream"):
             if key in settings.parameters:
                 raise document.error(("parameters", key), f"the run sets `{key}`. Remove it.")
+        for key in _NUMERIC & settings.parameters.keys():
+            if not isinstance(settings.parameters[key], int | float | None):
+                problem = f"`{key}` must be a number. Write one such as 0.5, without quotes."
+                raise document.error(("parameters", key), problem)
         tools = settings.tools
         try:
             tools = self.shared.data(tools.file) if isinstance(tools, FromFile) else tools

@@ -38,7 +38,7 @@ _TEXT_CHECKS = frozenset(
     {"equals", "label", "contains", "contains_all", "contains_any", "not_contains"}
     | {"regex", "not_regex", "must", "reference", "name"}
 )
-_WORDS = {"true": True, "false": False, "True": True, "False": False, "null": None, "": None}
+_WORDS = {"true": True, "false": False, "null": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _NUMBER_STARTS = frozenset("-0123456789")
 _TOO_DEEP = f"nesting is over the limit of {MAX_DEPTH} levels. Flatten it."
@@ -66,6 +66,9 @@ def parse(data: bytes, source: object, section: str | None = None) -> Any:
     except yaml.MarkedYAMLError as error:
         if "nesting" in (error.problem or ""):  # libyaml looks ahead, and has a limit of its own.
             raise UserError(f"{source}: {_TOO_DEEP}") from None
+        if (odd := data.find(":\N{NO-BREAK SPACE}".encode())) >= 0:
+            line = data.count(b"\n", 0, odd) + 1
+            raise UserError(f"{source}:{line}: a no-break space follows ':'. Retype it.") from None
         mark = error.problem_mark
         if error.context_mark and "key" not in (error.problem or ""):
             mark = error.context_mark
@@ -171,8 +174,8 @@ def _typed(text: str, section: str) -> Any:
     as_json = section in _JSON_KEYS
     if not as_json and section != "expect":
         return None if text in ("", "null") and section != _AS_TYPED else text
-    if text in _WORDS:
-        return _WORDS[text]
+    if len(text) < 6 and text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     if text[0] in _NUMBER_STARTS and (match := _NUMBER.fullmatch(text)):
         number = float(text) if match.lastindex else int(text)
         if math.isfinite(number) and (as_json or repr(number) == text):

@@ -10,7 +10,7 @@ from typing import Any
 # Characters that YAML forbids, or takes for line breaks and would lose from a block.
 _SPECIAL = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff"
 _NEEDS_ESCAPE = re.compile(f'[{_SPECIAL}\n\t"\\\\]')
-_NOT_FOR_BLOCKS = re.compile(f"[{_SPECIAL}]|\\A\\s|\n\\s*\n\\Z|[ \t]\\Z|\n[ \t]+\n\\Z")
+_NOT_FOR_BLOCKS = re.compile(f"[{_SPECIAL}]|\\A\\s")
 _NOT_PLAIN = re.compile(
     f"[{_SPECIAL}\n\t]"
     r"""|: | #|[:\s]\Z|\A[-?:,\[\]{}#&*!|>'"%@`\s.+~=<]|\A\Z"""
@@ -50,9 +50,10 @@ def _entries(value: dict[str, Any] | list[Any] | tuple[Any, ...], indent: str) -
 
 def _scalar(value: Any, indent: str) -> str:
     if isinstance(value, str):
-        if "\n" not in value or _NOT_FOR_BLOCKS.search(value):
+        body = value.removesuffix("\n")
+        if "\n" not in value or body[-1:].isspace() or _NOT_FOR_BLOCKS.search(value):
             return _line(value)
-        lines = value.removesuffix("\n").split("\n")
+        lines = body.split("\n")
         header = "|" if value.endswith("\n") else "|-"
         return "\n".join([header, *(indent + line if line else "" for line in lines)])
     if value is None:

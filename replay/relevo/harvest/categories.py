@@ -17,7 +17,7 @@ from relevo_proxy.dialects.neutral import Request
 Vectors = NDArray[np.float32]
 
 _FEWEST_TO_SPLIT = 12
-_SMALLEST_TOPIC = 4
+_SMALLEST_TOPIC = 3
 _MOST_TOPICS = 8
 _MOST_FITTED = 1500
 _EXAMPLES_A_CATEGORY = 15
@@ -25,6 +25,12 @@ _EXAMPLES_A_CATEGORY = 15
 _LEAST_SILHOUETTE = 0.1
 _LEAST_COSINE = 0.5
 _CHARACTERS = 400
+_GREETING = 25
+_STEM = 5
+_NEARLY = 0.9
+# A word that only one conversation uses could be personal.
+_LEAST_USES = 2
+_ID = re.compile(r" ?(?<![\w@.-])(?=[\w.-]*[\d@])[\w@.-]*\w")
 _WORD = re.compile(r"(?<![\w@.-])[^\W\d_]{4,20}(?![\w@])")
 _NO_TOPIC = """
 about after again also been before being cannot could does doing done dont from going good have
@@ -49,7 +55,11 @@ class Talk(NamedTuple):
 
 def topic_text(request: Request) -> str:
     """What a conversation is about, which its opening tells better than a late "yes"."""
-    return " ".join([m.text for m in request.messages if m.role == "user"][:3])
+    text = ""
+    for message in request.messages:
+        if message.role == "user" and len(text) < _GREETING:
+            text = f"{text} {message.text}".strip()
+    return text
 
 
 def categorize(
@@ -82,7 +92,7 @@ def _topics(
     embed: Callable[[Sequence[str]], Vectors],
     unusable: Collection[str],
 ) -> list[str | None]:
-    texts, *examples = _without_common_opening([texts, *known.values()])
+    texts, *examples = _gists([texts, *known.values()])
     vectors = embed(texts)
     names: list[str | None] = [None] * len(texts)
     if known:
@@ -93,20 +103,19 @@ def _topics(
     rest = [at for at, name in enumerate(names) if name is None]
     if len(rest) >= _FEWEST_TO_SPLIT and (groups := _clusters(vectors[rest])) is not None:
         words = [_words(texts[at], unusable) for at in rest]
-        everywhere = Counter(word for found in words for word in found)
         for group in np.unique(groups):
             members = np.flatnonzero(groups == group)
-            name = _name([words[member] for member in members], everywhere)
+            name = _name([words[member] for member in members], words)
             for member in members if len(members) >= _SMALLEST_TOPIC else ():
                 names[rest[member]] = name
     return names
 
 
-def _without_common_opening(groups: list[list[str]]) -> list[list[str]]:
-    """An app's instructions before the user's words would fill the model's window."""
+def _gists(groups: list[list[str]]) -> list[list[str]]:
+    """Without ids, or an app's instructions before the user's words: both drown the topic."""
     texts = [text for group in groups for text in group]
     skip = texts[0].rfind(" ", 0, Prefix.similarity(min(texts), max(texts))) + 1
-    return [[text[skip : skip + _CHARACTERS] for text in group] for group in groups]
+    return [[_ID.sub("", text[skip : skip + _CHARACTERS]) for text in group] for group in groups]
 
 
 def _centre(vectors: Vectors) -> Vectors:
@@ -115,18 +124,24 @@ def _centre(vectors: Vectors) -> Vectors:
 
 
 def _clusters(vectors: Vectors) -> NDArray[np.intp] | None:
-    """Ward's clusters, as many as give the best silhouette (Rousseeuw, 1987). None if no split."""
+    """Ward's clusters, as many as keep a good silhouette (Rousseeuw, 1987). None if no split."""
     from scipy.cluster.hierarchy import fcluster, ward
-    from sklearn.metrics import silhouette_score
+    from sklearn.metrics import silhouette_samples
 
     fitted = vectors[:: -(-len(vectors) // _MOST_FITTED)]
     most = min(_MOST_TOPICS, len(fitted) // _SMALLEST_TOPIC, len(np.unique(fitted, axis=0)))
     tree = ward(fitted)
     splits = [fcluster(tree, k, "maxclust") for k in range(2, most + 1)]
-    scores = [silhouette_score(fitted, split, metric="cosine") for split in splits]
+    # A cluster too small to name helps nobody, so its members score nothing.
+    named = [np.bincount(split)[split] >= _SMALLEST_TOPIC for split in splits]
+    scores = [
+        np.mean(silhouette_samples(fitted, split, metric="cosine") * counts)
+        for split, counts in zip(splits, named, strict=True)
+    ]
     if max(scores, default=0) < _LEAST_SILHOUETTE:
         return None
-    best = splits[int(np.argmax(scores))]
+    # A few broad groups nearly always score a little better, and tell less.
+    best = splits[np.flatnonzero(np.array(scores) >= _NEARLY * max(scores))[-1]]
     centres = np.array([_centre(fitted[best == group]) for group in np.unique(best)])
     nearest: NDArray[np.intp] = (vectors @ centres.T).argmax(axis=1)
     return nearest
@@ -142,12 +157,25 @@ def _words(text: str, unusable: Collection[str]) -> list[str]:
     return [word for word in dict.fromkeys(found) if word not in unusable]
 
 
-def _name(members: list[list[str]], everywhere: Counter[str]) -> str | None:
-    """The two words that are commonest here and rarest elsewhere."""
-    here = Counter(word for words in members for word in words)
-    scores = {w: n * n / everywhere[w] for w, n in here.items() if n >= max(3, len(members) // 10)}
-    chosen: list[str] = []
-    for word in sorted(scores, key=lambda word: -scores[word]):
-        if len(chosen) < 2 and all(word[:5] != other[:5] for other in chosen):
-            chosen.append(word)
-    return "-".join(chosen) or None
+def _name(members: list[list[str]], everyone: list[list[str]]) -> str | None:
+    """The one or two words whose share here most exceeds their share elsewhere."""
+    here, overall = (
+        Counter(stem for words in texts for stem in dict.fromkeys(word[:_STEM] for word in words))
+        for texts in (members, everyone)
+    )
+    others = max(len(everyone) - len(members), 1)
+    lead = {
+        stem: count / len(members) - (overall[stem] - count) / others
+        for stem, count in here.items()
+        if count >= _LEAST_USES
+    }
+    best = sorted(lead, key=lambda stem: -lead[stem])[:2]
+    spellings = Counter(word for words in members for word in words).most_common()
+    return (
+        "-".join(
+            next(word for word, _ in spellings if word[:_STEM] == stem)
+            for stem in best
+            if lead[stem] >= max(0.1, lead[best[0]] / 2)
+        )
+        or None
+    )

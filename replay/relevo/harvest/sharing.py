@@ -31,6 +31,7 @@ from relevo_proxy.errors import UserError
 _LEAST_FIXED = 40
 _LEAST_FIXED_IN_A_MESSAGE = 80
 _LONG = 200
+_MOST_SLOTS = 30
 _RECURS = 3
 _ALIKE = 60
 _OWN_SLOT = re.compile(r"\{\{([A-Za-z_]\w*)\}\}")
@@ -78,7 +79,7 @@ class Sharing:
         self._folder = reader.folder
         self.files: dict[str, str] = {}
         self.warnings: list[str] = []
-        self.bodies = {draft.pick.id: escape(draft.wire.body) for draft in drafts}
+        self.bodies = {draft.pick.id: escape(_roles_first(draft.wire.body)) for draft in drafts}
         self._known = {
             name: _Template.harvested(as_text(read_bytes(path)))
             for name, path in self._existing("prompts/*.md")
@@ -107,7 +108,7 @@ class Sharing:
         earlier = {**self._known, **self._own}
         before = set(self.files)
         times = Counter(use.text for use in waiting)
-        pieces = template_of(list(times))
+        pieces = _pieces_of(list(times))
         fixed = sum(map(len, pieces))
         if len(times) == 1 or fixed >= _LEAST_FIXED:
             # Another version of the prompt differs by passages, and deserves a file of its own.
@@ -117,7 +118,7 @@ class Sharing:
             alone = [text for text in times if talks[text] >= _RECURS and len(text) - fixed > _LONG]
             if rest := [use for use in waiting if use.text not in alone]:
                 texts = list(dict.fromkeys(use.text for use in rest))
-                self._add(stem, template_of(texts) if alone else pieces, rest)
+                self._add(stem, _pieces_of(texts) if alone else pieces, rest)
         else:
             alone = [text for text in times if times[text] > 1]
         for text in alone:
@@ -138,7 +139,7 @@ class Sharing:
         waiting = [use for use in uses if not self._reuse(use)]
         texts = list(dict.fromkeys(use.text for use in waiting))
         if len(texts) >= _RECURS:
-            pieces = template_of(texts)
+            pieces = _pieces_of(texts)
             if sum(map(len, pieces)) >= _LEAST_FIXED_IN_A_MESSAGE:
                 self._add(stem, pieces, waiting)
 
@@ -227,6 +228,23 @@ def _apps_own(reader: SuiteReader) -> Iterator[tuple[str, _Template]]:
         except SharedFileError as error:
             raise UserError(f"{reader.folder / SUITE_FILE}: {error}") from None
         yield name, _Template(text, *split(text))
+
+
+def _roles_first(body: dict[str, Any]) -> dict[str, Any]:
+    """Some SDKs put a message's role after its text, where a reader would not look for it."""
+    return body | {
+        key: [{"role": m["role"], **m} if isinstance(m, dict) and "role" in m else m for m in turns]
+        for key in ("messages", "input", "contents")
+        if isinstance(turns := body.get(key), list)
+    }
+
+
+def _pieces_of(texts: Sequence[str]) -> tuple[str, ...]:
+    pieces = template_of(texts)
+    if len(pieces) <= _MOST_SLOTS:
+        return pieces
+    # Long documents in a slot share phrases by chance, which are no part of the prompt.
+    return (pieces[0], *(piece for piece in pieces[1:-1] if len(piece) >= _LONG), pieces[-1])
 
 
 def _unix(text: str) -> str:

@@ -123,6 +123,8 @@ def test_files_saved_on_windows_read_the_same(shop, encoding):
         ("suite.yaml", "judge: a\nmargin: 5", ":2: `margin`.*< 1"),
         ("suite.yaml", "system:\n  flie: a", ":2: .*`file`"),
         ("suite.yaml", "parameters:\n  model: a", ":2: the run sets `model`"),
+        ("suite.yaml", "parameters:\n  top_p: 0,5", ":2: `top_p` must be a number"),
+        ("cases/a.yaml", "input: a\ncategory:\xa0b\nexpect:", ":2: a no-break space"),
         ("harvested.json", '{"format": 2, "other": 1}', "Update Relevo"),
         ("harvested.json", "<<<<<<< HEAD", "merge conflict"),
     ],
@@ -132,6 +134,12 @@ def test_mistakes_get_a_file_a_line_and_a_fix(project, name, text, message):
     write(project, name, text)
     with pytest.raises(UserError, match=message):
         load_suites(project)
+
+
+def test_a_category_is_one_in_any_letter_case(project):
+    write(project, "cases/a.yaml", "input: a\ncategory: Returns")
+    write(project, "cases/b.yaml", "input: b\ncategory: returns")
+    assert {case.category for case in cases(project)} == {"Returns"}
 
 
 def test_errors_do_not_quote_a_message(project):

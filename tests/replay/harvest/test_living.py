@@ -3,6 +3,8 @@ import shutil
 import subprocess
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from relevo.cases import cases_from, load_suites
 from relevo.cases.edit import drop, update
@@ -110,6 +112,34 @@ def test_instructions_in_the_users_message_are_shared_too(project, traffic):
     traffic.harvest()
     assert set(prompts(project)) == sent
     assert not any("Summarize" in case.path.read_text() for case in cases(project))
+
+
+FRAGMENTS = [
+    "{{slot}}",
+    "{slot}",
+    "{",
+    "}}",
+    "$",
+    "\n",
+    " ",
+    "é😀",
+    " 2027-01-01; ",
+    "blue",
+    PROMPT,
+]
+fragments = st.lists(st.sampled_from(FRAGMENTS), max_size=4).map("".join)
+
+
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(before=fragments, fillings=st.lists(fragments, min_size=1, max_size=4), after=fragments)
+def test_a_shared_prompt_loads_as_it_was_sent(project, before, fillings, after):
+    shutil.rmtree(project.evals, ignore_errors=True)
+    shutil.rmtree(project.state, ignore_errors=True)
+    traffic = Recorder(project)
+    sent = [f"{before}{PROMPT}{filling}{after}" for filling in fillings]
+    exchanges = [traffic.chat(f"size {n}?", system=text) for n, text in enumerate(sent)]
+    traffic.harvest()
+    assert [traffic.case(x).request.body["messages"][0]["content"] for x in exchanges] == sent
 
 
 def test_drift_is_told_and_the_edited_prompt_kept(project, traffic):

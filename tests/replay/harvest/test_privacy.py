@@ -92,6 +92,12 @@ def test_media_is_left_out_and_counted_unless_the_user_opts_in(project, traffic)
     assert cases(project)[0].request.body["messages"][1]["content"] == [image]
 
 
+def test_an_image_inside_a_tools_result_is_left_out_too(traffic):
+    result = {"role": "tool", "tool_call_id": "call_1", "content": "iVBORw0KGgo" + "A" * 99}
+    traffic.chat([{"role": "assistant", **tool_call("find_order")}, result], body=TOOLS)
+    assert traffic.harvest().left_out == {"they hold images, audio or documents": 1}
+
+
 def test_a_value_that_survives_blocks_its_case(project, traffic):
     tool = {"type": "function", "function": {"name": "mail_quintana"}}
     blocked = traffic.chat("Me llamo Marta Quintana", body={"tools": [tool]})
