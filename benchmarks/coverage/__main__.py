@@ -41,7 +41,7 @@ def grid(title: str, cells: list[Cell], runs: int, rng: np.random.Generator) -> 
 
 def widths() -> bool:
     ratios = {cases: studies.width_ratios(cases) for cases in (200, 400, 1000)}
-    print("Greatest width over the paired t interval's, from 20 disagreements\n")
+    print("Greatest width over the paired t interval's, from 20 disagreements to 90 points\n")
     rows = [(cases, *(f"{r:.3f}" for r in found.values())) for cases, found in ratios.items()]
     print_table(("Cases", *ratios[200]), rows)
     return all(found["Relevo"] <= 1.1 for found in ratios.values())

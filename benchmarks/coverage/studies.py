@@ -63,6 +63,7 @@ def width_ratios(cases: int) -> dict[str, float]:
     counts = np.unique(np.geomspace(20, cases - 1, 14).round().astype(int))
     tables = [(int(b), n - int(b)) for n in counts for b in np.linspace(0, n, 21).round()]
     values = np.array([[-1] * b + [1] * c + [0] * (cases - b - c) for b, c in tables], float)
+    # Nearer to 100 points, the t interval shrinks to nothing and is no yardstick.
     values = values[np.abs(values.mean(axis=1)) <= 0.9]
     plan = Design(np.ones(cases), np.arange(cases))
     data = plan.reduce(values)
