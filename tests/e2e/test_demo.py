@@ -1,0 +1,68 @@
+import json
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+from relevo.demo.shop import tickets
+from relevo.project import Project
+from support.processes import listening, serving
+
+
+def personal_values():
+    for ticket in tickets():
+        yield from ticket.customer.values()
+        yield from (order["order_id"] for order in ticket.orders)
+    yield from ("612 480 931", "7700 900418", "50318742P", "0418 4502", "Birchwood Avenue")
+
+
+def check_demo(done, replay, monkeypatch):
+    monkeypatch.chdir("relevo-demo")
+    report = json.loads(replay("report", "--format", "json", status=None).stdout)
+    (candidate,) = report["candidates"]
+    changes = {group["name"]: group["delta"]["value"] for group in candidate["categories"]}
+    assert (candidate["cases"], candidate["verdict"]) == (40, "worse")
+    assert abs(candidate["delta"]["pass_rate"]["value"]) < 0.05
+    assert (changes["returns"], changes["order_status"]) == (-1, pytest.approx(0.8))
+    assert "returns" in done.stdout
+
+    # Hashes and measured times hold every short run of digits sooner or later.
+    requests = json.dumps(
+        [json.loads(line)["messages"] for line in replay("export").stdout.splitlines()],
+        ensure_ascii=False,
+    )
+    files = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    for value in personal_values():
+        assert value not in requests
+        assert value.isdigit() or value.encode() not in files + done.stderr.encode()
+
+
+def test_the_quick_demo_downloads_nothing_and_can_be_explored(tmp_path, replay, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "models"))
+    done = replay("demo", "--quick")
+    assert "leaves out" in done.stderr
+    assert not (tmp_path / "models").exists()
+    check_demo(done, replay, monkeypatch)
+
+    port = urlsplit(Project.find().config.providers["stand-in"].url).port
+    (prompt,) = Path("evals/support/prompts").iterdir()
+    prompt.write_text(prompt.read_text().replace("21 days", "7 days"))
+    with serving([sys.executable, "-m", "relevo", "demo", "--serve"], lambda: listening(port)):
+        against = ("--against", "stand-in-b:cheaper", "--category", "size_change", "--json")
+        report = json.loads(replay(*against).stdout)
+    # The stand-ins answer from the request, so an edited policy shows in their answers.
+    assert report["baseline"]["pass_rate"]["value"] == 0
+
+
+@pytest.mark.models
+def test_the_full_demo(tmp_path, replay, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = replay("demo")
+    assert "cosine" in done.stdout
+    check_demo(done, replay, monkeypatch)
+
+
+def test_a_folder_in_use_is_left_alone(project, replay):
+    assert "not empty" in replay("demo", ".", "--quick", status=2).stderr
