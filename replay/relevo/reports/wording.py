@@ -74,11 +74,6 @@ def score(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:.2f}"
 
 
-def signed(write: Format) -> Format:
-    """The same format for a difference: `signed(dollars)` writes `+$0.20`."""
-    return lambda value: UNKNOWN if value is None else _signed(value, write(abs(value)))
-
-
 def span(estimate: Estimate | None, write: Format = percent) -> str:
     """An interval alone: `57–84%`, `-16.1 to +11.0`."""
     if estimate is None or (estimate.low is None and estimate.high is None):

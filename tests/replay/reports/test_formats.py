@@ -169,7 +169,7 @@ def test_any_run_renders_in_every_format(rows):
         (wording.dollars, 1240.2, "$1,240"),
         (wording.dollars, None, "unknown"),
         (wording.seconds, 0.9999, "1.00 s"),
-        (wording.signed(wording.dollars), -3.2, "-$3.20"),
+        (wording.dollars, -3.2, "-$3.20"),
     ],
 )
 def test_numbers(write, value, written):
