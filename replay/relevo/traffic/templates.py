@@ -11,6 +11,8 @@ _TOKEN = re.compile(r"\w+(?:[-/:.,@+']\w+)*|\s+|.", re.DOTALL)
 # Shorter runs inside two slots agree by chance: " of the ".
 _LEAST_RUN = 6
 _SLOT = ""
+_LINE = re.compile(r"[^\n]+\n*|\n+")
+_LONGEST_BY_WORDS = 30_000
 
 
 def tokens_of(text: str) -> list[str]:
@@ -39,12 +41,14 @@ def template_of(texts: Sequence[str]) -> tuple[str, ...]:
 
     The first piece is empty if a slot opens the text, and the last if one closes it.
     """
-    fixed = tokens_of(texts[0])
+    # Aligning takes quadratic time, so long texts are compared by whole lines.
+    split = tokens_of if max(map(len, texts)) <= _LONGEST_BY_WORDS else _LINE.findall
+    fixed = split(texts[0])
     pieces: tuple[str, ...] = (texts[0],)
     for text in texts[1:]:
         if slots_of(pieces, text) is not None:
             continue
-        fixed = _narrowed(fixed, tokens_of(text))
+        fixed = _narrowed(fixed, split(text))
         pieces = _pieces(fixed)
     return pieces
 
