@@ -23,8 +23,9 @@ _PEOPLE = any_of("""
     customer client user member passenger guest patient contact recipient sender owner holder
     cardholder buyer employee author person people traveler traveller driver beneficiary payee
     subscriber student applicant candidate caller requester assignee doctor physician spouse
-    profile login handle cliente usuario socio pasajero huesped paciente contacto destinatario remitente
-    titular comprador empleado autor persona conductor beneficiario alumno medico asegurado
+    profile login handle cliente usuario socio pasajero huesped paciente contacto
+    destinatario remitente titular comprador empleado autor persona conductor
+    beneficiario alumno medico asegurado
 """)
 _RECORDS = any_of("""
     order booking reservation confirmation account acct invoice ticket case tracking shipment

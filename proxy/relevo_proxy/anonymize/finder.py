@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
-from relevo_proxy.anonymize.detectors import addresses
+from relevo_proxy.anonymize.extents import with_whole_addresses
 from relevo_proxy.anonymize.known import Known
 from relevo_proxy.anonymize.letters import RUN, squeeze
 from relevo_proxy.anonymize.pieces import OWN_KEY, Field, JsonPath, Leaf, Piece, Splitter, Unfit
@@ -89,7 +89,7 @@ class Findings:
                 or squeeze(text.raw[span.start : span.end]) not in public
             ]
             direct = self._real(text, direct)
-            self.spans[place] = self._real(text, addresses.join(text, direct))
+            self.spans[place] = self._real(text, with_whole_addresses(text, direct))
             # A name stays a name elsewhere, even where it was taken into an address.
             for span in (*self.spans[place], *merge(direct)):
                 self.known.add(text.raw[span.start : span.end], span.kind)
@@ -115,7 +115,7 @@ class Finder:
         given: Mapping[str, str] = {},
         progress: Progress | None = None,
     ) -> Iterator[Findings]:
-        """`given` values are personal wherever they occur. Text that documents share is read once."""
+        """`given` values are personal wherever they occur. Shared text is read once."""
         seen: dict[Leaf, list[Piece]] = {}
         waiting = [self._split(document, seen) for document in documents]
         places = {place: None for findings in waiting for place in findings.places()}

@@ -81,7 +81,7 @@ class Known:
 
     def name_within(self, word: str) -> tuple[int, int] | None:
         """Where a known name starts or ends a longer word, as in `jsmith`."""
-        for length in range(min(len(word) - 1, 20), 2, -1):
+        for length in range(min(len(word) - 1, 20) if len(word) < 40 else 0, 2, -1):
             if word[:length] in self.names:
                 return 0, length
             if word[-length:] in self.names:
@@ -187,11 +187,9 @@ def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
         yield digits_of(value)[-4:], "card"
     elif kind in ("email", "username"):
         mailbox = value.partition("@")[0]
-        if not mailbox.isalpha() or sort_of(fold(mailbox)) is Sort.UNKNOWN:
-            if len(mailbox) > 4 and not all(
-                is_ordinary(word) for word in RUN.findall(fold(mailbox))
-            ):
-                yield mailbox, "username"
+        plain = all(map(is_ordinary, RUN.findall(fold(mailbox))))
+        if len(mailbox) > 4 and not plain and sort_of(fold(mailbox)) is Sort.UNKNOWN:
+            yield mailbox, "username"
         for word in ATOM.findall(mailbox):
             if len(word) > 2 and is_familiar(fold(word)) and not is_ordinary(fold(word)):
                 yield word, "person"

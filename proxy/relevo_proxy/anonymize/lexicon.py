@@ -11,16 +11,11 @@ from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from functools import cache, lru_cache
 
-from relevo_proxy.anonymize.letters import fold
+from relevo_proxy.anonymize.letters import fold, word_set
 
+PARTICLES = word_set("de del la las los y da das do dos di du van von der den ten ter el al bin le")
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-PARTICLES = _words("de del la las los y da das do dos di du van von der den ten ter el al bin le")
-
-FUNCTION_WORDS = PARTICLES | _words("""
+FUNCTION_WORDS = PARTICLES | word_set("""
     a about after again all also am an and any are as at back be been before but by can could did
     does for from get got had has have he hello her here hey hi him his how i if in is it its just
     me more much my need no not now of off ok okay on one only or our out over please said she
@@ -36,7 +31,7 @@ FUNCTION_WORDS = PARTICLES | _words("""
 """)
 
 # Names that, in lower case, are far more often the ordinary word.
-EVERYDAY = _words("""
+EVERYDAY = word_set("""
     will may mark bill grant chase hope faith joy grace rose dawn summer autumn april june august
     art pat sue rob bob don drew frank max miles ray rich guy gene earl dean hunter mason amber
     crystal ruby pearl ivy iris lily daisy holly heather penny sandy misty brandy sherry ginger
@@ -53,11 +48,12 @@ EVERYDAY = _words("""
     justo leon franco amado moreno rubio delgado bravo calle casa casas campo campos mesa real rey
     reyes torre torres valle vega rio rios sierra prado plaza puente fuente fuentes iglesia bueno
     cuenta pago leal caro calvo roca marina leo ida ira eres sale salas nieto sobrino mata polo
-    alta best curro gracia segundo maximo benigno benigna salud transito flora lisa remedios socorro milagros asuncion concepcion america cortes corona coral gala pia sala visa
+    alta best curro gracia segundo maximo benigno benigna salud transito flora lisa
+    remedios socorro milagros asuncion concepcion america cortes corona coral gala pia sala visa
 """)
 
 # Words of shops and software that the dictionaries lack.
-TRADE = _words("""
+TRADE = word_set("""
     acct addr admin airpods amazon amex android api apis app apps apt auth bizum bluetooth cel cp
     chatgpt chrome cli config correos cp css csv curp cvc cvv db dhl dni dob dpto depto ebay etc
     excel facebook faq fedex firefox github gmail google gps hotmail html http https iban icloud
@@ -69,7 +65,7 @@ TRADE = _words("""
     alexa siri bday clabe anthropic gemini gpt llm nike adidas zara
 """)
 
-_NAMELIKE_PLACES = _words("""
+_NAMELIKE_PLACES = word_set("""
     austin charlotte dallas denver phoenix orlando houston boston paris london sydney florence
     georgia virginia carolina dakota montana india asia africa israel jordan chad kenya santiago
     valencia sevilla granada toledo murcia zaragoza cordoba lima bogota medellin rosario mendoza

@@ -27,7 +27,8 @@ _UNITS = any_of("""
 _NUMBER = r"\d[\d.,]{0,15}"
 _QUANTITY = re.compile(
     rf"(?:[$€£¥]|\b{_CURRENCIES}) ?{_NUMBER}"
-    rf"|(?<![\w.,-]){_NUMBER} ?(?:[€£]|%(?!\d)|\$(?! ?\d)|/ ?(?:mm|[mudc]?l\b)|(?:{_CURRENCIES}|{_UNITS})\b(?![:@]))"
+    rf"|(?<![\w.,-]){_NUMBER} ?(?:[€£]|%(?!\d)|\$(?! ?\d)|/ ?(?:mm|[mudc]?l\b)"
+    rf"|(?:{_CURRENCIES}|{_UNITS})\b(?![:@]))"
     r"|(?<![\w:])\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?(?![\d:])"
     r"|(?<=\dt)\d\d:\d\d[\d:.+z-]{0,20}"
 )
@@ -58,6 +59,10 @@ class Word(Struct, frozen=True):
     capital: bool
     upper: bool
 
+    @property
+    def titled(self) -> bool:
+        return self.capital and not self.upper
+
 
 class Text:
     def __init__(self, raw: str) -> None:
@@ -74,6 +79,9 @@ class Text:
             upper = len(word) > 1 and word.isupper()
             words.append(Word(start, end, folded, sort_of(folded), word[0].isupper(), upper))
         return words
+
+    def between(self, first: Word, second: Word) -> str:
+        return self.raw[first.end : second.start]
 
     def is_careless(self, at: int) -> bool:
         """Whether the line was typed without capitals, so that their absence says nothing."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from relevo.cli.console import say
-from relevo_proxy.anonymize.models.reading import Tag
+from relevo_proxy.anonymize.models.opinions import Tag
 from relevo_proxy.errors import UserError
 
 if TYPE_CHECKING:

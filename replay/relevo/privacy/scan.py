@@ -1,4 +1,4 @@
-"""Looks for real personal data in the suites' files. It needs no key: cases list their surrogates."""
+"""Looks for real personal data in the suites. It needs no key: cases list their surrogates."""
 
 import json
 import re
@@ -29,6 +29,7 @@ FICTIONAL = "relevo: fictional"
 """In a comment, it declares that the values in a file are made up."""
 
 _GENERATED = (LEDGER_FILE, CASE_SCHEMA, SUITE_SCHEMA, ".gitignore", ".DS_Store")
+_NOT_SUITES = frozenset((".git", ".history"))
 _DECLARED = re.compile(rf"^[ \t]*(?:#|<!--) ?{FICTIONAL}\b", re.MULTILINE | re.IGNORECASE)
 _COMMENT = re.compile(r"(?:^[ \t]*#|[ \t]#[ \t])(?! ?yaml-language-server)(.*)", re.MULTILINE)
 _HASH = re.compile(r"-(?:[\da-f]{4}|(?=\d*[a-f])[\da-f]{6,})\b")
@@ -84,7 +85,11 @@ def _files(paths: Sequence[Path]) -> Iterator[Path]:
         if not path.exists():
             raise UserError(f"There is no {path}. Name a file or folder, or run `replay harvest`.")
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if file.is_file() and file.name not in _GENERATED and ".git" not in file.parts:
+            if (
+                file.is_file()
+                and file.name not in _GENERATED
+                and _NOT_SUITES.isdisjoint(file.parts)
+            ):
                 yield file
 
 
@@ -177,7 +182,10 @@ def _is_reserved(value: str, kind: str) -> bool:
     if kind == "email":
         domain = "." + value.lower().rpartition("@")[2]
         return domain.endswith((*(f".{name}" for name in RESERVED_DOMAINS), ".example", ".test"))
-    return kind == "ip" and value.lower().startswith((*RESERVED_NETWORKS, "2001:db8:"))
+    # A position's decimals do not survive being read as a float, so its surrogate is not known.
+    return kind == "position" or (
+        kind == "ip" and value.lower().startswith((*RESERVED_NETWORKS, "2001:db8:"))
+    )
 
 
 def _line_of(value: str, folded: str) -> int:

@@ -12,7 +12,7 @@ import lmdb
 import msgspec
 
 from relevo.privacy.models import MODELS
-from relevo_proxy.anonymize.models.reading import Tag
+from relevo_proxy.anonymize.models.opinions import Tag
 from relevo_proxy.errors import UserError
 
 # The version and the models are part of each hash, so other entries are never read.

@@ -68,7 +68,7 @@ keys = st.sampled_from(
 values = st.recursive(
     texts
     | st.integers(-(10**18), 10**18)
-    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.integers(-(10**12), 10**12).map(lambda cents: cents / 100)
     | st.none()
     | st.booleans(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=4),

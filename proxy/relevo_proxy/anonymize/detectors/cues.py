@@ -5,82 +5,86 @@ from collections.abc import Callable, Iterator
 
 from relevo_proxy.anonymize.dates import DATE
 from relevo_proxy.anonymize.detectors.numbers import FLIGHT, PHONE
-from relevo_proxy.anonymize.letters import any_of, digits_of
-from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, Sort, in_dictionary, is_ordinary, sort_of
+from relevo_proxy.anonymize.letters import any_of, digits_of, word_set
+from relevo_proxy.anonymize.lexicon import (
+    FUNCTION_WORDS,
+    Sort,
+    in_dictionary,
+    is_misspelt,
+    is_ordinary,
+    sort_of,
+)
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
 _NUMBERED = any_of("numbers? numero num nro no n nr ids? ref reference referencia code codigo")
-_LINKS = any_of(
-    "is was are es era son el la de del mi my the its it's be to should new nuevo nueva"
-)
-_MARKS = r"[ \t:=#*\"'`(.,-]"
-_FILLER = rf"(?P<filler>(?:{_MARKS}{{1,6}}(?:{_NUMBERED}|{_LINKS})\b){{0,4}}(?:{_MARKS}{{1,6}}|:\s{{1,4}}))"
-
-_VAGUE = ("id", "ref", "reference", "referencia")
-"""These also follow "item" and "product"."""
+_LINKS = any_of("is was are es era son el la de del mi my the its it's be to should new nuev[oa]")
+_MARKS = r"[ \t:=#*\"'`(.,-]{1,6}"
+_FILLER = rf"(?P<filler>(?:{_MARKS}(?:{_NUMBERED}|{_LINKS})\b){{0,4}}(?:{_MARKS}|:\s{{1,4}}))"
 
 _CODE = (
     r"(?:[a-z]{1,2} (?=\d\d))?[a-z\d]++(?:[-_/][a-z\d]++|\.\d++){0,6}"
-    r"(?:(?<=\d) \d{2,10}+(?![:/a-z]|[.,]\d)){0,6}(?:-[\dk]\b|(?<=\d{4}) [b-df-hj-np-tv-z]{3}\b(?<!pls)(?<!plz)(?<!thx))?"
+    r"(?:(?<=\d) \d{2,10}+(?![:/a-z]|[.,]\d)){0,6}"
+    r"(?:-[\dk]\b|(?<=\d{4}) (?!pls|plz|thx)[b-df-hj-np-tv-z]{3}\b)?"  # A check digit, or a plate
 )
 _UNSPACED = r"[^\s\"'`]{0,127}[^\s\"'`.,;:?)]"
+_STATED = re.compile(r"[:=]|\b(?:is|es|era|was)\b")
+_CLAUSE_END = re.compile(r"[\"'`]?(?:[.,;]|[ \t]{0,4}(?:$|\n)| (?:and|y|but|pero)\b)")
+_A_STATE = re.compile(
+    r"\w+(?:ed|ing|ad[oa]|id[oa])|(?:in)?(?:correct[oa]?|valid)|wrong|weak|int|str|string|none|null"
+    r"|obligatoria|necesaria|erronea|secure|segura|optional|mandatory|empty|password"
+)
+# These also follow "item" and "product".
+_VAGUE = word_set("id ref reference referencia")
+# These are also ordinary verbs, nouns and names.
+_WEAK = word_set("pass clave user usuario login handle nick alias insta instagram")
 
 
 def _is_id(text: Text, match: re.Match[str]) -> bool:
-    value = match["value"]
+    value, where = match["value"], match.span("value")
+    explicit = bool(re.search(rf"#|\b{_NUMBERED}\b", match["filler"]))
     if digits := digits_of(value):
-        explicit = re.search(rf"#|\b{_NUMBERED}\b", match["filler"])
-        if match["cue"] in _VAGUE and text.is_public(*match.span("value")):
+        if match["cue"] in _VAGUE and text.is_public(*where):
             return False
         a_flight = FLIGHT.fullmatch(value) and re.match("book|reserv|ticket|conf|ref", match["cue"])
         if a_flight or re.fullmatch(r"(?:19|20)\d\d|\d\d?(?:st|nd|rd|th)", value):
-            return bool(explicit)
-        return len(value) >= 4 or len(digits) >= 3 or bool(explicit and len(digits) == 2)
-    raw = text.raw[match.start("value") : match.end("value")]
-    shaped = (raw.isupper() and 5 <= len(raw) <= 10) or (
-        not raw.istitle()
-        and (
-            len(raw) == 6 or (len(raw) > 6 and bool(re.search(_NUMBERED + r"\b", match["filler"])))
-        )
-    )
-    return shaped and value.isalpha() and sort_of(value) is Sort.UNKNOWN
+            return explicit
+        return len(value) >= 4 or len(digits) >= 3 or (explicit and len(digits) == 2)
+    raw = text.raw[slice(*where)]
+    if not value.isalpha() or raw.istitle() or sort_of(value) is not Sort.UNKNOWN:
+        return False
+    if raw.isupper():
+        return 5 <= len(raw) <= 12
+    return (len(raw) == 6 or (len(raw) > 6 and explicit)) and not is_misspelt(value)
 
 
 def _has_digits(count: int) -> Callable[[Text, re.Match[str]], bool]:
     return lambda text, match: len(digits_of(match["value"])) >= count
 
 
+def _is_not_a_year(text: Text, match: re.Match[str]) -> bool:
+    return not (re.fullmatch(r"20[23]\d", match["value"]) and "end" in match["cue"])
+
+
 def _is_chosen(text: Text, match: re.Match[str]) -> bool:
     """A password or username, as opposed to the rest of a sentence about one."""
     value = match["value"].rstrip("!*")
-    if (
-        len(value) < 3
-        or value[0] in "{<$["
-        or "(" in value
-        or value in FUNCTION_WORDS
-        or (_A_STATE.fullmatch(value) and in_dictionary(value))
-    ):
+    if len(value) < 3 or value[0] in "{<$[" or "(" in value or value in FUNCTION_WORDS:
+        return False
+    if _A_STATE.fullmatch(value) and in_dictionary(value):
         return False
     words = re.split(r"[-./']", value)
-    if not all(word.isalpha() and is_ordinary(word) for word in words):
-        return (
-            not value.isalpha()
-            or bool(match["filler"].strip())
-            or not match["cue"].startswith("us")
-        )
-    stated = re.search(r"[:=]|\b(?:is|es|era|was)\b", match["filler"])
-    ends = re.match(
-        r"[\"'`.,]?[ \t]*(?:$|\n)", text.folded[match.end("value") : match.end("value") + 4]
-    )
-    secret = re.match("pass|pw|contras|clave|security a|respuesta", match["cue"])
-    return bool(secret and stated and ends)
+    if not all(map(str.isalpha, words)):
+        return True
+    stated = bool(_STATED.search(match["filler"]))
+    ends = bool(_CLAUSE_END.match(text.folded, match.end("value")))
+    if all(map(is_ordinary, words)):
+        is_secret = re.match("pass|pw|contras|clave|security a|respuesta", match["cue"])
+        return bool(is_secret) and stated and ends and match["cue"] != "clave"
+    if match["cue"] in _WEAK:
+        return len(words) > 1 or ends or bool(re.search("[a-z]", match["filler"]))
+    return True
 
-
-_A_STATE = re.compile(
-    r"\w+(?:ed|ing|ad[oa]|id[oa])|(?:in)?(?:correct[oa]?|valid)|wrong|weak|int|str|string|none|null"
-    r"|obligatoria|necesaria|erronea|secure|segura|optional|mandatory|empty|password"
-)
 
 _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] = (
     (
@@ -112,19 +116,19 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     ),
     (
         "card",
-        """(?:ending|ends|ended)(?:~in|~with)? last~(?:4|four)(?:~digits)?(?:~of~(?:my|the|your)~card)?
+        """card tarjeta visa mastercard amex cc (?:ending|ends|ended)(?:~in|~with)?
+        last~(?:4|four)(?:~digits)?(?:~of~(?:my|the|your)~card)?
         (?:termina|acaba|finaliza)(?:d[oa])?~(?:en|con|por) terminacion
-        ultim[oa]s~(?:4|cuatro)(?:~digitos|~numeros|~cifras)? card tarjeta visa mastercard amex cc""",
+        ultim[oa]s~(?:4|cuatro)(?:~digitos|~numeros|~cifras)?""",
         r"\d{4,19}(?:[ -]\d{3,6}){0,4}\b",
-        lambda text, match: (
-            not re.fullmatch(r"20[23]\d", match["value"]) or "end" not in match["cue"]
-        ),
+        _is_not_a_year,
     ),
     ("iban", "iban", r"[a-z]{2}\d\d(?: ?[a-z]{4})?(?:[ -]?\d){8,28}", _has_digits(8)),
     (
         "secret",
         """pin cvv cvc otp passcode (?:verification|security|access|sms|2fa|login)~code
-        codigo(?:~de)?~(?:verificacion|seguridad|acceso|sms) (?:un|the|a)~(?:codigo|code)(?=~\\d{6})""",
+        codigo(?:~de)?~(?:verificacion|seguridad|acceso|sms)
+        (?:un|the|a)~(?:codigo|code)(?=~\\d{6})""",
         r"\d{2,8}(?:[ -]\d{2,4}){0,2}\b",
         _has_digits(3),
     ),
@@ -138,7 +142,8 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     ("secret", "token secret api[~_-]?key", r"[\w.+/=-]{8,}+", _has_digits(2)),
     (
         "username",
-        "user~?name(?:~(?:on|for|at)(?:~the)?~\\w{2,20})? user(?:~id)? usuario login handle nick(?:name)? gamertag alias insta(?:gram)?",
+        """user~?name(?:~(?:on|for|at)(?:~the)?~\\w{2,20})? user(?:~id)? usuario login handle
+        nick(?:name)? gamertag alias insta(?:gram)?""",
         r"@?\w[\w.#-]{0,40}\w(?![\w@])",
         _is_chosen,
     ),
@@ -170,8 +175,14 @@ def find(text: Text) -> Iterator[Span]:
             if kind != "birth_date" and text.is_quantity(start, min(start + 4, end)):
                 continue
             if accept(text, match):
-                # "order a 48213" starts with a word, and "policy hx 4471" with a prefix.
-                first, _, rest = match["value"].partition(" ")
-                yield Span(
-                    end - len(rest) if first in FUNCTION_WORDS and rest else start, end, kind
-                )
+                yield _trimmed(text, Span(start, end, kind))
+
+
+def _trimmed(text: Text, span: Span) -> Span:
+    """Without the words that the pattern can run into: "order a 48213", "order 48213 15 days"."""
+    first, *rest = text.folded[span.start : span.end].split(" ")
+    if not rest or span.kind == "birth_date":
+        return span
+    start = span.start + (len(first) + 1 if first in FUNCTION_WORDS else 0)
+    counts = text.is_quantity(span.end - 1, span.end) and start + len(rest[-1]) < span.end
+    return Span(start, span.end - (len(rest[-1]) + 1 if counts else 0), span.kind)

@@ -14,7 +14,8 @@ from relevo_proxy.anonymize.text import Text
 _MAILBOX = r"(?<![\w.+-])\w[\w.+'-]{0,63}"
 _HOSTS = "gmail|hotmail|outlook|yahoo|icloud"
 _EMAIL = re.compile(
-    rf"{_MAILBOX}(?:@(?:[\w-]{{1,63}}\.){{1,5}}[a-z]{{2,24}}\b| ?@ ?(?:{_HOSTS})\b(?:[ .,]{{1,2}}(?:com|es)\b)?"
+    rf"{_MAILBOX}(?:@(?:[\w-]{{1,63}}\.){{1,5}}[a-z]{{2,24}}\b"
+    rf"| ?@ ?(?:{_HOSTS})\b(?:[ .,]{{1,2}}(?:com|es)\b)?"
     r"| ?@ ?[\w-]{2,63} ?\. ?(?:com|es|org|net)\b)"
 )
 _DOT = r"(?: ?[(\[](?:dot|punto)[)\]] ?| (?:dot|punto) |\.)"

@@ -1,4 +1,4 @@
-"""Values under a personal key: in JSON, and in forms, logs, YAML, XML and JSON that is cut short."""
+"""Values under a personal key: in JSON, and in logs, YAML, XML and JSON that is cut short."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,8 @@ from relevo_proxy.anonymize.text import Text
 _KEY = r"(?<![\w-])(?P<key>[^\W\d][\w-]{0,40}+)"
 _LABELLED = re.compile(
     rf"{_KEY}(?:[\"']? ?[:=] ?(?:\"(?P<double>[^\"\n]{{1,200}}+)|'(?P<single>[^'\n]{{1,200}}+)')"
-    r"|>(?P<element>[^<>\n]{1,200}+)</|(?:=|[\"']: ?|(?<=_id): )(?P<bare>[\w.@+-]{1,200}+)(?![(\[]))"
+    r"|>(?P<element>[^<>\n]{1,200}+)</"
+    r"|(?:=|[\"']: ?|(?<=_id): )(?P<bare>[\w.@+-]{1,200}+)(?![(\[]))"
 )
 _PLACEHOLDER = re.compile(
     r"[{<\[$%].*|n/?a|none|null|unknown|true|false|string|str|int|uuid|redacted|\W*", re.S

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from relevo_proxy.anonymize.letters import any_of
+from relevo_proxy.anonymize.letters import any_of, word_set
 from relevo_proxy.anonymize.lexicon import (
     EVERYDAY,
     PARTICLES,
@@ -19,31 +19,14 @@ from relevo_proxy.anonymize.lexicon import (
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text, Word
 
-TITLES = frozenset(
-    [
-        "mr",
-        "mrs",
-        "ms",
-        "mx",
-        "miss",
-        "sir",
-        "madam",
-        "dr",
-        "dra",
-        "doctor",
-        "doctora",
-        "prof",
-        "sr",
-        "sra",
-        "srta",
-        "senor",
-        "senora",
-        "don",
-        "dona",
-        "lic",
-        "ing",
-    ]
-)
+_ONLY_TITLES = "mr mrs sir madam dr dra prof sr sra srta senor senora lic ing"
+TITLES = word_set(f"{_ONLY_TITLES} ms mx miss don dona doctor doctora")
+WORKPLACES = word_set("""
+    servicio seccion unidad departamento hospital clinica centro correo email tel telefono fax
+    department service team phone
+""")
+"""In a signature, these follow the name with nothing between."""
+
 _RELATIVES = any_of("""
     wife husband partner son daughter mother mom mum father dad brother sister friend neighbou?r
     colleague boss aunt uncle cousin niece nephew grand(?:ma|pa|mother|father|son|daughter)
@@ -52,7 +35,7 @@ _RELATIVES = any_of("""
     niet[oa] novi[oa] suegr[oa] cunad[oa]
 """)
 _SURE = re.compile(
-    rf"\b(?:{any_of(' '.join(TITLES - {'ms', 'miss', 'don', 'doctor', 'doctora', 'dona', 'mx'}))}\b\.?"
+    rf"\b(?:{any_of(_ONLY_TITLES)}\b\.?"
     r"|(?:my|his|her|first|last|full|middle|family|maiden) ?name(?:'?s| is)?|surname(?: is)?"
     r"|name on (?:the )?\w{4,12} is|(?:me|se) llam[oa]|mi nombre(?: completo)? es|a nombre de"
     r"|apellidos?(?: es| son)?|(?:firmado|fdo|remitido por|atendido por|attn|signed by)\.?"
@@ -66,35 +49,14 @@ _LIKELY = re.compile(
         escribe llama aqui tal ms miss don dona doctora? hi hello hey dear hola estimad[oa]
         querid[oa] thanks thank~you thx gracias regards cheers best sincerely saludos? cordiales
         abrazo atentamente atte? (?:spoke|talked|speak|speaking|chatted)~(?:to|with) ask tell told
-        habl[eo]~con hablado~con parte~de pregunt\\w{1,4}~por dijo atendio dile~a passengers?(?:~are|~is)? pasajer[oa]s?
+        habl[eo]~con hablado~con parte~de pregunt\\w{1,4}~por dijo atendio dile~a
+        passengers?(?:~are|~is)? pasajer[oa]s?
     """)
     + r")\b[ \t:,.!*-]{1,4}\n?"
 )
 _INTRODUCED = re.compile(r" (?:here|speaking|al habla|aqui)\b")
 _LANDMARK = re.compile(r"(?: \w{1,15})? (?:county|airport|international|university|station|city)\b")
-_SAINTS = frozenset(
-    ["san", "santa", "santo", "sao", "st", "saint", "los", "las", "fort", "port", "new", "hospital"]
-)
-WORKPLACES = frozenset(
-    [
-        "servicio",
-        "seccion",
-        "unidad",
-        "departamento",
-        "hospital",
-        "clinica",
-        "centro",
-        "correo",
-        "email",
-        "tel",
-        "telefono",
-        "fax",
-        "department",
-        "service",
-        "team",
-        "phone",
-    ]
-)
+_SAINTS = word_set("san santa santo sao st saint los las fort port new hospital")
 _MOST_WORDS = 6
 
 
@@ -123,16 +85,12 @@ def last_of_name(text: Text, words: Sequence[Word], first: int, sure: bool = Fal
     last = first
     for at in range(first + 1, min(first + _MOST_WORDS, len(words))):
         word, previous = words[at], words[at - 1]
-        gap = text.raw[previous.end : word.start]
+        gap = text.between(previous, word)
         if gap not in (" ", "-") and not (gap in (". ", ".") and len(previous.folded) == 1):
             break
         if text.is_glued(word.start, word.end) or word.folded in TITLES:
             break
-        if word.folded in PARTICLES - {"y"} or (
-            len(word.folded) == 1 and word.folded not in "aiuqyeo"
-        ):
-            continue
-        if len(word.folded) == 1 and word.capital and word.folded != "i":
+        if _is_link(word):
             continue
         after_particle = previous.folded in PARTICLES
         if after_particle and (is_place(word.folded) or not (sure or is_surname(word.folded))):
@@ -143,32 +101,35 @@ def last_of_name(text: Text, words: Sequence[Word], first: int, sure: bool = Fal
     return last
 
 
+def _is_link(word: Word) -> bool:
+    """A particle or an initial, which belongs to a name only if more of the name follows."""
+    if len(word.folded) == 1:
+        return word.folded not in ("i" if word.capital else "aiuqyeo")
+    return word.folded in PARTICLES
+
+
 def _continues(text: Text, first: Word, word: Word, sure: bool) -> bool:
-    if word.sort is Sort.FUNCTION or (
-        text.raw[word.end : word.end + 1] == ":" and word.sort is not Sort.NAME
-    ):
+    is_label = text.raw[word.end : word.end + 1] == ":" and word.sort is not Sort.NAME
+    if word.sort is Sort.FUNCTION or is_label:
         return False
-    if first.capital and not first.upper:
-        return (
-            word.capital
-            and (word.sort is not Sort.WORD or (sure and word.folded not in WORKPLACES))
-            and not (word.upper and len(word.folded) < 4)
-        )
+    if first.titled:
+        if not word.capital or (word.upper and len(word.folded) < 4):
+            return False
+        return word.sort is not Sort.WORD or (sure and word.folded not in WORKPLACES)
     if word.sort is Sort.EITHER:
         return is_familiar(word.folded) and word.folded not in ("will", "may", "sale", "cuenta")
     return word.sort is not Sort.WORD
 
 
 def _can_be_name(text: Text, word: Word) -> bool:
+    after = text.raw[word.end : word.end + 1]
     if len(word.folded) == 1:
-        return word.capital and text.raw[word.end : word.end + 1] == "."
+        return word.capital and after == "."
     if word.sort is Sort.FUNCTION:
         return False
-    titled = word.capital and not word.upper and text.raw[word.end : word.end + 1] not in (":", "*")
-    return titled or (
-        word.sort is not Sort.WORD
-        and (word.sort is not Sort.EITHER or is_familiar(word.folded) or word.folded in EVERYDAY)
-    )
+    if word.titled and after not in (":", "*"):
+        return True
+    return word.folded in EVERYDAY or not is_ordinary(word.folded)
 
 
 def _is_likely_name(text: Text, words: Sequence[Word], at: int) -> bool:
@@ -184,7 +145,7 @@ def _is_likely_name(text: Text, words: Sequence[Word], at: int) -> bool:
         if not word.capital and is_misspelt(word.folded):
             return False
         return followed or (len(word.folded) > 3 and not word.upper and _ends_clause(text, word))
-    if word.capital and not word.upper and not text.opens_sentence(word.start):
+    if word.titled and not text.opens_sentence(word.start):
         return is_given_name(word.folded) or is_familiar(word.folded)
     if not is_given_name(word.folded):
         return not is_ordinary(word.folded) and _ends_clause(text, word)
@@ -213,7 +174,7 @@ def _is_name_alone(text: Text, words: Sequence[Word], at: int) -> bool:
         return False
     rest = words[at + 1 : last_of_name(text, words, at) + 1]
     if word.sort is Sort.EITHER:
-        titled = word.capital and not word.upper and is_familiar(word.folded)
+        titled = word.titled and is_familiar(word.folded)
         named = (
             other.sort is Sort.NAME or (titled and not is_ordinary(other.folded)) for other in rest
         )

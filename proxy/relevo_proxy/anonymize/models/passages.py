@@ -28,6 +28,7 @@ _HEADING = re.compile(r"\n#{1,6} [^\n:]*$")
 _COLON = re.compile(r"(?: [A-Z]\w{1,15}){0,3}:")
 _BOLD_COLON = re.compile(r"[\w ()-]{0,40}(?::\*\*|\*\*:)")
 _FLIGHT = re.compile(r"\b[A-Z]{2,3}\d{2,4}\b")
+_PHRASE = re.compile(r"\b[a-z]{1,20},? [a-z]{1,20},? [a-z]")
 _NUMBER = re.compile(r"\d+")
 _SURROGATE_HALF = re.compile("[\ud800-\udfff]")
 
@@ -71,6 +72,10 @@ def _suspects(text: Text, found: bytearray) -> bytearray:
     for word in text.words:
         if not (found[word.start] or word.folded in plain or word.folded in TRADE):
             suspects[word.start] = _is_suspect(text, word)
+    for phrase in _PHRASE.finditer(text.raw):
+        # Without capitals, the lexicon cannot rule out that an ordinary word is a name.
+        if text.is_careless(phrase.start()):
+            suspects[phrase.start()] = True
     for number in _NUMBER.finditer(text.raw):
         start, end = number.span()
         # "2 bags" says nothing, and in "2 Elm Row" the name is the suspect.

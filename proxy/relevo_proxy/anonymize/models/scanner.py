@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Protocol
 
+from relevo_proxy.anonymize.models import people, values
+from relevo_proxy.anonymize.models.opinions import Opinions, Tag
 from relevo_proxy.anonymize.models.passages import passages
-from relevo_proxy.anonymize.models.reading import Tag, read
 from relevo_proxy.anonymize.pieces import Field
-from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.spans import Span, mask
 from relevo_proxy.anonymize.text import Text
 
+_OPEN_ENDED = ("person", "address", "order_id")
 _BATCH_CHARACTERS = 20_000
 """Enough tokens to give each of 128 experts a worthwhile matrix product."""
 
@@ -46,7 +48,7 @@ class Scanner:
                 for passage in some
                 for start, end, label, chance in tags[passage.text]
             )
-            results.append(read(Text(raw), moved, spans) if some else [])
+            results.append(_read(Text(raw), moved, spans) if some else [])
         return results
 
     def _tags(
@@ -70,6 +72,13 @@ class Scanner:
             for future in futures:
                 future.cancel()
         return tags
+
+
+def _read(text: Text, tags: Iterable[Tag], found: Iterable[Span]) -> list[Span]:
+    # A rule knows better than a model what an IBAN is and where it ends.
+    exact = mask(len(text.raw), (span for span in found if span.kind not in _OPEN_ENDED))
+    opinions = Opinions(len(text.raw), (tag for tag in tags if not exact[max(tag[1] - 1, 0)]))
+    return [*people.find(text, opinions), *values.find(text, opinions)]
 
 
 def _batches(texts: Sequence[str]) -> Iterator[list[str]]:

@@ -7,9 +7,9 @@ import torch
 from tokenizers import Tokenizer
 
 from relevo_proxy.anonymize.models.distilbert import DistilBert
+from relevo_proxy.anonymize.models.opinions import Tag
 from relevo_proxy.anonymize.models.packing import best_device
 from relevo_proxy.anonymize.models.privacy_filter import PrivacyFilter
-from relevo_proxy.anonymize.models.reading import Tag
 
 NETWORKS = {"privacy-filter": PrivacyFilter, "distilbert": DistilBert}
 _FLOOR = 0.02

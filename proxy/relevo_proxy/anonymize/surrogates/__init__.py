@@ -134,10 +134,9 @@ class Surrogates:
             if word not in self._known.names:
                 if len(atoms := ATOM.findall(run)) > 1 and "".join(atoms) == run:
                     return "".join(map(replace, atoms))
-                if sort_of(word) is Sort.UNKNOWN and len(word) < 40:
-                    if within := self._known.name_within(word):
-                        cut = within[0] or within[1]
-                        return replace(run[:cut]) + replace(run[cut:])
+                if sort_of(word) is Sort.UNKNOWN and (within := self._known.name_within(word)):
+                    cut = within[0] or within[1]
+                    return replace(run[:cut]) + replace(run[cut:])
             return match_case(self._name(word), run)
 
         return RUN.sub(lambda match: replace(match[0]), value)
@@ -206,6 +205,8 @@ class Surrogates:
         if not real:
             return prefix + value
         check = checks.check_of(real, kind)
+        if not check:
+            self._compose(re.findall("[0-9]+", fold(value)))
         if real.isdecimal() and not check:
             new = self._number(digits_of(real))
         elif ("code", real) in self._parts:
@@ -219,12 +220,20 @@ class Surrogates:
 
         return prefix + RUN.sub(lambda match: respell(match[0]), value) + "".join(fresh)
 
+    def _compose(self, numbers: list[str]) -> None:
+        """In `2024-118273`, the long number may also be quoted alone, so it keeps its surrogate."""
+        whole = "".join(numbers)
+        if len(numbers) > 1 and max(map(len, numbers)) > 4 and ("number", whole) not in self._parts:
+            new = "".join(map(self._number, numbers))
+            if len(new) == len(whole) and self._free(whole, new):
+                self._parts["number", whole] = new
+
     def _draw(self, value: str, real: str, kind: str, check: checks.Check | None) -> str:
         digits = digits_of(real)
         for attempt in count():
             new = self._dice.characters(real + "x" * (attempt // 2000), attempt)
             if len(digits) > 4 and len(new) == len(real) and attempt < 1500:
-                # The number keeps the surrogate that it has alone, if the letters can pass the check.
+                # The number keeps the surrogate that it has alone, if a check allows.
                 alone = attempt < 100 and len(digits) < len(real)
                 fresh = iter(self._number(digits) if alone else self._digits(digits, attempt))
                 new = re.sub(r"\d", lambda _, fresh=fresh: next(fresh), new)  # type: ignore[misc]

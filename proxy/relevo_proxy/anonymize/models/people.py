@@ -1,0 +1,141 @@
+"""Which words the models' opinions make a person's name.
+
+Neither model is trusted alone: one takes drugs for people, and the other "Hola". How sure they must
+be depends on what the lexicon says of the word and on whether its capital means anything.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from relevo_proxy.anonymize import lexicon
+from relevo_proxy.anonymize.detectors.names import TITLES, WORKPLACES, last_of_name
+from relevo_proxy.anonymize.lexicon import EVERYDAY, PARTICLES, Sort
+from relevo_proxy.anonymize.models.opinions import Opinions
+from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.text import Text, Word
+
+_CAMEL_CASE = re.compile(r"(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Za-z][a-z]+[A-Z][a-z]")
+_AFTER_AN_INITIAL = (". ", ".", "'")
+_ONE_LETTER_WORDS = "aeiouyqkxIAY"
+
+
+def find(text: Text, opinions: Opinions) -> Iterator[Span]:
+    words = text.words
+    chosen = [_is_person(text, word, opinions) for word in words]
+    for at in range(1, len(words)):
+        if _is_foreign_name(text, words[at - 1], words[at], opinions):
+            chosen[at - 1] = chosen[at] = True
+    at = 0
+    while at < len(words):
+        if chosen[at]:
+            first = at
+            while first > max(at - 4, 0) and _leads(text, words[first - 1], words[first], opinions):
+                first -= 1
+            at = max(_last_suspect(text, chosen, at, opinions), last_of_name(text, words, at))
+            yield Span(words[first].start, words[at].end, "person")
+        at += 1
+
+
+def _chances(word: Word, opinions: Opinions) -> tuple[float, float]:
+    """That it is a private person's name, by one model, and anybody's, by the other."""
+    where = word.start, word.end
+    return opinions.of("private_person", *where), opinions.of("PER", *where)
+
+
+def _could_be_one(text: Text, word: Word) -> bool:
+    if len(word.folded) < 2 or word.folded in TITLES or word.folded in WORKPLACES:
+        return False
+    if word.sort is Sort.UNKNOWN and _CAMEL_CASE.match(text.raw, word.start, word.end):
+        return False
+    return not (text.is_glued(word.start, word.end) or text.is_quantity(word.start, word.end))
+
+
+def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
+    private, named = _chances(word, opinions)
+    if not (private or named) or not _could_be_one(text, word):
+        return False
+    both, either = min(private, named), private + named
+    inside = word.titled and not text.opens_sentence(word.start)
+    careless = text.is_careless(word.start)
+    if word.sort is Sort.FUNCTION:
+        return inside and both > 0.8
+    if lexicon.is_place(word.folded):
+        return both > 0.5
+    if word.sort is Sort.NAME:
+        return either > (0.9 if text.is_code(word.start) else 0.15)
+    if (word.upper and len(word.folded) < 5) or not (word.capital or careless):
+        return both > 0.5
+    if len(text.words) == 1 and lexicon.is_ordinary(word.folded):
+        return lexicon.is_familiar(word.folded) and either > 0.4
+    if word.sort is Sort.WORD:
+        sure = private > 0.98 or (named > 0.9 and private > 0.02)
+        return both > 0.5 or (sure and (inside or (careless and not word.capital)))
+    if text.is_code(word.start):
+        return either > 0.9
+    if word.sort is Sort.EITHER:
+        if _is_usually_a_name(word, named):
+            return either > (0.4 if word.titled else 0.6)
+        return both > 0.1 or private > (0.5 if word.titled else 0.95)
+    if word.titled:
+        return private > 0.05 or named > 0.25
+    return either > 0.8 if lexicon.is_misspelt(word.folded) else private > 0.3 or named > 0.9
+
+
+def _is_usually_a_name(word: Word, named: float) -> bool:
+    if word.folded in EVERYDAY:
+        return lexicon.is_familiar(word.folded) and lexicon.is_given_name(word.folded)
+    return lexicon.is_familiar(word.folded) or (
+        word.titled and len(word.folded) > 3 and named > 0.8
+    )
+
+
+def _is_foreign_name(text: Text, first: Word, second: Word, opinions: Opinions) -> bool:
+    """Two capitalized words from no dictionary, which the models take for nothing else."""
+    pair = first, second
+    if not all(word.titled and word.sort in (Sort.NAME, Sort.UNKNOWN) for word in pair):
+        return False
+    if text.between(*pair) != " " or text.is_code(first.start):
+        return False
+    if lexicon.is_place(text.folded[first.start : second.end]):
+        return False
+    other = sum(opinions.of(label, first.start, second.end) for label in ("ORG", "LOC", "MISC"))
+    likely = other < 0.5 or first.sort is second.sort is Sort.NAME
+    return likely and all(_could_be_one(text, word) for word in pair)
+
+
+def _joins(text: Text, word: Word, opinions: Opinions) -> bool:
+    """Next to a name, a capital and some suspicion are enough."""
+    if not _could_be_one(text, word):
+        return False
+    either = sum(_chances(word, opinions))
+    if word.capital:
+        return either > 0.5
+    return either > 0.9 and text.is_careless(word.start) and word.sort is not Sort.FUNCTION
+
+
+def _leads(text: Text, word: Word, following: Word, opinions: Opinions) -> bool:
+    """An initial, or a given name that the models passed over."""
+    gap = text.between(word, following)
+    if len(word.folded) == 1:
+        alone = text.raw[word.start - 1 : word.start].strip() in ("", ".", "(")
+        a_word = text.raw[word.start] in _ONE_LETTER_WORDS
+        return alone and (gap in _AFTER_AN_INITIAL or (gap == " " and not a_word))
+    if gap != " " or word.folded in TITLES or word.upper or word.capital != following.capital:
+        return False
+    if word.capital and (word.sort is Sort.UNKNOWN or len(following.folded) == 1):
+        return word.sort is not Sort.FUNCTION
+    return word.sort is Sort.NAME or _joins(text, word, opinions)
+
+
+def _last_suspect(text: Text, chosen: Sequence[bool], first: int, opinions: Opinions) -> int:
+    words, last = text.words, first
+    for at in range(first + 1, min(first + 8, len(words))):
+        gap = text.between(words[at - 1], words[at])
+        initialled = len(words[at - 1].folded) == 1 and gap in _AFTER_AN_INITIAL
+        if gap not in (" ", "-") and not initialled:
+            break
+        if chosen[at] or _joins(text, words[at], opinions):
+            last = at
+        elif words[at].folded not in PARTICLES and len(words[at].folded) > 1:
+            break
+    return last

@@ -1,0 +1,130 @@
+"""Which ids, secrets, addresses and birth dates the models' opinions give.
+
+privacy-filter takes flight numbers and product codes for accounts, so its spans are checked against
+what the text around them says.
+"""
+
+import re
+from collections.abc import Iterator
+
+import regex
+
+from relevo_proxy.anonymize.dates import DATE
+from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
+from relevo_proxy.anonymize.detectors.numbers import FLIGHT
+from relevo_proxy.anonymize.detectors.urls import URL
+from relevo_proxy.anonymize.letters import RUN, digits_of
+from relevo_proxy.anonymize.lexicon import Sort, is_ordinary, sort_of
+from relevo_proxy.anonymize.models.opinions import Opinions
+from relevo_proxy.anonymize.spans import Span
+from relevo_proxy.anonymize.text import Text
+
+_CHUNK = re.compile(r"[^\W_]++(?:[-_./@'+][^\W_]++)*+")
+_PLACE_AND_NUMBER = regex.compile(
+    r"(?<![\w-])(?P<name>\p{Lu}\p{L}{2,30}+(?: (?:de |del )?\p{Lu}\p{L}{0,30}+){0,3}),? "
+    r"(?P<number>\d{1,5}(?:[ -]\d{2,3})?)(?![\w:/]|[.,]\d)"
+)
+_AT = re.compile(r"\b(?:at|on|in|to|en) $")
+_LONG_AGO = re.compile(r"\b(?:19\d\d|200\d)\b|[-/.][3-9]\d$")
+_KINDS = {
+    "account_number": "order_id",
+    "private_phone": "phone",
+    "private_email": "username",
+    "secret": "secret",
+    "private_address": "address",
+}
+_NUMBERS = {"order_id", "phone"}
+
+
+def find(text: Text, opinions: Opinions) -> Iterator[Span]:
+    for run in _runs(text, opinions):
+        chunks = list(_CHUNK.finditer(text.folded, run.start, run.end))
+        if run.kind != "address":
+            yield from _trimmed(text, chunks, run.kind)
+        elif _is_address(text, chunks):
+            yield run
+    yield from _places_with_numbers(text, opinions)
+    yield from _birthdays(text, opinions)
+
+
+def _runs(text: Text, opinions: Opinions) -> list[Span]:
+    """Words and numbers in a row that share a label. Going on takes less evidence than starting."""
+    runs: list[Span] = []
+    for chunk in _CHUNK.finditer(text.raw):
+        start, end = chunk.span()
+        chances = {kind: opinions.of(label, start, end) for label, kind in _KINDS.items()}
+        if re.search(r"[\d_]|\.[a-z]{4}", chunk[0]):
+            chances["username"] += opinions.of("private_person", start, end)
+        kind = max(chances, key=chances.__getitem__)
+        touches = bool(runs) and _touches(text, runs[-1], start)
+        if sum(chances.values()) < (0.15 if touches else 0.3):
+            continue
+        if touches and (kind == runs[-1].kind or {kind, runs[-1].kind} == _NUMBERS):
+            runs[-1] = Span(runs[-1].start, end, runs[-1].kind)
+        else:
+            runs.append(Span(start, end, kind))
+    return runs
+
+
+def _touches(text: Text, run: Span, start: int) -> bool:
+    if start - run.end > 4:
+        return False
+    gap = text.raw[run.end : start]
+    if run.kind == "secret" and not any(map(str.isspace, gap)):
+        return True
+    return run.kind == "address" or gap in (" ", ") ", " (", " - ")
+
+
+def _is_address(text: Text, chunks: list[re.Match[str]]) -> bool:
+    numbers = [chunk for chunk in chunks if digits_of(chunk[0])]
+    public = [chunk for chunk in numbers if text.is_public(*chunk.span())]
+    if any(FLIGHT.fullmatch(chunk[0]) for chunk in public):
+        return False
+    if len(numbers) > len(public):
+        return len(chunks) > 1 or len(chunks[0][0]) > 3
+    return len(chunks) > 1 and any(chunk[0] in STREET_WORDS for chunk in chunks)
+
+
+def _trimmed(text: Text, chunks: list[re.Match[str]], kind: str) -> Iterator[Span]:
+    """The run without the ordinary words at its ends, if enough is left to be what it is called."""
+    chunks = [chunk for chunk in chunks if _could_identify(text, chunk, kind)]
+    if not chunks:
+        return
+    start, end = chunks[0].start(), chunks[-1].end()
+    value = text.folded[start:end]
+    fewest_digits = 6 if kind == "phone" else 1 if len(value) < 6 else 0
+    if kind in _NUMBERS and (len(digits_of(value)) < fewest_digits or FLIGHT.fullmatch(value)):
+        return
+    if len(value) > 3 and not URL.search(text.folded, max(start - 8, 0), end):
+        yield Span(start, end, kind)
+
+
+def _could_identify(text: Text, chunk: re.Match[str], kind: str) -> bool:
+    if text.is_public(*chunk.span()) and (kind != "secret" or not text.is_code(chunk.start())):
+        return False
+    if kind in _NUMBERS and chunk[0].isalpha() and len(chunk[0]) < 6:
+        return False
+    return not all(word.isalpha() and is_ordinary(word) for word in RUN.findall(chunk[0]))
+
+
+def _places_with_numbers(text: Text, opinions: Opinions) -> Iterator[Span]:
+    """A street that has no word for "street", or a town and its postcode."""
+    for match in _PLACE_AND_NUMBER.finditer(text.raw):
+        name, number = match.span("name"), match["number"]
+        words = RUN.findall(text.folded, *name)
+        is_year = re.fullmatch(r"(?:1[89]|20)\d\d", number)
+        if is_year or text.is_public(*match.span("number")) or all(map(is_ordinary, words)):
+            continue
+        located = opinions.of("LOC", *name) + 3 * opinions.of("private_address", *match.span())
+        introduced = _AT.search(text.folded, max(match.start() - 5, 0), match.start())
+        strange = any(sort_of(word) in (Sort.UNKNOWN, Sort.NAME) for word in words)
+        if located >= 0.6 or (introduced and strange and (located >= 0.1 or len(number) > 3)):
+            yield Span(*match.span(), "address")
+
+
+def _birthdays(text: Text, opinions: Opinions) -> Iterator[Span]:
+    """A private date long ago. Recent ones are flights and deliveries, which the task needs."""
+    for date in DATE.finditer(text.folded):
+        is_whole = _LONG_AGO.search(date[0]) and len(RUN.findall(date[0])) > 2
+        if is_whole and opinions.of("private_date", *date.span()) > 0.5:
+            yield Span(*date.span(), "birth_date")
