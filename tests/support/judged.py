@@ -27,7 +27,13 @@ LAX, STRICT = "Is it polite?", "Is it free of rudeness?"
 
 def answer(call, text=""):
     if call.model.startswith("judge"):
-        said = json.loads(call.question)["answer"]
+        material = json.loads(call.question)
+        if "answer_1" in material:
+            loud = ["NOW" in material[key] for key in ("answer_1", "answer_2")]
+            return json.dumps(
+                {"verdict": {(True, False): 2, (False, True): 1}.get(tuple(loud), "tie")}
+            )
+        said = material["answer"]
         strict = "rudeness" in call.system or call.model == "judge-strict"
         good = "order" in said and "NOW" not in said and not (strict and is_rude(said))
         return json.dumps(
@@ -60,6 +66,11 @@ def write_suite(project, served, size=8, new=(), text=""):
             f"{'new' if order in new else 'cases'}/order-{order}.yaml",
             f"input: {question}\n",
         )
+
+
+def without_rubrics(project):
+    """With no check on content, the judge compares the two answers."""
+    write(project, "suite.yaml", "baseline: local:old\njudge: local:judge\nexpect: not_empty\n")
 
 
 def run_suite(project):

@@ -10,9 +10,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relevo.audit.labels import Label, Labelled, LabelledAnswer, save_labels
-from relevo.audit.questions import Question, deciding_grade, questions_of
+from relevo.audit.questions import (
+    PAIRWISE,
+    Question,
+    deciding_grade,
+    pairwise_question,
+    questions_of,
+)
 from relevo.audit.scoring import PairKey, labels_of
 from relevo.cases import reload_case, task_of
 from relevo.cases.model import Case
@@ -34,6 +41,13 @@ class Drawn(Struct, frozen=True):
     questions: tuple[Question, ...]
     answers: tuple[Blind, ...]
     """In random order."""
+    graded: tuple[Blind, ...]
+    """Those that get labels: all, or in a comparison the candidate's."""
+
+    @property
+    def is_comparison(self) -> bool:
+        """Its one question is about both answers, and its reference must not be shown."""
+        return self.graded != self.answers
 
     @property
     def task(self) -> Task:
@@ -62,29 +76,23 @@ def draw(
             f"Every case has changed since run {run.id}. Make a new run to label more answers. "
             "To try a changed rubric on the labels that you have: replay audit --rescore"
         )
+
     for case in sorted((cases[c.id] for c in current), key=lambda c: _lot(run.id, c.id)):
         answered = {run.sides[side].label: trial for side, trial in trials[case.id].items()}
-        questions = tuple(
-            question
-            for name, question in questions_of(case).items()
-            if (not checks or name in checks)
-            and any(deciding_grade(trial.grades, name) for trial in answered.values())
-            and not all(
-                _settles(labels, (name, case.id, model), question, trial)
-                for model, trial in answered.items()
-            )
-        )
-        if questions:
-            yield Drawn(case, questions, _blind(run, case, answered))
+        whole = _for_rubrics(run, case, answered) or _for_pairwise(run, case, answered)
+        if whole:
+            asked = (q for q in whole.questions if not checks or q.name in checks)
+            if questions := tuple(q for q in asked if not _is_labelled(labels, whole, q)):
+                yield replace(whole, questions=questions)
 
 
 def record(project: Project, run: Run, drawn: Drawn, choices: Sequence[Mapping[str, str]]) -> None:
-    """Keep a case's labels. For each answer, `choices` has the key pressed for each question.
+    """Keep a case's labels. For each graded answer, `choices` has a key for each question.
 
     A case is kept whole or not at all, so that no model's answer is labelled without the others.
     """
     passes = {q.name: {choice.key: choice.passes for choice in q.choices} for q in drawn.questions}
-    if len(choices) != len(drawn.answers) or not all(
+    if len(choices) != len(drawn.graded) or not all(
         chosen.get(name) in keys for chosen in choices for name, keys in passes.items()
     ):
         raise UserError("Answer every question about every answer of this case.")
@@ -100,7 +108,7 @@ def record(project: Project, run: Run, drawn: Drawn, choices: Sequence[Mapping[s
             passed={name: keys[chosen[name]] for name, keys in passes.items()},
             answer=blind.answer,
         )
-        for blind, chosen in zip(drawn.answers, choices, strict=True)
+        for blind, chosen in zip(drawn.graded, choices, strict=True)
         for model in blind.models
     )
     labelled = Labelled(
@@ -122,6 +130,8 @@ def require_judged(run: Run, checks: Sequence[str]) -> None:
         for grade in trial.grades
         if grade.rubric and grade.role != "agreement"
     }
+    if any(trial.preference for trial in run.trials):
+        judged.add(PAIRWISE)
     if not judged:
         raise UserError(
             f"No check in run {run.id} is decided by a judge, so there is nothing to audit. "
@@ -131,11 +141,42 @@ def require_judged(run: Run, checks: Sequence[str]) -> None:
         raise UserError(f"No judge grades {name!r}. Use one of: {', '.join(sorted(judged))}.")
 
 
-def _settles(
-    labels: Mapping[PairKey, Label], key: PairKey, question: Question, trial: Trial
-) -> bool:
-    label = labels.get(key)
-    return bool(label and label.answer == trial.answer and label.references == question.references)
+def _for_rubrics(run: Run, case: Case, answered: Mapping[str, Trial]) -> Drawn | None:
+    questions = tuple(
+        question
+        for name, question in questions_of(case).items()
+        if any(deciding_grade(trial.grades, name) for trial in answered.values())
+    )
+    answers = _blind(run, case, answered)
+    return Drawn(case, questions, answers, answers) if questions else None
+
+
+def _for_pairwise(run: Run, case: Case, answered: Mapping[str, Trial]) -> Drawn | None:
+    """The baseline and one candidate. With more, the one in every pair would stand out."""
+    first = run.sides[0].label
+    baseline = answered.get(first)
+    if baseline is None or baseline.answer is None:
+        return None
+    compared = [
+        model
+        for model, trial in answered.items()
+        if trial.preference and trial.repeat == baseline.repeat and trial.answer != baseline.answer
+    ]
+    if not compared:
+        return None
+    model = min(compared, key=lambda model: _lot(run.id, case.id, PAIRWISE, model))
+    answers = _blind(run, case, {first: baseline, model: answered[model]})
+    question = pairwise_question(baseline.answer, baseline_first=first in answers[0].models)
+    return Drawn(case, (question,), answers, tuple(a for a in answers if model in a.models))
+
+
+def _is_labelled(labels: Mapping[PairKey, Label], drawn: Drawn, question: Question) -> bool:
+    return all(
+        (label := labels.get((question.name, drawn.case.id, model)))
+        and (label.answer, label.references) == (blind.answer, question.references)
+        for blind in drawn.graded
+        for model in blind.models
+    )
 
 
 def _blind(run: Run, case: Case, answered: Mapping[str, Trial]) -> tuple[Blind, ...]:

@@ -19,6 +19,8 @@ class Disagreement(Struct, frozen=True, kw_only=True):
     model: str
     question: str
     answer: Answer
+    references: tuple[str, ...]
+    """What it was held against. For `pairwise`, the baseline's answer."""
     person: bool
     judge_reason: str
 
@@ -64,6 +66,7 @@ def findings(project: Project, pairs: Iterable[AuditPair]) -> list[Finding]:
                 model=pair.model,
                 question=label.task.question,
                 answer=label.answer,
+                references=label.references,
                 person=pair.person,
                 judge_reason=pair.judge_reason,
             )

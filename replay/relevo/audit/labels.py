@@ -38,7 +38,7 @@ class Labelled(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     at: str
     answers: tuple[LabelledAnswer, ...]
     references: dict[str, tuple[str, ...]] = {}
-    """By check, what the answers were held against: a `reference`, or each `must`."""
+    """By check, what the answers were held against: a `reference`, each `must` or a rival."""
     task: Task
     """As the person saw it. The case's prompt may change, and the label is about this one."""
 
@@ -133,7 +133,7 @@ def _merged(old: Labelled, new: Labelled) -> Labelled:
         before = answers.get(one.model)
         kept = before.passed if before and before.answer == one.answer else {}
         answers[one.model] = replace(one, passed=kept | one.passed)
-    return replace(new, answers=tuple(answers.values()))
+    return replace(new, answers=tuple(answers.values()), references=old.references | new.references)
 
 
 def _files(suite: Path) -> tuple[Path, Path]:

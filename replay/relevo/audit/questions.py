@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from relevo.cases.model import Case
-from relevo_graders import Check, Grade, Judged, Rubric
+from relevo_graders import Answer, Check, Grade, Judged, Rubric
+
+PAIRWISE = "pairwise"
+"""The name that a run gives to the judge that compares two answers."""
 
 
 class Choice(Struct, frozen=True):
     key: str
-    """What to press: `y`, `n`, or a score."""
+    """What to press, such as `y`, or a score."""
     text: str
     passes: bool
 
@@ -20,19 +23,21 @@ class Question(Struct, frozen=True):
     """The checks of one name, such as a case's several `must`. They pass or fail together."""
 
     name: str
-    rubric: Rubric
+    text: str
+    choices: tuple[Choice, ...]
     references: tuple[str, ...]
-    checks: tuple[Check, ...]
+    """What the answer is held against."""
+    checks: tuple[Check, ...] = ()
 
-    @property
-    def choices(self) -> tuple[Choice, ...]:
-        rubric = self.rubric
-        if rubric.levels:
-            return tuple(
-                Choice(str(score), rubric.levels.get(score, ""), score >= rubric.at_least)
-                for score in range(1, 6)
-            )
-        return tuple(Choice(word[0], word, word == rubric.passes_on) for word in ("yes", "no"))
+
+def pairwise_question(baseline: Answer, baseline_first: bool) -> Question:
+    """The candidate's answer passes unless the baseline's is the better one."""
+    choices = (
+        Choice("1", "Answer 1", passes=not baseline_first),
+        Choice("2", "Answer 2", passes=baseline_first),
+        Choice("s", "The same, but for wording or style", passes=True),
+    )
+    return Question(PAIRWISE, "Which answer serves the user better?", choices, (baseline.whole,))
 
 
 def questions_of(case: Case) -> dict[str, Question]:
@@ -45,9 +50,10 @@ def questions_of(case: Case) -> dict[str, Question]:
     for name, found in by_name.items():
         checks, specs = zip(*found, strict=True)
         # Two rubrics under one name cannot be put as one question.
-        if all(spec.rubric == specs[0].rubric for spec in specs):
+        rubric = specs[0].rubric
+        if all(spec.rubric == rubric for spec in specs):
             references = tuple(spec.against for spec in specs if spec.against is not None)
-            questions[name] = Question(name, specs[0].rubric, references, checks)
+            questions[name] = Question(name, rubric.question, _choices(rubric), references, checks)
     return questions
 
 
@@ -55,3 +61,12 @@ def deciding_grade(grades: Iterable[Grade], name: str) -> Grade | None:
     """Of a judge's grades under one name: a failure, else one that is ungraded, else a pass."""
     judged = (g for g in grades if g.name == name and g.rubric and g.role != "agreement")
     return min(judged, key=lambda grade: (False, None, True).index(grade.passed), default=None)
+
+
+def _choices(rubric: Rubric) -> tuple[Choice, ...]:
+    if rubric.levels:
+        return tuple(
+            Choice(str(score), rubric.levels.get(score, ""), score >= rubric.at_least)
+            for score in range(1, 6)
+        )
+    return tuple(Choice(word[0], word, word == rubric.passes_on) for word in ("yes", "no"))

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from relevo.audit.labels import Label, read_labels
-from relevo.audit.questions import Question, deciding_grade, questions_of
+from relevo.audit.questions import PAIRWISE, Question, deciding_grade, questions_of
 from relevo.cases.model import Suite
 from relevo.project import Project
 from relevo.runs.model import AuditPair, Run
-from relevo_graders import Grade, Judge, Services, grade
+from relevo_graders import Answer, Grade, Judge, Services, grade
 
 PairKey = tuple[str, str, str]
 """A check's name, a case's id and a model."""
@@ -31,15 +31,19 @@ async def score_labels(suite: Suite, judge: Judge) -> tuple[AuditPair, ...]:
     """
     cases = {case.id: case for case in suite.cases}
 
-    async def score(key: PairKey, label: Label, question: Question) -> AuditPair:
+    async def score(key: PairKey, label: Label, question: Question | None) -> AuditPair:
+        if question is None:
+            baseline = Answer("".join(label.references))
+            return _compared(key, label, await judge.prefer(label.task, baseline, label.answer))
         grades = await grade(question.checks, label.task, label.answer, Services(judge=judge))
-        return _pair(key, label, deciding_grade(grades, label.check))
+        return _graded(key, label, deciding_grade(grades, label.check))
 
     scoring = []
     for label in read_labels(suite.path):
         case = cases.get(f"{suite.name}/{label.case}")
         question = questions_of(case).get(label.check) if case else None
-        if case and question and question.references == label.references:
+        unchanged = question.references == label.references if question else label.check == PAIRWISE
+        if case and unchanged:
             scoring.append(score((label.check, case.id, label.model), label, question))
     return tuple(await asyncio.gather(*scoring))
 
@@ -48,23 +52,38 @@ def with_labels(project: Project, run: Run) -> Run:
     """Add the labels given to this run's own answers, whose grades it already has."""
     labels = labels_of(project, {case.suite for case in run.cases})
     pairs = {(pair.name, pair.case, pair.model): pair for pair in run.audit}
-    own = {}
+    baselines = {(t.case, t.repeat): t.answer for t in run.trials if t.side == 0}
+    own: dict[PairKey, AuditPair] = {}
     for trial in run.trials if labels else ():
+        key = PAIRWISE, trial.case, run.sides[trial.side].label
+        label, baseline = labels.get(key), baselines.get((trial.case, trial.repeat))
+        if (
+            label
+            and baseline
+            and (label.answer, *label.references) == (trial.answer, baseline.whole)
+        ):
+            own.setdefault(key, _compared(key, label, trial.preference))
         for name in {one.name for one in trial.grades}:
             key = name, trial.case, run.sides[trial.side].label
             label = labels.get(key)
             if label and label.answer == trial.answer and key not in own:
-                own[key] = _pair(key, label, deciding_grade(trial.grades, name))
+                own[key] = _graded(key, label, deciding_grade(trial.grades, name))
     return replace(run, audit=tuple((pairs | own).values()))
 
 
-def _pair(key: PairKey, label: Label, judged: Grade | None) -> AuditPair:
+def _graded(key: PairKey, label: Label, judged: Grade | None) -> AuditPair:
+    return _pair(key, label, judged.passed, judged.reason) if judged else _pair(key, label, None)
+
+
+def _compared(key: PairKey, label: Label, preference: str | None) -> AuditPair:
+    if preference is None:
+        return _pair(key, label, None)
+    view = "as good as" if preference == "same" else f"{preference} than"
+    return _pair(key, label, preference != "worse", f"It is {view} the baseline's answer.")
+
+
+def _pair(key: PairKey, label: Label, judge: bool | None, reason: str = "") -> AuditPair:
     name, case, model = key
     return AuditPair(
-        name=name,
-        case=case,
-        model=model,
-        person=label.passed,
-        judge=judged.passed if judged else None,
-        judge_reason=judged.reason if judged else "",
+        name=name, case=case, model=model, person=label.passed, judge=judge, judge_reason=reason
     )

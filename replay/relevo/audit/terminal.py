@@ -29,14 +29,11 @@ def ask_for_labels(project: Project, run: Run, drawn: Iterable[Drawn], wanted: i
         if done >= wanted:
             break
         console.print()
-        console.rule(Text(one_line(one.case.id), "bold"), align="left", style="dim")
+        title = f"{one_line(one.case.id)} ({done} of {wanted} labelled)"
+        console.rule(Text(title, "bold"), align="left", style="dim")
         _quote(console, "The user asked", one.task.question)
-        choices = []
         try:
-            for number, blind in enumerate(one.answers, start=done + 1):
-                total = max(wanted, done + len(one.answers))
-                _quote(console, f"Answer {number} of {total}", blind.answer.whole or "(empty)")
-                choices.append({q.name: _ask(console, one, q) for q in one.questions})
+            choices = _compare(console, one) if one.is_comparison else _grade(console, one)
         except (_Quit, click.Abort):
             break
         record(project, run, one, choices)
@@ -59,15 +56,33 @@ def show_findings(found: Sequence[Finding]) -> None:
             console.print(Text(one_line(f"{one.case}, {one.model}: {verdicts}"), "yellow"))
             _quote(console, "The user asked", one.question)
             _quote(console, "The answer", one.answer.whole)
+            for reference in one.references:
+                _quote(console, "Held against", reference)
             _quote(console, "The judge's reason", one.judge_reason)
         console.print()
 
 
+def _grade(console: Console, drawn: Drawn) -> list[dict[str, str]]:
+    choices: list[dict[str, str]] = []
+    for number, blind in enumerate(drawn.answers, start=1):
+        _quote(console, f"Answer {number}", blind.answer.whole)
+        choices.append({})
+        for question in drawn.questions:
+            for reference in question.references:
+                _quote(console, "The reference", reference)
+            choices[-1][question.name] = _ask(console, drawn, question)
+    return choices
+
+
+def _compare(console: Console, drawn: Drawn) -> list[dict[str, str]]:
+    for number, blind in enumerate(drawn.answers, start=1):
+        _quote(console, f"Answer {number}", blind.answer.whole)
+    return [{question.name: _ask(console, drawn, question) for question in drawn.questions}]
+
+
 def _ask(console: Console, drawn: Drawn, question: Question) -> str:
-    for reference in question.references:
-        _quote(console, "The reference", reference)
-    console.print(Text(printable(question.rubric.question), "cyan"))
-    if question.rubric.levels:
+    console.print(Text(printable(question.text), "cyan"))
+    if len(question.choices) > 2:
         for choice in question.choices:
             console.print(Text(printable(f"  {choice.key}  {choice.text}")))
     keys = {word: c.key for c in question.choices for word in (c.key, c.text.lower()) if word}
@@ -86,4 +101,4 @@ def _ask(console: Console, drawn: Drawn, question: Question) -> str:
 def _quote(console: Console, heading: str, text: str) -> None:
     """Indented, so that no answer can pass itself off as our own words."""
     console.print(Text(heading, "dim"))
-    console.print(Padding(Text(printable(text)), (0, 0, 0, 2), expand=False))
+    console.print(Padding(Text(printable(text.strip()) or "(empty)"), (0, 0, 0, 2), expand=False))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from relevo.compare.judges import AUDIT_LABELS, CORRECTION_LABELS
+from relevo.compare.judges import AUDIT_LABELS, CORRECTION_LABELS, PAIRWISE
 from relevo.compare.model import CandidateResult, JudgeResult, ModelResult, Report
 from relevo.reports.wording import (
     counted,
@@ -106,7 +106,7 @@ def about_judge(judge: JudgeResult) -> str:
         text += f", kappa {interval(judge.kappa, score)}"
     if judge.labels < AUDIT_LABELS:
         return f"{text}. An audit takes {AUDIT_LABELS}."
-    if judge.labels < CORRECTION_LABELS:
+    if judge.labels < CORRECTION_LABELS and judge.name != PAIRWISE:
         return f"{text}. With {CORRECTION_LABELS}, its error is carried into the difference."
     return f"{text}."
 

@@ -45,15 +45,16 @@ class Labelling:
         task = drawn.task
         return {
             "case": drawn.case.id,
+            "comparison": drawn.is_comparison,
             "question": task.question,
             "transcript": task.transcript,
             "answers": [shown_answer(blind.answer) for blind in drawn.answers],
             "questions": [
                 {
                     "name": question.name,
-                    "text": question.rubric.question,
-                    "references": question.references,
-                    "choices": question.choices,
+                    "text": question.text,
+                    "references": () if drawn.is_comparison else question.references,
+                    "choices": [{"key": one.key, "text": one.text} for one in question.choices],
                 }
                 for question in drawn.questions
             ],

@@ -97,5 +97,22 @@ def test_labels_on_a_changed_requirement_are_passed_over(project, provider, repl
     assert "manners" in done.stdout and "must" not in done.stdout
 
 
+def test_the_judge_that_compares_two_answers_is_audited_too(project, provider, replay):
+    judged.write_suite(project, provider)
+    judged.without_rubrics(project)
+    judged.run_suite(project)
+
+    def fairly(screen):
+        first, _, second = screen.rpartition("\nAnswer 1")[2].partition("Answer 2")
+        return "2" if judged.is_rude(first) else "1" if judged.is_rude(second) else "s"
+
+    asking = at_a_terminal("audit", reply=fairly).partition("You labelled 8 answers")[0]
+    assert asking.count("Happy to help") == 8
+    for found in findings(replay), findings(replay, "--rescore"):
+        assert (found["check"], found["labels"], found["too_kind"]) == ("pairwise", 8, 2)
+        assert found["disagreements"][0]["references"] == ["Happy to help with order 2."]
+        assert found["agreement"]["value"] == 6 / 8
+
+
 def test_without_a_run_it_says_how_to_make_one(project, replay):
     assert "replay --against" in replay("audit", status=2).stderr

@@ -78,8 +78,10 @@ def test_scores_and_inverted_questions_become_passes(project, provider):
     assert one.questions[-1].references == ("Names the order.", "Gives a date.")
     choices = [{"tone": "4", "leaks": "n", "must": "y"}, {"tone": "3", "leaks": "y", "must": "n"}]
     record(project, run, one, choices)
+    record(project, run, judged.drawn(project, run)[0], [{"manners": key} for key in "yn"])
+    assert judged.drawn(project, run) == []
     pairs = with_labels(project, run).audit
-    assert len(pairs) == 6
+    assert len(pairs) == 8
     assert all(pair.person == (pair.model in one.answers[0].models) for pair in pairs)
 
 

@@ -8,8 +8,10 @@ import pytest
 from relevo.project import Project
 from relevo.review.labelling import Sitting
 from relevo.review.server import serving
+from relevo.runs import run_ids
 from support import judged
 from support.browser import HOSTILE, browser, visit  # noqa: F401
+from support.harvesting import write
 
 
 @contextmanager
@@ -47,9 +49,18 @@ def judged_folder(tmp_path_factory):
         patch.chdir(root)
         judged.write_suite(Project.find(), served, size=4, text=HOSTILE)
         judged.run_suite(Project.find())
+        judged.without_rubrics(Project.find())
+        judged.run_suite(Project.find())
     return root
 
 
 @pytest.fixture
 def after_a_run(project, judged_folder):
+    shutil.copytree(judged_folder, project.root, dirs_exist_ok=True)
+    write(project, "suite.yaml", judged.SUITE.format(question=judged.LAX))
+    shutil.rmtree(project.state / "runs" / run_ids(project)[-1])
+
+
+@pytest.fixture
+def after_a_comparison(project, judged_folder):
     shutil.copytree(judged_folder, project.root, dirs_exist_ok=True)

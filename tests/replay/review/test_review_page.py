@@ -54,6 +54,18 @@ def test_accepting_and_dropping_by_keyboard(project, page):
     assert accepted(project) == {"a": True, "b": True}
 
 
+def test_only_a_case_on_the_screen_is_acted_on(project, files, page):
+    before = files[1].read_text()
+    page.get_by_role("button", name="Accept", exact=True).dblclick(delay=100)
+    expect(page.locator(".pane h3")).to_have_text("b")
+    page.get_by_label("Search").fill("nowhere")
+    page.keyboard.press("Escape")
+    page.keyboard.type("ca/")
+    expect(page.get_by_label("Search")).to_be_focused()
+    assert accepted(project) == {"a": True, "b": False, "c": False}
+    assert files[1].read_text() == before
+
+
 def test_edits_land_in_the_file_with_its_comments(files, page):
     before = files[0].read_text()
     page.keyboard.press("g")
@@ -156,6 +168,17 @@ def test_an_audit_by_keyboard(project, after_a_run, review, visit, viewport):
     assert_unharmed(page)
     labels = read_labels(project.evals / "shop")
     assert [one.passed for one in labels] == [not judged.is_rude(one.answer.text) for one in labels]
+
+
+def test_comparing_two_answers(after_a_comparison, review, visit):
+    page = visit(review(answers=4).address + "#audit")
+    for done in range(4):
+        expect(page.locator(".case-head")).to_contain_text(f"{done} of 4")
+        expect(page.get_by_text("Happy to help")).to_have_count(1)
+        rude = tuple(map(judged.is_rude, page.locator(".answer").all_text_contents()))
+        page.keyboard.press({(True, False): "2", (False, True): "1"}.get(rude, "s"))
+    expect(page.locator(".figures")).to_contain_text("75%")
+    expect(page.locator(".disagreements li")).to_contain_text("as good as the baseline's")
 
 
 def test_an_audit_with_no_run_says_what_to_do(page):

@@ -98,7 +98,7 @@ export function casesView(kinds) {
           "div.actions",
           button("Missed value", "m", replaceSelection),
           button("Drop", "d", askToDrop, "danger"),
-          !row.accepted && button("Accept", "a", accept, "primary"),
+          !row.accepted && button("Accept", "a", acceptOnClick, "primary"),
         ),
       ),
       el(
@@ -144,14 +144,22 @@ export function casesView(kinds) {
     tell(`Accepted ${counted(chosen.length, "case")}. ${counted(left, "new case")} left.`);
   }
 
-  // A case goes into git only once it has been on the screen.
-  const accept = queued(async () => {
+  // Keys act only on a case that can be seen.
+  async function onScreen() {
     await browser.drawn();
     const row = browser.current();
-    if (!row || row.accepted || editor?.id !== row.id) return;
+    return row && editor?.id === row.id ? row : null;
+  }
+
+  const accept = queued(async () => {
+    const row = await onScreen();
+    if (!row || row.accepted) return;
     const later = browser.shown().slice(browser.shown().indexOf(row) + 1);
     await acceptRows([row], later.find(({ accepted }) => !accepted)?.id);
   });
+
+  // The second half of a double click would land on the next case, unread.
+  const acceptOnClick = ({ detail: clicks }) => clicks < 2 && accept();
 
   function askToAcceptAll() {
     const chosen = browser.shown().filter((row) => !row.accepted);
@@ -212,7 +220,7 @@ export function casesView(kinds) {
     });
   }
 
-  const withEditor = (action) => queued(() => browser.drawn().then(() => editor?.[action]()));
+  const withEditor = (action) => queued(async () => (await onScreen()) && editor[action]());
   const keys = [
     ...browser.keys.map((key) => ({ ...key, run: queued(key.run) })),
     { key: "a", does: "Accept, and go to the next new case", run: accept },

@@ -14,7 +14,7 @@ function turnOf({ role, text }, mark, isRead) {
   const body = () => (role === "tool" ? el("pre.calls", mark(text)) : prose(mark(text)));
   if (role === "system" && isRead(text))
     return folded("The system prompt, as in an earlier case", body);
-  return el(`div.turn.${role}`, el("h5", ROLES[role]), body());
+  return el(`div.turn.${role}`, el("span.label", ROLES[role]), body());
 }
 
 // A system prompt for which `isRead(text)` holds is folded away.
@@ -28,7 +28,7 @@ export function conversation({ messages, recorded, model, signals }, mark, isRea
     recorded &&
       el(
         "div.turn.recorded",
-        el("h5", `What production answered (${model})`),
+        el("span.label", `What production answered (${model})`),
         answerBody(recorded, mark),
       ),
     failures,
@@ -45,7 +45,7 @@ export function replacedValues(surrogates) {
   ]);
   return el(
     "div",
-    el("h5", "Made-up values, in place of real ones"),
+    el("span.label", "Made-up values, in place of real ones"),
     rows.length ? el("dl.replaced", rows) : el("p.muted", "Nothing was replaced in this case."),
   );
 }

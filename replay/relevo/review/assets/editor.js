@@ -15,13 +15,13 @@ export function caseEditor(detail, { categories, onSaved, onDiscard }) {
   const element = el(
     "div.editor",
     { oninput: refresh, onkeydown },
-    el("label", el("h5", "Category"), category),
+    el("label", el("span.label", "Category"), category),
     el(
       "datalist",
       { id: "categories" },
       categories.map((value) => el("option", { value })),
     ),
-    el("label", el("h5", "Expectations, in YAML"), expect),
+    el("label", el("span.label", "Expectations, in YAML"), expect),
     error,
     el("div.actions", unsaved, confirmButton, hint),
   );

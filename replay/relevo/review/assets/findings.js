@@ -21,7 +21,11 @@ const disagreement = ({ about, answer }) =>
     el(
       "div.columns",
       el("div.turns", el("div.quote", prose(about.question)), answerBody(answer)),
-      el("div", el("h5", "The judge's reason"), prose(about.judge_reason)),
+      el(
+        "div.turns",
+        el("div", el("span.label", "The judge's reason"), prose(about.judge_reason)),
+        about.references.map((text) => el("div", el("span.label", "Held against"), prose(text))),
+      ),
     ),
   );
 

@@ -33,19 +33,23 @@ export function labellingView(perSitting) {
     return advance();
   }
 
+  // A comparison is one question about both answers, and makes one label.
+  const graded = () => (drawn.comparison ? [drawn.answers] : drawn.answers);
+
   function showCase() {
-    steps = drawn.answers.flatMap((_, answer) =>
+    steps = graded().flatMap((_, answer) =>
       drawn.questions.map((question) => ({ answer, question, node: el("div.step") })),
     );
-    const total = Math.max(goal, done + drawn.answers.length);
+    const total = Math.max(goal, done + graded().length);
     const cards = drawn.answers.map((answer, index) =>
       answerCard(
-        el("h4", `Answer ${done + index + 1}`),
+        el("h4", `Answer ${index + 1}`),
         answerBody(answer),
-        el(
-          "div.steps",
-          steps.filter((step) => step.answer === index).map(({ node }) => node),
-        ),
+        !drawn.comparison &&
+          el(
+            "div.steps",
+            steps.filter((step) => step.answer === index).map(({ node }) => node),
+          ),
       ),
     );
     const wasOpen = transcript?.open;
@@ -66,9 +70,10 @@ export function labellingView(perSitting) {
       ),
       el(
         "div.card.stack",
-        el("div.quote", el("h5", "The user asked"), prose(drawn.question)),
+        el("div.quote", el("span.label", "The user asked"), prose(drawn.question)),
         transcript,
         el("div.answers", cards),
+        drawn.comparison && steps[0].node,
       ),
       el("p.muted", "The answers are in random order. The judge's grades are shown at the end."),
     );
@@ -92,8 +97,10 @@ export function labellingView(perSitting) {
     fill(
       step.node,
       el("b", text),
-      references.map((reference) => el("div.quote", el("h5", "The reference"), prose(reference))),
-      el(choices.length > 2 ? "div.choices.scale" : "div.choices", choices.map(choice)),
+      references.map((reference) =>
+        el("div.quote", el("span.label", "The reference"), prose(reference)),
+      ),
+      el(choices.length > 3 ? "div.choices.scale" : "div.choices", choices.map(choice)),
     );
   }
 
@@ -109,7 +116,7 @@ export function labellingView(perSitting) {
     const open = steps.findIndex(({ chosen }) => !chosen);
     goTo(open < 0 ? index : open);
     if (open >= 0) return;
-    const choices = drawn.answers.map((_, answer) =>
+    const choices = graded().map((_, answer) =>
       Object.fromEntries(
         steps.filter((step) => step.answer === answer).map((s) => [s.question.name, s.chosen]),
       ),
@@ -143,7 +150,7 @@ export function labellingView(perSitting) {
     if (steps.length && place > 0) goTo(place - 1);
     else if (previous) {
       [drawn, previous] = [previous, null];
-      done -= drawn.answers.length;
+      done -= graded().length;
       showCase();
     }
   });
@@ -153,7 +160,10 @@ export function labellingView(perSitting) {
   const keys = [
     answering("y", "Yes"),
     answering("n", "No"),
-    ...["1", "2", "3", "4", "5"].map((key) => answering(key, key === "1" && "To 5: a score")),
+    answering("s", "The same, in a comparison"),
+    ...["1", "2", "3", "4", "5"].map((key) =>
+      answering(key, key === "1" && "To 5: a score, or the better answer"),
+    ),
     { key: "k", does: "Back one question, or to the case before", run: back },
     { key: "c", does: "The whole conversation", run: () => transcript?.toggleAttribute("open") },
     { key: "f", does: "Stop and see the findings", run: stop },

@@ -18,8 +18,8 @@ export function askForMissed(text, kinds, onReplaced) {
     "Replace a missed value",
     el(
       "div.editor",
-      el("label", el("h5", "The real value"), value),
-      el("label", el("h5", "Its kind"), kind),
+      el("label", el("span.label", "The real value"), value),
+      el("label", el("span.label", "Its kind"), kind),
       el("p.muted", "It is replaced in every case now, and in every later harvest."),
       error,
       el("div.actions", submit),

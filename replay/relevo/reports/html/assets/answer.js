@@ -26,7 +26,7 @@ export function answerBody(answer, mark = (text) => text) {
   return el(
     "div.answer-body",
     text && prose(mark(text, "text")),
-    calls && [el("h5", "Tool calls"), el("pre.calls", mark(calls, "calls"))],
+    calls && [el("span.label", "Tool calls"), el("pre.calls", mark(calls, "calls"))],
     !text.trim() && !calls && el("p.muted", "The answer is empty."),
     finish && el("p", badge(ENDINGS.get(finish) ?? `Ended badly: ${finish}`, "warn")),
   );

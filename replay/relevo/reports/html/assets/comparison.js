@@ -112,7 +112,7 @@ export function comparison(item, { sides, grades, withDiff }) {
       changeBadge(item.change),
       el("span.aside", tags.join(" · ")),
     ),
-    item.question && el("div.quote", el("h5", "The user asked"), prose(item.question)),
+    item.question && el("div.quote", el("span.label", "The user asked"), prose(item.question)),
     answers,
     item.recorded &&
       folded("What production answered", () => el("div.quote", answerBody(item.recorded))),
