@@ -62,10 +62,10 @@ class Summary(Struct, frozen=True, kw_only=True):
         yield from self.notes
         if weak := self.without_substance:
             yield (
-                f"{len(weak)} of {counted(self.total, 'case')} test nothing of substance yet, so a "
-                f"fluent but wrong answer would pass: {_some(weak)}. Write expectations in `replay "
-                "review`, have them drafted with `replay harvest --suggest --judge MODEL`, or "
-                "give the run a --judge."
+                f"Nothing of substance is tested yet in {len(weak)} of "
+                f"{counted(self.total, 'case')}, so a fluent but wrong answer would pass: "
+                f"{_some(weak)}.\nWrite expectations in `replay review`, have them drafted with "
+                "`replay harvest --suggest --judge MODEL`, or give the run a --judge."
             )
         if self.added and self.accepted:
             yield "No detector is perfect: read the cases, or run `replay scan`, before you commit."

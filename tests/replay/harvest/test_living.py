@@ -142,6 +142,17 @@ def test_a_shared_prompt_loads_as_it_was_sent(project, before, fillings, after):
     assert [traffic.case(x).request.body["messages"][0]["content"] for x in exchanges] == sent
 
 
+def test_a_very_long_template_is_shared_by_lines(project, traffic):
+    policy = "".join(f"Rule {n} is to be kind to each buyer.\n" for n in range(900))
+    sent = {f"The plan is {plan}.\n{policy}Mind the {plan} plan." for plan in ("gold", "basic")}
+    for prompt in sent:
+        traffic.chat("Do you sell hats?", system=prompt)
+    traffic.harvest()
+    assert set(prompts(project)) == sent
+    assert len(list(project.evals.rglob("*.md"))) == 1
+    assert not any("Rule" in case.path.read_text() for case in cases(project))
+
+
 def test_drift_is_told_and_the_edited_prompt_kept(project, traffic):
     traffic.chat("Do you sell hats?")
     traffic.harvest(accept=True)
