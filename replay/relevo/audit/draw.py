@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.audit.labels import Label, Labelled, LabelledAnswer, save_labels
+from relevo.audit.labels import Asked, Label, Labelled, LabelledAnswer, save_labels
 from relevo.audit.questions import (
     PAIRWISE,
     Question,
@@ -25,7 +25,7 @@ from relevo.cases import reload_case, task_of
 from relevo.cases.model import Case
 from relevo.project import Project
 from relevo.runs.model import Run, Trial
-from relevo_graders import Answer, Task
+from relevo_graders import Answer
 from relevo_proxy.errors import UserError
 
 
@@ -50,10 +50,9 @@ class Drawn(Struct, frozen=True):
         return self.graded != self.answers
 
     @property
-    def task(self) -> Task:
-        """All that a judge reads."""
+    def task(self) -> Asked:
         whole = task_of(self.case)
-        return Task(question=whole.question, transcript=whole.transcript)
+        return Asked(whole.question, whole.transcript)
 
 
 def draw(

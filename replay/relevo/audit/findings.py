@@ -42,7 +42,7 @@ class Finding(Struct, frozen=True, kw_only=True):
         """Names and values, as the terminal and the page show them."""
         kappa = wording.interval(self.kappa, wording.score) if self.kappa else "undefined"
         return [
-            ("Labels", wording.number(self.labels)),
+            ("Labels", wording.number(self.labels + self.ungraded)),
             ("Agreement", wording.interval(self.agreement)),
             ("Kappa", kappa),
             ("Passed what you failed", wording.number(self.too_kind)),

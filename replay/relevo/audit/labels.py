@@ -13,11 +13,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.files import write_atomic
-from relevo_graders import Answer, Task
+from relevo_graders import Answer
 from relevo_proxy.errors import UserError
 
 FORMAT = 1
 FILE_NAME = "labels.jsonl"
+
+
+class Asked(Struct, frozen=True, forbid_unknown_fields=True):
+    """All of a task that a judge reads."""
+
+    question: str
+    transcript: str
 
 
 class LabelledAnswer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -39,7 +46,7 @@ class Labelled(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     answers: tuple[LabelledAnswer, ...]
     references: dict[str, tuple[str, ...]] = {}
     """By check, what the answers were held against: a `reference`, each `must` or a rival."""
-    task: Task
+    task: Asked
     """As the person saw it. The case's prompt may change, and the label is about this one."""
 
 
@@ -51,7 +58,7 @@ class Label(Struct, frozen=True):
     model: str
     passed: bool
     answer: Answer
-    task: Task
+    task: Asked
     references: tuple[str, ...]
 
 
@@ -115,7 +122,7 @@ def rewrite_labels(suite: Path, fix: Callable[[str, Any], Any]) -> None:
         quoted = [line.task, [one.answer for one in line.answers], list(line.references.values())]
         task, answers, references = msgspec.convert(
             fix(line.case, msgspec.json.decode(msgspec.json.encode(quoted))),
-            tuple[Task, list[Answer], list[tuple[str, ...]]],
+            tuple[Asked, list[Answer], list[tuple[str, ...]]],
         )
         return replace(
             line,

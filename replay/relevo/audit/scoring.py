@@ -10,7 +10,7 @@ from relevo.audit.questions import PAIRWISE, Question, deciding_grade, questions
 from relevo.cases.model import Suite
 from relevo.project import Project
 from relevo.runs.model import AuditPair, Run
-from relevo_graders import Answer, Grade, Judge, Services, grade
+from relevo_graders import Answer, Grade, Judge, Services, Task, grade
 
 PairKey = tuple[str, str, str]
 """A check's name, a case's id and a model."""
@@ -32,10 +32,11 @@ async def score_labels(suite: Suite, judge: Judge) -> tuple[AuditPair, ...]:
     cases = {case.id: case for case in suite.cases}
 
     async def score(key: PairKey, label: Label, question: Question | None) -> AuditPair:
+        task = Task(question=label.task.question, transcript=label.task.transcript)
         if question is None:
             baseline = Answer("".join(label.references))
-            return _compared(key, label, await judge.prefer(label.task, baseline, label.answer))
-        grades = await grade(question.checks, label.task, label.answer, Services(judge=judge))
+            return _compared(key, label, await judge.prefer(task, baseline, label.answer))
+        grades = await grade(question.checks, task, label.answer, Services(judge=judge))
         return _graded(key, label, deciding_grade(grades, label.check))
 
     scoring = []
@@ -76,7 +77,7 @@ def _graded(key: PairKey, label: Label, judged: Grade | None) -> AuditPair:
 
 
 def _compared(key: PairKey, label: Label, preference: str | None) -> AuditPair:
-    if preference is None:
+    if preference in (None, "ungraded"):
         return _pair(key, label, None)
     view = "as good as" if preference == "same" else f"{preference} than"
     return _pair(key, label, preference != "worse", f"It is {view} the baseline's answer.")

@@ -10,8 +10,9 @@ from relevo.cases import edit, task_of
 from relevo.cases.model import Case
 from relevo.project import Project
 from relevo.reports.html.answers import shown_answer
-from relevo_proxy.dialects import decode_request
+from relevo_proxy.dialects import DecodeError, decode_request
 from relevo_proxy.dialects.neutral import Message, Request
+from relevo_proxy.errors import UserError
 
 _ROW_CHARACTERS = 400
 _BARE_AGREEMENT = re.compile(r"^( *- +same_(?:label|json|tool|figures))(?= *(?:#.*)?$)", re.M)
@@ -32,7 +33,7 @@ class Row(Struct, frozen=True, kw_only=True):
 
 
 def row_of(case: Case) -> Row:
-    asked = (m.text for m in reversed(decode_request(case.request).messages) if m.role == "user")
+    asked = (m.text for m in reversed(_request(case).messages) if m.role == "user")
     return Row(
         id=case.id,
         question=next(filter(None, asked), "")[:_ROW_CHARACTERS],
@@ -46,7 +47,7 @@ def row_of(case: Case) -> Row:
 
 
 def detail_of(project: Project, case: Case) -> dict[str, Any]:
-    request = decode_request(case.request)
+    request = _request(case)
     expect = edit.read_expect(case)
     inside = case.path.is_relative_to(project.root)
     return {
@@ -64,6 +65,13 @@ def detail_of(project: Project, case: Case) -> dict[str, Any]:
         "expect": expect,
         "confirmed": _confirmed(expect),
     }
+
+
+def _request(case: Case) -> Request:
+    try:
+        return decode_request(case.request)
+    except DecodeError as error:
+        raise UserError(f"{case.path}: {error}. Correct its `request`, and reload.") from None
 
 
 def _as_text(case: Case, request: Request, message: Message) -> str:

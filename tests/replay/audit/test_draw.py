@@ -7,6 +7,8 @@ from relevo.audit import with_labels
 from relevo.audit.draw import draw, record
 from relevo.audit.labels import read_labels
 from relevo.cases import edit
+from relevo.compare import compare
+from relevo.reports import render
 from relevo_graders import Answer
 from relevo_proxy.errors import UserError
 from support import judged
@@ -90,3 +92,14 @@ def test_what_no_judge_grades_cannot_be_audited(project, run):
         judged.drawn(project, run_of([True], [True]))
     with pytest.raises(UserError, match="Use one of: manners"):
         judged.drawn(project, run, ["maners"])
+
+
+def test_enough_labels_correct_the_difference(project, provider):
+    """Half of the candidate's answers are rude, and the judge sees half of those."""
+    judged.write_suite(project, provider, size=28)
+    run = judged.run_suite(project)
+    judged.label_all(project, run)
+    run = with_labels(project, run)
+    delta = compare(run).candidates[0].delta
+    assert (delta.uncorrected_pass_rate.value, delta.pass_rate.value) == (-0.25, -0.5)
+    assert "Pass rate, after the audit" in render("html", compare(run), run)

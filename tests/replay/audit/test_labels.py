@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relevo.audit.labels import Labelled, LabelledAnswer, read_labels, save_labels
+from relevo.audit.labels import Asked, Labelled, LabelledAnswer, read_labels, save_labels
 from relevo.cases import edit
 from relevo.privacy.missed import add_missed
-from relevo_graders import Answer, Call, Task
+from relevo_graders import Answer, Call
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import load_key
 from support import judged
@@ -19,7 +19,7 @@ SAMPLE = Path(__file__).parents[3] / "fixtures" / "formats" / "labels-1.jsonl"
 
 def line(text="Hello.", run="r1", at="2027-01-01", **passed):
     answer = LabelledAnswer(model="m", passed=passed, answer=Answer(text, (Call("f", [text]),)))
-    return Labelled(case="c", run=run, at=at, answers=(answer,), task=Task(transcript=text))
+    return Labelled(case="c", run=run, at=at, answers=(answer,), task=Asked("", text))
 
 
 def in_git(project):

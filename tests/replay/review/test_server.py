@@ -101,6 +101,12 @@ def test_reloading_finds_cases_added_since(project, case_file, review):
     assert len(json.loads(send(address, "/api/cases", {}).text)) == 2
 
 
+def test_a_case_with_an_unreadable_request_is_named(project, review):
+    write(project, "new/odd.yaml", "request: {dialect: openai-chat, model: m, body: {messages: 7}}")
+    refused = send(review().address, "/api/cases", {})
+    assert refused.status == 422 and "odd.yaml" in refused.text
+
+
 def test_a_drawn_case_names_no_model_and_no_grade(after_a_run, review):
     drawn = send(review().address, "/api/draw", {}).text
     assert "Happy to help" in drawn

@@ -19,6 +19,7 @@ const PREFERENCES = {
   better: "A blind judge preferred this answer.",
   same: "A blind judge found the two as good as each other.",
   worse: "A blind judge preferred the baseline's answer.",
+  ungraded: "The blind judge failed, or its reply was unreadable.",
 };
 
 export const changeBadge = (change) => badge(...CHANGES.get(change));
