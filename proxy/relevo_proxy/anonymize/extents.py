@@ -19,7 +19,8 @@ _WORD_BEFORE = re.compile(r"(?<![\w.])([^\W\d_]{2,}) $")
 _NUMBER_BEFORE = re.compile(r"(?<![\w.,$/-])\d{1,6},? $")
 _WORD_AFTER = re.compile(r"( {1,2}\(?|[ ,]{0,2}\n[ ,]{0,4}|, )([^\W\d_]{1,30}+)(?![:@\w-])\)?")
 _NUMBER_AFTER = re.compile(
-    rf"\.?,? (?:(?:no|n)\.? ?)?(?:{HOUSE}(?: \d\d\b)?(?![\w:/]|[.,]\d\d)|s ?/ ?n\b){TAIL}"
+    rf"(?:\.?,? |\n(?=\d\d-?\d\d))(?:(?:no|n)\.? ?)?"
+    rf"(?:{HOUSE}(?: \d\d\b)?(?![\w:/]|[.,]\d\d)|s ?/ ?n\b){TAIL}"
 )
 _GAP_WORD = re.compile(r"[^\s,.()>*|?-]+")
 

@@ -35,7 +35,8 @@ EVERYDAY = word_set("""
     will may mark bill grant chase hope faith joy grace rose dawn summer autumn april june august
     art pat sue rob bob don drew frank max miles ray rich guy gene earl dean hunter mason amber
     crystal ruby pearl ivy iris lily daisy holly heather penny sandy misty brandy sherry ginger
-    jade jean jack lance cliff chip buck wade clay reed sky star angel christian destiny charity
+    jade jean jack lance cliff chip buck ash dot rusty sunny kit
+    wade clay reed sky star angel christian destiny charity
     melody carol robin olive hazel violet brown white black green gray grey blue gold silver long
     short little young small best good strong price page park hill wood woods stone field fields
     king cook baker bell hall ward west north south east day days weeks love lane case cash key
@@ -50,6 +51,18 @@ EVERYDAY = word_set("""
     cuenta pago leal caro calvo roca marina leo ida ira eres sale salas nieto sobrino mata polo
     alta best curro gracia segundo maximo benigno benigna salud transito flora lisa
     remedios socorro milagros asuncion concepcion america cortes corona coral gala pia sala visa
+    law smart bright branch flowers walls pace golden cherry english french german fisher farmer
+    mate holder swift stark gross bean lord amigo anda armas barco barrio botella cabeza cabo cadena
+    camino carrera carro chico costa cristal cuesta grande guerra izquierdo madera malo mercado
+    pareja pena puerta reina rico rojo rueda seco segura sola vela
+""")
+
+# Words that are a name somewhere in the world, and in these two languages nearly never.
+_COMMON = word_set("""
+    read company sales cases pages font add else true made run line come lot job til link less side
+    valid ever author press media friend reason age unique general server early among prior chance
+    floor edit unknown red echo per ver tal tan durante dia ante sera zona alto cara buena mal
+    deja toma pasa alla lees vives
 """)
 
 # Words of shops and software that the dictionaries lack.
@@ -162,7 +175,7 @@ def sort_of(folded: str) -> Sort:
         return Sort.FUNCTION
     if folded in EVERYDAY:
         return Sort.EITHER
-    if folded in TRADE:
+    if folded in TRADE or folded in _COMMON:
         return Sort.WORD
     if len(folded) > 30:
         return Sort.UNKNOWN
@@ -195,7 +208,10 @@ def is_misspelt(folded: str) -> bool:
         return False
     mended = {"h" + folded}
     for at, letter in enumerate(folded):
-        slips = [letter * 2, *_SOUNDS_LIKE.get(letter, "")]
+        slips = [
+            letter * 2,
+            *(_SOUNDS_LIKE.get(letter, "") if len(folded) > 5 or letter == "i" else ""),
+        ]
         if letter == folded[at - 1]:
             slips.append("")
         mended.update(folded[:at] + slip + folded[at + 1 :] for slip in slips)

@@ -165,7 +165,8 @@ class Splitter:
 
 def splice(leaf: str, edits: Sequence[tuple[Piece, int, int, str]]) -> str:
     """Put each new text in place of `piece.text[start:end]`. The edits are in order."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for piece, start, end, new in edits:
         offsets = piece.offsets
         if offsets[end] - offsets[start] != end - start:

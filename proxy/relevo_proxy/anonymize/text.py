@@ -47,6 +47,9 @@ _LIKELY_PUBLIC = re.compile(
     r"|(?<![\w-])(?:1[89]|20)\d\d ?[-/] ?(?:1[89]|20)\d\d(?![\w-])"
     r"|#[0-9a-f]{6}(?=;)"
 )
+_DETERMINER = re.compile(
+    r"\b(?:the|an|my|your|ur|our|that|el|la|las|los|un|una|mi|tu|su|del|al|est[ea]) $"
+)
 _FENCE = re.compile(r"```[a-z+#]{1,12}\n")
 _DATA_FENCES = ("json", "yaml", "text", "txt", "csv", "xml", "markdown", "md", "log")
 
@@ -105,6 +108,10 @@ class Text:
             re.search(r"(?:[\w@\\]|[a-z0-9][./])$", before)
             or re.match(r"[\w@]|\.[a-z0-9]|\([\w)\"']", after)
         )
+
+    def follows_determiner(self, at: int) -> bool:
+        """ "my bill" and "la rosa" are things."""
+        return bool(_DETERMINER.search(self.folded, max(at - 8, 0), at))
 
     def opens_sentence(self, at: int) -> bool:
         before = self.raw[max(at - 8, 0) : at].rstrip(" *\"'“(¿¡_#>-")

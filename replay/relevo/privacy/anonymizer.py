@@ -20,8 +20,9 @@ _MOST_THREADS = 4
 """Each batch that is running holds about half a gigabyte."""
 
 RULES_ONLY_NOTICE = (
-    "Rules only: on our labelled texts this leaves about 1 personal value in 5, against 1 in 50 "
-    "with the models. Most are names and addresses, so read the result before you share it."
+    "Rules only: on our labelled texts this leaves about 1 personal value in 8, against 1 in 65 "
+    "with the models. Expect worse on text of another style, and read the result "
+    "before you share it."
 )
 
 

@@ -149,6 +149,7 @@ def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
         for line in text.splitlines():
             yield _label(line, cases, shared)
         return
+    content: object
     try:
         content = [parse(text.encode(), path), _COMMENT.findall(text)] if is_yaml else text
     except UserError:

@@ -13,7 +13,7 @@ _BEFORE = """
     placa carretera ctra crta carrera cra kr camino ronda travesia glorieta rambla pasaje psje
     bulevar boulevard blvd calzada calz privada cerrada prolongacion jiron jr diagonal transversal
     gran~via urbanizacion urb poligono carrer rua rue via viale piazza corso avenue chemin allee
-    quai impasse praca travessa estrada ul ulica strada
+    quai impasse praca travessa estrada ul ulica strada circuito andador periferico
 """
 _AFTER = """
     street st str avenue ave av road rd boulevard blvd lane ln drive dr court ct place pl square sq
@@ -21,8 +21,8 @@ _AFTER = """
     plaza alley loop turnpike pike walk hill park heights quay wharf parade broadway
 """
 _UNITS = """
-    apt apartment apartamento apto suite ste unit flat floor fl room bldg piso planta puerta pta
-    portal escalera esc bloque blq depto dpto departamento int interior ext oficina local casa
+    apt apartment apartamento apto suite ste unit flat floor fl room level bldg piso planta puerta
+    pta portal escalera esc bloque blq depto dpto departamento int interior ext oficina local casa
     torre lote lt mz manzana km atico bajo box apartado
 """
 _SIDES = "izq izda izqda izquierda dcha der drcha derecha bajo atico bis centro n s e w ne nw se sw"
@@ -39,14 +39,14 @@ STREET_WORDS = word_set(f"""
 NEVER_IN_A_STREET = FUNCTION_WORDS - PARTICLES - word_set("e o k q no buenos")
 
 _WORD = r"(?:[^\W\d_][^\W_]{0,24}+['.-]{0,2}){1,2}"
-HOUSE = r"\d{1,5}(?:[a-z]\b)?(?: ?[-/] ?\d{1,4}[a-z]?)?(?!\d)"
+HOUSE = r"\d{1,5}(?:[a-z]\b)?(?: ?[-/] ?\d{1,4}[a-z]?){0,2}(?!\d)"
 _UNIT = rf"{any_of(_UNITS)}\.? ?(?:#|no\.? ?)?(?:\d{{1,5}}(?:o? ?[a-d]|o|[a-z])?|[a-h])\b"
 _FLOOR = (
     r"\d\d?(?:\.?[oa]|do|ro|to|er)(?:[ .-]{0,2}(?:[b-h]|a(?! [a-z])|\d[oa]?))?\b|\d\d? ?[b-h]\b"
 )
 _SIDE = rf"{any_of(_SIDES)}\b(?<!\bse)(?![-'])"
 TAIL = (
-    rf"(?:[ ,.-]{{1,3}}(?:{_UNIT}|{_FLOOR}|{_SIDE}|col(?:onia|\.)? {_WORD}|# ?\d{{1,4}}[a-z]?\b))"
+    rf"(?:[ ,.-]{{1,3}}(?:{_UNIT}|{_FLOOR}|{_SIDE}|col(?:onia|\.)? {_WORD}|# ?{HOUSE}))"
     r"{0,5}"
 )
 _NAME_THEN_NUMBER = re.compile(
@@ -79,7 +79,7 @@ _ALONE = re.compile(
 _ANNOUNCEMENT = any_of(r"""
     (?:address|addr|direccion|domicilio)(?:~postal|~de~\w{1,12})?(?:~is|~es|~was|~era|~to|~a|:)
     (?:live|lives|lived|living|located)~(?:at|on|in) moved~to viv[oe]~en vivimos~en
-    (?:ship|send|deliver)(?:~it)?~to (?:envi|mand)\w{1,6}~a
+    (?:ship|send|deliver)(?:~it)?~to (?:envi|mand)\w{1,6}~a entreg\w{1,5}~en
 """)
 _ANNOUNCED = re.compile(
     rf"\b{_ANNOUNCEMENT}[:\s]{{1,3}}"

@@ -30,6 +30,7 @@ _CODE = (
 _UNSPACED = r"[^\s\"'`]{0,127}[^\s\"'`.,;:?)]"
 _STATED = re.compile(r"[:=]|\b(?:is|es|era|was)\b")
 _CLAUSE_END = re.compile(r"[\"'`]?(?:[.,;]|[ \t]{0,4}(?:$|\n)| (?:and|y|but|pero)\b)")
+_NOT_A_VALUE = re.compile(r"[{<\[]|\$[{(]|\$[a-z_]+$|[a-z_.]{3,}[(\[]")
 _A_STATE = re.compile(
     r"\w+(?:ed|ing|ad[oa]|id[oa])|(?:in)?(?:correct[oa]?|valid)|wrong|weak|int|str|string|none|null"
     r"|obligatoria|necesaria|erronea|secure|segura|optional|mandatory|empty|password"
@@ -55,7 +56,8 @@ def _is_id(text: Text, match: re.Match[str]) -> bool:
         return False
     if raw.isupper():
         return 5 <= len(raw) <= 12
-    return (len(raw) == 6 or (len(raw) > 6 and explicit)) and not is_misspelt(value)
+    unsayable = len(re.findall("[aeiou]", value)) < 2 or match["cue"] in ("localizador", "locator")
+    return len(raw) > 5 and (explicit or (unsayable and len(raw) == 6)) and not is_misspelt(value)
 
 
 def _has_digits(count: int) -> Callable[[Text, re.Match[str]], bool]:
@@ -69,7 +71,7 @@ def _is_not_a_year(text: Text, match: re.Match[str]) -> bool:
 def _is_chosen(text: Text, match: re.Match[str]) -> bool:
     """A password or username, as opposed to the rest of a sentence about one."""
     value = match["value"].rstrip("!*")
-    if len(value) < 3 or value[0] in "{<$[" or "(" in value or value in FUNCTION_WORDS:
+    if len(value) < 3 or _NOT_A_VALUE.match(value) or value in FUNCTION_WORDS:
         return False
     if _A_STATE.fullmatch(value) and in_dictionary(value):
         return False

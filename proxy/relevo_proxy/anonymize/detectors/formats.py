@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from stdnum import iban, luhn
 
 from relevo_proxy.anonymize.letters import digits_of
-from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, is_familiar, is_ordinary
+from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, Sort, is_familiar, is_ordinary
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
@@ -37,6 +37,7 @@ _OPAQUE = re.compile(
     r"(?!(?:file|vs|container|call|toolu|msg|resp|fc|pmpt|chatcmpl)[-_]|cachedContents/)"
     r"[A-Za-z\d+/_-]{24,}+"
 )
+_PASSWORD = re.compile(r"(?<![^\s\"'])[\w!#$%&*^@+()?]{8,40}+(?=[.,\"']?(?:\s|$))")
 _CLASS_CHANGE = re.compile(r"[a-z](?=[A-Z\d])|\d(?=[A-Za-z])|[A-Z](?=\d)")
 _IBAN = re.compile(r"\b[a-z]{2}\d\d(?:[ -]?[a-z\d]){11,30}")
 _CARD = re.compile(r"(?<![\w.-])(?:\d{12,19}|\d{4}([ .-])\d{4,6}(?:\1\d{3,5}){1,3})(?![\w-])")
@@ -70,6 +71,18 @@ def secrets(text: Text) -> Iterator[Span]:
     yield from (Span(*match.span(), "secret") for match in _SECRET.finditer(text.raw))
     for pattern in (_BEARER, _PEM):
         yield from (Span(*match.span(1), "secret") for match in pattern.finditer(text.raw))
+    for match in _PASSWORD.finditer(text.raw):
+        mixed = all(
+            re.search(kind, match[0])
+            for kind in (r"\d", "[a-z]", "[A-Z]", r"[!#$%&*^]\w|\w[#$%&^]")
+        )
+        if (
+            mixed
+            and "**" not in match[0]
+            and not text.is_code(match.start())
+            and not re.search(r"\$\d+$|\d%$", match[0])
+        ):
+            yield Span(*match.span(), "secret")
     for match in _OPAQUE.finditer(text.raw):
         # Random text changes between cases and digits far more often than any identifier.
         changes = len(_CLASS_CHANGE.findall(match[0]))
@@ -128,9 +141,18 @@ def handles(text: Text) -> Iterator[Span]:
     for match in _HOME_FOLDER.finditer(text.raw):
         if not is_ordinary(match[1].lower()):
             yield Span(*match.span(1), "username")
+    for word in text.words:
+        if word.sort is Sort.UNKNOWN and not word.capital and _is_two_names(word.folded):
+            yield Span(word.start, word.end, "username")
     for match in _NAMED_ID.finditer(text.folded):
         if any(map(_holds_a_name, re.findall("[a-z]{3,}", match[0]))):
             yield Span(*match.span(), "username")
+
+
+def _is_two_names(word: str) -> bool:
+    cuts = range(4, len(word) - 3) if len(word) < 25 else ()
+    halves = ((word[:cut], word[cut:]) for cut in cuts)
+    return any(all(map(is_familiar, pair)) and not all(map(is_ordinary, pair)) for pair in halves)
 
 
 def _holds_a_name(word: str) -> bool:

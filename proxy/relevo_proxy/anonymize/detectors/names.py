@@ -56,7 +56,8 @@ _LIKELY = re.compile(
 )
 _INTRODUCED = re.compile(r" (?:here|speaking|al habla|aqui)\b")
 _LANDMARK = re.compile(r"(?: \w{1,15})? (?:county|airport|international|university|station|city)\b")
-_SAINTS = word_set("san santa santo sao st saint los las fort port new hospital")
+_SAINT = re.compile(r"\b(?:san|sant[ao]|sao|st|saint|l[ao]s|[fp]ort|new|hospital)\.? $")
+_TIMES = word_set("today yesterday earlier tomorrow first antes manana luego tarde saludos")
 _MOST_WORDS = 6
 
 
@@ -75,6 +76,8 @@ def find(text: Text) -> Iterator[Span]:
             starts = _is_name_alone(text, words, at)
         if starts and word.folded not in TITLES and not text.is_glued(word.start, word.end):
             last = last_of_name(text, words, at, sure=word.start in sure)
+            if word.start in sure or word.start in likely:
+                last += last == at and _is_plain_surname(text, words, at)
             yield Span(word.start, words[last].end, "person")
             at = last
         at += 1
@@ -99,6 +102,21 @@ def last_of_name(text: Text, words: Sequence[Word], first: int, sure: bool = Fal
             break
         last = at
     return last
+
+
+def is_landmark(text: Text, word: Word) -> bool:
+    """Part of a place that is named after someone: San Diego, Wayne County."""
+    saint = _SAINT.search(text.folded, max(word.start - 10, 0), word.start)
+    return bool(saint or word.folded in ("san", "santa") or _LANDMARK.match(text.folded, word.end))
+
+
+def _is_plain_surname(text: Text, words: Sequence[Word], at: int) -> bool:
+    """In "soy gorka conejo y…", the word between an announced name and the clause's end."""
+    if at + 1 == len(words) or words[at].capital or text.between(words[at], words[at + 1]) != " ":
+        return False
+    word = words[at + 1]
+    plain = word.sort in (Sort.WORD, Sort.EITHER) and not word.folded.endswith(("ing", "ndo", "ed"))
+    return plain and len(word.folded) > 3 and word.folded not in _TIMES and _ends_clause(text, word)
 
 
 def _is_link(word: Word) -> bool:
@@ -155,7 +173,7 @@ def _is_likely_name(text: Text, words: Sequence[Word], at: int) -> bool:
 
 def _ends_clause(text: Text, word: Word) -> bool:
     after = text.folded[word.end : word.end + 10]
-    return bool(re.match(r"$|[,.!?\n]| (?:and|y|here|again|from|aqui|otra)\b", after))
+    return bool(re.match(r"$|[,.!?\n]| (?:and|y|here|again|from|aqui|otra|al habla)\b", after))
 
 
 def _is_name_alone(text: Text, words: Sequence[Word], at: int) -> bool:
@@ -166,11 +184,9 @@ def _is_name_alone(text: Text, words: Sequence[Word], at: int) -> bool:
         # With capitals, the models tell a surname from a firm or a town. Without, they cannot.
         usual = word.sort is Sort.NAME and is_familiar(word.folded) and not is_place(word.folded)
         return usual and text.is_careless(word.start) and len(word.folded) > 4
-    if (at and words[at - 1].folded in _SAINTS) or text.is_code(word.start):
+    if is_landmark(text, word) or text.is_code(word.start):
         return False
     if not word.capital and in_dictionary(word.folded) and not text.is_careless(word.start):
-        return False
-    if _LANDMARK.match(text.folded, word.end):
         return False
     rest = words[at + 1 : last_of_name(text, words, at) + 1]
     if word.sort is Sort.EITHER:

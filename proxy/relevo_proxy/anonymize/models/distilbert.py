@@ -37,13 +37,15 @@ class DistilBert:
         return list(scores.softmax(-1).cpu().split(packed.lengths))
 
     def _layer(self, state: torch.Tensor, real: torch.Tensor, name: str) -> torch.Tensor:
-        heads = (
+        queries, keys, values = (
             self._linear(state, f"{name}.attention.{part}_lin")
             .unflatten(-1, (self._config["n_heads"], -1))
             .transpose(1, 2)
             for part in "qkv"
         )
-        mixed = functional.scaled_dot_product_attention(*heads, attn_mask=real[:, None, None])
+        mixed = functional.scaled_dot_product_attention(
+            queries, keys, values, attn_mask=real[:, None, None]
+        )
         state = state + self._linear(mixed.transpose(1, 2).flatten(2), f"{name}.attention.out_lin")
         state = self._norm(state, f"{name}.sa_layer_norm")
         inner = functional.gelu(self._linear(state, f"{name}.ffn.lin1"))

@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
 from relevo_proxy.anonymize.lexicon import (
+    EVERYDAY,
     TRADE,
     Sort,
     in_dictionary,
-    is_familiar,
+    is_given_name,
     is_misspelt,
     is_ordinary,
 )
@@ -99,7 +100,7 @@ def _is_suspect(text: Text, word: Word) -> bool:
         return False
     if word.sort is Sort.WORD:
         return word.capital and not word.upper and not text.opens_sentence(word.start)
-    if word.sort is Sort.EITHER and text.is_careless(word.start) and is_familiar(word.folded):
+    if word.sort is Sort.EITHER and text.is_careless(word.start):
         return True
     return word.capital or not is_ordinary(word.folded)
 
@@ -125,11 +126,21 @@ def _recased(text: Text) -> str:
             continue
         if word.upper and not shouted and len(raw) < 5:
             continue
-        proper = len(raw) > 2 and not is_ordinary(word.folded) and not is_misspelt(word.folded)
+        proper = len(raw) > 2 and _deserves_a_capital(text, word)
         new = raw.capitalize() if proper else raw.lower() if shouted else raw
         if len(new) == len(raw):
             chars[word.start : word.end] = new
     return "".join(chars)
+
+
+def _deserves_a_capital(text: Text, word: Word) -> bool:
+    """With a capital, the models tell "Rob will come" from "I Hope so" by the words around."""
+    if not is_ordinary(word.folded):
+        return not is_misspelt(word.folded)
+    if word.sort is not Sort.EITHER or word.folded in ("will", "may"):
+        return False
+    named = word.folded in EVERYDAY or is_given_name(word.folded)
+    return named and not text.follows_determiner(word.start)
 
 
 def _stretches(text: Text, suspects: bytearray) -> Iterator[tuple[int, int]]:

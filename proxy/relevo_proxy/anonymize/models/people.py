@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from relevo_proxy.anonymize import lexicon
-from relevo_proxy.anonymize.detectors.names import TITLES, WORKPLACES, last_of_name
+from relevo_proxy.anonymize.detectors.names import TITLES, WORKPLACES, is_landmark, last_of_name
 from relevo_proxy.anonymize.lexicon import EVERYDAY, PARTICLES, Sort
 from relevo_proxy.anonymize.models.opinions import Opinions
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text, Word
 
-_CAMEL_CASE = re.compile(r"(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Za-z][a-z]+[A-Z][a-z]")
+_CAMEL_CASE = re.compile(r"(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Z]*+[a-z]++[A-Z]")
+_AN_OBJECT = re.compile(r" (?:(?:me(?! \w{1,12}o\b)|it|us|this|that|my|the|up)\b|\S{0,6}\d\d)")
 _AFTER_AN_INITIAL = (". ", ".", "'")
 _ONE_LETTER_WORDS = "aeiouyqkxIAY"
 
@@ -23,7 +24,7 @@ def find(text: Text, opinions: Opinions) -> Iterator[Span]:
     words = text.words
     chosen = [_is_person(text, word, opinions) for word in words]
     for at in range(1, len(words)):
-        if _is_foreign_name(text, words[at - 1], words[at], opinions):
+        if _is_full_name(text, words[at - 1], words[at], opinions):
             chosen[at - 1] = chosen[at] = True
     at = 0
     while at < len(words):
@@ -31,6 +32,8 @@ def find(text: Text, opinions: Opinions) -> Iterator[Span]:
             first = at
             while first > max(at - 4, 0) and _leads(text, words[first - 1], words[first], opinions):
                 first -= 1
+            if first > 1 and _leads_a_particle(text, words[first - 2], words[first]):
+                first -= 2
             at = max(_last_suspect(text, chosen, at, opinions), last_of_name(text, words, at))
             yield Span(words[first].start, words[at].end, "person")
         at += 1
@@ -64,7 +67,7 @@ def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
     if word.sort is Sort.NAME:
         return either > (0.9 if text.is_code(word.start) else 0.15)
     if (word.upper and len(word.folded) < 5) or not (word.capital or careless):
-        return both > 0.5
+        return both > 0.5 or (word.sort is Sort.UNKNOWN and not word.upper and private > 0.97)
     if len(text.words) == 1 and lexicon.is_ordinary(word.folded):
         return lexicon.is_familiar(word.folded) and either > 0.4
     if word.sort is Sort.WORD:
@@ -72,13 +75,20 @@ def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
         return both > 0.5 or (sure and (inside or (careless and not word.capital)))
     if text.is_code(word.start):
         return either > 0.9
+    if word.sort is Sort.EITHER and lexicon.is_ordinary(word.folded) and not word.capital:
+        sure = max(private, named) > 0.8 if lexicon.is_given_name(word.folded) else both > 0.3
+        a_verb = _AN_OBJECT.match(text.folded, word.end)
+        return sure and not a_verb and not text.follows_determiner(word.start)
     if word.sort is Sort.EITHER:
         if _is_usually_a_name(word, named):
             return either > (0.4 if word.titled else 0.6)
         return both > 0.1 or private > (0.5 if word.titled else 0.95)
     if word.titled:
         return private > 0.05 or named > 0.25
-    return either > 0.8 if lexicon.is_misspelt(word.folded) else private > 0.3 or named > 0.9
+    if lexicon.is_misspelt(word.folded):
+        return either > 0.8
+    a_thing = len(word.folded) < 4 or len(text.words) == 1 or text.follows_determiner(word.start)
+    return private > 0.3 or named > 0.9 if a_thing else either > 0.08
 
 
 def _is_usually_a_name(word: Word, named: float) -> bool:
@@ -89,18 +99,27 @@ def _is_usually_a_name(word: Word, named: float) -> bool:
     )
 
 
-def _is_foreign_name(text: Text, first: Word, second: Word, opinions: Opinions) -> bool:
-    """Two capitalized words from no dictionary, which the models take for nothing else."""
+def _is_full_name(text: Text, first: Word, second: Word, opinions: Opinions) -> bool:
+    """Two words that the lexicon makes a name, though the models do not."""
     pair = first, second
-    if not all(word.titled and word.sort in (Sort.NAME, Sort.UNKNOWN) for word in pair):
+    if text.between(*pair) != " " or not {Sort.NAME, Sort.UNKNOWN} & {first.sort, second.sort}:
         return False
-    if text.between(*pair) != " " or text.is_code(first.start):
+    titled = first.titled and second.titled
+    if not (titled or (text.is_careless(first.start) and not first.capital)):
         return False
-    if lexicon.is_place(text.folded[first.start : second.end]):
+    if text.is_code(first.start) or lexicon.is_place(text.folded[first.start : second.end]):
         return False
+    if not all(_could_be_one(text, word) for word in pair) or is_landmark(text, first):
+        return False
+    strange = [word.sort in (Sort.NAME, Sort.UNKNOWN) for word in pair]
+    given = strange[0] or (
+        titled and first.sort is Sort.EITHER and lexicon.is_given_name(first.folded)
+    )
+    # DistilBERT calls much of any Spanish text an organization, so a known surname overrules it.
+    if given and lexicon.is_surname(second.folded) and not lexicon.is_ordinary(second.folded):
+        return not lexicon.is_misspelt(first.folded) and len(first.folded) > 2
     other = sum(opinions.of(label, first.start, second.end) for label in ("ORG", "LOC", "MISC"))
-    likely = other < 0.5 or first.sort is second.sort is Sort.NAME
-    return likely and all(_could_be_one(text, word) for word in pair)
+    return titled and all(strange) and other < 0.5
 
 
 def _joins(text: Text, word: Word, opinions: Opinions) -> bool:
@@ -123,8 +142,21 @@ def _leads(text: Text, word: Word, following: Word, opinions: Opinions) -> bool:
     if gap != " " or word.folded in TITLES or word.upper or word.capital != following.capital:
         return False
     if word.capital and (word.sort is Sort.UNKNOWN or len(following.folded) == 1):
-        return word.sort is not Sort.FUNCTION
-    return word.sort is Sort.NAME or _joins(text, word, opinions)
+        return word.sort is not Sort.FUNCTION or text.raw[following.end : following.end + 1] == "."
+    given = word.capital and lexicon.is_given_name(word.folded) and word.folded not in EVERYDAY
+    return (
+        word.sort is Sort.NAME
+        or (given and word.sort is Sort.EITHER)
+        or _joins(text, word, opinions)
+    )
+
+
+def _leads_a_particle(text: Text, word: Word, surname: Word) -> bool:
+    return (
+        word.titled
+        and word.sort is Sort.NAME
+        and text.between(word, surname).strip(" ") in PARTICLES - {"y"}
+    )
 
 
 def _last_suspect(text: Text, chosen: Sequence[bool], first: int, opinions: Opinions) -> int:

@@ -11,7 +11,10 @@ from relevo_proxy.anonymize.models.opinions import Tag
 from relevo_proxy.anonymize.models.packing import best_device
 from relevo_proxy.anonymize.models.privacy_filter import PrivacyFilter
 
-NETWORKS = {"privacy-filter": PrivacyFilter, "distilbert": DistilBert}
+NETWORKS: dict[str, type[PrivacyFilter | DistilBert]] = {
+    "privacy-filter": PrivacyFilter,
+    "distilbert": DistilBert,
+}
 _FLOOR = 0.02
 
 

@@ -43,7 +43,7 @@ class Dice:
 
 def _letter(old: str, roll: int, latin: str) -> str:
     if not old.isascii():
-        for first, last in _SCRIPTS:
-            if ord(first) - 16 <= ord(old) <= ord(last) + 32:
-                return chr(ord(first) + roll % (ord(last) - ord(first) + 1))
+        for first, last in (map(ord, script) for script in _SCRIPTS):
+            if first - 16 <= ord(old) <= last + 32:
+                return chr(first + roll % (last - first + 1))
     return latin[roll % len(latin)]
