@@ -13,7 +13,7 @@ from tests.support.browser import chromium
 from benchmarks.harness import REPLAY, measure
 
 IMAGE = Path(__file__).parents[1] / "docs" / "images" / "report.png"
-WIDTH = 1120
+WIDTH = 1200
 
 
 def main() -> None:

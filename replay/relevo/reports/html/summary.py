@@ -98,7 +98,7 @@ def _figures(baseline: ModelResult, candidate: CandidateResult) -> tuple[Figure,
             Cell(
                 wording.change(delta.latency_ratio), aside=f"{time(baseline)} → {time(candidate)}"
             ),
-            f"p95 {tail(baseline)} → {tail(candidate)}",
+            f"{tail(baseline)} → {tail(candidate)} at p95",
         ),
         Figure(
             "Cases that changed",
