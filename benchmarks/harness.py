@@ -23,21 +23,29 @@ class Measured:
     output: str
 
 
+# A process starts with its parent's peak memory, so a small parent of its own starts and meters it.
+_METER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as figures:
+    print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, file=figures)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def measure(command: Sequence[str | Path], ok: Sequence[int] = (0,), **options) -> Measured:
     """Run a command to its end. Its children's CPU counts; the peak is its largest process's."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+    options.setdefault("stdin", subprocess.DEVNULL)
+    with tempfile.NamedTemporaryFile("r") as figures, tempfile.TemporaryFile("w+") as output:
+        metered = [sys.executable, "-ISc", _METER, figures.name, *command]
         start = time.perf_counter()
-        options.setdefault("stdin", subprocess.DEVNULL)
-        process = subprocess.Popen(command, stdout=output, stderr=errors, **options)
-        _, status, usage = os.wait4(process.pid, 0)
+        done = subprocess.run(metered, stdout=output, stderr=subprocess.PIPE, text=True, **options)
         wall_s = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
+        if done.returncode not in ok:
+            raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stderr}")
+        cpu_s, peak_mb = map(float, figures.read().split())
         output.seek(0)
-        errors.seek(0)
-        if process.returncode not in ok:
-            raise RuntimeError(f"{command} exited with {process.returncode}:\n{errors.read()}")
-        cpu_s = usage.ru_utime + usage.ru_stime
-        return Measured(cpu_s, wall_s, usage.ru_maxrss / 1024, output.read())
+        return Measured(cpu_s, wall_s, peak_mb, output.read())
 
 
 @contextmanager
