@@ -1,8 +1,10 @@
 """The project folder and its replay.toml."""
 
 import re
+import tomllib
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar, get_args
 from urllib.parse import urlsplit
 
 import msgspec
@@ -11,11 +13,12 @@ from msgspec import Meta, Struct
 from relevo_proxy.anonymize.settings import PrivacySettings
 from relevo_proxy.dialects.rules import ModelRule
 from relevo_proxy.errors import UserError
-from relevo_proxy.providers import BUILT_IN, Provider
+from relevo_proxy.providers import BUILT_IN, DialectName, Provider
 from relevo_proxy.settings import RecordSettings
 
 CONFIG_NAME = "replay.toml"
 
+T = TypeVar("T", bound=Struct)
 Usd = Annotated[float, Meta(ge=0)]
 
 
@@ -84,15 +87,47 @@ class Project(Struct, frozen=True):
 
 def _read_config(path: Path) -> Config:
     try:
-        config = msgspec.toml.decode(path.read_text("utf-8-sig"), type=Config)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise UserError(
-            f"{path}: {error}. Correct it; docs/configuration.md lists every setting."
-        ) from None
+        tables = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    # msgspec's errors leave out a table's name, so the named tables are checked one by one first.
+    for section, kind in (("providers", Provider), ("prices", Price), ("models", ModelRule)):
+        if isinstance(tables.get(section), dict):
+            for name, table in tables[section].items():
+                _convert(table, kind, f"{path}: {section}.{name}")
+    for section, settings in (("record", RecordSettings), ("privacy", PrivacySettings)):
+        _convert(tables.get(section, {}), settings, f"{path}: {section}")
+    config = _convert(tables, Config, str(path))
     for name, provider in config.providers.items():
-        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII):
-            raise UserError(f"{path}: name provider {name!r} with letters, digits, '-' or '_'.")
-        url = urlsplit(provider.url)
-        if url.scheme not in ("http", "https") or not url.hostname:
-            raise UserError(f"{path}: providers.{name}.url must start with https:// or http://.")
+        if fault := _provider_fault(name, provider):
+            raise UserError(f"{path}: providers.{name}: {fault}.")
     return config
+
+
+def _convert(table: object, kind: type[T], where: str) -> T:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        from difflib import get_close_matches
+
+        fix = "docs/configuration.md lists every setting."
+        if unknown := re.search("unknown field `(.+?)`", str(error)):
+            close = get_close_matches(unknown[1].lower(), kind.__struct_fields__, n=1)
+            fix = f"Did you mean `{close[0]}`?" if close else fix
+        elif str(error).endswith("`$.dialect`"):
+            fix = f"Use one of: {', '.join(get_args(DialectName))}."
+        raise UserError(f"{where}: {str(error).replace('`$.', '`')}. {fix}") from None
+
+
+def _provider_fault(name: str, provider: Provider) -> str | None:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII):
+        return "write its name with letters, digits, '-' or '_'"
+    if provider.key_env and not re.fullmatch(r"[A-Za-z_]\w*", provider.key_env):
+        return "key_env is the name of a variable, such as LOCAL_API_KEY, and never the key"
+    with suppress(ValueError):
+        url = urlsplit(provider.url)
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return None
+    return "url must start with https:// or http://, then a host and any port"
