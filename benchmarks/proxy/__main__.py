@@ -51,6 +51,7 @@ def compare(folder: Path, quick: bool) -> None:
                         server.port, server.prefix, kind == "stream", server.headers
                     )
                     result = cpu_ms(server, made, count)
+                    print(f"Round {round_}, {server.name}, {kind}: {result}", file=sys.stderr)
                     # The first round warms up.
                     measured[server.name, kind] += [result] if round_ else []
                     expected += count if server is ours else 0

@@ -105,6 +105,7 @@ def peers(folder: Path, port: int, upstream: int) -> list[Server]:
     gateway = installed["portkey"] / "@portkey-ai/gateway/build/start-server.js"
     mitmdump = [installed["mitmproxy"] / "mitmdump", "-q", "-w", "flows", "-s", "streaming.py"]
     mitmdump += ["--mode", f"reverse:{url}@127.0.0.1:{port + 1}", "--set", f"confdir={folder}"]
+    master_key = f"sk-{os.urandom(32).hex()}"
     litellm = [installed["litellm"] / "litellm", "--config", "litellm.yaml", "--port", port + 2]
     return [
         Server(
@@ -120,7 +121,8 @@ def peers(folder: Path, port: int, upstream: int) -> list[Server]:
             port + 2,
             [*litellm, "--host", "127.0.0.1"],
             0.008,
-            env={"LITELLM_LOCAL_MODEL_COST_MAP": "True"},
+            headers={"Authorization": f"Bearer {master_key}"},
+            env={"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MASTER_KEY": master_key},
         ),
     ]
 
@@ -137,7 +139,7 @@ def running(server: Server, folder: Path) -> Iterator[Server]:
         deadline = time.monotonic() + 180
         while not _accepts(server.port):
             if process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"{server.name} did not start:\n{log_path.read_text()}")
+                raise RuntimeError(f"{server.name} did not start:\n{log_path.read_text()[-2000:]}")
             time.sleep(0.1)
         server.process = psutil.Process(process.pid)
         yield server

@@ -122,16 +122,17 @@ class Call:
         self._response_headers = headers
 
     def feed(self, chunk: bytes) -> None:
+        self._response += chunk
         if self._first_byte_s is None:
+            # Most plain answers come in one read, and are not worth packing.
             self._first_byte_s = time.perf_counter() - self._started
-        if len(self._response) >= _PACK_BYTES:
+        elif len(self._response) >= _PACK_BYTES:
             if not self._dropped:
                 packed = self._recorder.zstd.compress(self._response)
                 if self._hold(len(packed)):
                     # The compressor's result keeps the allocation for its worst case.
                     self._packed.append(bytes(memoryview(packed)))
             self._response = bytearray()
-        self._response += chunk
 
     def close(self, ending: Ending) -> None:
         self._latency_s = time.perf_counter() - self._started
@@ -181,7 +182,11 @@ def _by_name(headers: RawHeaders) -> dict[str, str]:
     named: dict[str, str] = {}
     for raw_name, raw_value in headers:
         if name := _name_if_wanted(raw_name):
-            value = raw_value.decode("utf-8", "replace")
+            try:
+                value = raw_value.decode()
+            except UnicodeDecodeError:
+                # Which is how `requests` and Node send a category such as "devolución".
+                value = raw_value.decode("latin-1")
             named[name] = f"{named[name]}, {value}" if name in named else value
     return named
 

@@ -24,6 +24,8 @@ from relevo_proxy.listeners.outbound import outbound_for
 _CONNECT_TIMEOUT_S = 30
 # Below the idle limits of providers' load balancers.
 _IDLE_S = 30
+_CROSSING_S = 1
+_RESET_WAIT_S = 0.05
 _MOST_HEAD_BYTES = 256 * 1024
 
 Headers = list[tuple[bytes, bytes]]
@@ -49,12 +51,13 @@ class Connection(asyncio.Protocol):
     transport: asyncio.Transport
 
     def __init__(self) -> None:
-        self.idle_since = 0.0
+        self.idle_since = self._sent_at = 0.0
         self.reusable = False
         self.writable = asyncio.Event()
         self.writable.set()
         self._parser = httptools.HttpResponseParser(self)
         self._receiver: Receiver | None = None
+        self._socket: socket.socket | None = None
         self._headers: Headers = []
         self._body: list[bytes] = []
         self._reason = b""
@@ -65,12 +68,22 @@ class Connection(asyncio.Protocol):
         """Start a request. `bodyless`: its response ends with its head, whatever that says."""
         self._receiver = receiver
         self._bodyless = bodyless
+        self._sent_at = time.monotonic()
         self._head_bytes = 0
         self.reusable = self._in_body = self._complete = False
         if self.transport.is_closing():
             self._fail(unread=True)
         else:
             self.transport.write(data)
+
+    def is_quiet(self) -> bool:
+        """A TLS transport takes writes, and discards them, for a moment after its peer closes."""
+        try:
+            if self._socket:
+                self._socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def abort(self) -> None:
         self._receiver = None
@@ -79,6 +92,15 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        # A TLS transport has closed its own descriptor by the time it reports the loss.
+        sock = transport.get_extra_info("socket")
+        with suppress(OSError):
+            self._socket = socket.fromfd(sock.fileno(), sock.family, sock.type)
+
+    def forget_socket(self) -> None:
+        if self._socket:
+            self._socket.close()
+            self._socket = None
 
     def data_received(self, data: bytes) -> None:
         receiver = self._receiver
@@ -145,12 +167,15 @@ class Connection(asyncio.Protocol):
         self.reusable = False
         self.writable.set()
         if self._receiver is None:
-            return
-        if self._in_body and self._until_close and exc is None:
+            pass
+        elif self._in_body and self._until_close and exc is None:
             receiver, self._receiver = self._receiver, None
             receiver.received(b"", True)
+        elif self._in_body or self._head_bytes:
+            self._fail(unread=False)
         else:
-            self._fail(not self._in_body and not self._head_bytes and self._unacknowledged())
+            self._fail_unanswered(reset=isinstance(exc, ConnectionError))
+        self.forget_socket()
 
     def pause_writing(self) -> None:
         self.writable.clear()
@@ -164,12 +189,29 @@ class Connection(asyncio.Protocol):
         if receiver:
             receiver.broke(unread)
 
-    def _unacknowledged(self) -> bool:
-        """Whether the peer closed without taking all that was sent. Only Linux tells."""
-        with suppress(OSError, ValueError):
-            if sock := self.transport.get_extra_info("socket"):
-                return any(fcntl.ioctl(sock.fileno(), termios.TIOCOUTQ, bytes(4)))
-        return False
+    def _fail_unanswered(self, reset: bool) -> None:
+        """Tell a close that crossed our request on the wire from a break after it was taken.
+
+        In the first case the peer leaves data unacknowledged, or its kernel finds data unread and
+        sends a reset, at once or just after the close. Only then is it safe to send it again.
+        """
+        recent = time.monotonic() - self._sent_at < _CROSSING_S
+        if reset or not recent or self._socket is None:
+            self._fail(unread=reset and recent)
+            return
+        receiver = cast(Receiver, self._receiver)
+        watched, self._socket = self._socket, None
+        unacknowledged = False
+        with suppress(OSError):  # Only Linux answers this.
+            unacknowledged = any(fcntl.ioctl(watched, termios.TIOCOUTQ, bytes(4)))
+        self.abort()
+
+        def decide() -> None:
+            with watched:
+                was_reset = bool(watched.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
+            receiver.broke(unread=unacknowledged or was_reset)
+
+        asyncio.get_running_loop().call_later(0 if unacknowledged else _RESET_WAIT_S, decide)
 
 
 class Upstream:
@@ -196,8 +238,10 @@ class Upstream:
 
     def idle_connection(self) -> Connection | None:
         while self._idle:
-            if (connection := self._idle.pop()).reusable:
+            connection = self._idle.pop()
+            if connection.reusable and (not self.secure or connection.is_quiet()):
                 return connection
+            connection.abort()
         return None
 
     def release(self, connection: Connection) -> None:
@@ -246,6 +290,7 @@ class Upstream:
         status = await answer.status
         if not 200 <= status < 300:
             raise TunnelRefused(f"the outbound proxy answered {status or 'nothing'}")
+        proxy.forget_socket()
         connection = Connection()
         transport = await asyncio.get_running_loop().start_tls(
             proxy.transport, connection, self._tls, server_hostname=self.host

@@ -4,6 +4,7 @@ import gzip
 import http.client
 import json
 import random
+import select
 import socket
 import struct
 import threading
@@ -43,7 +44,7 @@ def test_headers_pass_both_ways_and_none_is_invented(proxy, provider):
 
     provider.script = script
     sent = {"Authorization": "Bearer k", "X-Odd-CASE": "caf\xe9", "Accept-Encoding": "br"}
-    ours = {"x-relevo-category": "devolución".encode(), "X-Relevo-Conversation": "t-17"}
+    ours = {"x-relevo-category": "devolución".encode(), "X-Relevo-Conversation": "año-17"}
     for _ in range(2):
         response = proxy.call(headers=sent | ours)
         host = provider.url.partition("//")[2]
@@ -59,7 +60,7 @@ def test_headers_pass_both_ways_and_none_is_invented(proxy, provider):
         ("Content-Length", "0"),
     ]
     record = proxy.recorded(response)
-    assert (record.category, record.conversation) == ("devolución", "t-17")
+    assert (record.category, record.conversation) == ("devolución", "año-17")
     assert record.response_headers == {"retry-after": "7"}
 
 
@@ -228,11 +229,15 @@ def test_a_break_before_any_answer_is_a_502_and_is_not_sent_again(proxy, provide
 
 
 def test_a_kept_connection_that_the_provider_closed_fails_no_call(proxy, provider):
-    provider.script = lambda call: (call.reply(), call.hang_up())
-    for _ in range(20):
-        assert proxy.call().status == 200
-        eventually(lambda: provider.seen[-1].connection.fileno() == -1)
-    assert len(provider.seen) == 20
+    def close_as_the_next_request_arrives(call):
+        call.reply()
+        select.select([call.connection], [], [], 5)
+        call.hang_up()
+
+    provider.script = close_as_the_next_request_arrives
+    assert [proxy.call().status for _ in range(5)] == [200] * 5
+    provider.script = lambda call: call.reply()
+    assert proxy.call().status == 200 and len(provider.seen) == 6
 
 
 def test_a_client_that_leaves_a_stream_cancels_it_and_is_recorded(proxy, provider):
