@@ -82,7 +82,7 @@ def timed(scale: int) -> dict[str, Measured]:
             name: [REPLAY, *arguments] if arguments else [sys.executable, "-c", API]
             for name, arguments in steps.items()
         }
-        return {name: measure(each, (0, 1), cwd=root, env=env) for name, each in commands.items()}
+        return {name: measure(each, cwd=root, env=env) for name, each in commands.items()}
 
 
 def main() -> None:
