@@ -1,5 +1,6 @@
 """Replaces what was found, and then checks that nothing known is left."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -83,7 +84,7 @@ class Anonymizer:
             )
         except Unfit as reason:
             return Anonymized(None, {}, str(reason))
-        if kind := next(self._survivors(findings, changed), None):
+        if kind := next(self._survivors(findings, changed, new.values()), None):
             return Anonymized(None, {}, f"a known {kind} value is still there after replacing")
 
         listed = {kind: set(values) for kind, values in document.surrogates.items()}
@@ -112,14 +113,21 @@ class Anonymizer:
         # The values come sorted, so which of two that clash gives way does not depend on order.
         return {value: surrogates.of(*value) for value in findings.values()}
 
-    def _survivors(self, findings: Findings, changed: Mapping[Leaf, str]) -> Iterator[str]:
+    def _survivors(
+        self, findings: Findings, changed: Mapping[Leaf, str], surrogates: Iterable[str]
+    ) -> Iterator[str]:
         """The kind of each known value in the output. Unchanged leaves were searched already."""
-        for leaf, new in changed.items():
-            if new != leaf.text:
-                for piece in self._finder.splitter.pieces(Leaf(new, leaf.field)):
-                    yield from (
-                        span.kind for span in findings.echoes(Text(piece.text), piece.field)
-                    )
+        # A few digits inside a made-up phone number may equal a real card's last four by chance.
+        chance = {
+            run
+            for one in surrogates
+            for run in re.findall(r"(?<!\d)\d{1,4}(?!\d)", one)
+            if run != one
+        }
+        leaves = (Leaf(new, leaf.field) for leaf, new in changed.items() if new != leaf.text)
+        for piece in (piece for leaf in leaves for piece in self._finder.splitter.pieces(leaf)):
+            echoes = findings.echoes(Text(piece.text), piece.field)
+            yield from (s.kind for s in echoes if piece.text[s.start : s.end] not in chance)
         for leaf in findings.kept:
             # Media and random call ids hold short strings by chance, and a model may be a Claude.
             if len(leaf.text) < 2000 and leaf.field.key != "model":

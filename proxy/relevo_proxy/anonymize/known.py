@@ -12,7 +12,12 @@ from relevo_proxy.anonymize import dates, fields
 from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
 from relevo_proxy.anonymize.detectors.names import TITLES
 from relevo_proxy.anonymize.letters import ATOM, RUN, digits_of, fold, squeeze
-from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, Sort, is_familiar, is_ordinary, sort_of
+from relevo_proxy.anonymize.lexicon import (
+import FUNCTION_WORDS, PARTICLES,    Sort,
+    is_familiar,
+    is_ordinary,
+    sort_of,
+)
 from relevo_proxy.anonymize.phones import national_number
 from relevo_proxy.anonymize.pieces import KEY, Field
 from relevo_proxy.anonymize.spans import Span, rank
@@ -168,7 +173,7 @@ def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
     if kind == "position":
         return
     if kind == "person":
-        named = [word for word in words if _is_part_of_a_name(word)]
+        named = [word for word in words if _is_part_of_a_name(word, len(words) == 1)]
         yield from ((word, kind) for word in named)
         if len(words) > 1 or not value.isalpha():
             yield value, kind
@@ -197,8 +202,9 @@ def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
         yield from ((word, kind) for word in words if word.isdigit() and len(word) > 4)
 
 
-def _is_part_of_a_name(word: str) -> bool:
+def _is_part_of_a_name(word: str, alone: bool) -> bool:
     folded = fold(word)
-    return (
-        len(word) > 1 and word.isalpha() and folded not in FUNCTION_WORDS and folded not in TITLES
-    )
+    if len(word) < 2 or not word.isalpha() or folded in TITLES:
+        return False
+    # Dale and Ella are also words that hold Spanish sentences together.
+    return folded not in FUNCTION_WORDS or (word.istitle() and (alone or folded not in PARTICLES))

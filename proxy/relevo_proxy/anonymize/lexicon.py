@@ -193,6 +193,10 @@ def sort_of(folded: str) -> Sort:
     )
 
 
+def is_spanish_word(folded: str) -> bool:
+    return folded not in _dictionary("en") and in_dictionary(folded)
+
+
 def is_ordinary(folded: str) -> bool:
     """In lower case, this is read as a word and not as a name."""
     sort = sort_of(folded)

@@ -14,6 +14,7 @@ from relevo_proxy.anonymize.spans import Span, mask, merge
 from relevo_proxy.anonymize.text import Text
 from relevo_proxy.errors import UserError
 
+_EXACT_KEYS = ("address", "order_id", "phone", "national_id", "card")
 _IDENTIFIER = re.compile(r"[a-z_$][a-zA-Z_]*\d?|[A-Z_]+")
 
 
@@ -52,7 +53,15 @@ class Rules:
                 [*spans, *formats.cards(text)] if field.kind is None and len(number) > 13 else spans
             )
         else:
-            spans += labels.under_key(text.raw, field.kind)
+            keyed = list(labels.under_key(text.raw, field.kind))
+            if (
+                keyed
+                and field.kind in _EXACT_KEYS
+                and not re.search(r"[@:]|[a-z]{3} ", text.folded)
+            ):
+                # The key knows best: under `zip`, nine digits are no phone number.
+                return [*spans, *keyed]
+            spans += keyed
         a_code = field.kind == fields.PUBLIC and " " not in text.raw
         for detect in CERTAIN if a_code else DETECTORS:
             if detect is not names.find or field.kind != fields.PLACE:

@@ -76,6 +76,7 @@ def test_a_value_is_found_whole(text, kind, value):
         "```python\nlimit = 1048576\npassword = get_password(user_id)\n```",
         '{"product_id": "6086499569", "price": 48213, "status": "pending", "phone": "not given"}',
         '{"order": 1, "passengers": 2, "refund": 1250, "cell": 3, "token": " hello", "lat": 52.52}',
+        '{"first_name": "The name of the customer", "address": "Where to send it"}',
         '{"name": "Desk Lamp", "city": "Charlotte", "file_id": "file-7qh8AjzrjyRGiQ7kaFybfG"}',
     ],
 )

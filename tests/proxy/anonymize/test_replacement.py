@@ -2,6 +2,7 @@ import datetime
 import ipaddress
 import json
 import re
+import uuid
 
 import phonenumbers
 import pytest
@@ -91,7 +92,7 @@ def test_a_known_value_spares_words_and_prices_that_look_like_it():
         ("536-90-4399", ssn.is_valid),
         ("+34 655 01 92 83", lambda new: phonenumbers.is_valid_number(phonenumbers.parse(new))),
         ("+1 415-867-5309", lambda new: phonenumbers.is_valid_number(phonenumbers.parse(new))),
-        ("7c9e6679-7425-40de-944b-e07fc1f90ae7", re.compile("[0-9a-f-]{36}").fullmatch),
+        ("7c9e6679-7425-40de-944b-e07fc1f90ae7", lambda new: uuid.UUID(new).version == 4),
     ],
 )
 def test_format_and_checksum_are_kept(real, is_valid):
@@ -136,6 +137,20 @@ def test_crowded_values_stay_distinct_and_never_real():
     value = {"order_ids": list(range(1, 300)), "first_names": list(English.first_names_female)}
     for name, new in anonymized(value).items():
         assert len(set(new)) == len(value[name]) and not set(new) & set(value[name])
+
+
+def test_a_number_after_an_id_or_an_address_keeps_its_own_surrogate():
+    order, phone, prose = anonymized(
+        ["48213", "655 01 92 83", "pedido 48213 15 días tarde, Calle Mayor 3, 655 01 92 83"]
+    )
+    assert prose.startswith(f"pedido {order} 15 días tarde, Calle ") and prose.endswith(phone)
+
+
+def test_a_postcode_and_a_name_that_is_also_a_word_match_their_fields():
+    fields, prose = anonymized(
+        [{"first_name": "Dale", "zip": "66887-3327"}, "Hola Dale: Calle Mayor 3, 66887-3327"]
+    )
+    assert prose.startswith(f"Hola {fields['first_name']}:") and prose.endswith(fields["zip"])
 
 
 def test_json_in_a_string_keeps_its_layout_and_escapes():

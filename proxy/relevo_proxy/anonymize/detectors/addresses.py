@@ -23,7 +23,7 @@ _AFTER = """
 _UNITS = """
     apt apartment apartamento apto suite ste unit flat floor fl room level bldg piso planta puerta
     pta portal escalera esc bloque blq depto dpto departamento int interior ext oficina local casa
-    torre lote lt mz manzana km atico bajo box apartado
+    edif edificio torre lote lt mz manzana km atico bajo box apartado
 """
 _SIDES = "izq izda izqda izquierda dcha der drcha derecha bajo atico bis centro n s e w ne nw se sw"
 _ALSO_PROSE = word_set("""
@@ -33,7 +33,7 @@ _ALSO_PROSE = word_set("""
 
 STREET_WORDS = word_set(f"""
     {_BEFORE} {_AFTER} {_UNITS} {_SIDES} c no num th nd north south east west corner esquina col
-    colonia
+    colonia norte sur este oeste
 """)
 """What makes an address read as one. Its surrogate keeps these."""
 NEVER_IN_A_STREET = FUNCTION_WORDS - PARTICLES - word_set("e o k q no buenos")

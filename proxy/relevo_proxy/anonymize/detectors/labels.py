@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from relevo_proxy.anonymize import fields
 from relevo_proxy.anonymize.letters import RUN, digits_of, fold
-from relevo_proxy.anonymize.lexicon import Sort, is_ordinary, sort_of
+from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, PARTICLES, Sort, is_ordinary, sort_of
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
@@ -52,6 +52,9 @@ def under_key(value: str, kind: str | None) -> Iterator[Span]:
         return
     words = RUN.findall(folded)
     plain = all(word.isalpha() and is_ordinary(word) for word in words)
+    if plain and len(words) > 2 and not (FUNCTION_WORDS - PARTICLES).isdisjoint(words):
+        # A description of the field, as in a prompt's example.
+        return
     if kind in (fields.RECORD, fields.TOKEN):
         if (
             plain

@@ -50,7 +50,8 @@ def _is_phone(found: str) -> bool:
         return 8 <= count <= 20
     if len(groups) == 1:
         return count == 9 and found[0] in "67"
-    if len(set(map(len, groups))) == 1 and len(groups[0]) > 4:
+    # Two ids in a row, or a ZIP+4 code.
+    if re.fullmatch(r"\d{5,} \d{5,}|\d{5}-\d{4}", found):
         return False
     a_list = all(group.endswith("00") or len(group) == 1 for group in groups[1:])
     return 8 <= count <= 20 and not a_list and sum(len(group) == 1 for group in groups) < 2

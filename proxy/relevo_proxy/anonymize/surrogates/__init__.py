@@ -8,6 +8,7 @@ it would clash with another value of the conversation; then the next one in a ke
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from itertools import count
 
 from relevo_proxy.anonymize import phones
@@ -64,7 +65,8 @@ class Surrogates:
 
     def _make(self, value: str, kind: str) -> str:
         if kind == "address":
-            return self._whole(value, lambda attempt: self._address(value, attempt))
+            lines = re.split(r"([,\n])", value)
+            return "".join(self._line(line, first=not at) for at, line in enumerate(lines))
         if kind == "birth_date" and not re.fullmatch(r"\d{1,3}|\d+\.\d+", value):
             return self._whole(value, lambda attempt: birthday(self._dice, value, attempt))
         if kind == "ip" and re.fullmatch(r"(?:\d+\.){3}\d+|[\da-fA-F:]+:\w+", value):
@@ -76,7 +78,9 @@ class Surrogates:
         if kind == "person":
             return self._words(value, PARTICLES | TITLES if " " in value else ())
         if kind == "username" and not re.search(r"\d[a-zA-Z]+\d", value):
-            return self._words(value, ("user", "usr", "id", "customer") if digits_of(value) else ())
+            new = self._words(value, ("user", "usr", "id", "customer") if digits_of(value) else ())
+            if not self._holds_a_real_value(new):
+                return new
         return self._code(value, kind)
 
     def _free(self, real: str, new: str) -> bool:
@@ -141,25 +145,34 @@ class Surrogates:
 
         return RUN.sub(lambda match: replace(match[0]), value)
 
-    def _address(self, value: str, attempt: int) -> str:
-        def replace(run: str, at: int) -> str:
+    def _line(self, line: str, first: bool) -> str:
+        """One line of an address at a time, since each may also be a field of its own."""
+        make = partial(self._address, line, first)
+        new = make(0)
+        tracked = squeeze(line) in self._known.kinds or self._holds_a_real_value(new)
+        return self._whole(line, make) if tracked else new
+
+    def _address(self, value: str, first: bool, attempt: int) -> str:
+        is_postcode = re.fullmatch(r" ?[a-z]{1,2}\d[a-z\d]? ?\d[a-z][a-z\d]", fold(value))
+
+        def replace(run: str) -> str:
             word = fold(run)
             if word.isdecimal():
                 short = attempt and word not in self._known.kinds
                 return (
-                    self._dice.digits(digits_of(word), value, attempt)
+                    self._dice.digits(digits_of(word), squeeze(value), attempt)
                     if short
                     else self._number(digits_of(word))
                 )
             stays = word in STREET_WORDS or word in FUNCTION_WORDS or word in self._places
-            stays = stays or (is_place(word) and "," in value[:at])
+            stays = (stays or (is_place(word) and not first)) and not is_postcode
             if (stays and word not in self._known.names) or run in "ºª":
                 return run
             if len(word) < 3 and word not in self._known.names:
                 return match_case(self._dice.characters(word, attempt), run)
             return match_case(self._name(word), run)
 
-        return RUN.sub(lambda match: replace(match[0], match.start()), value)
+        return RUN.sub(lambda match: replace(match[0]), value)
 
     def _email(self, value: str, at: int, host: int, attempt: int) -> str:
         mailbox = self._words(value[:at], ("dot", "punto")) + (str(attempt) if attempt else "")
@@ -254,6 +267,8 @@ class Surrogates:
 
     def _prefix(self, value: str, kind: str) -> int:
         """How much of the start tells the type and not the owner: `INV-`, `gift_card_`, `sk-`."""
+        if re.fullmatch(r"[\da-fA-F-]{24,}", value):
+            return 0
         if kind == "secret":
             match = _KEY_PREFIX.match(value)
             return match.end() if match and not self._holds_a_real_value(match[0]) else 0

@@ -32,6 +32,9 @@ def check_of(value: str, kind: str) -> Check | None:
 
 def restore(new: str, old: str, kind: str) -> str:
     """Put back what tells the type of a number, and mend what chance would rarely get right."""
+    if re.fullmatch(r"[\da-f]{12}[1-8][\da-f]{3}[89ab][\da-f]{15}", old):
+        # A UUID's version and variant.
+        return f"{new[:12]}{old[12]}{new[13:16]}{old[16]}{new[17:]}"
     if kind == "card" and len(old) > 11:
         return old[:2] + new[2:]
     if kind == "iban" and re.match(r"[a-z]{2}\d\d\w{8}", old):

@@ -10,6 +10,7 @@ from relevo_proxy.anonymize.lexicon import (
     Sort,
     is_given_name,
     is_place,
+    is_spanish_word,
     is_surname,
     names_in,
     sort_of,
@@ -66,7 +67,8 @@ def _class_of(name: str) -> tuple[tuple[str, ...], str]:
             role == _LAST or name not in _listed(_SPANISH, _MALE)
         ):
             return _ENGLISH, role
-    language = _SPANISH if re.search("(?:[aoz]|os|as)$", name) else _ENGLISH
+    spanish = is_spanish_word(name) or re.search("(?:[aoz]|os|as)$", name)
+    language = _SPANISH if spanish else _ENGLISH
     if is_given_name(name) and not is_surname(name):
         female, male = (name in _listed(_OTHER_LOCALES, role) for role in (_FEMALE, _MALE))
         return language, _FEMALE if (female if female != male else name[-1] == "a") else _MALE
