@@ -13,7 +13,9 @@ from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
 from relevo_proxy.anonymize.detectors.names import TITLES
 from relevo_proxy.anonymize.letters import ATOM, RUN, digits_of, fold, squeeze
 from relevo_proxy.anonymize.lexicon import (
-import FUNCTION_WORDS, PARTICLES,    Sort,
+    FUNCTION_WORDS,
+    PARTICLES,
+    Sort,
     is_familiar,
     is_ordinary,
     sort_of,
