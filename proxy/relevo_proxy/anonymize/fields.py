@@ -5,6 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from relevo_proxy.anonymize.letters import ATOM, any_of, fold
+from relevo_proxy.anonymize.spans import KINDS
 
 PUBLIC = "public"
 """A product code, price, setting or the like: nothing in it is guessed to be personal."""
@@ -16,6 +17,8 @@ SOMEONE = "someone"
 """A key such as `customer`, whose value may be a name, an id or an ordinary word."""
 RECORD = "record"
 """A key such as `order`, whose value may be an id, a count or a position."""
+CHOICE = "choice"
+"""A member of an enum. One word is a label and stays; several may be somebody's name."""
 TOKEN = "token"
 """A credential, or a word of a model's output."""
 
@@ -90,7 +93,7 @@ _KEYS = tuple(
         (
             PLACE,
             """city town state province region country county origin destination airport
-            ciudad localidad municipio provincia pais origen destino brand colou?r enum
+            ciudad localidad municipio provincia pais origen destino brand colou?r
             (?:product|item|tool|function|model|event)~name""",
         ),
         (
@@ -143,6 +146,10 @@ def kind_of_field(key: str, parent: str, beside: Collection[str | None]) -> str 
         return kind
     words, outer = label(key), kind_of_key(parent)
     personal = bool(_PERSON.search(label(parent))) or not _ABOUT_A_PERSON.isdisjoint(beside)
+    if words in ("enum", "const", "default", "examples") and outer in KINDS:
+        return outer
+    if words == "enum":
+        return CHOICE
     if words in ("name", "nombre", "display name"):
         return PLACE if outer == PUBLIC else "person" if personal else None
     if words in ("first", "last", "given", "family", "middle") and label(parent) == "name":

@@ -71,11 +71,10 @@ class Known:
         atoms = [match.span() for match in ATOM.finditer(text.raw)]
         reach = 0
         for first, (start, end) in enumerate(atoms):
-            if end <= reach:
-                continue
             if folded[start:end][:_LONGEST] in self._starts:
                 for stop, key in self._matches(folded, atoms[first : first + _MOST_ATOMS]):
-                    if self._counts(text, field, start, stop, key):
+                    # A value may start inside another and end beyond it.
+                    if stop > reach and self._counts(text, field, start, stop, key):
                         yield Span(start, stop, self.kinds[key])
                         reach = stop
                         break

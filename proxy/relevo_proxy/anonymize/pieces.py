@@ -134,6 +134,11 @@ class Splitter:
 
     def _split(self, piece: Piece, depth: int = 0) -> Iterator[Piece]:
         if depth == _MOST_ENCODINGS or not _is_json(piece.text):
+            if piece.field.kind == fields.CHOICE:
+                field = Field(
+                    kind=None if " " in piece.text else fields.PLACE, number=piece.field.number
+                )
+                piece = Piece(piece.text, piece.offsets, field)
             quoted = '"' in piece.text or "{'" in piece.text
             yield _decoded(piece, _DISGUISED_IN_QUOTES if quoted else _DISGUISED, _undisguise)
             return

@@ -48,6 +48,7 @@ def found(text, **settings):
         ("from 2a02:c7f:8e1a:4b00::17", "ip", "2a02:c7f:8e1a:4b00::17"),
         ('{"destination": "Calle Mayor 3"}', "address", "Calle Mayor 3"),
         ('{"error": "no user mia_li_3668"}', "username", "mia_li_3668"),
+        ('{"to": {"enum": ["Miranda Thackeray", "Victoria"]}}', "person", "Miranda Thackeray"),
         ('{"username": "sunshine"}', "username", "sunshine"),
         ("https://shop.test/a?name=Ann%20Lee&page=2", "person", "Ann%20Lee"),
         ("postgres://admin:s3cretpw@db/x", "secret", "s3cretpw"),

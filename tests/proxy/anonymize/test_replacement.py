@@ -153,6 +153,11 @@ def test_a_postcode_and_a_name_that_is_also_a_word_match_their_fields():
     assert prose.startswith(f"Hola {fields['first_name']}:") and prose.endswith(fields["zip"])
 
 
+def test_a_known_value_that_starts_inside_another_is_replaced_to_its_end():
+    fields, prose = anonymized([{"zip": "N18 8TB"}, "It is 4 Elm Lane, N18 8TB."])
+    assert prose.endswith(f", {fields['zip']}.")
+
+
 def test_json_in_a_string_keeps_its_layout_and_escapes():
     new = anonymized('{ "full_name" :"Jos\\u00e9\\tP\\u00e9rez",\n "note": "caf\\u00e9" }')
     assert re.fullmatch(r'\{ "full_name" :"\w+\\t\w+",\n "note": "caf\\u00e9" \}', new)

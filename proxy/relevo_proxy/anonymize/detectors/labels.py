@@ -41,7 +41,7 @@ def find(text: Text) -> Iterator[Span]:
 
 def under_key(value: str, kind: str | None) -> Iterator[Span]:
     """The whole value, if it can be what its key says. `"phone": "not given"` cannot."""
-    if kind is None or kind in fields.NOT_PERSONAL or len(value) > 300:
+    if kind in (None, fields.CHOICE, *fields.NOT_PERSONAL) or len(value) > 300:
         return
     if kind == "position":
         if fine := re.fullmatch(r"-?\d{1,3}\.\d\d(\d{3,})", value):
