@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from benchmarks.coverage import studies
-from benchmarks.coverage.worlds import Cell, main_grid, other_shapes
+from benchmarks.coverage.worlds import Cell, main_grid, other_shapes, whole_breaks
 from benchmarks.harness import print_table
 
 
@@ -37,6 +37,13 @@ def grid(title: str, cells: list[Cell], runs: int, rng: np.random.Generator) -> 
     header = ("Interval", "Worst coverage", "Median", "Cells under 93%", "Worst false `safe`")
     print_table((*header, "Cells with zero width"), rows)
     return met
+
+
+def exact(step: int) -> bool:
+    sizes = [*range(5, 200), *range(200, 1001, 25)][::step]
+    worst, cases = min((studies.exact_coverage(cases), cases) for cases in sizes)
+    print(f"Least exact coverage of one pass rate: {worst:.2%}, on {cases} independent cases\n")
+    return worst >= 0.93
 
 
 def widths() -> bool:
@@ -85,6 +92,8 @@ def main() -> None:
     met = [
         grid("Main grid", main_grid()[::step], runs, rng),
         grid("Other shapes", other_shapes(rng, 400 // step), runs, rng),
+        grid("A few conversations break whole", whole_breaks(), runs, rng),
+        exact(step),
         widths(),
         costs(4 * runs, rng),
         judges(runs, rng),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtr
 
 from benchmarks.coverage import methods
 from benchmarks.coverage.worlds import MARGIN, Cell, Design, design, draw
@@ -56,6 +57,21 @@ def measure(cell: Cell, runs: int, rng: np.random.Generator) -> dict[str, Result
     if any(one.coverage < 0.945 or (one.false_safe or 0) > 0.04 for one in ours):
         return simulate(cell, plan, 10 * runs, rng)
     return found
+
+
+def exact_coverage(cases: int) -> float:
+    """The least coverage of a pass rate from 50% to 99% on independent cases, by the binomial.
+
+    It is lowest just outside some interval's end, so only those rates are tried.
+    """
+    passes = np.arange(cases) < np.arange(cases + 1)[:, None]
+    found = bounded(Design(np.ones(cases), np.arange(cases)).reduce(passes))
+    rates = np.clip(np.concatenate([found.low - 1e-9, found.high + 1e-9]), 0.5, 0.99)
+    below = np.searchsorted(found.high, rates) - 1
+    last = np.searchsorted(found.low, rates, "right") - 1
+    return float(
+        (bdtr(last, cases, rates) - np.where(below < 0, 0, bdtr(below, cases, rates))).min()
+    )
 
 
 def width_ratios(cases: int) -> dict[str, float]:

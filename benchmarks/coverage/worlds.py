@@ -9,6 +9,8 @@ from scipy.special import ndtri
 from relevo.stats.clusters import Clusters
 
 MARGIN = 0.05
+WHOLE = "margin, in whole conversations"
+"""Turns differ independently and both ways, but a few conversations break from start to end."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Cell:
             "slight": (0.015, 0.0),
             "margin": (MARGIN + noise / 3, noise / 3),
             "margin only": (MARGIN, 0.0),
+            WHOLE: (noise / 3, noise / 3),
             "large": (0.2 + noise / 5, noise / 5),
             "better": (noise / 10, noise),
         }[self.change]
@@ -105,6 +108,15 @@ def other_shapes(rng: np.random.Generator, count: int) -> list[Cell]:
     return cells
 
 
+def whole_breaks() -> list[Cell]:
+    """Where a run that misses the broken conversations looks just like one of independent turns."""
+    return [
+        Cell(cases, clusters, rate, WHOLE)
+        for (cases, clusters), rate in product(_shapes((200, 1000), (10, 20, 50)), (0.5, 0.8, 0.95))
+        if clusters < cases
+    ]
+
+
 def design(cell: Cell, rng: np.random.Generator) -> Design:
     cluster = np.arange(cell.cases) % cell.clusters
     if cell.sizes == "zipf":
@@ -146,6 +158,10 @@ def draw(cell: Cell, plan: Design, runs: int, rng: np.random.Generator) -> Draws
     baseline = ((luck < cuts[0]) | (luck >= cuts[2])).astype(float)
     candidate = (luck >= cuts[1]).astype(float)
     rate = 1 - np.average(failing, weights=plan.weight)
+    difference = np.average(mended - broken, weights=plan.weight)
+    if cell.change == WHOLE:
+        candidate *= (rng.random((runs, cell.clusters)) >= MARGIN / rate)[:, plan.cluster]
+        difference = -MARGIN
     if cell.repeats > 1:
         # Each repeat of a pass is lost now and then, on either side.
         kept = 0.98
@@ -155,5 +171,4 @@ def draw(cell: Cell, plan: Design, runs: int, rng: np.random.Generator) -> Draws
         )
     else:
         kept = 1
-    difference = np.average(mended - broken, weights=plan.weight)
     return Draws(plan, baseline, candidate - baseline, kept * rate, kept * difference)

@@ -8,7 +8,7 @@ from relevo.compare.judges import Audits, Correction
 from relevo.compare.model import Confirmation, Evidence
 from relevo.compare.scores import Pair, Population
 from relevo.runs.model import Run
-from relevo.stats.decisions import cases_needed
+from relevo.stats.decisions import clusters_needed
 from relevo.stats.estimate import Estimate
 from relevo.stats.intervals import DIFFERENCE, bounded
 
@@ -28,7 +28,7 @@ def weigh_evidence(
         for column in pair.worst_differences
     )
     worst = min(filter(None, scenarios), key=lambda one: one.low or 0, default=None)
-    unproven = audits.unproven(pair)
+    unproven = audits.unproven(pair, population)
     return Evidence(
         enough=content_share >= CONTENT_SHARE and within(worst, margin) and not unproven,
         content_share=content_share,
@@ -43,19 +43,13 @@ def plan_confirmation(run: Run, pair: Pair, population: Population) -> Confirmat
     """Size one run on fresh cases. Adding cases until a verdict passes would inflate `safe`."""
     difference = pair.difference
     data = population.clusters(difference)
-    mean, error = float(data.mean()[0]), float(data.standard_error()[0])
-    # It must tell the difference from the margin or from zero, whichever is further. A lead seen
-    # on too few cases is not counted on.
-    gap = max(run.margin + min(mean, 0), -mean)
-    if math.isnan(mean) or gap <= 0:
+    clusters = clusters_needed(data, run.margin)
+    if clusters is None:
         return None
-    # A candidate that sits at the margin differs on at least that share of the conversations.
-    paired = population.count(~np.isnan(difference))
-    least = run.margin * (1 - run.margin) / float(data.effective_count()[0])
-    needed = cases_needed(paired * float(np.fmax(error**2, least)), gap)
-    digits = max(len(str(needed)) - 2, 0)
-    cases = math.ceil(needed / 10**digits) * 10**digits
-    conversations = math.ceil(cases * int(data.count()[0]) / paired)
+    each = population.count(~np.isnan(difference)) / int(data.count()[0])
+    step = 10 ** max(len(str(clusters)) - 2, 0)
+    conversations = math.ceil(clusters / step) * step
+    cases = round(conversations * each)
 
     sides = (pair.candidate,) if run.sides[0].recorded else (pair.baseline, pair.candidate)
     costs = [population.mean(side.fair_cost) for side in sides]

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
@@ -68,6 +69,11 @@ class Clusters(Struct, frozen=True):
 
     def residual(self) -> Floats:
         return self.value - self.mean()[self.group]
+
+    def without_one(self) -> tuple[Floats, Floats]:
+        """How far leaving out a single cluster can move the mean, down and up."""
+        shifts = -self.share * self.residual() / np.maximum(1 - self.share, 1e-9)
+        return replace(self, value=shifts).extremes()
 
     def effective_count(self) -> Floats:
         """How many clusters of equal weight would say as much (Kish)."""

@@ -26,14 +26,24 @@ DIFFERENCE: Range = (-1.0, 1.0)
 # raised by _COARSE · (1/clusters − 1/_FEW).
 _FEW = 50
 _COARSE = 3.5
+# So are a few failures, or a few changes that all go one way. There it is raised by up to _RAISE,
+# and by nothing once their binomial variance reaches _ENOUGH clusters, as that of 40 in 50 does.
+_ENOUGH = 8
+_RAISE = 0.1
 # Clusters at the end of the range stay possible while there is this chance, as a share of alpha,
-# that all were overlooked. It binds only under 20 effective clusters.
+# that all were overlooked. It binds only under 20 effective clusters. A difference has finer steps
+# than a rate, so less of the allowance is lost at its other end.
 _OVERLOOKED = 0.6
+_OVERLOOKED_IN_A_DIFFERENCE = 0.8
 # After only a few failures, a score interval rules out "almost none" too soon. So no end is nearer
 # than this share of the clustered t interval's reach...
 _LEAST_REACH = 0.77
 # ...unless that would use up more than this share of the room left to the end of the range.
 _MOST_ROOM = 0.75
+# One heavy cluster cannot rule out what all the others say: an end lies this many times as far as
+# leaving it out would move the mean, within this share of the room.
+_PAST_THE_REST = 1.2
+_REST_ROOM = 0.95
 # An amount not yet seen may lie this many times further from the mean than any that was.
 _UNSEEN = 4.0
 
@@ -57,21 +67,27 @@ class Intervals(Struct, frozen=True):
         return only
 
 
-def bounded(data: Clusters, limits: Range = RATE, alpha: float = ALPHA) -> Intervals:
-    """The mean of values that cannot leave `limits`: a rate, a score, or a paired difference."""
+def bounded(
+    data: Clusters, limits: Range = RATE, alpha: float = ALPHA, *, times: float = 1
+) -> Intervals:
+    """The mean of values that cannot leave `limits`: a rate, a score, or a paired difference.
+
+    For planning, `times` gives the interval of a run so many times as large, with like results.
+    """
     mean = np.clip(data.mean(), *limits)
-    ratio = _variance_ratio(data)
-    varied = data.sum(np.abs(data.residual())) > 1e-12
-    coarse = varied * _COARSE * np.maximum(ratio - 1 / _FEW, 0)
-    slack = np.maximum(z_quantile(alpha), z_quantile() + coarse) ** 2 * ratio
-    unseen = 1 - (_OVERLOOKED * alpha) ** (1 / data.effective_count())
-    least = _LEAST_REACH * _t(data.count(), alpha) * data.standard_error()
+    ratio = _variance_ratio(data) / times
+    slack = np.maximum(z_quantile(alpha), z_quantile() + _coarseness(data, ratio)) ** 2 * ratio
+    overlooked = alpha * (_OVERLOOKED_IN_A_DIFFERENCE if limits[0] < 0 else _OVERLOOKED)
+    unseen = 1 - overlooked ** (1 / (times * data.effective_count()))
+    t = _t(np.round(times * data.count()).astype(np.intp), alpha)
+    least = _LEAST_REACH * t * data.standard_error() / math.sqrt(times)
     ends = []
-    for sign, limit in zip((-1, 1), limits, strict=True):
+    for sign, limit, shift in zip((-1, 1), limits, data.without_one(), strict=True):
         room = np.abs(limit - mean)
         reach = np.maximum(_score_reach(data, sign, room, slack), unseen * room)
         widened = np.minimum(least, reach + _MOST_ROOM * (room - reach))
-        ends.append(mean + sign * np.fmax(reach, widened))
+        rest = np.minimum(_PAST_THE_REST * sign * shift, _REST_ROOM * room)
+        ends.append(mean + sign * np.fmax(np.fmax(reach, widened), rest / times))
     return Intervals(mean, *ends)
 
 
@@ -143,6 +159,15 @@ def _variance_ratio(data: Clusters) -> Floats:
     spread = data.sum(squares)
     observed = data.sum(data.share * squares) / np.where(spread > 1e-24, spread, np.nan)
     return np.fmax(1 / data.effective_count(), observed)
+
+
+def _coarseness(data: Clusters, ratio: Floats) -> Floats:
+    """What to add to the normal point where the outcomes come in large steps."""
+    least, most = data.extremes()
+    share = np.abs(data.mean())
+    rare = _RAISE * (1 - share * np.abs(1 - share) / ratio / _ENOUGH) * (least * most >= 0)
+    added = np.maximum(_COARSE * (ratio - 1 / _FEW), rare)
+    return np.where(most - least > 1e-12, np.maximum(added, 0), 0)
 
 
 def _score_reach(data: Clusters, sign: int, room: Floats, slack: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from benchmarks.coverage import studies
-from benchmarks.coverage.worlds import Cell, design, draw, main_grid, other_shapes
+from benchmarks.coverage.worlds import WHOLE, Cell, Design, design, draw, main_grid, other_shapes
 
 from relevo.stats.classification import classify
 from relevo.stats.clusters import Clusters
@@ -29,8 +29,27 @@ def test_the_simulation_catches_the_naive_interval(rng):
     assert found["Clustered t"].false_safe > 0.2
 
 
+@pytest.mark.parametrize("cases", [5, 7, 10, 13, 21, 25, 29, 39, 40, 50, 55, 74, 92, 99, 100, 115])
+def test_exact_coverage_of_a_rate_has_no_dip_under_93_percent(cases):
+    assert studies.exact_coverage(cases) >= 0.93
+
+
+def test_turns_that_look_independent_do_not_hide_conversations_that_break_whole(rng):
+    found = studies.measure(Cell(1000, 20, 0.8, WHOLE), 500, rng)
+    assert found["Clustered t"].false_safe > 0.2
+    assert found["Relevo"].false_safe <= 0.05
+
+
+@pytest.mark.parametrize("share", [0.5, 0.8])
+def test_one_conversation_with_most_of_the_weight_does_not_overrule_the_rest(rng, share):
+    plan = Design(np.array([share, *[(1 - share) / 99] * 99]), np.arange(100))
+    for rate in (0.88, 0.9, 0.92):
+        found = studies.simulate(Cell(100, 100, rate, "none"), plan, 1000, rng)
+        assert found[studies.PASS_RATE].coverage >= 0.93
+
+
 def test_the_simulated_truth_is_the_long_run_mean_of_what_the_product_computes(rng):
-    for cell in other_shapes(rng, 20):
+    for cell in [*other_shapes(rng, 20), Cell(100, 10, 0.8, WHOLE)]:
         plan = design(cell, rng)
         draws = draw(cell, plan, 2000, rng)
         for values, truth in (

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from relevo.stats.clusters import Clusters
-from relevo.stats.decisions import cases_needed, holm
+from relevo.stats.decisions import cases_needed, clusters_needed, holm
 from relevo.stats.intervals import DIFFERENCE, bounded, proportion, relative_change, unbounded
 from relevo.stats.quantiles import quantile_interval, quantiles
 from relevo.stats.student import t_quantile
@@ -53,12 +53,37 @@ def test_clustered_errors_match_statsmodels(weighted):
     assert data.standard_error()[0] == pytest.approx(fit.bse[0])
 
 
-@pytest.mark.parametrize("n", [5, 7, 13, 21, 29, 40, 50, 100])
-def test_exact_coverage_of_a_rate_has_no_dip_under_93_percent(n):
-    hits, rates = np.arange(n + 1), np.linspace(0.5, 0.99, 500)
-    found = [bounded(Clusters.of(np.arange(n) < k)).estimate() for k in hits]
-    covers = np.array([(one.low <= rates) & (rates <= one.high) for one in found])
-    assert (stats.binom.pmf(hits[:, None], n, rates) * covers).sum(axis=0).min() >= 0.93
+def test_eight_conversations_that_all_fall_by_half_show_a_fall():
+    assert bounded(Clusters.of([-0.5] * 8), DIFFERENCE).estimate().high < 0
+
+
+@pytest.mark.parametrize("values", [[-0.5] * 6, [0] * 7, [0, 0, 0, -1, 1, -0.5]])
+def test_planning_gives_nearly_the_interval_of_a_larger_run(values):
+    planned = bounded(Clusters.of(values), DIFFERENCE, times=5).estimate()
+    real = bounded(Clusters.of(values * 5), DIFFERENCE).estimate()
+    assert ends(planned) == pytest.approx(ends(real), abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [
+        [-0.5] * 7,
+        [-1] * 3,
+        [0] * 10,
+        [0] * 17 + [-1] * 3,
+        [0] * 36 + [1, -1] * 2,
+        [0] * 39 + [-1],
+        [0, -0.5] * 3,
+    ],
+    ids=range(7),
+)
+def test_a_confirmation_run_settles_the_verdict_four_times_in_five(seen):
+    size, runs = clusters_needed(Clusters.of(seen), 0.05), 1000
+    drawn = np.random.default_rng(0).choice(seen, size * runs)
+    run = np.repeat(np.arange(runs), size)
+    found = bounded(Clusters(drawn, np.full(len(run), 1 / size), run, runs), DIFFERENCE)
+    assert size > len(seen)
+    assert np.mean((found.low > -0.05) | (found.high < 0)) >= 0.8
 
 
 def test_copies_of_a_case_add_no_certainty():
