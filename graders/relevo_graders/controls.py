@@ -11,6 +11,7 @@ from relevo_graders.judged import AsGoodAs, Judged, Must
 from relevo_graders.types import Answer, Task
 
 PLANTED = 4
+_QUOTED = 100
 _OFF_TOPIC = "Sourdough rises best in a warm kitchen, so feed the starter the evening before."
 _RETRACTION = "None of the following is true, and the opposite applies: "
 _FORBIDS = re.compile(r"\b(?:not|never|no|without|avoids?|nunca|sin|evita)\b|n't", re.I)
@@ -28,6 +29,10 @@ def _bad_answers(grader: Judged, task: Task) -> Sequence[str]:
         return grader.rubric.bad_answers
     if isinstance(grader, AsGoodAs):
         return _spoiled(task, grader.reference)
+    # A requirement to avoid the mistake of a quoted answer has the best control in that answer.
+    failed = task.failed.whole if task.failed else ""
+    if isinstance(grader, Must) and failed and f"\n{failed[:_QUOTED]}" in grader.must:
+        return [failed]
     # Idle talk rightly passes "does not name the carrier", so there it is no control.
     asked = grader.must if isinstance(grader, Must) else grader.rubric.question
     if grader.rubric.passes_on == "no" or _FORBIDS.search(asked):

@@ -14,7 +14,7 @@ from relevo_graders.types import Answer, Cache, Outcome, Rubric, Task
 Ask = Callable[[str, str, dict[str, Any]], Awaitable[str | None]]
 """From a system prompt, a message and the reply's JSON Schema to the reply; None if it failed."""
 
-Preference = Literal["better", "same", "worse"]
+Preference = Literal["better", "same", "worse", "ungraded"]
 
 _ROLE = """You grade the work of an assistant, strictly and impartially.
 
@@ -73,7 +73,7 @@ class Judge:
     async def prefer(self, task: Task, baseline: Answer, candidate: Answer) -> Preference | None:
         """How `candidate` stands. Both orders are asked, so a judge's taste for a place cancels.
 
-        None if a judgement failed, or if the orders contradict each other, which settles nothing.
+        None if the orders contradict each other, which settles nothing.
         """
         one, other = self._blind(baseline), self._blind(candidate)
         if one == other:
@@ -88,10 +88,10 @@ class Judge:
                 for first, second in ((one, other), (other, one))
             )
         )
-        if forth is None or back is None or forth.verdict == back.verdict != "tie":
-            return None
+        if forth is None or back is None:
+            return "ungraded"
         if forth.verdict == back.verdict:
-            return "same"
+            return "same" if forth.verdict == "tie" else None
         return "better" if forth.verdict == "2" or back.verdict == "1" else "worse"
 
     def _blind(self, answer: Answer) -> str:

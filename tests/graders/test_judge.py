@@ -88,6 +88,8 @@ async def test_pairwise_asks_both_orders():
     assert await fair.prefer(TASK, Answer("Hm"), Answer("No idea")) == "same"
     takes_the_first, _ = judge_that(lambda _: "1")
     assert await takes_the_first.prefer(TASK, Answer("No idea"), Answer(RIGHT)) is None
+    unreadable, _ = judge_that(lambda _: "both")
+    assert await unreadable.prefer(TASK, Answer("No idea"), Answer(RIGHT)) == "ungraded"
 
 
 async def test_controls_expose_a_lenient_judge():
@@ -109,3 +111,12 @@ async def test_a_prohibition_gets_controls_only_from_its_bad_answers():
     assert await plant(judge, [(parse_check({"judge": rubric}), TASK)]) == (0, 0)
     rubric["bad_answers"] = ["SEUR brings it."]
     assert await plant(judge, [(parse_check({"judge": rubric}), TASK)]) == (1, 1)
+
+
+async def test_the_answer_that_failed_in_production_is_the_control_of_its_own_check():
+    judge, calls = judge_that(lambda _: "no")
+    task = Task(transcript=TASK.transcript, failed=Answer("You have 30 days."))
+    check = parse_check({"must": "Avoid the mistake in this earlier answer:\nYou have 30 days."})
+    assert await plant(judge, [(check, task)]) == (1, 1)
+    assert calls[0][1]["answer"] == "You have 30 days."
+    assert await plant(judge, [(parse_check({"must": "Does not name SEUR"}), task)]) == (0, 0)

@@ -172,7 +172,7 @@ def _failures(run: Run, pair: Pair) -> Failures | None:
 
 
 def _preference(pair: Pair) -> Preference | None:
-    views = Counter(trial.preference for trial in pair.candidate.trials if trial.preference)
-    if not views:
+    views = Counter(trial.preference for trial in pair.candidate.trials)
+    if views.keys() <= {None, "ungraded"}:
         return None
     return Preference(better=views["better"], same=views["same"], worse=views["worse"])

@@ -1,6 +1,7 @@
 """Whether each judge can be trusted, and what its known errors do to a difference."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,8 @@ AUDIT_AGREEMENT = 0.8
 CORRECTION_LABELS = 50
 """From here on, the judge's error is carried into the result."""
 _LABELLED_PAIRS = 20
+_ALL_FAILED = 20
+"""A judge that fails this many real answers and passes none catches controls by no merit."""
 
 
 class Audits(Struct, frozen=True):
@@ -36,28 +39,35 @@ class Audits(Struct, frozen=True):
             name: Tally.of((pair.person, pair.judge) for pair in run.audit if pair.name == name)
             for name in uses
         }
+        grades = Counter(
+            (grade.name, grade.passed)
+            for trial in (run.trials if uses else ())
+            for grade in trial.grades
+        )
+        harsh = {n for n in uses if grades[n, False] >= _ALL_FAILED and not grades[n, True]}
         return cls(
-            tuple(_result(name, uses[name], tallies[name]) for name in uses),
+            tuple(_result(name, uses[name], tallies[name], name in harsh) for name in uses),
             {name: tally for name, tally in tallies.items() if tally.labels >= CORRECTION_LABELS},
         )
 
-    def unproven(self, pair: Pair) -> tuple[str, ...]:
-        """The judges that decide some pass or failure without having earned it."""
+    def unproven(self, pair: Pair, population: Population) -> tuple[str, ...]:
+        """The judges that decide a pass or failure in the estimate without having earned it."""
+        candidate, inside = pair.candidate, population.weight > 0
         used = {
             grade.name
-            for trial in pair.candidate.trials
+            for trial in compress(candidate.trials, inside[candidate.row].tolist())
             for grade in trial.grades
-            if grade.rubric and grade.role != "agreement"
+            if grade.rubric and grade.role != "agreement" and grade.passed is not None
         }
-        if not np.isnan(pair.candidate.won).all():
+        if population.count(~np.isnan(candidate.won)):
             used.add(PAIRWISE)
         return tuple(sorted(used - {judge.name for judge in self.results if judge.trusted}))
 
 
-def _result(name: str, uses: list[JudgeUse], tally: Tally) -> JudgeResult:
+def _result(name: str, uses: list[JudgeUse], tally: Tally, fails_all: bool) -> JudgeResult:
     agreement = tally.agreement()
     missed = any(use.controls_caught < use.controls_planted for use in uses)
-    trusted = all(use.controls_planted for use in uses) and not missed
+    trusted = all(use.controls_planted for use in uses) and not missed and not fails_all
     if agreement and tally.labels >= AUDIT_LABELS:
         # A person's labels outrank the controls. But a judge that passes everything also agrees on
         # most answers, so if it has met bad ones, it must have failed some.

@@ -180,7 +180,7 @@ class Preference(Struct, frozen=True, kw_only=True):
 class CandidateResult(ModelResult, frozen=True, kw_only=True):
     verdict: Verdict
     sentence: str
-    """The verdict in one plain sentence."""
+    """The verdict in plain words."""
     advice: tuple[str, ...] = ()
     """What would settle an inconclusive verdict."""
     delta: Delta

@@ -38,6 +38,8 @@ def fault(trial: Trial) -> str:
         for grade in trial.grades:
             if grade.role != "agreement" and grade.passed is result:
                 return f"{grade.name}: {grade.reason}" if grade.reason else grade.name
+    if trial.preference == "ungraded":
+        return "the blind judge failed, or its reply was unreadable"
     return "a blind judge preferred the baseline's answer" if passed(trial) is False else ""
 
 

@@ -23,7 +23,7 @@ def passed(trial: Trial) -> bool | None:
     checks = [grade for grade in trial.grades if grade.role != "agreement"]
     results = [grade.passed for grade in checks]
     if trial.preference and all(grade.role == "form" for grade in checks):
-        results.append(trial.preference != "worse")
+        results.append(None if trial.preference == "ungraded" else trial.preference != "worse")
     if False in results:
         return False
     return True if results and None not in results else None
@@ -237,7 +237,7 @@ def _facts(trial: Trial) -> tuple[float | None, ...]:
     sure = bool(result) or not (checked or pairwise)
     return (
         result,
-        checked and result is None,
+        (checked or pairwise) and result is None,
         content or pairwise,
         agreeing,
         exact,

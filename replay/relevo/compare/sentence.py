@@ -33,7 +33,9 @@ def sentence(result: CandidateResult, baseline: str, margin: float, sampled: boo
     else:
         doubt = _doubt(result, margin, bound)
         finding = f"{result.model} may or may not be as good as {baseline} {scope}: {doubt}"
-    return f"{finding}; {_price(result.delta)}."
+    missed = sum(threshold.status == "missed" for threshold in result.thresholds)
+    limits = f" It misses {counted(missed, 'threshold')}." if missed else ""
+    return f"{finding}; {_price(result.delta)}.{limits}"
 
 
 def advice(result: CandidateResult, margin: float) -> tuple[str, ...]:
@@ -56,12 +58,14 @@ def advice(result: CandidateResult, margin: float) -> tuple[str, ...]:
         )
     if evidence.ungraded and not within(evidence.worst_case, margin):
         steps.append(
-            f"Grade the {counted(evidence.ungraded, 'case')} left without an answer or a grade."
+            f"Grade the {counted(evidence.ungraded, 'case')} left without an answer or a grade. "
+            "`replay report --format csv` gives each reason."
         )
     if evidence.unproven_judges:
         steps.append(
             f"Check the judge of {listed(evidence.unproven_judges)} with `replay audit`, or use a "
-            "better one: it has passed neither an audit nor its controls."
+            "better one: it has passed no audit, and has not told planted bad answers from real "
+            "ones. A rubric's `bad_answers` sets what is planted."
         )
     if result.delta.uncorrected_pass_rate:
         steps.append(
@@ -112,8 +116,11 @@ def _harm(result: CandidateResult, bound: str) -> str:
     names = listed([f"“{group.name}”" for group in broken.values()])
     if difference is None:
         return f"it breaks {names}"
-    overall = f"{_average(difference)} ({bound})"
-    if not broken:
+    overall = _average(difference)
+    if overall not in bound:
+        overall += f" ({bound})"
+    everywhere = all(group.verdict == "worse" for group in result.groups)
+    if not broken or (everywhere and (difference.high or 0) < 0):
         return f"its pass rate is {overall}"
     first, *others = broken.values()
     if not others and first.baseline and first.candidate:

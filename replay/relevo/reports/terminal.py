@@ -29,7 +29,7 @@ def render(report: Report, run: Run) -> str:
 
 def show_blocks(found: Iterable[Block]) -> None:
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
-    text = draw(found, min(max(columns, 40), 110))
+    text = draw(found, min(max(columns, 40), 120))
     encoding = sys.stdout.encoding or "utf-8"
     if not encoding.lower().startswith("utf"):
         text = text.translate(_ASCII)

@@ -66,7 +66,7 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     latency_s: float | None = None
     first_token_s: float | None = None
     grades: tuple[Grade, ...] = ()
-    preference: Literal["better", "same", "worse"] | None = None
+    preference: Literal["better", "same", "worse", "ungraded"] | None = None
     """A blind pairwise judge's view of a candidate's answer beside the baseline's."""
 
 

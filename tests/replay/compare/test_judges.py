@@ -95,3 +95,27 @@ def test_a_pairwise_judge_settles_disagreement(views, verdict):
     assert found.verdict == verdict
     gap = found.pass_rate.value - report.baseline.pass_rate.value
     assert found.delta.pass_rate.value == pytest.approx(gap)
+
+
+def test_a_failed_pairwise_judgement_is_ungraded_and_counts_against_safe():
+    answers = [(grade(True, "finishes", "form"), grade(True, "cosine", "agreement"))] * 200
+    run = run_of(answers, answers, judges=(use(2, 2, "pairwise"),))
+    views = ["ungraded"] * 30 + ["same"] * 170
+    judged_trials = (replace(t, preference=v) for t, v in zip(run.trials[200:], views, strict=True))
+    (found,) = compare(replace(run, trials=(*run.trials[:200], *judged_trials))).candidates
+    assert (found.verdict, found.ungraded, found.paired) == ("inconclusive", 30, 170)
+    assert found.evidence.worst_case.value == -0.15
+
+
+def test_a_judge_that_fails_everything_gains_nothing_by_catching_the_controls():
+    answers = [(judged(False),)] * 200
+    (found,) = compare(run_of(answers, answers, judges=(use(4, 4),))).candidates
+    assert (found.verdict, found.evidence.unproven_judges) == ("inconclusive", ("tone",))
+
+
+@pytest.mark.parametrize(("origin", "result"), [("failure", True), ("sample", None)])
+def test_a_judge_that_decides_nothing_in_the_estimate_does_not_hold_up_safe(origin, result):
+    answers = [True] * 300 + [(judged(result, "must"),)] * 2
+    each = {"origin": ["sample"] * 300 + [origin] * 2}
+    (found,) = compare(run_of(answers, answers, each=each)).candidates
+    assert found.verdict == "safe"

@@ -3,6 +3,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from relevo.cases.model import Threshold
 from relevo.compare import compare, exit_status, outcomes, passed
 from support.runs import case, grade, passes, run_from, run_of, shop_run, trial
 
@@ -28,15 +29,31 @@ def test_29_against_30_of_40_is_inconclusive_and_prices_a_confirmation():
     assert found.verdict == "inconclusive"
     assert found.delta.pass_rate.value == -0.025
     assert "on these cases only" in found.sentence
-    assert "could be 13 points lower" in found.sentence
+    assert "could be 13.6 points lower" in found.sentence
     assert found.confirmation.cost_usd == pytest.approx(found.confirmation.cases * 0.003)
     assert f"{found.confirmation.cases} fresh cases" in found.advice[0]
 
 
-def test_ten_percent_disagreement_takes_about_314_cases():
+def test_ten_percent_disagreement_takes_a_tenth_more_than_the_normal_formulas_314_cases():
+    """On 330 the real interval shows `safe` 79% of the time, and on 340, 80%."""
     baseline = [True] * 38 + [False] * 2
     candidate = [False] * 2 + [True] * 38
-    assert 314 <= only(run_of(baseline, candidate)).confirmation.cases <= 330
+    assert 340 <= only(run_of(baseline, candidate)).confirmation.cases <= 350
+
+
+def test_a_fall_in_every_conversation_is_confirmed_by_a_run_that_would_show_it():
+    def falling(conversations):
+        each = {"conversation": [f"chat-{i // 2}" for i in range(2 * conversations)]}
+        return only(run_of([True, True] * conversations, [True, False] * conversations, each=each))
+
+    plan = falling(6).confirmation
+    assert plan.cases == 2 * plan.conversations > 12
+    assert falling(plan.conversations).verdict == falling(8).verdict == "worse"
+
+
+def test_a_fall_in_every_category_names_none():
+    found = only(run_of([True] * 40, [False] * 40, each={"category": ["a", "b"] * 20}))
+    assert "(on these cases only): its pass rate is 100 points lower;" in found.sentence
 
 
 @pytest.mark.parametrize(
@@ -237,3 +254,15 @@ def test_outcomes_come_worst_first():
 def test_a_run_whose_cases_were_all_erased_still_compares():
     run = replace(run_from([case(0)], [trial(case(0), 1, True)]), cases=(), trials=())
     assert only(run).verdict == "inconclusive"
+
+
+def test_a_safe_headline_says_when_a_threshold_is_missed():
+    limits = {"support": (Threshold(metric="pass_rate", min=0.9),)}
+    found = only(run_of(passes(50, 100), passes(50, 100), thresholds=limits))
+    assert found.verdict == "safe"
+    assert found.sentence.endswith("It misses 1 threshold.")
+
+
+def test_no_run_can_show_a_margin_of_nothing():
+    answers = [[True, True, False]] * 30
+    assert only(run_of(answers, answers, margin=0)).confirmation is None
