@@ -11,7 +11,7 @@ from relevo_graders.label import Label
 from relevo_graders.number import numbers_in, readings
 from relevo_graders.structured import NOT_JSON, mismatch, parse_json
 from relevo_graders.text import fold, quoted
-from relevo_graders.types import Answer, Outcome, Role, Task
+from relevo_graders.types import Answer, Call, Outcome, Role, Task
 
 _LONGEST_VALUE_WORDS = 5
 _ASIDE = re.compile(r"reason|rationale|expla|thought|think|justif|analy|raz[oó]n|motivo", re.I)
@@ -90,20 +90,32 @@ class SameJson(_Same, frozen=True):
         return Outcome(fault is None, fault or "", exact=not prose)
 
 
+def _other_arguments(recorded: Call, facts: Any, given: Any) -> str | None:
+    """An argument that the recording left out changes the call too, unless it is empty."""
+    if facts is NOT_JSON:
+        return None
+    if isinstance(facts, dict) and isinstance(given, dict):
+        for key, value in given.items():
+            if key not in recorded.arguments and value and not _ASIDE.search(key):
+                return f"adds {key}"
+    return mismatch(facts, given)
+
+
 class SameTool(_Same, frozen=True):
     def compare(self, task: Task, recorded: Answer, answer: Answer) -> Outcome:
         prose: list[str] = []
-        wanted = [(call.name, _facts(call.arguments, prose)) for call in recorded.tool_calls]
+        wanted = [(call, _facts(call.arguments, prose)) for call in recorded.tool_calls]
         fault = self._fault(wanted, answer)
         # Calling no tool, as the recording did, says nothing of the words that came instead.
         return Outcome(fault is None, fault or "", exact=bool(wanted) and not prose)
 
     @staticmethod
-    def _fault(wanted: list[tuple[str, Any]], answer: Answer) -> str | None:
+    def _fault(wanted: list[tuple[Call, Any]], answer: Answer) -> str | None:
         unmatched = list(answer.tool_calls)
-        for name, facts in wanted:
+        for recorded, facts in wanted:
+            name = recorded.name
             calls = [call for call in unmatched if call.name == name]
-            faults = [None if facts is NOT_JSON else mismatch(facts, c.arguments) for c in calls]
+            faults = [_other_arguments(recorded, facts, call.arguments) for call in calls]
             if not calls:
                 return f"does not call {name}"
             if all(faults):

@@ -1,12 +1,17 @@
 """The user's own grader: a Python function from a task and an answer to True, False or Outcome."""
 
 import inspect
+import math
 import pkgutil
 import runpy
+import sys
+import traceback
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from relevo_graders.base import Grader, Services
 from relevo_graders.types import Answer, CheckError, Outcome, Task
@@ -18,6 +23,9 @@ ENTRY_POINTS = "relevo.graders"
 def _find(name: str, root: Path) -> Callable[..., Any]:
     from importlib.metadata import entry_points
 
+    # A check often calls the app's own code. Last on the path, the project hides no library.
+    if str(root) not in sys.path:
+        sys.path.append(str(root))
     source, _, function = name.rpartition(":")
     try:
         if source.endswith(".py"):
@@ -52,9 +60,22 @@ class Python(Grader, frozen=True):
             if inspect.isawaitable(found):
                 found = await found
         except Exception as error:
-            return Outcome(None, f"{self.python} raised {type(error).__name__}")
-        if isinstance(found, bool):
-            return Outcome(found)
-        if isinstance(found, Outcome):
-            return found
-        return Outcome(None, f"{self.python} must return True, False or an Outcome")
+            # The message may quote the answer, so only the place is given.
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{Path(frame.filename).name}:{frame.lineno}"
+            return Outcome(None, f"{self.python} raised {type(error).__name__} at {place}")
+        return _checked(found) or Outcome(
+            None, f"{self.python} must return True, False or an Outcome with a finite score"
+        )
+
+
+def _checked(found: object) -> Outcome | None:
+    """Made of plain values, since NumPy's booleans and floats cannot be saved with a run."""
+    try:
+        plain = msgspec.to_builtins(found, enc_hook=lambda scalar: scalar.item())
+        outcome = msgspec.convert(plain, bool | Outcome)
+    except (AttributeError, TypeError, ValueError):
+        return None
+    if not isinstance(outcome, Outcome):
+        return Outcome(outcome)
+    return outcome if math.isfinite(outcome.score or 0) else None

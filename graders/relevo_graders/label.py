@@ -10,6 +10,7 @@ from relevo_graders.types import Answer, Outcome, Task
 LONGEST_LABEL = 60
 _NAMES = "label|category|class|classification|intent|answer|etiqueta|categor[ií]a|clase|respuesta"
 _PREFIX = re.compile(rf"(?:{_NAMES})\W{{0,2}}:")
+_MARKDOWN = re.compile(r"^(?:#+|[-•>]) ")
 _DECORATION = " .,;:!¡*_`\"'«»()[]"
 
 
@@ -21,7 +22,7 @@ def label_of(text: Words) -> str:
         fields = named or list(value.values())
         if len(fields) == 1 and isinstance(fields[0], Words):
             text = fields[0]
-    label = fold(text).strip(_DECORATION)
+    label = _MARKDOWN.sub("", fold(text)).strip(_DECORATION)
     if prefix := _PREFIX.match(label):
         label = label[prefix.end() :].strip(_DECORATION)
     return label or fold(text)

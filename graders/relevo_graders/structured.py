@@ -25,7 +25,7 @@ def parse_json(text: str) -> Any:
     """The value, also from inside a Markdown fence; else NOT_JSON."""
     text = text.strip()
     if text.startswith("```") and text.endswith("```"):
-        text = text[3:-3].removeprefix("json")
+        text = text[7 if text[3:7].lower() == "json" else 3 : -3]
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError, UnicodeError):

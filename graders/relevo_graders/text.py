@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 Words = str | int | float | bool
 """YAML hands over `48213` as a number, and `true` as a boolean."""
 
-_QUOTES = str.maketrans("‘’“”", "''\"\"")
+# Some models write every hyphen as a non-breaking one, which NFKC turns into U+2010.
+_TYPOGRAPHY = str.maketrans("‘’“”\u2010\u2013\u2212", "''\"\"---", "\u00ad\u200b\u2060\ufeff")
 _PATTERN_SECONDS = 2
 
 
 def fold(text: Words) -> str:
-    """Without differences of letter case, Unicode form, curly quotes or spacing."""
+    """Without differences of letter case, Unicode form, typography or spacing."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", str(text)).casefold())
-    return " ".join(folded.translate(_QUOTES).split())
+    return " ".join(folded.translate(_TYPOGRAPHY).split())
 
 
 def quoted(words: list[str]) -> str:
@@ -40,16 +41,29 @@ class _Matching(Grader, frozen=True, kw_only=True):
     def _split(self, wanted: Words | list[Words], answer: Answer) -> tuple[list[str], list[str]]:
         """The wanted texts that the answer holds, and those that it lacks."""
         text = self._form(answer.text)
+        readings = {text} if self.exact else {text, text.replace("**", "")}
         found: list[str] = []
         lacking: list[str] = []
         for words in wanted if isinstance(wanted, list) else [wanted]:
-            (found if self._form(words) in text else lacking).append(str(words))
+            held = any(self._holds(reading, str(words)) for reading in readings)
+            (found if held else lacking).append(str(words))
         return found, lacking
+
+    def _holds(self, text: str, words: str) -> bool:
+        core = self._form(words)
+        if self.exact or words == words.strip(" ") or core not in text:
+            return core in text
+        # Folding drops the spaces of " no ", which were put there to keep it out of "know".
+        before, after = r"(?<!\w)" * words.startswith(" "), r"(?!\w)" * words.endswith(" ")
+        return re.search(before + re.escape(core) + after, text) is not None
 
     def __post_init__(self) -> None:
         wanted = getattr(self, self.__struct_fields__[0])
-        if (not wanted and wanted != 0) or (isinstance(wanted, list) and "" in wanted):
+        texts = wanted if isinstance(wanted, list) else [wanted]
+        if not texts or "" in texts:
             raise CheckError("it is empty, so it tests nothing; write the text to look for")
+        if not all(map(self._form, texts)):
+            raise CheckError("it is only spacing, which is ignored; add `exact: true`")
 
 
 class Equals(_Matching, frozen=True):
@@ -140,10 +154,10 @@ class Length(Grader, frozen=True):
             raise CheckError("give min_words, max_words, min_characters or max_characters")
 
     def check(self, task: Task, answer: Answer) -> Outcome:
-        bounds = self.length
+        bounds, text = self.length, unicodedata.normalize("NFC", answer.text)
         for unit, count, least, most in (
-            ("words", len(re.findall(r"\S+", answer.text)), bounds.min_words, bounds.max_words),
-            ("characters", len(answer.text), bounds.min_characters, bounds.max_characters),
+            ("words", len(text.split()), bounds.min_words, bounds.max_words),
+            ("characters", len(text), bounds.min_characters, bounds.max_characters),
         ):
             if count < least:
                 return Outcome(False, f"has {count} {unit}, under {least}")

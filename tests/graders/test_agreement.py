@@ -55,3 +55,10 @@ def test_confirming_makes_an_expectation():
 def test_without_a_recording():
     assert graded("same_label", "billing") is None
     assert graded({"same_label": "confirmed"}, "billing").passed is None
+
+
+def test_an_added_argument_is_another_call_unless_it_is_empty():
+    recorded = calls(("refund", {"id": 1, "note": PROSE}))
+    for added, agrees in (({"amount": 500}, False), ({"amount": None}, True), ({}, True)):
+        answer = calls(("refund", {"id": 1, "note": "Sorry."} | added))
+        assert graded("same_tool", answer, recorded=recorded).passed is agrees

@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,6 +19,8 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "graders.md").read_text()
         ({"contains": "x", "exatc": True}, "did you mean `exact`"),
         ({"contains": "x", "regex": "y"}, "two checks"),
         ({"contains": ""}, "tests nothing"),
+        ({"not_contains": "\n"}, "only spacing"),
+        ({"number": float("nan")}, "finite"),
         ({"contains": None}, "missing required field"),
         ({"regex": "("}, "not a regular expression"),
         ({"judge": "tonne"}, "did you mean `tone`"),
@@ -88,3 +91,30 @@ def test_a_function_from_an_entry_point(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     assert graded({"python": "shouts"}, "HI").passed
     assert graded({"python": "shouting:check"}, "hi").passed is False
+
+
+@pytest.mark.parametrize(
+    ("returned", "passed", "score"),
+    [
+        ("np.float64(1) > 0", True, None),
+        ("Outcome(np.float64(1) < 0, score=np.float32(0.5))", False, 0.5),
+        ("Outcome('yes')", None, None),
+        ("Outcome(True, score=float('inf'))", None, None),
+        ("0.8", None, None),
+        ("object()", None, None),
+    ],
+)
+def test_what_a_function_returns_can_always_be_saved(tmp_path, returned, passed, score):
+    (tmp_path / "checks.py").write_text(
+        "import numpy as np\nfrom relevo_graders import Outcome\n"
+        f"def check(task, answer): return {returned}"
+    )
+    found = graded({"python": "checks.py:check"}, "a", Services(root=tmp_path))
+    assert found.passed is passed
+    assert msgspec.json.decode(msgspec.json.encode(found.score)) == score
+
+
+def test_a_function_may_use_the_projects_code_and_its_error_has_a_place(tmp_path):
+    (tmp_path / "shop_rules.py").write_text("def check(task, answer):\n    return {}[answer.text]")
+    found = graded({"python": "shop_rules:check"}, "Marta", Services(root=tmp_path))
+    assert found.reason == "shop_rules:check raised KeyError at shop_rules.py:2"

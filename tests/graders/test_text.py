@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from relevo_graders.text import fold
 from support.grading import graded
 
 REPLY = "Tienes 14\u00a0DÍAS para devolver\nel pedido 48213."
@@ -40,7 +41,7 @@ def test_checks(item, passes):
     assert bool(found.reason) != passes
 
 
-@given(st.text(min_size=1), st.sampled_from(["NFC", "NFD", "NFKC"]))
+@given(st.text().filter(fold), st.sampled_from(["NFC", "NFD", "NFKC"]))
 def test_a_text_contains_itself_in_any_form(text, form):
     assert graded({"contains": text}, unicodedata.normalize(form, text)).passed
 
@@ -93,3 +94,32 @@ def test_mentioning_a_label_is_not_giving_it(text):
 )
 def test_numbers(text, number, tolerance, passes):
     assert graded({"number": number, "tolerance": tolerance}, text).passed is passes
+
+
+@pytest.mark.parametrize(
+    ("item", "answer", "passed"),
+    [
+        ({"contains": "AB-48213"}, "Order AB\u201148213.", True),
+        ({"contains": "3-5 days"}, "3\u20135 days", True),
+        ({"contains": "14 days"}, "You have **14** days.", True),
+        ({"contains": "14 days", "exact": True}, "**14** days", False),
+        ({"not_contains": "**"}, "**14** days", False),
+        ({"not_contains": "SEUR"}, "SE\u200bUR", False),
+        ({"not_contains": " no "}, "I know now.", True),
+        ({"not_contains": " no "}, "No, sorry.", False),
+        ({"contains": "order 1 "}, "Order 12 is late.", False),
+        ({"length": {"max_characters": 4}}, "cafe\u0301", True),
+        ({"label": "billing"}, "## Billing", True),
+        ({"label": "C"}, "C#", False),
+        ({"label": "1"}, "-1", False),
+        ({"number": 42}, "共42个", True),
+        ({"number": 42}, "AB42", False),
+        ({"number": 0.5}, "about .5", True),
+        ({"number": 5}, "about .5", False),
+        ({"number": 1234.5}, "1 234,50 €", True),
+        ({"number": -5}, "a balance of -$5", True),
+        ({"json": {"a": 1}}, '```JSON\n{"a": 1}\n```', True),
+    ],
+)
+def test_a_models_typography_is_not_graded(item, answer, passed):
+    assert graded(item, answer).passed is passed
