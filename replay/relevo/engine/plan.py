@@ -218,8 +218,21 @@ def _sides(
     return tuple(sides)
 
 
+def _refuse_idle_thresholds(suite: Suite) -> None:
+    """One on a misspelt check would stay "not yet shown" for ever, and never fail a build."""
+    for name in (threshold.grader for threshold in suite.thresholds if threshold.grader):
+        known = {check.name for case in suite.cases for check in case.checks}
+        if name not in known:
+            raise UserError(
+                f"{suite.path / 'suite.yaml'}: a threshold's `grader` is `{name}`, but no case has "
+                f"such a check. Use one of: {', '.join(sorted(known))}."
+            )
+
+
 def _chosen(project: Project, experiment: Experiment) -> list[Suite]:
     suites = [suite for suite in load_suites(project, experiment.suites) if suite.cases]
+    for suite in suites:
+        _refuse_idle_thresholds(suite)
     if not suites:
         where = project.evals / (experiment.suites[0] if experiment.suites else "SUITE")
         raise UserError(

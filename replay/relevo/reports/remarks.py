@@ -82,6 +82,8 @@ def about_run(report: Report) -> Iterator[str]:
     if report.judges and report.spent_usd:
         spent, judging = dollars(report.spent_usd), dollars(report.judge_cost_usd)
         yield f"The run cost {spent}. The judges' part, {judging}, is in no figure above."
+    elif report.judges and report.judge_cost_usd is None:
+        yield "The judges' cost is unknown, and is in no figure above."
     elif report.judges:
         yield f"The judges cost {dollars(report.judge_cost_usd)}, which is in no figure above."
     elif report.spent_usd:
