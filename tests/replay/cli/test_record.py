@@ -116,8 +116,8 @@ def test_another_address_needs_a_token_or_an_opt_out(replay, project, monkeypatc
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("sample = 10", "record.sample"),
-        ("keep_days = 0", "record.keep_days"),
+        ("sample = 10", "sample`"),
+        ("keep_days = 0", "keep_days`"),
         ('ca_file = "missing.pem"', "record.ca_file"),
         ('tls_cert = "missing.pem"', "record.tls_cert"),
     ],
