@@ -70,6 +70,8 @@ def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
         return both > 0.5 or (word.sort is Sort.UNKNOWN and not word.upper and private > 0.97)
     if len(text.words) == 1 and lexicon.is_ordinary(word.folded):
         return lexicon.is_familiar(word.folded) and either > 0.4
+    if lexicon.is_ordinary(word.folded) and not inside and text.raw[word.end : word.end + 1] == ":":
+        return lexicon.is_familiar(word.folded) and either > 0.4
     if word.sort is Sort.WORD:
         sure = private > 0.98 or (named > 0.9 and private > 0.02)
         return both > 0.5 or (sure and (inside or (careless and not word.capital)))

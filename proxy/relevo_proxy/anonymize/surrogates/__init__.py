@@ -15,7 +15,7 @@ from relevo_proxy.anonymize import phones
 from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
 from relevo_proxy.anonymize.detectors.names import TITLES
 from relevo_proxy.anonymize.known import Known
-from relevo_proxy.anonymize.letters import ATOM, RUN, digits_of, fold, match_case, squeeze
+from relevo_proxy.anonymize.letters import ATOM, RUN, digits_of, fold, match_case, squeeze, word_set
 from relevo_proxy.anonymize.lexicon import (
     FUNCTION_WORDS,
     PARTICLES,
@@ -37,6 +37,9 @@ RESERVED_NETWORKS = ("192.0.2.", "198.51.100.", "203.0.113.")
 
 _AT = re.compile(r"@|[(\[](?:at|arroba)[)\]]| (?:at|arroba) ")
 _KEY_PREFIX = re.compile(r"(?:[a-z]{2,6}[-_]){1,2}(?=.{12})|AKIA|AIza|eyJ")
+_MAILBOX_WORDS = word_set(
+    "dot punto support help info sales billing contact noreply soporte ayuda ventas contacto"
+)
 _PATIENCE = 60
 
 
@@ -166,7 +169,7 @@ class Surrogates:
                 )
             stays = word in STREET_WORDS or word in FUNCTION_WORDS or word in self._places
             stays = (stays or (is_place(word) and not first)) and not is_postcode
-            if (stays and word not in self._known.names) or run in "ºª":
+            if (stays and word not in self._known.names) or (run[0] in "ºª" and len(run) < 3):
                 return run
             if len(word) < 3 and word not in self._known.names:
                 return match_case(self._dice.characters(word, attempt), run)
@@ -175,7 +178,7 @@ class Surrogates:
         return RUN.sub(lambda match: replace(match[0]), value)
 
     def _email(self, value: str, at: int, host: int, attempt: int) -> str:
-        mailbox = self._words(value[:at], ("dot", "punto")) + (str(attempt) if attempt else "")
+        mailbox = self._words(value[:at], _MAILBOX_WORDS) + (str(attempt) if attempt else "")
         old = value[host:].strip()
         domain = self._dice.pick(RESERVED_DOMAINS, fold(old))
         if spelled := re.search(r" ?[(\[]?\b(?:dot|punto)\b[)\]]? ?", old):
