@@ -12,6 +12,7 @@ from relevo_proxy.dialects.editing import (
     tools_path,
     with_system,
 )
+from relevo_proxy.dialects.estimating import estimate_tokens
 from relevo_proxy.dialects.neutral import DecodeError, Untranslatable
 from relevo_proxy.dialects.preparing import (
     Prepared,
@@ -25,7 +26,6 @@ from relevo_proxy.dialects.reading import (
     decode_reply,
     decode_request,
     dialect_of,
-    estimate_tokens,
     has_output,
     read_reply,
     read_request,

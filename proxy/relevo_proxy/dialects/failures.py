@@ -6,7 +6,7 @@ from typing import Any, Literal
 from relevo_proxy.dialects.bodies import to_json
 from relevo_proxy.dialects.dialect import names
 from relevo_proxy.dialects.draft import value_at
-from relevo_proxy.dialects.neutral import Reply, ReplyError
+from relevo_proxy.dialects.neutral import Finish, Reply, ReplyError
 from relevo_proxy.dialects.parts import objects
 
 ErrorKind = Literal["auth", "not_found", "bad_request", "rate_limit", "quota", "outage"]
@@ -23,6 +23,8 @@ _BY_STATUS: dict[int, ErrorKind] = {
     498: "outage",  # Groq's flex tier is full.
     499: "outage",
 }
+# Groq answers a tool call that it cannot parse with a 400, and Azure a prompt that it blocks.
+_FINISHES: dict[str, Finish] = {"tool_use_failed": "error", "content_filter": "content_filter"}
 # An error inside a 200 has only these words to go by.
 _BY_CODE: tuple[tuple[str, ErrorKind], ...] = (
     (r"rate.?limit|resource_exhausted|too_many", "rate_limit"),
@@ -79,10 +81,10 @@ def read_error(body: Any, status: int = 200) -> ReplyError:
 
 
 def failed(error: Any, status: int = 200) -> Reply:
-    """A reply that is only an error. Groq answers a tool call that it cannot parse with one,
-    but that is the model's fault and not the request's."""
-    if "tool_use_failed" in (value_at(error, ["code"]), value_at(error, ["error", "code"])):
-        return Reply(finish="error", raw_finish="tool_use_failed")
+    """A reply that is only an error, unless it tells what the model or its filter did."""
+    code = value_at(error, ["code"]) or value_at(error, ["error", "code"])
+    if isinstance(code, str) and code in _FINISHES:
+        return Reply(finish=_FINISHES[code], raw_finish=code)
     return Reply(finish="error", error=read_error(error, status))
 
 

@@ -7,20 +7,14 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import structs
 
-from relevo_proxy.dialects.bodies import check_size, decompress, is_json, parse_object, to_json
+from relevo_proxy.dialects.bodies import check_size, decompress, is_json, parse_object
 from relevo_proxy.dialects.dialect import Dialect
 from relevo_proxy.dialects.failures import failed
 from relevo_proxy.dialects.neutral import (
     DecodeError,
-    Media,
-    Part,
-    Reasoning,
     Reply,
     ReplyError,
     Request,
-    Text,
-    ToolCall,
-    ToolResult,
     WireRequest,
 )
 from relevo_proxy.dialects.table import DIALECTS
@@ -29,9 +23,6 @@ from relevo_proxy.records import Exchange
 
 _OUTPUT_LIMIT = re.compile(rb'"max_output_tokens":\s*(\d{1,9})')
 _MAX_COUNT = 2**31 - 1
-_BYTES_PER_TOKEN = 4
-_TOKENS_PER_MESSAGE = 4
-_TOKENS_PER_MEDIA = 1000
 
 
 @lru_cache(maxsize=1024)
@@ -154,24 +145,3 @@ def _http_error(body: bytes, status: int) -> Reply:
 def has_output(dialect: DialectName, chunk: bytes) -> bool:
     """Whether a piece of a stream holds generated text, reasoning or a tool call."""
     return DIALECTS[dialect].output.search(chunk) is not None
-
-
-def estimate_tokens(item: Request | Reply) -> int:
-    """A rough count, for calls that reported no usage and for dry runs."""
-    if isinstance(item, Reply):
-        return -(-sum(map(_size, item.parts)) // _BYTES_PER_TOKEN)
-    size = sum(_size(part) for message in item.messages for part in message.parts)
-    size += sum(len(t.name) + len(t.description) + len(to_json(t.schema)) for t in item.tools)
-    size += len(to_json(item.output_schema)) if item.output_schema else 0
-    return -(-size // _BYTES_PER_TOKEN) + _TOKENS_PER_MESSAGE * len(item.messages)
-
-
-def _size(part: Part) -> int:
-    if isinstance(part, Text | Reasoning):
-        # Bytes, not characters: a CJK character is about one token.
-        return len(part.text) if part.text.isascii() else len(part.text.encode(errors="replace"))
-    if isinstance(part, ToolCall):
-        return len(part.name) + len(part.arguments)
-    if isinstance(part, ToolResult):
-        return sum(map(_size, part.parts))
-    return _TOKENS_PER_MEDIA * _BYTES_PER_TOKEN if isinstance(part, Media) else 0

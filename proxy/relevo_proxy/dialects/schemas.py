@@ -16,7 +16,9 @@ _NOT_ANTHROPIC = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"),
     *_COUNTS,
 )
-_OPENAPI_NAMES = {"any_of": "anyOf", "ref": "$ref", "defs": "$defs"} | {
+# Google's older SDKs write a type as its place in this list.
+_OPENAPI_TYPES = dict(enumerate(("string", "number", "integer", "boolean", "array", "object"), 1))
+_OPENAPI_NAMES = {"any_of": "anyOf", "ref": "$ref", "defs": "$defs", "type_": "type"} | {
     f"{name[:3]}_{name[3:].lower()}": name for name in _COUNTS
 }
 
@@ -48,7 +50,9 @@ def from_openapi(schema: Json) -> Json:
         node = {_OPENAPI_NAMES.get(key, key): value for key, value in node.items()}
         node.pop("propertyOrdering", None)
         node.pop("property_ordering", None)
-        if isinstance(kind := node.pop("type", None), str | list) and kind != "TYPE_UNSPECIFIED":
+        if isinstance(kind := node.pop("type", None), int):
+            kind = _OPENAPI_TYPES.get(kind)
+        if isinstance(kind, str | list) and kind != "TYPE_UNSPECIFIED":
             node["type"] = kind.lower() if isinstance(kind, str) else kind
         if isinstance(node.get("$ref"), str):
             node["$ref"] = node["$ref"].replace("#/defs/", "#/$defs/")

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from statistics import median
 from urllib.parse import urlsplit
 
 import pytest
@@ -11,6 +12,7 @@ from relevo_proxy.dialects import (
     Untranslatable,
     decode_request,
     dialect_of,
+    estimate_tokens,
     has_output,
     read_reply,
     read_request,
@@ -280,3 +282,14 @@ def test_a_replay_on_the_recorded_model_keeps_the_conversation_and_the_original(
         ]
         same = ("tools", "tool_choice", "output_schema", "temperature", "top_p", "effort", "stop")
         assert replace(request, **{name: getattr(back, name) for name in same}) == request
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic"])
+def test_the_estimate_of_input_is_centred_on_the_reported_count(calls, dialect):
+    ratios = []
+    for row, exchange in calls:
+        request, usage = decode_request(read_request(exchange)), read_reply(exchange).usage
+        if row["dialect"] == dialect and usage and not why_not_replayable(request):
+            counted = usage.tokens.input + usage.tokens.cache_read + usage.tokens.cache_write
+            ratios.append(estimate_tokens(request) / counted)
+    assert 0.85 < median(ratios) < 1.15

@@ -336,3 +336,45 @@ def test_a_rejected_parameter_is_named_if_it_can_be_spared(error, parameter):
 def test_our_own_errors_read_back(dialect):
     error = decode_reply(dialect, error_body(dialect, 502, "No route."), JSON, 502).error
     assert (error.kind, error.message) == ("outage", "No route.")
+
+
+@pytest.mark.parametrize(
+    ("given", "finish"),
+    [
+        ("content_filter: RECITATION", "content_filter"),
+        ("function_call_filter: MALFORMED_FUNCTION_CALL", "error"),
+        ("MAX_TOKENS", "length"),
+        ("refusal", "refusal"),
+    ],
+)
+def test_compatible_hosts_have_their_own_finish_reasons(given, finish):
+    reply = plain("openai-chat", {"choices": [{"message": {}, "finish_reason": given}]})
+    assert (reply.finish, reply.error) == (finish, None)
+
+
+def test_a_prompt_that_azure_blocks_met_a_filter_and_no_error():
+    reply = plain("openai-chat", {"error": {"code": "content_filter", "param": "prompt"}}, 400)
+    assert (reply.finish, reply.error) == ("content_filter", None)
+
+
+def test_an_answer_that_is_only_an_image_is_not_empty():
+    message = {"content": "", "images": [{"image_url": {"url": "data:image/png;base64,AA"}}]}
+    [part] = plain("openai-chat", {"choices": [{"message": message}]}).parts
+    assert part.kind == "image"
+
+
+@pytest.mark.parametrize(
+    ("number", "message", "finish"),
+    [
+        (1, None, "stop"),
+        (2, None, "length"),
+        (3, None, "content_filter"),
+        (10, "Malformed function call: x", "error"),
+    ],
+)
+def test_gemini_enums_may_be_numbers(number, message, finish):
+    candidate = {"content": {"parts": [{"text": "Hola"}]}, "finishReason": number}
+    counts = {"promptTokenCount": 7, "candidatesTokenCount": 2, "trafficType": 1}
+    body = {"candidates": [candidate | {"finishMessage": message}], "usageMetadata": counts}
+    reply = plain("gemini", body)
+    assert (reply.text, reply.finish, reply.usage.tokens) == ("Hola", finish, Tokens(7, 0, 0, 2))

@@ -86,7 +86,8 @@ def test_all_dialects_ask_the_same(dialect):
     ]
     assert replace(request, model="", messages=()) == replace(expected, model="", messages=())
     assert [m.role for m in request.messages][:4] == ["system", "user", "assistant", "tool"]
-    assert 80 < estimate_tokens(request) < 160
+    assert 80 < estimate_tokens(request, "gpt-4o") < 160
+    assert 650 < estimate_tokens(request, "claude-haiku-4-5") < 950
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -258,3 +259,27 @@ def test_who_serves_a_bare_name():
     names = ["gpt-5.4-mini", "o3", "claude-haiku-4-5", "gemini-4-neon", "mistral-small-latest"]
     assert list(map(provider_for, names)) == ["openai", "openai", "anthropic", "gemini", "mistral"]
     assert not any(map(provider_for, ["gpt-oss-120b", "olmo-2", "mistral-7b", "openai/gpt-5"]))
+
+
+def test_gemini_enums_may_be_numbers():
+    parameters = {"type": 6, "properties": {"order": {"type": 1}}}
+    request = decode_request(
+        sample_request(
+            "gemini",
+            tools=[{"functionDeclarations": [{"name": "find", "parameters": parameters}]}],
+            toolConfig={"functionCallingConfig": {"mode": 2}},
+            generationConfig={"responseModalities": [1]},
+        )
+    )
+    assert request.tools[0].schema == {
+        "type": "object",
+        "properties": {"order": {"type": "string"}},
+    }
+    assert (request.tool_choice, request.other_outputs) == ("required", ())
+
+
+def test_an_anthropic_system_message_may_hold_only_settings():
+    messages = [{"role": "user", "content": "Hi"}, {"role": "system", "output_config": {"a": 1}}]
+    request = decode_request(sample_request("anthropic", messages=messages))
+    assert request.messages[-1].text == "Hi"
+    assert "a system message's settings" in request.unmapped

@@ -73,7 +73,9 @@ class _Block(Struct):
 
 class _Turn(Struct):
     role: str
-    content: str | list[_Block]
+    content: str | list[_Block] | None = None
+    output_config: Any = None
+    clear_at: Any = None
 
 
 class _Tool(Struct):
@@ -134,6 +136,8 @@ def decode(wire: WireRequest) -> Request:
     reading.add("system", _read_content(body.system, reading))
     for turn in body.messages:
         reading.add(turn.role, _read_content(turn.content, reading))
+        if turn.output_config or turn.clear_at:
+            reading.unmapped["a system message's settings"] = None
     if body.container:
         reading.held("container")
     if body.thread and body.thread.get("type") != "create":

@@ -31,7 +31,10 @@ from relevo_proxy.dialects.parts import Reading, numbered_id, stop_or_calls
 _FINISHES: dict[str | None, Finish] = {
     "length": "length",
     "model_length": "length",  # Mistral
+    "max_tokens": "length",
+    "refusal": "refusal",  # Anthropic's compatible endpoint
     "content_filter": "content_filter",
+    "function_call_filter": "error",  # Gemini's
     "sensitive": "content_filter",  # Z.ai
     "insufficient_system_resource": "cut",  # DeepSeek
 }
@@ -94,7 +97,9 @@ def _merge(chunks: Sequence[_Chunk], ended: bool) -> Reply:
                 error = choice.error or error
                 counts = counts or choice.usage
     parts, refused = _parts(turns)
-    finish = _FINISHES.get(reason) or ("refusal" if refused else stop_or_calls(parts))
+    # Gemini adds its own reason, as in `content_filter: RECITATION`.
+    named = _FINISHES.get(reason and reason.partition(":")[0].lower())
+    finish = named or ("refusal" if refused else stop_or_calls(parts))
     if error or reason == "error":
         end = failed(error or "the provider stopped the answer with an error")
     else:
@@ -115,7 +120,7 @@ def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
     texts: list[str] = []
     thoughts: list[str] = []
     calls: list[Call] = []
-    refused = spoke = False
+    refused = spoke = drew = False
     for turn in turns:
         if isinstance(turn.content, str):
             texts.append(turn.content)
@@ -131,6 +136,7 @@ def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
         if turn.audio:
             texts.append(str(turn.audio.get("transcript") or ""))
             spoke = True
+        drew = drew or bool(turn.images)
         if turn.tool_calls or turn.function_call:
             calls += calls_in(turn)
     parts: list[Part] = []
@@ -140,6 +146,8 @@ def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
         parts.append(Text(text))
     if spoke:
         parts.append(Media("audio"))
+    if drew:
+        parts.append(Media("image"))
     if calls:
         parts += _tool_calls(calls)
     return tuple(parts), refused

@@ -92,6 +92,7 @@ class Turn(Struct):
     function_call: Function | None = None
     tool_call_id: str | None = None
     audio: Json | None = None
+    images: Any = None  # OpenRouter
 
 
 class _Reasoning(Struct):

@@ -33,7 +33,8 @@ class _Grounding(Struct, rename="camel"):
 class _Candidate(Struct, rename="camel"):
     index: int | None = None
     content: Content | None = None
-    finish_reason: str | None = None
+    finish_reason: str | int | None = None
+    finish_message: str | None = None
     grounding_metadata: _Grounding | None = None
 
 
@@ -43,12 +44,12 @@ class _Counts(Struct, rename="camel"):
     tool_use_prompt_token_count: int | None = None
     candidates_token_count: int | None = None
     thoughts_token_count: int | None = None
-    service_tier: str | None = None
-    traffic_type: str | None = None
+    service_tier: str | int | None = None
+    traffic_type: str | int | None = None
 
 
 class _Feedback(Struct, rename="camel"):
-    block_reason: str | None = None
+    block_reason: str | int | None = None
 
 
 class _Chunk(Struct, rename="camel"):
@@ -97,7 +98,7 @@ def _merge(chunks: Sequence[_Chunk], streamed: bool) -> Reply:
         for candidate in chunk.candidates or ():
             if not candidate.index:
                 pieces += (candidate.content and candidate.content.parts) or ()
-                reason = candidate.finish_reason or reason
+                reason = _reason(candidate) or reason
                 if grounding := candidate.grounding_metadata:
                     searches = len(grounding.web_search_queries or ()) or searches
     reading = Reading()
@@ -114,12 +115,22 @@ def _merge(chunks: Sequence[_Chunk], streamed: bool) -> Reply:
     return Reply(
         parts=parts,
         finish="error" if error else finish,
-        raw_finish=reason or blocked,
+        raw_finish=reason or (str(blocked) if blocked else None),
         id=reply_id,
         model=model,
         usage=_usage(counts, searches) if counts else None,
         error=read_error(error) if error else None,
     )
+
+
+def _reason(candidate: _Candidate) -> str | None:
+    """Google's older SDKs ask for enums as numbers. Above 4, its two APIs number them apart."""
+    given = candidate.finish_reason
+    if not isinstance(given, int):
+        return given
+    if "malformed function call" in (candidate.finish_message or "").lower():
+        return "MALFORMED_FUNCTION_CALL"
+    return {0: None, 1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION"}.get(given, "OTHER")
 
 
 def _usage(counts: _Counts, searches: int) -> Usage:
@@ -131,7 +142,8 @@ def _usage(counts: _Counts, searches: int) -> Usage:
         thoughts=counts.thoughts_token_count or 0,
     )
     # Vertex AI writes the tier as ON_DEMAND_PRIORITY or ON_DEMAND_FLEX.
-    tier = counts.service_tier or (counts.traffic_type or "").partition("ON_DEMAND_")[2]
+    named = counts.service_tier if isinstance(counts.service_tier, str) else None
+    tier = named or str(counts.traffic_type).partition("ON_DEMAND_")[2]
     return Usage(tokens, service_tier=tier.lower() or None, web_searches=searches)
 
 

@@ -29,6 +29,9 @@ _USERS_OWN_KEYS = frozenset(
 )
 _LISTS = frozenset({"contents", "parts", "tools", "functionDeclarations", "safetySettings"})
 _CHOICES = {"ANY": "required", "NONE": "none", "AUTO": "auto", "VALIDATED": "auto"}
+# Google's older SDKs write enums as numbers.
+_MODES = {"1": "AUTO", "2": "ANY", "3": "NONE"}
+_MODALITIES = {"1": "TEXT", "2": "IMAGE", "3": "AUDIO"}
 
 
 def camel_cased(body: Json) -> Json:
@@ -99,7 +102,7 @@ class _Declaration(Struct, rename="camel"):
 
 
 class _Calling(Struct, rename="camel"):
-    mode: str | None = None
+    mode: str | int | None = None
     allowed_function_names: list[str] | None = None
 
 
@@ -121,7 +124,7 @@ class _Config(Struct, rename="camel"):
     response_schema: Json | None = None
     response_json_schema: Json | None = None
     response_format: Json | list[Json] | None = None
-    response_modalities: list[str] | None = None
+    response_modalities: list[str | int] | None = None
     thinking_config: _Thinking | None = None
 
 
@@ -145,8 +148,10 @@ def decode(wire: WireRequest) -> Request:
         reading.held("cachedContent")
     tools = _read_tools(body.tools or [], reading)
     calling = (body.tool_config and body.tool_config.function_calling_config) or _Calling()
-    choice = _CHOICES.get((calling.mode or "").upper())
+    mode = str(calling.mode).upper() if calling.mode else ""
+    choice = _CHOICES.get(_MODES.get(mode, mode))
     config = body.generation_config or _Config()
+    outputs = (_MODALITIES.get(kind, kind) for kind in map(str, config.response_modalities or ()))
     thinking = config.thinking_config or _Thinking()
     level = (thinking.thinking_level or "").lower().replace("thinking_level_unspecified", "")
     if config.response_mime_type == "text/x.enum":
@@ -158,7 +163,7 @@ def decode(wire: WireRequest) -> Request:
         tools=tools,
         tool_choice=google.read_choice(choice, calling.allowed_function_names, tools, reading),
         output_schema=_read_schema(config),
-        other_outputs=tuple(m for m in config.response_modalities or () if m.upper() != "TEXT"),
+        other_outputs=tuple(kind for kind in outputs if kind.upper() != "TEXT"),
         max_tokens=config.max_output_tokens,
         temperature=config.temperature,
         top_p=config.top_p,
