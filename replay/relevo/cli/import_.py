@@ -100,7 +100,7 @@ def command(
     if faults:
         say("\n".join(faults[:_FAULTS_SHOWN]))
         say(
-            f"Error: {len(faults):,} could not be read, and the rest is in. Mend them and import "
-            "again; nothing is added twice."
+            f"Error: {len(faults):,} could not be read; any others are in. Mend the file and "
+            "import it again: nothing is added twice."
         )
         sys.exit(2)

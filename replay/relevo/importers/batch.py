@@ -30,5 +30,5 @@ def read(entry: Json) -> Iterator[Logged]:
             status = 200
         case _:
             raise PassedOver("it failed, and the log has no response")
-    at = moment(response.get("created", response.get("created_at")))
+    at = moment(response.get("created") or response.get("created_at") or entry.get("timestamp"))
     yield from_bodies(request, response, status=status, at=at)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from relevo.importers import batch
 from relevo.importers.logged import Json, Logged, PassedOver, chat_reply, from_bodies
 
 _PARAMETERS = (
@@ -24,6 +25,10 @@ def matches(entry: Json) -> bool:
 
 
 def read(entry: Json) -> Iterator[Logged]:
+    if isinstance(response := entry.get("response"), dict):
+        request = {key: entry[key] for key in ("messages", *_PARAMETERS) if key in entry}
+        yield from batch.read({**entry, "request": request, "response": response})
+        return
     # `weight` marks which answers to train on, and is no part of a call.
     messages = [{k: v for k, v in m.items() if k != "weight"} for m in entry["messages"]]
     answers = [n for n, message in enumerate(messages) if n and message["role"] == "assistant"]
@@ -33,13 +38,12 @@ def read(entry: Json) -> Iterator[Logged]:
     conversation = hashlib.sha256(msgspec.json.encode(entry)).hexdigest()[:16]
     for turn in answers:
         answer = messages[turn]
-        if isinstance(answer.get("content"), list) and "tool_calls" not in answer:
-            calls = any(block["type"] == "tool_use" for block in answer["content"])
-            reply = {
-                **answer,
-                "type": "message",
-                "stop_reason": "tool_use" if calls else "end_turn",
-            }
+        blocks = answer["content"] if isinstance(answer.get("content"), list) else ()
+        kinds = {block["type"] for block in blocks}
+        # Chat writes text parts as Anthropic does, so those alone tell nothing.
+        if kinds & {"tool_use", "thinking"} or (blocks and "system" in entry):
+            reason = "tool_use" if "tool_use" in kinds else "end_turn"
+            reply = {**answer, "type": "message", "stop_reason": reason}
         else:
             reply = chat_reply(answer)
         yield from_bodies(

@@ -41,7 +41,8 @@ _USAGE = (
 
 
 def matches(entry: Json) -> bool:
-    return "type" in entry and ("traceId" in entry or "trace_id" in entry)
+    spellings = ({"type", "traceId", "startTime"}, {"type", "trace_id", "start_time"})
+    return any(fields <= entry.keys() for fields in spellings)
 
 
 def read(entry: Json) -> Iterator[Logged]:

@@ -63,8 +63,10 @@ def moment(value: Any) -> float | None:
         if isinstance(value, str):
             parsed = datetime.fromisoformat(value)
             value = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
-        if 0 < value < _YEAR_2100:
-            return float(value)
+        # JavaScript counts in milliseconds.
+        seconds = value if value < _YEAR_2100 else value / 1000
+        if 0 < seconds < _YEAR_2100:
+            return float(seconds)
     raise BadField("has a start or end time that is not like 2027-01-31T09:00:00Z")
 
 

@@ -171,3 +171,23 @@ def test_any_damaged_file_is_read_or_refused(tmp_path, name, at, patch):
         assert len(read(path)[0]) <= 1
     except UserError as error:
         assert name in str(error)
+
+
+def test_an_apps_own_log_keeps_its_dialect_and_time(project, replay):
+    asked = [{"role": "user", "content": "Hola"}]
+    parts = {"role": "assistant", "content": [{"type": "text", "text": "Buenas"}]}
+    response = {"choices": [{"message": {"content": "Bue"}, "finish_reason": "length"}]}
+    lines = [
+        {
+            "model": "gpt-4o",
+            "messages": asked,
+            "response": response,
+            "timestamp": 1_600_000_000_000,
+        },
+        {"model": "gpt-4o", "messages": [*asked, parts]},
+    ]
+    (project.root / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    replay("import", "log.jsonl")
+    cut, whole = map(json.loads, replay("traffic", "--each", "--json").stdout.splitlines())
+    assert (cut["at"][:10], cut["signals"]) == ("2020-09-13", ["truncated"])
+    assert (whole["dialect"], whole["signals"]) == ("openai-chat", [])

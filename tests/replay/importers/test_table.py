@@ -132,3 +132,9 @@ def test_import_anonymizes_reports_bad_rows_and_repeats_nothing(project, replay)
         ((case,),) = (suite.cases for suite in load_suites(project))
         assert "olmedo" not in case.path.read_text()
         assert "label" in [check.grader for check in case.checks]
+
+
+@pytest.mark.parametrize("others", [["key", "result"], ["type", "trace_id"], ["body", "error"]])
+def test_a_table_is_no_log_for_the_names_of_its_other_columns(tmp_path, others):
+    path = save(tmp_path / "cases.csv", [["input", *others], ["Hola", "a", "b"]])
+    assert [row.input for row in read(path).rows] == ["Hola"]
