@@ -1,5 +1,6 @@
 """`replay forget`."""
 
+import re
 import sys
 import time
 
@@ -11,6 +12,7 @@ from relevo_proxy.errors import UserError
 # A value in so much of the traffic is more likely a word of the prompt than a person.
 _MANY_CONVERSATIONS = 50
 _LARGE_SHARE = 0.2
+_ONE_WORD = re.compile(r"(?:[^\W\d_]|['’-])+\.?,?")
 
 
 @click.command()
@@ -34,7 +36,7 @@ def command(values: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     from relevo.project import Project
     from relevo.reports.wording import counted, percent, printable
 
-    if sum(value.isalpha() for value in values) > 1:
+    if sum(bool(_ONE_WORD.fullmatch(value)) for value in values) > 1:
         raise UserError(
             "That would erase everyone who shares any one of those words. Put a full name in "
             "quotes, or run the command once for each word."
@@ -42,7 +44,7 @@ def command(values: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     project = Project.find()
     with progress("Searching") as update:
         found = find(project, Mentions(values), update)
-    anything = found.mentions or found.cases or found.missed
+    anything = found.mentions or found.cases or found.traces or found.missed
     if found.span:
         first, last = (time.strftime("%Y-%m-%d", time.gmtime(at)) for at in found.span)
         say(
@@ -55,9 +57,15 @@ def command(values: tuple[str, ...], dry_run: bool, yes: bool) -> None:
         say("No recorded exchange mentions that.")
     if found.missed:
         say(f"Found {counted(len(found.missed), 'value')} in the list of missed values.")
-    if found.cases:
-        say(f"{counted(len(found.cases), 'case')} came from them, or mention it:")
-        for path in found.cases:
+    if found.traces:
+        say(f"Found {counted(len(found.traces), 'case')} in past runs or audit labels.")
+    for paths, heading in (
+        (found.cases, "Cases that came from those exchanges, or mention it:"),
+        (found.files, "Other files that mention it, which are yours to edit:"),
+    ):
+        if paths:
+            say(heading)
+        for path in paths:
             shown = path.relative_to(project.root) if path.is_relative_to(project.root) else path
             click.echo(printable(str(shown)))
 
@@ -69,8 +77,12 @@ def command(values: tuple[str, ...], dry_run: bool, yes: bool) -> None:
                 f"That is {percent(found.share)} of all conversations, so nothing was erased. "
                 "Give a more specific value, or add --yes."
             )
+        elif not yes and len(found.traces) > _MANY_CONVERSATIONS + len(found.exchanges):
+            raise UserError(
+                "That is too many cases for one person. Narrow the value, or add --yes."
+            )
         erase(project, found)
-        say("Erased from the stores, the index, the caches and past runs.")
+        say("Erased from the stores, the index, the caches, past runs and audit labels.")
         if found.cases:
             say("The cases above are still there: delete them, and from git's history if need be.")
     if found.problems:

@@ -18,7 +18,10 @@ _SHORTEST = 3
 _PHONE = re.compile(r"\+?[\d ().-]+")
 _NATIONAL_DIGITS = 9
 # Any number of backslashes, because JSON is often nested in a JSON string.
-_ESCAPE = re.compile(r"(?<!\\)\\+(?:u([0-9a-fA-F]{4})|[nrt]|(?=[/\"]))")
+_ESCAPE = re.compile(r"\\(?<!\\\\)\\*+(?:u([0-9a-fA-F]{4})|[nrt]|(?=[/\"]))")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+# What lies between a first name and a surname that are fields of their own.
+_NEXT_FIELD = r'",\s*"\w{0,20}(?:name|apellido)\w{0,10}":\s*"'
 # A short value turns up by chance in base64, and a number among the protocol's own.
 _NOISE = re.compile(r'[a-z0-9+/]{200,}|"(?:\w*(?:tokens|tokencount)|created\w*|seed)": ?\d+')
 
@@ -64,7 +67,7 @@ def _pattern(value: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
         body = words[0]
         for earlier, word in pairwise(words):
             both_numbers = earlier.isdigit() and word.isdigit() and len(digits) < _NATIONAL_DIGITS
-            body += rf"(?:_|[^\w\0]){{{int(both_numbers)},3}}{word}"
+            body += rf"(?:(?:_|[^\w\0]){{{int(both_numbers)},3}}|{_NEXT_FIELD}){word}"
         # Chinese and Japanese put no space between words.
         spaced = words[0][0] < "\u2e80"
         before, after = (r"(?<![^\W_])", r"(?![^\W_])") if spaced else ("", "")
@@ -78,7 +81,10 @@ def _plain(text: str) -> str:
         text = _ESCAPE.sub(_unescaped, text)
     if "%" in text:
         text = unquote(text)
-    return fold(unicodedata.normalize("NFC", text))
+    if not text.isascii():
+        # Folding is slow, and most of a body is ASCII in any language.
+        text = _NOT_ASCII.sub(lambda run: fold(run[0]), unicodedata.normalize("NFC", text))
+    return text.lower()
 
 
 def _unescaped(escape: re.Match[str]) -> str:

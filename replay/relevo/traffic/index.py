@@ -2,6 +2,9 @@
 
 A chunk depends on its own records alone, so segments may come, grow and go in any order. The index
 is only a cache: a file that is damaged, or from another key or version, is built again.
+
+A chunk's key depends on random bytes that only its segment holds. So once a segment has expired,
+not even the private key opens what the index still has of it.
 """
 
 import os
@@ -24,12 +27,13 @@ from relevo.project import Project
 from relevo.traffic.chunks import Chunk, extended, priced
 from relevo.traffic.rows import ROW, digest
 from relevo_proxy.keys import Key
-from relevo_proxy.store import Segment, Store
+from relevo_proxy.store import Segment, Store, files
+from relevo_proxy.store.tree import Damaged
 
 FORMAT = 1
 CHUNK_RECORDS = 2**14
-# Below this, starting processes costs more than it saves.
 _RECORDS_FOR_A_POOL = 20_000
+RECORDS_WORTH_A_BAR = 5000
 _NONCE = 12
 
 Progress = Callable[[int, int], None]
@@ -49,19 +53,22 @@ class Index:
         with self._locked():
             chunks: dict[Path, Chunk] = {}
             stale: list[tuple[Segment, Chunk]] = []
+            ciphers: dict[str, AESGCM] = {}
             for segment in store.segments():
+                cipher = ciphers[segment.name] = self._cipher(segment)
                 for start in range(0, segment.length, CHUNK_RECORDS):
                     blank = Chunk(segment=segment.name, start=start, end=start)
-                    chunk = chunks[self._path(blank)] = self._load(blank, _end(segment, blank))
+                    chunk = self._load(blank, _end(segment, blank), cipher)
+                    chunks[self._path(blank)] = chunk
                     if chunk.end < _end(segment, chunk) or chunk.prices != self._prices:
                         stale.append((segment, chunk))
             self._remove_all_but(list(chunks))
             done, total = 0, sum(_end(segment, chunk) - chunk.end for segment, chunk in stale)
             for (_, old), new in zip(stale, self._refreshed(store, stale, total), strict=True):
                 chunks[self._path(new)] = new
-                self._save(new)
+                self._save(new, ciphers[new.segment])
                 done += new.end - old.end
-                if progress and total >= _RECORDS_FOR_A_POOL // 4:
+                if progress and total >= RECORDS_WORTH_A_BAR:
                     progress(done, total)
             return list(chunks.values())
 
@@ -81,8 +88,7 @@ class Index:
         self, store: Store, stale: Sequence[tuple[Segment, Chunk]], records: int
     ) -> Iterator[Chunk]:
         prices = Prices(self._project.config.prices, self._project.providers)
-        cores = min(os.cpu_count() or 1, len(stale), 8)
-        if records < _RECORDS_FOR_A_POOL or cores == 1:
+        if (cores := cores_for(records, len(stale))) <= 1:
             yield from (_refresh(store, prices, self._prices, *job) for job in stale)
             return
         work = partial(_refresh_apart, self._project, self._key, self._prices)
@@ -96,24 +102,30 @@ class Index:
     def _path(self, chunk: Chunk) -> Path:
         return self._folder / f"{chunk.segment}.{chunk.start}.chunk"
 
-    def _load(self, blank: Chunk, end: int) -> Chunk:
+    def _load(self, blank: Chunk, end: int, cipher: AESGCM) -> Chunk:
         path = self._path(blank)
         try:
             sealed = memoryview(path.read_bytes())
-            data = self._cipher().decrypt(sealed[:_NONCE], sealed[_NONCE:], self._context(path))
+            data = cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], self._context(path))
         except (FileNotFoundError, InvalidTag, ValueError):
             return blank
         chunk = msgspec.msgpack.decode(data, type=Chunk)
         # A damaged segment may have been restored since, or replaced by a shorter copy.
         return chunk if chunk.whole and chunk.end <= end else blank
 
-    def _save(self, chunk: Chunk) -> None:
+    def _save(self, chunk: Chunk, cipher: AESGCM) -> None:
         path, nonce = self._path(chunk), os.urandom(_NONCE)
         data = msgspec.msgpack.encode(chunk)
-        write_atomic(path, nonce + self._cipher().encrypt(nonce, data, self._context(path)))
+        write_atomic(path, nonce + cipher.encrypt(nonce, data, self._context(path)))
 
-    def _cipher(self) -> AESGCM:
-        return AESGCM(self._key.derive("traffic index"))
+    def _cipher(self, segment: Segment) -> AESGCM:
+        try:
+            with files.locked(segment.path):
+                secret = files.outline(segment.path)[0].sealed_key
+        except (OSError, Damaged):
+            # Such a segment is indexed afresh each time.
+            secret = os.urandom(32)
+        return AESGCM(self._key.derive(f"traffic index {secret.hex()}"))
 
     def _context(self, path: Path) -> bytes:
         return self._layout + path.name.encode()
@@ -122,6 +134,11 @@ class Index:
         for path in set(self._folder.iterdir()).difference(kept):
             if path.is_file():
                 path.unlink()
+
+
+def cores_for(records: int, jobs: int) -> int:
+    """For a few records, starting processes costs more than it saves."""
+    return 1 if records < _RECORDS_FOR_A_POOL else min(os.cpu_count() or 1, jobs, 8)
 
 
 def _end(segment: Segment, chunk: Chunk) -> int:

@@ -17,6 +17,11 @@ _HEAD, _TAIL = 12_000, 2_000
 # A word with a digit or an @ in it, or one with a capital that does not open a sentence.
 # It starts with one class of characters, which lets the search skip the rest quickly.
 _DETAIL = re.compile(r"[0-9@A-ZÀ-Þ](?:(?<=[0-9@])(?:\S*\w)?|(?<=[^\s.!?#*-] .)[\w'-]*)")
+# Spanish writes these without the capital that gives away an English date.
+_SPANISH_DATE = re.compile(
+    r"\b(?:lunes|martes|mi[eé]rcoles|jueves|viernes|s[aá]bado|domingo|enero|febrero|marzo|abril|"
+    r"mayo|ju[nl]io|agosto|sep?tiembre|octubre|noviembre|diciembre)\b"
+)
 _START_OF_ID = ascii_letters + "_.+-#"
 _DETAILS = re.compile(rf"{GAP}(?:[ ,]+(?:(?:de|del|la|van|von) )*{GAP})+")
 _LEAD = re.compile(r"\s*([^:\n.?]{1,200})[:\n.]\s*\S")
@@ -35,7 +40,10 @@ _DATA_CUE = re.compile(
     r"""[ \w]{0,30}["']?[:>=\n][^.]{0,40}\Z""",
     re.IGNORECASE,
 )
-_DELIMITER = re.compile(r"""[:>="'`]\s*\Z""")
+# Where pasted material starts: after a mark, or below a line that announces it.
+_DELIMITER = re.compile(
+    r"""[:>="'`]\s*\Z|(?:context|document|following|below|siguiente|continuación).{0,100}\n.{0,20}\Z"""
+)
 _WORD = re.compile(r"\w+")
 
 
@@ -86,7 +94,8 @@ def _skeleton(text: str) -> str:
 @lru_cache(4096)
 def _line_skeleton(line: str) -> str:
     *pieces, last = _DETAIL.split(" ".join(line.split()))
-    return _DETAILS.sub(GAP, GAP.join([*(piece.rstrip(_START_OF_ID) for piece in pieces), last]))
+    line = GAP.join([*(piece.rstrip(_START_OF_ID) for piece in pieces), last])
+    return _DETAILS.sub(GAP, _SPANISH_DATE.sub(GAP, line) if f"{GAP} de " in line else line)
 
 
 class Variant:
@@ -123,7 +132,9 @@ def same_template(a: Variant, b: Variant) -> bool:
                 return False
             if max(map(len, gaps)) <= 3:
                 edits += 1
-            elif recurring or not (max(map(len, texts)) >= _SOLID or _DELIMITER.search(before)):
+            elif recurring or not (
+                max(map(len, texts)) >= _SOLID or _DELIMITER.search(before[-130:])
+            ):
                 return False
         at_a, at_b, before = i + length, j + length, text
     return edits * (10 if recurring else 6) <= shared

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import IntEnum, IntFlag
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -137,13 +138,11 @@ def decoded(exchange: Exchange) -> tuple[Request, Reply]:
 
 def describe(exchange: Exchange) -> tuple[Route, tuple[float, ...]]:
     """The exchange's route, and its row from `header` on."""
-    dialect = dialects.dialect_of(exchange.path)
     header = digest(exchange.conversation) if exchange.conversation else 0
     try:
         request, reply = decoded(exchange)
     except dialects.DecodeError:
-        blank = (header, 0, 0, Error.unreadable, 0, 0, 0, 0, *_usage(None), 0, 0, 0, 0, *Thread())
-        return Route(exchange.provider, dialect), blank
+        return _unreadable(exchange, header)
 
     error = _error(exchange, reply)
     found = 0 if error else sum(signals.BITS[name] for name in signals.in_answer(request, reply))
@@ -160,8 +159,7 @@ def describe(exchange: Exchange) -> tuple[Route, tuple[float, ...]]:
         flags |= Flag.estimated.value
         guess = dialects.estimate_tokens
         usage = Usage(Tokens(input=guess(request), output=guess(reply)))
-    tier = (usage.service_tier, usage.speed) if usage else ()
-    return Route(exchange.provider, dialect, request.model, reply.model, *tier), (
+    return _route(exchange, request.model, reply), (
         header,
         digest(reply.id) if reply.id else 0,
         xxh3_64_intdigest(exchange.request, digest(exchange.provider + exchange.path, header)),
@@ -174,6 +172,22 @@ def describe(exchange: Exchange) -> tuple[Route, tuple[float, ...]]:
         *_prompt(prompt_of(request)),
         *thread,
     )
+
+
+def _unreadable(exchange: Exchange, header: int) -> tuple[Route, tuple[float, ...]]:
+    """A request that does not fit its dialect was still paid for, or rejected."""
+    reply, model = dialects.read_reply(exchange), None
+    with suppress(dialects.DecodeError):
+        model = dialects.read_request(exchange).model
+    error = (_error(exchange, reply) if model else None) or Error.unreadable
+    flags = Flag.usage.value if reply.usage else 0
+    row = (header, 0, 0, error, flags, 0, 0, 0, *_usage(reply.usage), 0, 0, 0, 0, *Thread())
+    return _route(exchange, model, reply), row
+
+
+def _route(exchange: Exchange, model: str | None, reply: Reply) -> Route:
+    tier = (reply.usage.service_tier, reply.usage.speed) if reply.usage else ()
+    return Route(exchange.provider, dialects.dialect_of(exchange.path), model, reply.model, *tier)
 
 
 def _error(exchange: Exchange, reply: Reply) -> Error:

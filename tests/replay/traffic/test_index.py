@@ -103,3 +103,24 @@ def test_an_empty_or_foreign_store_says_what_to_do(project, monkeypatch):
     monkeypatch.setenv("RELEVO_KEY", Key.generate().export())
     with pytest.raises(UserError, match="another key"):
         ids(project)
+
+
+def test_a_chunk_opens_only_beside_its_own_segment(project):
+    store(project, [Calls("expired").chat("a")])
+    ids(project)
+    [expired] = project.stores[0].glob("*.mdb")
+    expired.unlink()
+    store(project, [Calls("impostor").chat("b")])
+    next(project.stores[0].glob("*.mdb")).rename(expired)
+    assert ids(project) == ["impostor0"]
+
+
+def test_a_request_of_an_odd_shape_keeps_its_model_and_spend(project, replay):
+    made = Calls()
+    made.chat("a", body={"stop": {"odd": True}})
+    made.raw("/v1/messages", {"model": "claude-x", "messages": 3}, {"error": "no"}, status=400)
+    store(project, made.made)
+    paid, refused = map(json.loads, replay("traffic", "--each", "--json").stdout.splitlines())
+    assert (paid["model"], paid["tokens"]["input"]) == ("gpt-4o-mini", 100)
+    assert (paid["error"], paid["cost_usd"] > 0) == ("unreadable", True)
+    assert (refused["model"], refused["error"]) == ("claude-x", "rejected")

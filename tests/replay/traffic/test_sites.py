@@ -78,3 +78,20 @@ def test_only_a_site_with_a_few_short_answers_has_labels(project):
     store(project, made.made)
     with open_traffic(project) as traffic:
         assert [traffic.labels(site.id) for site in traffic.sites] == [("billing", "other"), (), ()]
+
+
+def test_a_spanish_date_and_unlabelled_context_are_slots(project):
+    made = Calls()
+    dated = [
+        made.chat(f"Hola {n}", system=f"Eres el asistente. Hoy es {day} 3 de {month} de 2027.")
+        for day, month in (("lunes", "enero"), ("jueves", "mayo"))
+        for n in range(3)
+    ]
+    lead = "Use the following pieces of context to answer. If you do not know, say so.\n\n"
+    passages = [
+        "parcels leave the warehouse every morning and reach most towns in two days",
+        "a gift card never expires but it cannot be exchanged for cash in any shop",
+    ]
+    retrieved = [made.chat("When?", system=lead + passage) for passage in passages]
+    store(project, made.made)
+    assert partition(sites_of(project)) == grouped(dated, retrieved)
