@@ -1,6 +1,7 @@
 """The `replay` command. A command's module is imported only when it runs, so help is instant."""
 
 import importlib
+import io
 import sys
 from typing import TYPE_CHECKING
 
@@ -76,6 +77,10 @@ class _Replay(click.Group):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
+        # Under PYTHONUNBUFFERED, a write that a terminal takes only in part loses the rest.
+        if isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
+            buffered = io.BufferedWriter(io.FileIO(raw.fileno(), "w", closefd=False))
+            sys.stdout = io.TextIOWrapper(buffered, sys.stdout.encoding, line_buffering=True)
         try:
             return super().invoke(ctx)
         except UserError as error:
