@@ -21,6 +21,7 @@ _KINDS = {
     "bool": "true or false",
     "null": "nothing",
 }
+_FIXES = {"text": "Put quotes around it.", "a number": "Write 5% as 0.05, with a point."}
 # What other tools call our keys.
 _OTHER_NAMES = {
     "assert": "expect",
@@ -46,8 +47,15 @@ class Document:
 
     def read(self, kind: type[T]) -> T:
         value = {} if self.value is None else self.value
+        if isinstance(value, list):
+            raise self.error(
+                (), "this is a list. Give each case its own file of `key: value` lines."
+            )
         if not isinstance(value, dict):
             raise self.error((), "this file must hold `key: value` lines. See docs/cases.md.")
+        # A key whose lines are all commented out is as good as absent.
+        fields = getattr(kind, "__struct_fields__", ())
+        value = {key: item for key, item in value.items() if item is not None or key not in fields}
         if "format" in value:
             require_known_format(value["format"], self.source)
         try:
@@ -92,7 +100,7 @@ def _explain(value: Any, kind: type, error: msgspec.ValidationError) -> tuple[Wh
         )
     if mismatch := re.fullmatch(r"Expected `([\w |]+)`, got `(\w+)`", problem):
         wanted = [_KINDS.get(word, word) for word in mismatch[1].split(" | ") if word != "null"]
-        fix = "Put quotes around it." if "text" in wanted else "See docs/cases.md."
+        fix = next((_FIXES[kind] for kind in wanted if kind in _FIXES), "See docs/cases.md.")
         got = _KINDS.get(mismatch[2], mismatch[2])
         return where, f"{subject} must be {' or '.join(wanted)}, not {got}. {fix}"
     return where, f"{subject}: {problem.replace('`float`', 'a number')}. See docs/cases.md."

@@ -45,6 +45,9 @@ def accept(project: Project, case_ids: Iterable[str]) -> None:
                 waiting -= used
             _move(path, folder / CASES / path.name)
         promote_labels(folder, {path.stem for path in paths})
+        for inner in sorted(new.rglob("*/"), reverse=True):
+            if inner.is_dir() and not any(inner.iterdir()):
+                inner.rmdir()
 
 
 def drop(project: Project, case_id: str) -> None:

@@ -28,9 +28,14 @@ from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.errors import UserError
 
 _SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
+# Notepad adds .txt unseen.
+_MISNAMED = re.compile(r"\.ya?ml(\.txt)?\Z", re.IGNORECASE)
+_HAS_INPUT = re.compile(rb"^(?:\xef\xbb\xbf)?input:", re.MULTILINE)
+_PROMPT_PATH = re.compile(r"[\w./\\-]+\.(?:md|txt|j2|jinja2?|prompt)")
 _LONGEST_LABEL_WORDS = 4
 _WRITTEN = Source(origin="written")
 _NUMERIC = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "seed"}
+_RATES = ("pass_rate", "f1", "flagged")
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
@@ -103,6 +108,10 @@ def case_path(project: Project, case_id: str) -> Path:
 
 def case_paths(project: Project, folder: Path) -> list[Path]:
     """A suite's case files, in the order of their names."""
+    for path in folder.glob("*.y*ml"):
+        stray = path.name != SUITE_FILE and path.is_file() and is_readable(project, path)
+        if stray and _HAS_INPUT.search(read_bytes(path)):
+            raise UserError(f"{path} would not run. Move it into {folder / CASES}.")
     found: dict[str, Path] = {}
     for part in (folder / CASES, folder / NEW):
         if not part.is_dir():
@@ -118,6 +127,8 @@ def case_paths(project: Project, folder: Path) -> list[Path]:
             if dot + suffix in _SUFFIXES and entry.is_file():
                 if found.setdefault(name, path) is not path:
                     raise UserError(f"{found[name]} and {path} share a name. Rename or remove one.")
+            elif _MISNAMED.search(entry.name) and entry.is_file():
+                raise UserError(f"{path} would not run. End its name with .yaml.")
             elif part.name == CASES and entry.is_dir() and any(path.rglob("*.y*ml")):
                 raise UserError(
                     f"Cases in {path} would not run. Move them up into {part}, and group them "
@@ -153,6 +164,10 @@ class SuiteReader:
                 raise document.error(("thresholds", index), "a threshold needs `min` or `max`.")
             if threshold.metric in ("mean", "flagged") and not threshold.grader:
                 raise document.error(("thresholds", index), "name the check, with `grader`.")
+            if threshold.metric in _RATES and max(threshold.min or 0, threshold.max or 0) > 1:
+                raise document.error(
+                    ("thresholds", index), "a rate is at most 1. Write 85% as 0.85."
+                )
         self._parsed: dict[bytes, Check] = {}
         self._checks = self.read_checks(document, settings.expect)
         self.shared = SharedFiles(project, self.folder, settings.app_prompts, revision)
@@ -277,12 +292,12 @@ class SuiteReader:
         else:
             messages = stored.input
             for index, message in enumerate(messages):
-                if message.get("role") not in _ROLES or not (
-                    message.get("content") or message.get("tool_calls")
-                ):
+                content = message.get("content")
+                said = content and isinstance(content, str | list)
+                if message.get("role") not in _ROLES or not (said or message.get("tool_calls")):
                     raise document.error(
                         ("input", index),
-                        "a message needs `role` (user or assistant) and `content`.",
+                        "a message needs `role` (user or assistant), and text as `content`.",
                     )
         own = stored.system is not None
         system = self._read_system(document, stored.system) if own else self._system
@@ -292,6 +307,9 @@ class SuiteReader:
         return WireRequest(dialect="openai-chat", model="", body=body)
 
     def _read_system(self, document: Document, system: str | FromFile | None) -> str | None:
+        if isinstance(system, str) and _PROMPT_PATH.fullmatch(system):
+            problem = f"the prompt would be this path. Write `system: {{file: {system}}}`."
+            raise document.error(("system",), problem)
         if not isinstance(system, FromFile):
             return system
         try:

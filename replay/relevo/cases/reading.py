@@ -39,9 +39,17 @@ _TEXT_CHECKS = frozenset(
     | {"regex", "not_regex", "must", "reference", "name"}
 )
 _WORDS = {"true": True, "false": False, "null": None, "": None}
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_NUMBER_STARTS = frozenset("-0123456789")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_NUMBER_STARTS = frozenset("-.0123456789")
+CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
 _TOO_DEEP = f"nesting is over the limit of {MAX_DEPTH} levels. Flatten it."
+# The likely cause, when a file that holds one of these does not parse.
+_SLIPS = {
+    b":\xc2\xa0": "a no-break space follows ':'. Retype it.",
+    rb"^```": "this is a Markdown fence. Remove the lines that start with ```.",
+    rb"^\t": "this line is indented with a tab. Indent with spaces.",
+    rb"^[a-z_]+:[^\s/]": "a space must follow ':'. Add it.",
+}
 _AS_TYPED = "as typed"
 _NO_KEY, _MERGE = object(), object()
 
@@ -66,15 +74,21 @@ def parse(data: bytes, source: object, section: str | None = None) -> Any:
     except yaml.MarkedYAMLError as error:
         if "nesting" in (error.problem or ""):  # libyaml looks ahead, and has a limit of its own.
             raise UserError(f"{source}: {_TOO_DEEP}") from None
-        if (odd := data.find(":\N{NO-BREAK SPACE}".encode())) >= 0:
-            line = data.count(b"\n", 0, odd) + 1
-            raise UserError(f"{source}:{line}: a no-break space follows ':'. Retype it.") from None
+        for pattern, problem in _SLIPS.items():
+            if slip := re.search(pattern, data, re.MULTILINE):
+                line = data.count(b"\n", 0, slip.start()) + 1
+                raise UserError(f"{source}:{line}: {problem}") from None
         mark = error.problem_mark
         if error.context_mark and "key" not in (error.problem or ""):
             mark = error.context_mark
+        fix = (
+            "Put single quotes around text that holds a backslash."
+            if "escape" in (error.problem or "")
+            else "Line up the keys, and put quotes around text that holds ': ' or starts with a "
+            "symbol."
+        )
         raise UserError(
-            f"{source}:{mark.line + 1 if mark else 1}: this is not YAML ({error.problem}). Indent "
-            "with spaces, and put quotes around text that holds ': ' or starts with a symbol."
+            f"{source}:{mark.line + 1 if mark else 1}: this is not YAML ({error.problem}). {fix}"
         ) from None
     except (yaml.YAMLError, UnicodeDecodeError):
         raise UserError(
@@ -103,6 +117,8 @@ def _build(data: bytes, source: object, only_section: str | None) -> Any:
                 elif not event.style and (key is not _NO_KEY or type(parent) is list):
                     if lines:
                         _refuse_cut_text(event, lines)
+                    if section in ("expect", "expected"):
+                        _refuse_curly_quotes(value)
                     owner = above[-1][1] if key is _NO_KEY and above else key
                     value = _typed(
                         value,
@@ -186,6 +202,15 @@ def _typed(text: str, section: str) -> Any:
 def _refuse_tag(tag: str) -> None:
     if tag != "tag:yaml.org,2002:str":
         raise _Refused("tags are not read. Put quotes around text that starts with '!'.")
+
+
+def _refuse_curly_quotes(text: str) -> None:
+    """`not_contains: “SEUR”` would look for the quotes too, and so always pass."""
+    if len(text) > 1 and text[0] in CURLY_QUOTES and text[-1] in CURLY_QUOTES:
+        raise _Refused(
+            "curly quotes count as part of the text. Retype them as straight ones, or put "
+            "straight ones around them if you mean them."
+        )
 
 
 def _refuse_cut_text(event: Any, lines: list[str]) -> None:

@@ -7,12 +7,14 @@ chat, on one escaped line. Here such text stays a block, and no line is ever fol
 import re
 from typing import Any
 
+from relevo.cases.reading import CURLY_QUOTES
+
 # Characters that YAML forbids, or takes for line breaks and would lose from a block.
 _SPECIAL = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff"
 _NEEDS_ESCAPE = re.compile(f'[{_SPECIAL}\n\t"\\\\]')
 _NOT_FOR_BLOCKS = re.compile(f"[{_SPECIAL}]|\\A\\s")
 _NOT_PLAIN = re.compile(
-    f"[{_SPECIAL}\n\t]"
+    f"[{_SPECIAL}\n\t]|\\A[{CURLY_QUOTES}]"
     r"""|: | #|[:\s]\Z|\A[-?:,\[\]{}#&*!|>'"%@`\s.+~=<]|\A\Z"""
     # What a YAML 1.1 or 1.2 reader would take for a number, a date, a boolean or null.
     r"|\A(?:[0-9][-+0-9_:.,eETtZ ]*|0[xob]\w+|(?i:y|n|yes|no|on|off|true|false|null))\Z"

@@ -113,7 +113,18 @@ def test_files_saved_on_windows_read_the_same(shop, encoding):
         ("cases/a.yaml", "input: a\nslots:\n  a: b\n  c: [d]", "a.yaml:4: `slots.c` must be text"),
         ("cases/a.yaml", "input: {a: 1}", "a.yaml:1: `input` must be text or a list"),
         ("cases/a.yaml", "", "a.yaml:1: a case needs `input`"),
-        ("cases/a.yaml", "- input: a", "a.yaml:1: this file must hold"),
+        ("cases/a.yaml", "- input: a", "a.yaml:1: .*each case its own file"),
+        ("cases/a.yaml", "input:a\ncategory: b", ":1: a space must follow"),
+        ("cases/a.yaml", "```yaml\ninput: a\n```", ":1: this is a Markdown fence"),
+        ("cases/a.yaml", "input: a\nexpect:\n\t- finishes", ":3: .*with a tab"),
+        ("cases/a.yaml", 'input: a\nexpect:\n- regex: "\\d"', ":3: .*single quotes"),
+        ("cases/a.yaml", "input: a\nexpect:\n- not_contains: “SEUR”", ":3: curly quotes"),
+        ("cases/a.yaml", "input:\n- role: user\n  content: {a: b}", ":2: .*text as `content`"),
+        ("cases/a.yaml.txt", "input: a", "End its name with .yaml"),
+        ("a.yaml", "input: a", "Move it into .*cases"),
+        ("suite.yaml", "system: prompts/a.md", ":1: .*{file: prompts/a.md}"),
+        ("suite.yaml", "margin: 5%", ":1: .*as 0.05"),
+        ("suite.yaml", "thresholds:\n- {metric: pass_rate, min: 85}", ":2: .*as 0.85"),
         ("cases/a.yaml", "format: 2\nnew_key: 1", "Update Relevo"),
         ("cases/a.yaml", SHARING % "absent.md", "a.yaml:8: absent.md is in neither"),
         ("cases/old/a.yaml", "input: a", "would not run"),
@@ -134,6 +145,15 @@ def test_mistakes_get_a_file_a_line_and_a_fix(project, name, text, message):
     write(project, name, text)
     with pytest.raises(UserError, match=message):
         load_suites(project)
+
+
+def test_keys_left_empty_are_absent_and_a_number_may_start_with_its_point(project):
+    write(project, "suite.yaml", "thresholds:\n#  - later\nmargin:\nparameters: {top_p: .5}")
+    write(project, "cases/a.yaml", "input: a\nslots:\nexpect:\n- contains: '“b”'")
+    (suite,) = load_suites(project)
+    assert (suite.margin, suite.thresholds) == (0.05, ())
+    assert suite.cases[0].request.body["top_p"] == 0.5
+    assert suite.cases[0].checks[0].spec.contains == "“b”"
 
 
 def test_a_category_is_one_in_any_letter_case(project):
