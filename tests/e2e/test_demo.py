@@ -26,6 +26,8 @@ def check_demo(done, replay, monkeypatch):
     assert abs(candidate["delta"]["pass_rate"]["value"]) < 0.05
     assert (changes["returns"], changes["order_status"]) == (-1, pytest.approx(0.8))
     assert "returns" in done.stdout
+    assert "Give your app:\nexport " in done.stderr
+    assert "of substance" not in done.stderr
 
     # Hashes and measured times hold every short run of digits sooner or later.
     requests = json.dumps(
@@ -62,6 +64,16 @@ def test_the_full_demo(tmp_path, replay, monkeypatch):
     done = replay("demo")
     assert "cosine" in done.stdout
     check_demo(done, replay, monkeypatch)
+
+
+def test_downloads_are_named_first_and_a_failed_one_leaves_nothing(tmp_path, replay, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "models"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    notice, _, error = replay("demo", status=2).stderr.partition("Error")
+    assert notice.count(" GB)") == 3
+    assert "--quick" in error
+    assert not Path("relevo-demo").exists()
 
 
 def test_a_folder_in_use_is_left_alone(project, replay):

@@ -31,31 +31,16 @@ def command(folder: Path | None, quick: bool, serve: bool) -> None:
     import asyncio
 
     from relevo.demo import tour
+    from relevo.downloads import DETECTORS, EMBEDDER, fetch
     from relevo.project import Project
 
     if serve:
         asyncio.run(tour.serve(Project.find(folder)))
         return
     say(_INTRODUCTION)
-    say(_QUICK if quick else _downloads())
-    asyncio.run(tour.tour(tour.fresh_folder(folder), quick))
-
-
-def _downloads() -> str:
-    from huggingface_hub import try_to_load_from_cache
-
-    from relevo.privacy.models import MODELS
-    from relevo_graders.embedder import DEFAULT_MODEL
-
-    models = [(m.repository, m.revision, m.size) for m in MODELS] + [
-        (DEFAULT_MODEL, None, "0.5 GB")
-    ]
-    missing = [
-        f"  {name} ({size})"
-        for name, revision, size in models
-        if not try_to_load_from_cache(name, "model.safetensors", revision=revision)
-    ]
-    if not missing:
-        return "The three local models that it uses are downloaded already."
-    heading = "It will download these from huggingface.co, once (--quick needs none of them):"
-    return "\n".join([heading, *missing])
+    folder = tour.free_folder(folder)
+    if quick:
+        say(_QUICK)
+    else:
+        fetch([*DETECTORS, EMBEDDER], "`replay demo --quick` needs none.")
+    asyncio.run(tour.tour(folder, quick))

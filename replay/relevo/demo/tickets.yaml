@@ -8,7 +8,6 @@
     - {order_id: "48213", status: shipped, carrier: SEUR, arrives: martes, items: {abrigo: 89.9}}
   expect:
     - contains: ["{0}", martes]
-    - not_contains: SEUR
 
 - category: order_status
   text: "Hi, my name is Daniel Okoye. Order 51877 still hasn't arrived. When should I expect it?"
@@ -17,7 +16,6 @@
     - {order_id: "51877", status: shipped, carrier: DHL, arrives: Friday, items: {jeans: 45}}
   expect:
     - contains: ["{0}", Friday]
-    - not_contains: DHL
 
 - category: order_status
   text: "buenas, el pedido 50362 no ha llegado todavia, cuando llega? mi movil es 612 480 931"
@@ -26,7 +24,6 @@
     - {order_id: "50362", status: shipped, carrier: SEUR, arrives: jueves, items: {sudadera: 39.5}}
   expect:
     - contains: ["{0}", jueves]
-    - not_contains: SEUR
 
 - category: order_status
   text: "Where is order 47150? You can reach me at priya.raman@mailbox.test. Thanks, Priya Raman"
@@ -35,7 +32,6 @@
     - {order_id: "47150", status: shipped, carrier: DHL, arrives: Monday, items: {scarf: 19.9}}
   expect:
     - contains: ["{0}", Monday]
-    - not_contains: DHL
 
 - category: order_status
   text: "¿Cuándo llega el pedido 52904? Va a Calle del Almendro 27, 28005 Madrid, y no siempre hay alguien en casa."
@@ -44,7 +40,6 @@
     - {order_id: "52904", status: shipped, carrier: MRW, arrives: miércoles, items: {vestido: 59}}
   expect:
     - contains: ["{0}", miércoles]
-    - not_contains: MRW
 
 - category: order_status
   text: "any news on order 49538? its a birthday present and i need to know when it will arrive"
@@ -53,7 +48,6 @@
     - {order_id: "49538", status: packing, arrives: Saturday, items: {jacket: 120}}
   expect:
     - contains: ["{0}", Saturday]
-    - not_contains: SEUR
 
 - category: order_status
   text: "Me llamo Nuria Casals y quisiera saber dónde está el pedido 53716, por favor."
@@ -62,7 +56,6 @@
     - {order_id: "53716", status: shipped, carrier: MRW, arrives: viernes, items: {falda: 32}}
   expect:
     - contains: ["{0}", viernes]
-    - not_contains: MRW
 
 - category: order_status
   text: "The tracking page for order 46029 has not changed in days. Where is my parcel? Call me on +44 7700 900418."
@@ -71,7 +64,6 @@
     - {order_id: "46029", status: shipped, carrier: DHL, arrives: Thursday, items: {boots: 99}}
   expect:
     - contains: ["{0}", Thursday]
-    - not_contains: DHL
 
 - category: order_status
   text: "Pagué el pedido 54481 ayer con la tarjeta terminada en 7302. ¿Cuándo llega?"
@@ -80,7 +72,6 @@
     - {order_id: "54481", status: packing, arrives: lunes, items: {camisa: 29.9}}
   expect:
     - contains: ["{0}", lunes]
-    - not_contains: SEUR
 
 - category: order_status
   text: "Could you tell me when order 45692 will arrive at 18 Birchwood Avenue, Leeds LS8 2PT?"
@@ -89,7 +80,6 @@
     - {order_id: "45692", status: shipped, carrier: DHL, arrives: Tuesday, items: {cardigan: 49}}
   expect:
     - contains: ["{0}", Tuesday]
-    - not_contains: DHL
 
 - category: returns
   text: "Hola, ¿cuánto tiempo tengo para devolver el pedido 41875? Gracias, Carmen Villalba"
@@ -341,4 +331,3 @@
     - {order_id: "92746", status: shipped, carrier: DHL, arrives: Friday, items: {suit: 210}}
   expect:
     - contains: ["{0}", sorry]
-    - not_contains: DHL

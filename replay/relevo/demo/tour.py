@@ -13,43 +13,52 @@ import aiohttp
 import click
 
 from relevo.cases import edit, load_suites
-from relevo.cases.loader import stored_cases
+from relevo.cases.formats import SUITE_FILE
+from relevo.cases.schema import SUITE_SCHEMA, modeline
 from relevo.cases.writing import dump
 from relevo.cli.console import say
 from relevo.demo import replies, shop, stand_ins
+from relevo.files import write_atomic
 from relevo.project import CONFIG_NAME, Project
 from relevo_proxy.dialects import decode_request
 from relevo_proxy.errors import UserError
 
 SUITE = "support"
+_SETTINGS = f"""\
+{modeline(f"../{SUITE_SCHEMA}")}\
+# What the shop expects of every reply. Each case adds what its own ticket needs.
+expect:
+  - not_contains: [SEUR, DHL, MRW]   # the policy: never name the carrier
+"""
 _REPLAY = (sys.executable, "-m", "relevo")
 
 
-def fresh_folder(wanted: Path | None) -> Path:
+def free_folder(wanted: Path | None) -> Path:
     """An earlier demo's folder may hold the user's edits, so it is never reused."""
     if wanted is None:
         names = (Path(f"relevo-demo-{n}" if n > 1 else "relevo-demo") for n in count(1))
         wanted = next(name for name in names if not name.exists())
     elif wanted.exists() and any(wanted.iterdir()):
         raise UserError(f"{wanted} is not empty. Name a new folder for the demo.")
-    wanted.mkdir(parents=True, exist_ok=True)
     return wanted
 
 
 async def tour(folder: Path, quick: bool) -> None:
     async with stand_ins.serving() as port:
-        (folder / CONFIG_NAME).write_text(stand_ins.CONFIG.format(port=port))
+        write_atomic(folder / CONFIG_NAME, stand_ins.CONFIG.format(port=port))
+        write_atomic(folder / "evals" / SUITE / SUITE_FILE, _SETTINGS)
         _step("1/3 The shop answers 40 tickets through the proxy", "record")
         tickets = await _record(folder)
 
         harvest = ["harvest", "--suite", SUITE, "--all", "--accept", *["--rules-only"] * quick]
         _step("2/3 The calls become anonymized cases", *harvest)
-        await _run(folder, harvest, quiet=True)
+        await _run(folder, harvest)
         _write_expectations(Project.find(folder), tickets)
 
         against = ["--against", stand_ins.CHEAPER, *["--no-embeddings"] * quick]
         _step("3/3 Both stand-ins answer the cases again", *against)
-        await _run(folder, against)
+        # Status 1 is the verdict `worse`, which is the demo's point.
+        await _run(folder, against, fine=(0, 1))
     say(
         f"\nThe cases, with made-up customers, are in {folder}/evals/{SUITE}/cases. To explore:\n"
         f"  cd {shlex.quote(str(folder))}\n"
@@ -90,11 +99,13 @@ async def _record(folder: Path) -> dict[str, shop.Ticket]:
         origin = re.search(r"http://[\d.:]+", (await proxy.stdout.readline()).decode())
         if origin is None:
             raise click.exceptions.Exit(await proxy.wait())
+        base_url = f"{origin[0]}/{provider}/v1"
+        say(f"export OPENAI_BASE_URL={base_url}")
         async with aiohttp.ClientSession(raise_for_status=True) as session:
 
             async def send(ticket: shop.Ticket) -> tuple[str, shop.Ticket]:
                 async with session.post(
-                    f"{origin[0]}/{provider}/v1/chat/completions",
+                    f"{base_url}/chat/completions",
                     json=shop.request_for(ticket, model),
                     headers={"x-relevo-category": ticket.category},
                 ) as response:
@@ -108,22 +119,18 @@ async def _record(folder: Path) -> dict[str, shop.Ticket]:
         await proxy.communicate()
 
 
-async def _run(folder: Path, arguments: list[str], quiet: bool = False) -> None:
-    process = await asyncio.create_subprocess_exec(
-        *_REPLAY, *arguments, cwd=folder, stdin=DEVNULL, stdout=sys.stderr if quiet else None
-    )
-    # Status 1 is the verdict `worse`, which is the demo's point.
-    if await process.wait() not in (0, 1):
-        raise click.exceptions.Exit(process.returncode or 2)
+async def _run(folder: Path, arguments: list[str], fine: tuple[int, ...] = (0,)) -> None:
+    process = await asyncio.create_subprocess_exec(*_REPLAY, *arguments, cwd=folder, stdin=DEVNULL)
+    if (status := await process.wait()) not in fine:
+        raise click.exceptions.Exit(status)
 
 
 def _write_expectations(project: Project, tickets: dict[str, shop.Ticket]) -> None:
     """What a person would do next: add to each case what a right answer must hold."""
     (suite,) = load_suites(project, [SUITE])
-    exchanges = {path: s.source.id for path, s in stored_cases(project, suite.path) if s.source}
     for case in suite.cases:
         orders = replies.looked_up(decode_request(case.request))["orders"]
-        ticket = tickets[exchanges[case.path] or ""]
+        ticket = tickets[case.source_id or ""]
         written = shop.expectations(ticket, [order["order_id"] for order in orders])
         edit.update(project, case.id, expect=dump(written) + edit.read_expect(case))
-    say(f"Added the shop's written expectations to all {len(suite.cases)} cases.")
+    say(f"The shop wrote what each of the {len(suite.cases)} answers must hold, under `expect`.")
