@@ -1,32 +1,40 @@
 """Categories for cases that came with none: their call site's topics, found by embeddings.
 
-Only anonymized text is embedded. A topic is named by words that several conversations use.
+Only anonymized text is embedded. A topic is named by everyday words, or words that several
+conversations use, so that a name which a detector missed does not spread to reports.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Prefix
 
+from relevo_graders.language import language_of
+from relevo_proxy.anonymize.letters import fold
+from relevo_proxy.anonymize.lexicon import is_ordinary
 from relevo_proxy.dialects.neutral import Request
 
 Vectors = NDArray[np.float32]
+Embed = Callable[[Sequence[str]], Vectors]
 
 _FEWEST_TO_SPLIT = 12
+_FEWEST_IN_A_LANGUAGE = 15
 _SMALLEST_TOPIC = 3
 _MOST_TOPICS = 8
 _MOST_FITTED = 1500
-_EXAMPLES_A_CATEGORY = 15
+_EXAMPLES = 15
+_CANDIDATES = 60
+_OTHER = "other"
 # Unrelated sentences split at a silhouette of about 0.05.
 _LEAST_SILHOUETTE = 0.1
 _LEAST_COSINE = 0.5
 _CHARACTERS = 400
 _GREETING = 25
-_STEM = 5
 _NEARLY = 0.9
 # A word that only one conversation uses could be personal.
 _LEAST_USES = 2
@@ -53,44 +61,52 @@ class Talk(NamedTuple):
     category: str | None = None
 
 
-def topic_text(request: Request) -> str:
-    """What a conversation is about, which its opening tells better than a late "yes"."""
+def topic_text(request: Request, surrogates: Mapping[str, Sequence[str]]) -> str:
+    """What a conversation is about, which its opening tells better than a late "yes".
+
+    Made-up values are left out: names group texts by language and manner, not by topic.
+    """
     text = ""
     for message in request.messages:
         if message.role == "user" and len(text) < _GREETING:
             text = f"{text} {message.text}".strip()
+    for value in sorted(chain(*surrogates.values()), key=len, reverse=True):
+        if value in text:
+            text = re.sub(rf" ?(?<!\w){re.escape(value)}(?!\w)", "", text)
     return text
 
 
-def categorize(
-    new: Sequence[Talk],
-    existing: Sequence[Talk],
-    embed: Callable[[Sequence[str]], Vectors],
-    avoid: Collection[str],
-) -> list[str]:
-    """A category for each new talk. `avoid` holds the made-up values, which name nothing."""
-    names = [talk.site for talk in new]
-    unusable = {*_NO_TOPIC.split(), *_WORD.findall(" ".join(avoid).lower())}
+def categorize(new: Sequence[Talk], existing: Sequence[Talk], embed: Embed | None) -> list[str]:
+    """A category for each new talk. Without `embed`, each is named after its site."""
+    names = [""] * len(new)
+    used = {talk.category for talk in existing}
     for site in dict.fromkeys(talk.site for talk in new):
         places = [at for at, talk in enumerate(new) if talk.site == site]
-        examples = defaultdict(list)
+        known = defaultdict[str, list[str]](list)
         for talk in existing:
-            if talk.site == site and talk.category and talk.category != site:
-                examples[talk.category].append(talk.text)
-        if not examples and len(places) < _FEWEST_TO_SPLIT:
-            continue
-        known = {name: texts[:_EXAMPLES_A_CATEGORY] for name, texts in examples.items()}
-        texts = [new[at].text for at in places]
-        for at, name in zip(places, _topics(texts, known, embed, unusable), strict=True):
-            names[at] = name or site
+            if talk.site == site and talk.category:
+                known[talk.category].append(talk.text)
+        stem = site_name(site)
+        own = next((name for name in known if re.fullmatch(rf"{stem}(-\d+)?", name)), None)
+        topics = {n: texts[:_EXAMPLES] for n, texts in known.items() if n not in (own, _OTHER)}
+        found: list[str | None] = [None] * len(places)
+        if embed and (topics or len(places) >= _FEWEST_TO_SPLIT):
+            found = _topics([new[at].text for at in places], topics, embed, stem)
+        free = (name for n in count(1) if (name := f"{stem}-{n}" if n > 1 else stem) not in used)
+        rest = own or (_OTHER if embed and (topics or any(found)) else next(free))
+        used |= {rest, *found}
+        for at, topic in zip(places, found, strict=True):
+            names[at] = topic or rest
     return names
 
 
+def site_name(site: str) -> str:
+    """A site's id without its hash."""
+    return re.sub(r"-[0-9a-f]{4}$", "", site)
+
+
 def _topics(
-    texts: list[str],
-    known: dict[str, list[str]],
-    embed: Callable[[Sequence[str]], Vectors],
-    unusable: Collection[str],
+    texts: list[str], known: dict[str, list[str]], embed: Embed, site: str
 ) -> list[str | None]:
     texts, *examples = _gists([texts, *known.values()])
     vectors = embed(texts)
@@ -100,14 +116,23 @@ def _topics(
         nearness = vectors @ np.array([_centre(embed(group)) for group in examples]).T
         labels = list(known)
         names = [labels[row.argmax()] if row.max() >= _LEAST_COSINE else None for row in nearness]
-    rest = [at for at, name in enumerate(names) if name is None]
+    vectors = _without_language(vectors, texts)
+    rest = np.flatnonzero([name is None for name in names])
     if len(rest) >= _FEWEST_TO_SPLIT and (groups := _clusters(vectors[rest])) is not None:
-        words = [_words(texts[at], unusable) for at in rest]
+        unusable = {*_NO_TOPIC.split(), site}
+        words = [_words(text, unusable) for text in texts]
         for group in np.unique(groups):
-            members = np.flatnonzero(groups == group)
-            name = _name([words[member] for member in members], words)
-            for member in members if len(members) >= _SMALLEST_TOPIC else ():
-                names[rest[member]] = name
+            inside, outside = rest[groups == group], rest[groups != group]
+            if len(inside) >= _SMALLEST_TOPIC and len(outside):
+                direction = _centre(vectors[inside]) - _centre(vectors[outside]) / np.float32(2)
+                here, elsewhere = ([words[at] for at in part] for part in (inside, outside))
+                name = _name(here, elsewhere, direction, embed)
+                # "flight" and "flights" are one topic.
+                name = next(
+                    (n for n in names if n and name in (f"{n}s", n.removesuffix("s"))), name
+                )
+                for at in inside:
+                    names[at] = name
     return names
 
 
@@ -121,6 +146,18 @@ def _gists(groups: list[list[str]]) -> list[list[str]]:
 def _centre(vectors: Vectors) -> Vectors:
     total: Vectors = vectors.sum(axis=0)
     return total / max(float(np.linalg.norm(total)), 1e-9)
+
+
+def _without_language(vectors: Vectors, texts: Sequence[str]) -> Vectors:
+    """Each well-attested language moved to the common centre, so that none becomes a topic."""
+    languages = np.array([language_of(text) or "" for text in texts])
+    moved = vectors.copy()
+    for language, times in Counter(languages.tolist()).items():
+        if language and times >= _FEWEST_IN_A_LANGUAGE:
+            own = languages == language
+            moved[own] += vectors.mean(axis=0) - vectors[own].mean(axis=0)
+    moved /= np.linalg.norm(moved, axis=1, keepdims=True)
+    return moved
 
 
 def _clusters(vectors: Vectors) -> NDArray[np.intp] | None:
@@ -157,25 +194,20 @@ def _words(text: str, unusable: Collection[str]) -> list[str]:
     return [word for word in dict.fromkeys(found) if word not in unusable]
 
 
-def _name(members: list[list[str]], everyone: list[list[str]]) -> str | None:
-    """The one or two words whose share here most exceeds their share elsewhere."""
-    here, overall = (
-        Counter(stem for words in texts for stem in dict.fromkeys(word[:_STEM] for word in words))
-        for texts in (members, everyone)
-    )
-    others = max(len(everyone) - len(members), 1)
-    lead = {
-        stem: count / len(members) - (overall[stem] - count) / others
-        for stem, count in here.items()
-        if count >= _LEAST_USES
-    }
-    best = sorted(lead, key=lambda stem: -lead[stem])[:2]
-    spellings = Counter(word for words in members for word in words).most_common()
-    return (
-        "-".join(
-            next(word for word, _ in spellings if word[:_STEM] == stem)
-            for stem in best
-            if lead[stem] >= max(0.1, lead[best[0]] / 2)
-        )
-        or None
-    )
+def _name(
+    here: list[list[str]], elsewhere: list[list[str]], direction: Vectors, embed: Embed
+) -> str | None:
+    """The word that is most used here alone, and whose meaning is nearest to the topic's.
+
+    Counts alone fail on a small topic in two languages, where hardly a word comes twice.
+    """
+    uses, others = Counter(chain(*here)), Counter(chain(*elsewhere))
+    words = [
+        word
+        for word, times in uses.most_common(_CANDIDATES)
+        if times >= _LEAST_USES or is_ordinary(fold(word))
+    ]
+    if not words:
+        return None
+    lead = np.array([uses[word] / len(here) - others[word] / len(elsewhere) for word in words])
+    return words[int(np.argmax(embed(words) @ direction + lead / 2))]

@@ -1,7 +1,6 @@
 """A harvest: choose, read, anonymize, derive expectations, and write."""
 
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, nullcontext, suppress
@@ -16,10 +15,11 @@ from relevo.cases.formats import CaseFile
 from relevo.cases.ledger import read_ledger
 from relevo.cases.loader import suite_names
 from relevo.cases.model import Case
-from relevo.cli.console import say
+from relevo.downloads import DETECTORS, EMBEDDER, fetch
 from relevo.harvest import feedback
-from relevo.harvest.categories import Talk, Vectors, categorize, topic_text
-from relevo.harvest.drafts import Draft, anonymize_drafts, read_drafts, read_endings, source_of
+from relevo.harvest.anonymizing import anonymize_drafts
+from relevo.harvest.categories import Talk, Vectors, categorize, site_name, topic_text
+from relevo.harvest.drafts import Draft, read_drafts, read_endings, source_of
 from relevo.harvest.expectations import derive
 from relevo.harvest.growing import Growing, growing
 from relevo.harvest.judging import screen, suggest
@@ -82,7 +82,6 @@ class _Harvest:
         self._options = options
         self._suite = suite
         self._progress = progress
-        self._embedding = False
         self._notes: list[str] = []
         self._left_out: Counter[str] = Counter()
 
@@ -166,6 +165,8 @@ class _Harvest:
         if not drafts:
             return [], {}
         options = self._options
+        if not (options.rules_only or options.cluster):
+            fetch(DETECTORS, "--rules-only needs none, and misses more.")
         with (
             open_anonymizer(
                 self._project,
@@ -183,36 +184,32 @@ class _Harvest:
         names = {(case.site, case.conversation): case.category for case in cases if case.category}
         talks = {
             (draft.pick.site, draft.pick.conversation): Talk(
-                draft.pick.site, topic_text(draft.request)
+                draft.pick.site, topic_text(draft.request, draft.surrogates)
             )
             for draft in drafts
             if not draft.category and (draft.pick.site, draft.pick.conversation) not in names
         }
-        if talks and not self._options.rules_only:
-            avoid = {v for draft in drafts for values in draft.surrogates.values() for v in values}
-            try:
-                with workers(self._options.cluster) as executor:
-                    embed = partial(self._embed, Embedder(executor))
-                    found = categorize(list(talks.values()), _talks(cases), embed, avoid)
-                names |= dict(zip(talks, found, strict=True))
-            except CheckError as error:
-                self._notes.append(f"Categories are by call site only. {error}")
+        if talks:
+            names |= zip(talks, self._categories(list(talks.values()), _talks(cases)), strict=True)
         return [
             replace(
-                draft,
-                category=draft.category
-                or names.get((draft.pick.site, draft.pick.conversation), draft.pick.site),
+                draft, category=draft.category or names[draft.pick.site, draft.pick.conversation]
             )
             for draft in drafts
         ]
 
-    def _embed(self, embedder: Embedder, texts: Sequence[str]) -> Vectors:
-        from huggingface_hub import try_to_load_from_cache
+    def _categories(self, new: Sequence[Talk], existing: Sequence[Talk]) -> list[str]:
+        if not self._options.rules_only:
+            try:
+                with workers(self._options.cluster) as executor:
+                    return categorize(new, existing, partial(self._embed, Embedder(executor)))
+            except (CheckError, UserError) as error:
+                self._notes.append(f"Categories are by call site only. {error}")
+        return categorize(new, existing, None)
 
-        announced = self._embedding or self._options.cluster
-        if not announced and not try_to_load_from_cache(embedder.model, "config.json"):
-            say(f"Categories need {embedder.model} (480 MB), downloaded from huggingface.co once.")
-        self._embedding = True
+    def _embed(self, embedder: Embedder, texts: Sequence[str]) -> Vectors:
+        if not self._options.cluster:
+            fetch([EMBEDDER], "Categories from the x-relevo-category header need none.")
         return embedder.embed(texts)
 
     def _write(self, drafts: list[Draft], expect: Callable[[Draft], list[Any]]) -> None:
@@ -242,7 +239,7 @@ def _talks(cases: Sequence[Case]) -> list[Talk]:
     talks = {}
     for case in cases:
         with suppress(DecodeError):
-            text = topic_text(decode_request(case.request))
+            text = topic_text(decode_request(case.request), case.surrogates)
             talks[case.site, case.conversation] = Talk(case.site or "", text, case.category)
     return list(talks.values())
 
@@ -250,6 +247,5 @@ def _talks(cases: Sequence[Case]) -> list[Talk]:
 def _file_name(draft: Draft) -> str:
     """Of safe words and keyed hashes only. A conversation's turns sort together, in order."""
     turn = 1 + sum(message.role == "assistant" for message in draft.request.messages)
-    site = re.sub(r"-[0-9a-f]{4}$", "", draft.pick.site)
     mark = blake2b(draft.pick.id.encode(), digest_size=2).hexdigest()
-    return f"{site}-{draft.pick.conversation[-6:]}-{turn:02}-{mark}"
+    return f"{site_name(draft.pick.site)}-{draft.pick.conversation[-6:]}-{turn:02}-{mark}"

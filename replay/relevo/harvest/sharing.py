@@ -32,9 +32,11 @@ _LEAST_FIXED = 40
 _LEAST_FIXED_IN_A_MESSAGE = 80
 _LONG = 200
 _MOST_SLOTS = 30
+_MOST_LABELS = 10
 _RECURS = 3
 _ALIKE = 60
 _OWN_SLOT = re.compile(r"\{\{([A-Za-z_]\w*)\}\}")
+_LABEL = re.compile(r"\n[^\n:]{1,30}: ")
 _DATE = re.compile(
     r"(?:\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|lunes|martes|miércoles|jueves|viernes|"
     r"sábado|domingo),? )?\b(?:\d{4}-\d\d-\d\d|\d\d?[/.-]\d\d?[/.-]\d{4}|"
@@ -242,9 +244,23 @@ def _roles_first(body: dict[str, Any]) -> dict[str, Any]:
 def _pieces_of(texts: Sequence[str]) -> tuple[str, ...]:
     pieces = template_of(texts)
     if len(pieces) <= _MOST_SLOTS:
-        return pieces
+        return _with_labels(pieces, texts)
     # Long documents in a slot share phrases by chance, which are no part of the prompt.
     return (pieces[0], *(piece for piece in pieces[1:-1] if len(piece) >= _LONG), pieces[-1])
+
+
+def _with_labels(pieces: tuple[str, ...], texts: Sequence[str]) -> tuple[str, ...]:
+    """`Name: …` above `Phone: …` is two slots, though too little parts them to align on."""
+    filled = filter(None, (slots_of(pieces, text) for text in texts))
+    parted = list(pieces[:1])
+    for piece, *values in zip(pieces[1:], *filled, strict=True):
+        labels = _LABEL.findall(values[0])
+        if len(labels) <= _MOST_LABELS and all(
+            value.count("\n") == len(labels) and _LABEL.findall(value) == labels for value in values
+        ):
+            parted += labels
+        parted.append(piece)
+    return tuple(parted)
 
 
 def _unix(text: str) -> str:

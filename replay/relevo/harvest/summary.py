@@ -59,6 +59,8 @@ class Summary(Struct, frozen=True, kw_only=True):
         for reason, count in Counter(self.blocked.values()).items():
             ids = [source for source, why in self.blocked.items() if why == reason]
             yield f"  {'Blocked':<12}{count}, not written: {reason} ({_some(ids)})"
+        if self.blocked:
+            yield "Values listed as `allow` under [privacy] in replay.toml block nothing."
         yield from self.notes
         if weak := self.without_substance:
             yield (

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.cases.formats import CaseFile, Source
-from relevo.harvest.drafts import occurring
+from relevo.harvest.anonymizing import occurring
 from relevo.harvest.growing import growing
 from relevo.harvest.summary import Summary
 from relevo.project import Project

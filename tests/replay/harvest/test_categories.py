@@ -3,7 +3,10 @@ from collections import Counter
 import pytest
 
 from relevo.cases.edit import update
-from support.harvesting import Recorder, cases
+from relevo.harvest.categories import topic_text
+from relevo_proxy.dialects import decode_request
+from relevo_proxy.dialects.neutral import WireRequest
+from support.harvesting import TOOLS, Recorder, cases
 
 TOPICS = {
     "refund": [
@@ -38,7 +41,23 @@ def test_without_models_the_header_or_the_site_is_the_category(project):
     named, plain = traffic.chat("Do you sell hats?", category="stock"), traffic.chat("And coats?")
     traffic.harvest()
     assert traffic.case(named).category == "stock"
-    assert traffic.case(plain).category == traffic.case(plain).site
+    assert traffic.case(plain).category == "shop-returns"
+
+    twin = traffic.chat("And socks?", body=TOOLS)
+    later = traffic.chat("And belts?")
+    traffic.harvest()
+    assert [traffic.case(one).category for one in (twin, later)] == [
+        "shop-returns-2",
+        "shop-returns",
+    ]
+
+
+def test_made_up_values_are_no_part_of_a_topic():
+    message = {"role": "user", "content": "I am Ana Gil. Ana wants a Gilet"}
+    request = decode_request(
+        WireRequest(dialect="openai-chat", model="", body={"messages": [message]})
+    )
+    assert topic_text(request, {"person": ["Ana", "Ana Gil", "Gil"]}) == "I am. wants a Gilet"
 
 
 @pytest.mark.models
@@ -56,4 +75,4 @@ def test_topics_get_readable_names_that_later_cases_join(project):
     near, far = traffic.chat("I lost my password"), traffic.chat("Who won the football match?")
     traffic.harvest(rules_only=False)
     assert traffic.case(near).category == "login"
-    assert traffic.case(far).category == traffic.case(far).site
+    assert traffic.case(far).category == "other"

@@ -174,6 +174,13 @@ def test_a_suite_can_point_at_the_apps_prompt(project, traffic):
     assert "drifted from prompt.txt" in traffic.harvest().notes[0]
 
 
+def test_labelled_lines_are_slots_of_their_own(project, traffic):
+    for plan, desk in (("gold", "north"), ("basic", "south"), ("trial", "east")):
+        traffic.chat(f"Is {plan} free?", system=f"{PROMPT}\nPlan: {plan}\nDesk: {desk}\nBe kind.")
+    traffic.harvest()
+    assert {"plan": "gold", "desk": "north"} in [case.slots for case in cases(project)]
+
+
 def test_a_recorded_body_cannot_name_a_file(project, traffic):
     odd = {"extra": {"$file": "replay.toml"}, "more": [{"$$file": 1}]}
     traffic.chat("Do you sell hats?", body=odd)

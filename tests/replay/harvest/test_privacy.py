@@ -3,6 +3,8 @@ import os
 import pty
 import subprocess
 import sys
+from base64 import b64encode, encodebytes
+from random import Random
 
 import pytest
 
@@ -48,6 +50,7 @@ def test_no_planted_value_is_in_any_file_name_file_or_log(project, traffic, repl
     assert [value for value in PLANTED if value.encode() in written] == []
 
     (case,) = cases(project)
+    assert [path.name for path in (case.path.parents[1] / "new").iterdir()] == [".gitignore"]
     number = json.loads(case.request.body["messages"][2]["tool_calls"][0]["function"]["arguments"])[
         "number"
     ]
@@ -92,10 +95,52 @@ def test_media_is_left_out_and_counted_unless_the_user_opts_in(project, traffic)
     assert cases(project)[0].request.body["messages"][1]["content"] == [image]
 
 
-def test_an_image_inside_a_tools_result_is_left_out_too(traffic):
-    result = {"role": "tool", "tool_call_id": "call_1", "content": "iVBORw0KGgo" + "A" * 99}
+@pytest.mark.parametrize(
+    ("content", "is_file"),
+    [
+        ("iVBORw0KGgo" + "A" * 99, True),
+        (b"data:text/plain;base64," + b64encode(b"marta@correo.es"), True),
+        (b"Here:\n" + b64encode("Marta Quintana, calle Peñas 3".encode()), True),
+        (b64encode(Random(1).randbytes(900)), True),
+        (encodebytes(Random(1).randbytes(900)), True),
+        (b64encode(b'{"offset": 20, "limit": 10}'), False),
+        (b64encode(Random(1).randbytes(48)), False),
+        ("ACGT" * 500, False),
+    ],
+    ids=range(8),
+)
+def test_a_file_inside_a_tools_result_is_left_out_too(traffic, content, is_file):
+    text = json.dumps({"file": content if isinstance(content, str) else content.decode()})
+    result = {"role": "tool", "tool_call_id": "call_1", "content": text}
     traffic.chat([{"role": "assistant", **tool_call("find_order")}, result], body=TOOLS)
-    assert traffic.harvest().left_out == {"they hold images, audio or documents": 1}
+    left_out = {"they hold images, audio or documents": 1} if is_file else {}
+    assert traffic.harvest().left_out == left_out
+
+
+def test_an_address_in_a_place_of_the_protocol_is_replaced(project, traffic):
+    (call,) = tool_call("find_order")["tool_calls"]
+    asked = {"role": "assistant", "tool_calls": [call | {"id": "marta@correo.es"}]}
+    result = {"role": "tool", "tool_call_id": "marta@correo.es", "content": "Sent."}
+    exchange = traffic.chat([asked, result], tool_call("mail blas@correo.es"), body=TOOLS)
+    traffic.harvest()
+    _, asked, result = traffic.case(exchange).request.body["messages"]
+    assert asked["tool_calls"][0]["id"] == result["tool_call_id"]
+    assert b"correo.es" not in everything_written(project)
+
+
+@pytest.mark.parametrize(
+    ("model", "blocks"),
+    [
+        ("blas@correo.es/llama", True),
+        ("ft:gpt-4.1:shop:for-quintana:A1", True),
+        ("ft:gpt-4.1:shop:support:A1", False),
+        ("claude-sonnet-4@20250514", False),
+    ],
+)
+def test_a_personal_model_name_blocks_its_case(project, traffic, model, blocks):
+    traffic.chat("Me llamo Claude Quintana", body={"model": model})
+    assert len(traffic.harvest().blocked) == blocks
+    assert [case.request.model for case in cases(project)] == [model] * (not blocks)
 
 
 def test_a_value_that_survives_blocks_its_case(project, traffic):

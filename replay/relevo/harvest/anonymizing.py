@@ -1,0 +1,139 @@
+"""Drafts with their personal values replaced, a conversation at a time."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.cases.reading import Where
+from relevo.harvest.drafts import Draft
+from relevo_graders import Answer
+from relevo_proxy import dialects
+from relevo_proxy.anonymize.anonymizer import Anonymizer, Document
+from relevo_proxy.dialects import DecodeError
+from relevo_proxy.dialects.draft import value_at
+
+_EMAIL = re.compile(r"\w@[\w-]{1,63}\.[A-Za-z]{2}")
+_TOOL_NAME = re.compile(r"[\w.:/-]*")
+
+
+class _Blocked(Exception):
+    """Why a conversation must not be written."""
+
+
+class Said(Struct, frozen=True, kw_only=True):
+    """All the text of an exchange that can reach a case."""
+
+    body: dict[str, Any]
+    answer: Answer
+    reasons: tuple[str, ...]
+    names: tuple[str, ...]
+    """What a replay must send as it is, beside the body. A change here blocks the case."""
+    category: str | None = None
+    note: str | None = None
+    expected: str | None = None
+
+
+def anonymize_drafts(
+    drafts: Sequence[Draft],
+    endings: Sequence[Draft],
+    anonymizer: Anonymizer,
+    progress: Callable[[int, int], None] | None,
+) -> tuple[list[Draft], dict[str, str]]:
+    """The drafts with surrogates, and the reason for each exchange that is blocked instead.
+
+    A conversation is one document, so a value found in any turn is replaced in all of them.
+    """
+    conversations = defaultdict(list)
+    wanted = {draft.pick.id for draft in drafts}
+    for draft in (*drafts, *endings):
+        conversations[draft.pick.conversation].append(draft)
+    documents = [
+        Document([msgspec.to_builtins(_said(draft)) for draft in turns], partial(_is_kept, turns))
+        for turns in conversations.values()
+    ]
+    done: list[Draft] = []
+    blocked: dict[str, str] = {}
+    results = anonymizer.anonymize(documents, progress)
+    for turns, result in zip(conversations.values(), results, strict=True):
+        try:
+            if result.blocked:
+                raise _Blocked(result.blocked)
+            pairs = zip(turns, result.value, strict=True)
+            done += [
+                _anonymized(draft, said, result.surrogates)
+                for draft, said in pairs
+                if draft.pick.id in wanted
+            ]
+        except _Blocked as reason:
+            blocked |= {draft.pick.id: str(reason) for draft in turns if draft.pick.id in wanted}
+    return done, blocked
+
+
+def _said(draft: Draft) -> Said:
+    model = draft.wire.model
+    # A fine-tune is `ft:BASE:OWNER:SUFFIX:ID`. A base model may share a customer's name.
+    chosen = [model] if _EMAIL.search(model) else model.split(":")[3:4]
+    return Said(
+        names=(*chosen, *draft.wire.headers.values()),
+        body=draft.wire.body,
+        answer=draft.recording.answer,
+        reasons=tuple(draft.pick.signals.values()),
+        category=draft.category,
+        note=draft.note,
+        expected=draft.expected,
+    )
+
+
+def _is_kept(turns: Sequence[Draft], path: Where) -> bool:
+    """Protocol stays as it is, unless an app or a model has put a person's text there."""
+    if len(path) < 3:
+        return False
+    draft, inner = turns[int(path[0])], path[2:]
+    match path[1:]:
+        case ("body", *_) if dialects.is_protocol(draft.wire.dialect, inner, draft.wire.body):
+            value = value_at(draft.wire.body, inner)
+            return not (isinstance(value, str) and "@" in value and _EMAIL.search(value))
+        case ("names", int(at)):
+            return not _EMAIL.search(_said(draft).names[at])
+        case ("answer", "tool_calls", int(at), "name"):
+            return bool(_TOOL_NAME.fullmatch(draft.recording.answer.tool_calls[at].name))
+    return path[1:] == ("answer", "finish")
+
+
+def _anonymized(draft: Draft, value: Any, surrogates: dict[str, tuple[str, ...]]) -> Draft:
+    try:
+        said = msgspec.convert(value, Said)
+        wire = replace(draft.wire, body=said.body)
+        request = dialects.decode_request(wire)
+    except (DecodeError, msgspec.ValidationError):
+        raise _Blocked("replacing its values would break the request") from None
+    if said.names != _said(draft).names:
+        raise _Blocked("the model's name or a header holds an e-mail address")
+    return replace(
+        draft,
+        pick=replace(draft.pick, signals=dict(zip(draft.pick.signals, said.reasons, strict=True))),
+        wire=wire,
+        request=request,
+        recording=replace(draft.recording, answer=said.answer),
+        category=said.category,
+        note=said.note,
+        expected=said.expected,
+        surrogates=occurring(surrogates, value),
+    )
+
+
+def occurring(surrogates: dict[str, tuple[str, ...]], value: Any) -> dict[str, tuple[str, ...]]:
+    """Those of a conversation's surrogates that one turn holds, also as JSON inside a string."""
+    text = json.dumps(value).replace("\\", "")
+    used = {
+        kind: tuple(one for one in values if json.dumps(one)[1:-1].replace("\\", "") in text)
+        for kind, values in surrogates.items()
+    }
+    return {kind: values for kind, values in used.items() if values}

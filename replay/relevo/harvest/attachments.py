@@ -1,0 +1,48 @@
+"""Whether a call holds a file, which no detector can read."""
+
+import base64
+import re
+from typing import Any
+
+import msgspec
+
+from relevo_proxy.dialects.neutral import Media, Request, ToolResult
+
+# A data URL, or how PNG, JPEG, GIF, RIFF (WebP and WAV) and PDF start in base64.
+_DECLARED = re.compile(
+    rb";base64,[A-Za-z0-9+/]{4}|(?:iVBORw0KGgo|/9j/4|R0lGOD|UklGR|JVBERi0)[A-Za-z0-9+/\\]{64}"
+)
+# A line break as JSON spells it, also inside a string, where base64 is wrapped.
+_WRAP = re.compile(rb"(?<!\\)(?:\\++[rn])++")
+# Keys and signed tokens have dots, dashes or underscores, and are the anonymizer's to replace.
+_BASE64 = re.compile(rb"(?<![\w+/.-])[A-Za-z0-9+/]{24,}+(?![-_]|\.\w)")
+_MIXED = re.compile(rb"(?=.{0,999}[a-z])(?=.{0,999}[A-Z])(?=.{0,999}[0-9])")
+_LONGEST_TOKEN = 1000
+
+
+def has_attachment(request: Request, said: Any) -> bool:
+    """`said` is all of the call's JSON: files also come in tools' results and unknown fields."""
+    parts = [part for message in request.messages for part in message.parts]
+    parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.parts]
+    text = msgspec.json.encode(said)
+    return (
+        any(isinstance(part, Media) for part in parts)
+        or bool(_DECLARED.search(text))
+        or any(map(_is_file, _BASE64.findall(_WRAP.sub(_unwrapped, text))))
+    )
+
+
+def _unwrapped(wrap: re.Match[bytes]) -> bytes:
+    line = wrap.string[max(wrap.start() - 60, 0) : wrap.start()]
+    return b"" if line.translate(None, b"+/").isalnum() else b" "
+
+
+def _is_file(run: bytes) -> bool:
+    if len(run) > _LONGEST_TOKEN:
+        return bool(_MIXED.match(run))
+    try:
+        words = base64.b64decode(run[: len(run) // 4 * 4]).rstrip(b"\xc3").decode().split()
+    except UnicodeDecodeError:
+        return False
+    # A little JSON is a cursor or a token.
+    return len(words) > 2 and "".join(words).isprintable() and words[0][0] not in "{["
