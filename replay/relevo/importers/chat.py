@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from relevo.importers import batch
-from relevo.importers.logged import Json, Logged, PassedOver, chat_reply, from_bodies
+from relevo.importers.logged import BadField, Json, Logged, PassedOver, chat_reply, from_bodies
 
 _PARAMETERS = (
     "model",
@@ -18,6 +18,8 @@ _PARAMETERS = (
     "temperature",
     "max_tokens",
 )
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
 
 
 def matches(entry: Json) -> bool:
@@ -29,8 +31,7 @@ def read(entry: Json) -> Iterator[Logged]:
         request = {key: entry[key] for key in ("messages", *_PARAMETERS) if key in entry}
         yield from batch.read({**entry, "request": request, "response": response})
         return
-    # `weight` marks which answers to train on, and is no part of a call.
-    messages = [{k: v for k, v in m.items() if k != "weight"} for m in entry["messages"]]
+    messages = [_message(message) for message in entry["messages"]]
     answers = [n for n, message in enumerate(messages) if n and message["role"] == "assistant"]
     if not answers:
         raise PassedOver("it has no assistant's answer; import questions alone as a table")
@@ -52,3 +53,11 @@ def read(entry: Json) -> Iterator[Logged]:
             conversation=conversation,
             category=entry.get("category"),
         )
+
+
+def _message(message: Json) -> Json:
+    role = message["role"].strip().lower()
+    if (role := _OTHER_NAMES.get(role, role)) not in _ROLES:
+        raise BadField("has a `role` that is not system, user, assistant or tool")
+    # `weight` marks which answers to train on, and is no part of a call.
+    return {key: value for key, value in message.items() if key != "weight"} | {"role": role}

@@ -12,6 +12,7 @@ import msgspec
 from relevo.importers import batch, chat, flows, har, langfuse, litellm, otel
 from relevo.importers.entries import Entry
 from relevo.importers.logged import UNKNOWN_MODEL, BadField, Json, Logged, PassedOver
+from relevo.reports.wording import counted
 from relevo_proxy.credentials import without_credentials
 from relevo_proxy.dialects import DecodeError, Untranslatable, decode_request, read_request
 from relevo_proxy.providers import Provider, provider_for
@@ -108,7 +109,7 @@ class LogReader:
 
     def lines(self) -> Iterator[str]:
         known = f"; {self.already:,} were there already" if self.already else ""
-        yield f"Sealed {self.added:,} calls into the store{known}."
+        yield f"Sealed {counted(self.added, 'call')} into the store{known}."
         for reason, count in self.passed_over.most_common():
             yield f"  Passed over {count:,}: {reason}."
         if self.without_model:

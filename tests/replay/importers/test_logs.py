@@ -106,7 +106,7 @@ def test_bad_lines_are_named_and_the_rest_comes_in_once(project, replay):
     Path("log.jsonl").write_text(f'{{"Marta\n{good}\n\n{odd}\n')
     for added in (1, 0):
         done = replay("import", "log.jsonl", status=2)
-        assert f"Sealed {added} calls" in done.stdout
+        assert f"Sealed {added} call" in done.stdout
         assert "log.jsonl: line 1 is not valid JSON" in done.stderr
         assert "log.jsonl: line 4 has a start or end time that is not like" in done.stderr
         assert "Marta" not in done.stdout + done.stderr
@@ -191,3 +191,14 @@ def test_an_apps_own_log_keeps_its_dialect_and_time(project, replay):
     cut, whole = map(json.loads, replay("traffic", "--each", "--json").stdout.splitlines())
     assert (cut["at"][:10], cut["signals"]) == ("2020-09-13", ["truncated"])
     assert (whole["dialect"], whole["signals"]) == ("openai-chat", [])
+
+
+def test_a_role_is_read_in_any_case_and_an_unknown_one_is_reported(project, replay):
+    lines = [
+        {"messages": [{"role": asks, "content": "Hola"}, {"role": answers, "content": "Buenas"}]}
+        for asks, answers in (("Human", "Assistant "), ("user", "agente"))
+    ]
+    (project.root / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    done = replay("import", "log.jsonl", status=2)
+    assert "Sealed 1 call " in done.stdout
+    assert "line 2 has a `role`" in done.stderr
