@@ -1,35 +1,38 @@
 """Models from the Hugging Face hub, with progress in a terminal and in a log."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
 
 from relevo.cli.console import progress, say
-from relevo.privacy.models import MODELS
 from relevo_graders.embedder import DEFAULT_MODEL
 from relevo_proxy.errors import UserError
 
 _WEIGHTS = "model.safetensors"
+_FILES = ("config.json", "tokenizer.json", _WEIGHTS)
 
 
-class Download(NamedTuple):
+class Download(Struct, frozen=True):
     repository: str
     revision: str | None
     size: str
 
+    def folder(self) -> Path | None:
+        """Where it is in the hub's cache, if it is all there. The hub is not asked."""
+        from huggingface_hub import try_to_load_from_cache
 
-DETECTORS = tuple(Download(model.repository, model.revision, model.size) for model in MODELS)
+        paths = [try_to_load_from_cache(self.repository, f, revision=self.revision) for f in _FILES]
+        return Path(str(paths[0])).parent if all(isinstance(p, str) for p in paths) else None
+
+
 EMBEDDER = Download(DEFAULT_MODEL, None, "0.5 GB")
 
 
 def fetch(models: Iterable[Download], without: str) -> None:
     """Name the models that are missing, then download them. `without` says how to need none."""
-    from huggingface_hub import try_to_load_from_cache
-
-    missing = [
-        model
-        for model in models
-        if not try_to_load_from_cache(model.repository, _WEIGHTS, revision=model.revision)
-    ]
+    missing = [model for model in models if not model.folder()]
     if missing:
         say(f"Local models to download from huggingface.co, once. {without}")
         say("\n".join(f"  {model.repository} ({model.size})" for model in missing))

@@ -31,7 +31,8 @@ def command(folder: Path | None, quick: bool, serve: bool) -> None:
     import asyncio
 
     from relevo.demo import tour
-    from relevo.downloads import DETECTORS, EMBEDDER, fetch
+    from relevo.downloads import EMBEDDER, fetch
+    from relevo.privacy.models import MODELS
     from relevo.project import Project
 
     if serve:
@@ -42,5 +43,5 @@ def command(folder: Path | None, quick: bool, serve: bool) -> None:
     if quick:
         say(_QUICK)
     else:
-        fetch([*DETECTORS, EMBEDDER], "`replay demo --quick` needs none.")
+        fetch([*MODELS, EMBEDDER], "`replay demo --quick` needs none.")
     asyncio.run(tour.tour(folder, quick))

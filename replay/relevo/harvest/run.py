@@ -15,7 +15,7 @@ from relevo.cases.formats import CaseFile
 from relevo.cases.ledger import read_ledger
 from relevo.cases.loader import suite_names
 from relevo.cases.model import Case
-from relevo.downloads import DETECTORS, EMBEDDER, fetch
+from relevo.downloads import EMBEDDER, fetch
 from relevo.harvest import feedback
 from relevo.harvest.anonymizing import anonymize_drafts
 from relevo.harvest.categories import Talk, Vectors, categorize, site_name, topic_text
@@ -28,6 +28,7 @@ from relevo.harvest.summary import Summary
 from relevo.prices import Prices
 from relevo.privacy.anonymizer import open_anonymizer
 from relevo.privacy.missed import missed_values
+from relevo.privacy.models import fetch_models
 from relevo.project import Project
 from relevo.selection.choose import Pick, Wanted, select
 from relevo.traffic import Traffic, open_traffic
@@ -166,7 +167,7 @@ class _Harvest:
             return [], {}
         options = self._options
         if not (options.rules_only or options.cluster):
-            fetch(DETECTORS, "--rules-only needs none, and misses more.")
+            fetch_models()
         with (
             open_anonymizer(
                 self._project,
