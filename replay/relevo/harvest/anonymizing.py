@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Struct
@@ -130,8 +131,9 @@ def _anonymized(draft: Draft, value: Any, surrogates: dict[str, tuple[str, ...]]
 
 
 def occurring(surrogates: dict[str, tuple[str, ...]], value: Any) -> dict[str, tuple[str, ...]]:
-    """Those of a conversation's surrogates that one turn holds, also as JSON inside a string."""
-    text = json.dumps(value).replace("\\", "")
+    """Those of a conversation's surrogates that one turn holds, also in inner JSON or a URL."""
+    text = json.dumps(value)
+    text = (text + json.dumps(unquote(text))).replace("\\", "")
     used = {
         kind: tuple(one for one in values if json.dumps(one)[1:-1].replace("\\", "") in text)
         for kind, values in surrogates.items()

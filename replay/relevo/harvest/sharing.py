@@ -133,7 +133,7 @@ class Sharing:
                 name in self._own and fuzz.ratio(template.text[:5000], sample) > _ALIKE
             ):
                 made = ", ".join(sorted(self.files.keys() - before)) or "their own files"
-                self._warn(name, f"{len(waiting)} new cases keep production's text, in {made}.")
+                self._warn(name, f"New cases keep production's text, in {made}.")
                 break
 
     def _share_messages(self, stem: str, uses: list[_Use]) -> None:

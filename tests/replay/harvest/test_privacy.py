@@ -117,6 +117,12 @@ def test_a_file_inside_a_tools_result_is_left_out_too(traffic, content, is_file)
     assert traffic.harvest().left_out == left_out
 
 
+def test_a_surrogate_inside_a_url_is_listed_as_ours(traffic):
+    exchange = traffic.chat("See https://shop.example/track?email=blas%40correo.es")
+    traffic.harvest()
+    assert "@example." in traffic.case(exchange).surrogates["email"][0]
+
+
 def test_an_address_in_a_place_of_the_protocol_is_replaced(project, traffic):
     (call,) = tool_call("find_order")["tool_calls"]
     asked = {"role": "assistant", "tool_calls": [call | {"id": "marta@correo.es"}]}
