@@ -85,6 +85,14 @@ _NAMELIKE_PLACES = word_set("""
     washington cleveland york vegas angeles madison lincoln milan roma berlin francia guadalajara
 """)
 
+CITIES = word_set("""
+    seattle chicago miami atlanta philadelphia minneapolis detroit newark texas california florida
+    toronto vancouver montreal manchester birmingham liverpool edinburgh glasgow dublin melbourne
+    amsterdam lisbon tokyo madrid barcelona bilbao malaga alicante valladolid monterrey quito
+    caracas montevideo mexico espana spain europe europa vegas
+""")
+"""Often spoken of, and nobody's name here. Alone, they give the models no reason to read."""
+
 _CORE_LOCALES = ("en_US", "en_GB", "es_ES", "es_MX", "es_AR")
 _ACCENTED = {"a": "á", "e": "é", "i": "í", "o": "ó", "u": "úü", "n": "ñ"}
 _SOUNDS_LIKE = {"s": "cz", "c": "s", "z": "s", "b": "v", "v": "b", "i": "y", "j": "g"}
@@ -140,7 +148,7 @@ def _places() -> frozenset[str]:
     from faker.providers.address.es_ES import Provider as Spanish
 
     listed = (*English.states, *English.countries, *Spanish.states, *Spanish.countries)
-    return _NAMELIKE_PLACES | {fold(place) for place in listed}
+    return _NAMELIKE_PLACES | CITIES | {fold(place) for place in listed}
 
 
 def is_place(folded: str) -> bool:

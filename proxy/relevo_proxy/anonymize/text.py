@@ -73,6 +73,10 @@ class Text:
         self.folded = fold(raw)
 
     @cached_property
+    def is_shouted(self) -> bool:
+        return self.raw.isupper()
+
+    @cached_property
     def words(self) -> list[Word]:
         words = []
         for match in _WORD.finditer(self.raw):
@@ -115,6 +119,8 @@ class Text:
 
     def opens_sentence(self, at: int) -> bool:
         before = self.raw[max(at - 8, 0) : at].rstrip(" *\"'“(¿¡_#>-")
+        if re.search(r"\b[A-Z]\.$", before):
+            return False
         return not before or before[-1] in ".!?\n:|"
 
     @cached_property
@@ -126,7 +132,10 @@ class Text:
             unpunctuated = (
                 capitals == 1 and said[:1].isupper() and len(said) < 160 and said[-1] not in ".:"
             )
-            if not capitals or said[:1].islower() or unpunctuated:
+            careful = said.startswith(("I ", "I'", "I’")) and said.rstrip().endswith(
+                (".", "?", "!")
+            )
+            if (not capitals and not careful) or said[:1].islower() or unpunctuated:
                 lines.append(Span(*line.span(), ""))
         return mask(len(self.raw), lines)
 

@@ -7,13 +7,16 @@ from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
 from relevo_proxy.anonymize.lexicon import (
+    CITIES,
     EVERYDAY,
     TRADE,
     Sort,
     in_dictionary,
+    is_familiar,
     is_given_name,
     is_misspelt,
     is_ordinary,
+    is_place,
 )
 from relevo_proxy.anonymize.pieces import KEY, Field
 from relevo_proxy.anonymize.spans import Span, mask
@@ -29,7 +32,8 @@ _HEADING = re.compile(r"\n#{1,6} [^\n:]*$")
 _COLON = re.compile(r"(?: [A-Z]\w{1,15}){0,3}:")
 _BOLD_COLON = re.compile(r"[\w ()-]{0,40}(?::\*\*|\*\*:)")
 _FLIGHT = re.compile(r"\b[A-Z]{2,3}\d{2,4}\b")
-_PHRASE = re.compile(r"\b[a-z]{1,20},? [a-z]{1,20},? [a-z]")
+_LOWER_CASE_LINE = re.compile(r"^(?:\w{1,20}: )?[a-z]{1,20},? \w{1,20},? \w.*", re.MULTILINE)
+_THEN_A_NUMBER = re.compile(r",? \d")
 _NUMBER = re.compile(r"\d+")
 _SURROGATE_HALF = re.compile("[\ud800-\udfff]")
 
@@ -44,6 +48,13 @@ def passages(text: Text, field: Field, found: Sequence[Span]) -> Iterator[Passag
     if field.number or not _is_open(text, field):
         return
     suspects = _suspects(text, mask(len(text.raw), found))
+    for span in found:
+        # The rules rarely know where an address in prose ends.
+        if field.kind != "address" and (
+            span.kind == "address"
+            or (span.kind == "person" and _THEN_A_NUMBER.match(text.raw, span.end))
+        ):
+            suspects[span.start] = True
     if 1 not in suspects:
         return
     cased = _SURROGATE_HALF.sub("?", _recased(text))
@@ -71,12 +82,16 @@ def _suspects(text: Text, found: bytearray) -> bytearray:
     # "Economy" is no name in a text that also says "economy".
     plain = {word.folded for word in text.words if word.sort is Sort.WORD and not word.capital}
     for word in text.words:
-        if not (found[word.start] or word.folded in plain or word.folded in TRADE):
+        if not (
+            found[word.start]
+            or word.folded in plain
+            or word.folded in TRADE
+            or word.folded in CITIES
+        ):
             suspects[word.start] = _is_suspect(text, word)
-    for phrase in _PHRASE.finditer(text.raw):
+    for line in _LOWER_CASE_LINE.finditer(text.raw):
         # Without capitals, the lexicon cannot rule out that an ordinary word is a name.
-        if text.is_careless(phrase.start()):
-            suspects[phrase.start()] = True
+        suspects[line.start() : line.end()] = b"\1" * len(line[0])
     for number in _NUMBER.finditer(text.raw):
         start, end = number.span()
         # "2 bags" says nothing, and in "2 Elm Row" the name is the suspect.
@@ -95,22 +110,28 @@ def _is_suspect(text: Text, word: Word) -> bool:
     ):
         return False
     if word.upper and len(word.folded) < 5 and word.sort is not Sort.NAME:
-        return text.is_careless(word.start) and len(text.words) > 1 and word.sort is not Sort.WORD
+        return text.is_shouted and len(text.words) > 1 and word.sort is not Sort.WORD
+    if word.folded == "new" or (is_place(word.folded) and text.raw.endswith("New ", 0, word.start)):
+        return False
     if word.capital and is_ordinary(word.folded) and _is_label(text, word):
         return False
     if word.sort is Sort.WORD:
-        return word.capital and not word.upper and not text.opens_sentence(word.start)
+        a_thing = text.follows_determiner(word.start) or text.is_quantity(word.start, word.end)
+        return word.titled and not text.opens_sentence(word.start) and not a_thing
     if word.sort is Sort.EITHER and text.is_careless(word.start):
-        return True
+        return word.capital or _deserves_a_capital(text, word)
     return word.capital or not is_ordinary(word.folded)
 
 
 def _is_label(text: Text, word: Word) -> bool:
     """In a heading or before a colon, as in `**Total Price:**`, a capital means nothing."""
+    speaks = (
+        text.opens_sentence(word.start) and is_given_name(word.folded) and is_familiar(word.folded)
+    )
     before = text.raw[max(word.start - 50, 0) : word.start]
     if _HEADING.search(before if word.start > 50 else "\n" + before):
         return True
-    return (bool(_COLON.match(text.raw, word.end)) and not text.opens_sentence(word.start)) or bool(
+    return (bool(_COLON.match(text.raw, word.end)) and not speaks) or bool(
         _BOLD_COLON.match(text.raw, word.end)
     )
 
@@ -118,7 +139,7 @@ def _is_label(text: Text, word: Word) -> bool:
 def _recased(text: Text) -> str:
     """The models lean on capitals, so give them back to text typed with none, or with all."""
     chars = list(text.raw)
-    shouted = text.raw.isupper() and len(text.words) > 1
+    shouted = text.is_shouted and len(text.words) > 1
     for word in text.words:
         raw = text.raw[word.start : word.end]
         only_a_name = word.sort is Sort.NAME and not in_dictionary(word.folded)
@@ -144,13 +165,15 @@ def _deserves_a_capital(text: Text, word: Word) -> bool:
 
 
 def _stretches(text: Text, suspects: bytearray) -> Iterator[tuple[int, int]]:
-    """Runs of suspect sentences. A short one brings the one before, which may be its label."""
+    """Runs of suspect sentences. A short one brings the one before, if that is its label."""
     runs: list[list[int]] = []
     previous = 0
     for sentence in _SENTENCE.finditer(text.raw):
         start, end = sentence.span()
         if suspects.find(1, start, end) >= 0:
-            since = previous if end - start < _SHORT and start - previous < 2 * _SHORT else start
+            asked = text.raw[previous:start].rstrip(" \n*").endswith((":", "?"))
+            short = end - start < _SHORT and start - previous < 2 * _SHORT
+            since = previous if asked and short else start
             if runs and since - runs[-1][1] < 8 and end - runs[-1][0] <= LONGEST:
                 runs[-1][1] = end
             else:

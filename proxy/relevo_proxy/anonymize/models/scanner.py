@@ -12,7 +12,7 @@ from relevo_proxy.anonymize.spans import Span, mask
 from relevo_proxy.anonymize.text import Text
 
 _OPEN_ENDED = ("person", "address", "order_id")
-_BATCH_CHARACTERS = 20_000
+_BATCH_CHARACTERS = 32_000
 """Enough tokens to give each of 128 experts a worthwhile matrix product."""
 
 
