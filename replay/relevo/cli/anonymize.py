@@ -33,6 +33,7 @@ def command(file: BinaryIO, jsonl: bool, rules_only: bool, cluster: str | None) 
     """
     from relevo.privacy.anonymizer import Document, open_anonymizer
     from relevo.privacy.missed import missed_values
+    from relevo.privacy.models import fetch_models
     from relevo.project import Project
 
     name = getattr(file, "name", "<stdin>")
@@ -41,6 +42,8 @@ def command(file: BinaryIO, jsonl: bool, rules_only: bool, cluster: str | None) 
     content = _read(file, name)
     texts = _texts(content, name) if jsonl else [content]
     project = Project.find()
+    if not (rules_only or cluster):
+        fetch_models()
     replaced, blocked = Counter[str](), 0
     with (
         open_anonymizer(

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from relevo.cases.model import Case
 from relevo_proxy.anonymize import fields
-from relevo_proxy.anonymize.letters import RUN, digits_of, fold
+from relevo_proxy.anonymize.letters import ATOM, RUN, digits_of, fold
 from relevo_proxy.anonymize.lexicon import Sort, is_familiar, is_ordinary, is_place, sort_of
 from relevo_proxy.anonymize.pieces import KEY, Leaf, Splitter
 from relevo_proxy.anonymize.stand_ins import StandIns
@@ -107,7 +107,8 @@ def _judge(text: Text, start: int, end: int) -> tuple[float, str] | None:
             return 0.6, "holds a name"
         return None
     sort = sort_of(word)
-    if sort is Sort.FUNCTION:
+    parts = ATOM.findall(text.raw, start, end)
+    if sort is Sort.FUNCTION or (len(parts) > 1 and all(is_ordinary(fold(p)) for p in parts)):
         return None
     proper = text.raw[start:end].istitle()
     if is_place(word):
