@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import ssl
+import struct
 import subprocess
 import sys
 import threading
@@ -98,6 +99,11 @@ class Served(BaseHTTPRequestHandler):
 
     def hang_up(self):
         self.close_connection = True
+
+    def reset(self):
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        socket.close(self.connection.detach())
+        self.hang_up()
 
     def wait_for_hang_up(self):
         with suppress(OSError):

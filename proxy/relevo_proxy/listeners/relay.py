@@ -11,7 +11,8 @@ from typing import Any, cast
 
 from aiohttp import HttpVersion11, web
 
-from relevo_proxy.listeners.upstream import Connection, Headers, Upstream
+from relevo_proxy.listeners.connection import Connection, Headers
+from relevo_proxy.listeners.upstream import Upstream
 from relevo_proxy.recorder import Call
 from relevo_proxy.records import Ending
 
@@ -52,7 +53,7 @@ class Relay:
         self._wake: asyncio.Future[None] | None = None
         self._waiting: asyncio.Task[Any] | None = None
         self._head = b""
-        self._chunked = self._sized = self._unread = False
+        self._chunked = self._sized = self._unread = self._uploaded = False
 
     async def run(self, path: str) -> None:
         """Relay, and set `ending`. Raises OSError if the provider cannot be reached."""
@@ -70,6 +71,8 @@ class Relay:
                 self._call.feed_request(body)
         if connection := self._upstream.idle_connection():
             await self._exchange(connection, data, whole)
+            if self.ending == "upstream_broke" and not self.responded:
+                self._upstream.drops_kept = True
             if not (self._unread and whole):
                 return
             self.ending = None
@@ -122,7 +125,7 @@ class Relay:
                     if not connection.transport.is_closing():
                         connection.transport.resume_reading()
         finally:
-            if self.ending == "complete" and (upload is None or upload.done()):
+            if self.ending == "complete" and (whole or self._uploaded):
                 self._upstream.release(connection)
             else:
                 connection.abort()
@@ -138,13 +141,14 @@ class Relay:
                 await connection.writable.wait()
                 if connection.transport.is_closing():
                     return
-                connection.transport.write(_chunk(data) if chunked else data)
+                connection.write(_chunk(data) if chunked else data)
         except Exception:
             # aiohttp reports a malformed or unfinished body in several ways.
             self._end("client_left")
             return
-        if chunked and not connection.transport.is_closing():
-            connection.transport.write(_LAST_CHUNK)
+        if chunked:
+            connection.write(_LAST_CHUNK)
+        self._uploaded = True
 
     def head(self, status: int, reason: bytes, headers: Headers) -> None:
         lines = [b"HTTP/1.1 %d %b\r\n" % (status, reason)]
@@ -194,7 +198,8 @@ class Relay:
         if complete:
             self._end("complete")
         elif self._request.protocol.writing_paused and self._connection:
-            self._connection.transport.pause_reading()
+            if not self._connection.transport.is_closing():
+                self._connection.transport.pause_reading()
             self._end(None)
 
     def broke(self, unread: bool) -> None:
@@ -204,12 +209,11 @@ class Relay:
     def feed_data(self, data: bytes) -> tuple[bool, bytes]:
         """After an upgrade, aiohttp hands over the client's bytes as it would to a frame parser."""
         connection = cast(Connection, self._connection)
-        if not connection.transport.is_closing():
-            connection.transport.write(data)
-            if not connection.writable.is_set():
-                self._client.pause_reading()
-                self._waiting = asyncio.create_task(connection.writable.wait())
-                self._waiting.add_done_callback(self._resume_client)
+        connection.write(data)
+        if not connection.writable.is_set():
+            self._client.pause_reading()
+            self._waiting = asyncio.create_task(connection.writable.wait())
+            self._waiting.add_done_callback(self._resume_client)
         return False, b""
 
     def feed_eof(self) -> None:

@@ -73,12 +73,7 @@ def test_the_outbound_proxy_is_honoured(
         env = {"HTTPS_PROXY": address, "http_proxy": address, "NO_PROXY": no_proxy}
         providers = {"up": secure.url, "plain": plain.url, "exempt": exempt.url}
         with recording(tmp_path, providers, *listener, record=trusting, env=env) as proxy:
-            assert (
-                proxy.call().body
-                == proxy.call().body
-                == proxy.call(provider="exempt").body
-                == ANSWER
-            )
+            assert proxy.call().body == proxy.call(provider="exempt").body == ANSWER
             assert proxy.call(provider="plain").body == b"from the outbound proxy"
             assert [call.path for call in outbound.seen] == [
                 secure.url.removeprefix("https://"),
@@ -87,6 +82,10 @@ def test_the_outbound_proxy_is_honoured(
             assert "Proxy-Authorization" not in secure.seen[0].headers
             if listener:
                 assert through(proxy, *stranger) == ANSWER and len(outbound.seen) == 3
+            # Tunnels are kept: at most a spare one is opened.
+            tunnels = len(outbound.seen)
+            assert all(proxy.call().body == ANSWER for _ in range(5))
+            assert len(outbound.seen) <= tunnels + 1
 
 
 def test_an_outbound_proxys_refusal_is_explained(listener, secure, trusting, tmp_path):

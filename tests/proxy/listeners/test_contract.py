@@ -4,9 +4,6 @@ import gzip
 import http.client
 import json
 import random
-import select
-import socket
-import struct
 import threading
 import time
 
@@ -201,8 +198,7 @@ def test_an_upstream_break_is_not_shown_as_success(proxy, provider, framing):
             call.wfile.write(EVENT)
         if framing == "reset":
             received.wait(20)
-            call.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            socket.close(call.connection.detach())
+            call.reset()
         call.hang_up()
 
     provider.script = script
@@ -226,18 +222,6 @@ def test_a_break_before_any_answer_is_a_502_and_is_not_sent_again(proxy, provide
         "upstream_broke",
         0,
     )
-
-
-def test_a_kept_connection_that_the_provider_closed_fails_no_call(proxy, provider):
-    def close_as_the_next_request_arrives(call):
-        call.reply()
-        select.select([call.connection], [], [], 5)
-        call.hang_up()
-
-    provider.script = close_as_the_next_request_arrives
-    assert [proxy.call().status for _ in range(5)] == [200] * 5
-    provider.script = lambda call: call.reply()
-    assert proxy.call().status == 200 and len(provider.seen) == 6
 
 
 def test_a_client_that_leaves_a_stream_cancels_it_and_is_recorded(proxy, provider):

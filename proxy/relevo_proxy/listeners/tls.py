@@ -1,0 +1,54 @@
+"""The client's side of a TLS session, with bytes in and bytes out.
+
+The event loop's TLS transport is not used. It allocates 256 KB for each connection, and its
+buffers keep the size of the largest read, which a thousand streams cannot afford.
+"""
+
+import ssl
+
+# The most that a record holds. OpenSSL's buffers never shrink, so they get no more at a time.
+_RECORD_BYTES = 2**14
+
+
+class TlsSession:
+    def __init__(self, context: ssl.SSLContext, host: str) -> None:
+        self.established = False
+        self.closed = False
+        """Whether the peer has said that it will send no more."""
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._session = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        self._shake_hands()
+
+    @property
+    def wants_to_send(self) -> bool:
+        """Whether there are messages of TLS's own, which go out with the next `encrypt`."""
+        return bool(self._outgoing.pending)
+
+    def encrypt(self, data: bytes) -> bytes:
+        records = [self._outgoing.read()]
+        for start in range(0, len(data), _RECORD_BYTES):
+            self._session.write(data[start : start + _RECORD_BYTES])
+            records.append(self._outgoing.read())
+        return b"".join(records)
+
+    def decrypt(self, data: bytes) -> bytes:
+        """Raises ssl.SSLError, also for a certificate that is not trusted."""
+        pieces = []
+        for start in range(0, len(data), _RECORD_BYTES):
+            self._incoming.write(data[start : start + _RECORD_BYTES])
+            if not self.established:
+                self._shake_hands()
+            while self.established and self._incoming.pending and not self.closed:
+                try:
+                    pieces.append(self._session.read(_RECORD_BYTES))
+                except ssl.SSLWantReadError:
+                    break
+                self.closed = not pieces[-1]
+        return b"".join(pieces)
+
+    def _shake_hands(self) -> None:
+        try:
+            self._session.do_handshake()
+        except ssl.SSLWantReadError:
+            return
+        self.established = True
