@@ -4,6 +4,7 @@ No fault here reaches a request. What cannot be written is dropped, counted and 
 next batch tries again.
 """
 
+import re
 import shutil
 import threading
 import time
@@ -218,5 +219,8 @@ def _saw_last_event(exchange: Exchange) -> bool:
 def _cause(error: Exception) -> str:
     if isinstance(error, SegmentTaken):
         return "something else keeps changing it"
-    quotes_no_data = isinstance(error, OSError | lmdb.Error)
-    return str(error).rstrip(".") if quotes_no_data else type(error).__name__
+    # Other errors may quote a call.
+    if not isinstance(error, OSError | lmdb.Error):
+        return type(error).__name__
+    # Each try names a new segment, and the log counts only repeats that read the same.
+    return re.sub(r"/\d{8}T\d{6}\.[\w.-]+", "", str(error)).rstrip(".")

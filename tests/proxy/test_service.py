@@ -134,6 +134,7 @@ def test_a_full_disk_fails_no_request_and_recording_resumes(start):
         eventually(lambda: proxy.health()["status"] == "ok")
         proxy.stop()
     assert ids(stored(proxy.store)) == kept and len(list(proxy.store.iterdir())) == 2
+    assert "Cannot write to the store" in proxy.log and ".partial" not in proxy.log
 
 
 def test_an_unwritable_store_fails_no_request(start, tmp_path):
