@@ -116,8 +116,16 @@ async def run_and_compare(
 
 def blocking(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine to its end, on a thread of its own if this one already runs a loop."""
+    results: list[T] = []
+
+    # Runner takes the repr of its task as it restores SIGINT, and so of a whole run, were that
+    # the task's result.
+    async def keep() -> None:
+        results.append(await work)
+
     with asyncio.Runner(loop_factory=_new_loop) if _no_loop() else _Beside() as runner:
-        return runner.run(work)
+        runner.run(keep())
+    return results[0]
 
 
 def _no_loop() -> bool:
