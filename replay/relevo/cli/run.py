@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -109,9 +110,14 @@ def _parameters(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, Any]
     "--concurrency",
     metavar="N",
     type=int,
-    help="The most calls at once. [default: up to 32 for each provider, 4 on loopback]",
+    help="The most calls at once. [default: 4 for each provider, rising to 32]",
 )
-@click.option("--timeout", metavar="SECONDS", type=float, help="For each attempt. [default: 600]")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=float,
+    help="A fixed wait for each attempt. [default: from the answers so far, up to 600]",
+)
 @click.option(
     "--retry-for",
     metavar="SECONDS",
@@ -195,9 +201,12 @@ def command(
         if dry_run:
             _show_dry_run(api.dry_run(models, **options), format_)
             return
-        report, run = api.blocking(api.run_and_compare(models, **options))
+        with redirect_stdout(sys.stderr):  # A user's check may print, and the report is data.
+            report, run = api.blocking(api.run_and_compare(models, **options))
     except api.NothingToCompare as nothing:
-        say(str(nothing))
+        from relevo.reports import unchanged
+
+        click.echo(unchanged.render(format_, str(nothing)))
         return
     except api.Incomplete as error:
         say(f"Error: {error}")

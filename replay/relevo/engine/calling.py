@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Literal
 
 from msgspec import Struct
@@ -21,7 +22,9 @@ from relevo_proxy.dialects.neutral import Usage
 from relevo_proxy.errors import UserError
 
 _FIRST_ANSWER_WAIT_S = 10.0
+_REFUSALS_TO_TELL = 50
 _MORE_ROOM = 4
+_AT_ONCE_IN_OUTAGE = 4
 
 Status = Literal["skipped", "missing"]
 
@@ -158,6 +161,8 @@ class Caller:
         self._advance = advance
         self._taken: set[int] = set()
         self._done = 0
+        self._refusals = 0
+        self._few = asyncio.Semaphore(_AT_ONCE_IN_OUTAGE)
         self._by_model: dict[tuple[int, str], list[Call]] = {}
         for call in work.calls:
             self._by_model.setdefault((call.job.side, call.ask.target.name), []).append(call)
@@ -168,11 +173,20 @@ class Caller:
         """Each model must first answer once, so a bad key or name wastes one call at most."""
         client = self._client
         steps: list[Call | list[Call]] = [*self._by_model.values(), *self._work.calls]
-        wait = asyncio.get_running_loop().call_later(_FIRST_ANSWER_WAIT_S, self._all_proven.set)
+        wait = asyncio.create_task(self._start_anyway())
         try:
             await client.each(steps, self._step, max(client.concurrency, len(self._by_model)))
         finally:
             wait.cancel()
+
+    async def _start_anyway(self) -> None:
+        """A slow first answer holds nobody up for long. A model that only refuses does."""
+        while True:
+            before = self._refusals
+            await asyncio.sleep(_FIRST_ANSWER_WAIT_S)
+            if self._refusals == before:
+                self._all_proven.set()
+                return
 
     async def _step(self, step: Call | list[Call]) -> None:
         if isinstance(step, Call):
@@ -188,11 +202,12 @@ class Caller:
 
     async def _prove(self, calls: list[Call]) -> None:
         notes = []
-        for call in calls:
+        for call in calls[:_REFUSALS_TO_TELL]:
             result = await self._make(call)
             if result is None or result.status != "skipped":
                 return
             notes.append(result.note)
+            self._refusals += 1
         side = calls[0].job.side
         alone = sum(other == side for other, _ in self._by_model) == 1
         trials = self._work.trials.values()
@@ -209,7 +224,9 @@ class Caller:
             return None
         self._taken.add(id(call))
         job, target, client = call.job, call.ask.target, self._client
-        result = await client.call(call.ask, call.quote, call.at_least)
+        # Else the healthy side would run far ahead, on answers that may never get their pair.
+        async with self._few if client.in_outage else nullcontext():
+            result = await client.call(call.ask, call.quote, call.at_least)
         trial = Trial(
             case=job.case.id,
             side=job.side,

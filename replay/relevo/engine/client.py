@@ -12,24 +12,24 @@ from msgspec import Struct
 
 from relevo.engine.budget import Budget
 from relevo.engine.options import Display, Limits
-from relevo.engine.pace import Pace
+from relevo.engine.pace import USUAL_CEILING, Pace
+from relevo.engine.patience import Patience
 from relevo.engine.quotes import MOST_OUTPUT, Ask, Quote, Quoter
 from relevo.engine.recovery import Adapt, End, ModelState, Tries, recover
 from relevo.engine.targets import Target, api_key
 from relevo.engine.transport import Attempt, open_session, outbound_proxy, post
 from relevo.project import Project
-from relevo.runs.journal import Journal, Spending
-from relevo_proxy.dialects import Untranslatable, against_limit, auth_headers
+from relevo.runs.journal import Entry, Journal, Spending
+from relevo_proxy.dialects import Prepared, Untranslatable, against_limit, auth_headers
 from relevo_proxy.dialects.neutral import Reply
 from relevo_proxy.errors import UserError
 
 T = TypeVar("T")
 
-_START_CONCURRENCY = 4
-_MOST_CONCURRENCY = 32
 _FASTEST_TOKENS_PER_S = 2000
 _PUSHBACK = (429, 503, 529)
 _DRAIN_S = 20.0
+_FAILURES_IN_OUTAGE = 8
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -47,13 +47,20 @@ class Result(Struct, frozen=True, kw_only=True):
 
 class Client:
     def __init__(
-        self, project: Project, limits: Limits, display: Display, before: Spending | None = None
+        self,
+        project: Project,
+        limits: Limits,
+        display: Display,
+        before: Spending | None = None,
+        quoter: Quoter | None = None,
     ) -> None:
         self.budget = Budget(limits.budget, limits.max_calls, before or Spending())
-        self.quoter = Quoter(project, limits.budget)
+        self.quoter = quoter or Quoter(project, limits.budget, USUAL_CEILING)
         self.journal: Journal | None = None
         self.stopped: str | None = None
         self.fatal: UserError | None = None
+        self.given_up = 0
+        """The attempts that were silent for too long."""
         self._project = project
         self._limits = limits
         self._display = display
@@ -64,7 +71,7 @@ class Client:
         self._woken = asyncio.Event()
 
     async def __aenter__(self) -> Self:
-        self._session = open_session(self._limits.timeout)
+        self._session = open_session(self._project, self._limits.timeout)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -85,28 +92,30 @@ class Client:
                 f'name; or give its price under [prices."{target.name}"] in replay.toml, as input '
                 "and output in USD per million tokens; or cap the run with --max-calls N."
             )
-        self._models[target.name] = ModelState(key, outbound_proxy(target), target.local)
-        # A local server queues what it cannot run at once, which would count as its latency.
-        most = self._limits.concurrency or (
-            _START_CONCURRENCY if target.local else _MOST_CONCURRENCY
-        )
-        start = self._limits.concurrency or _START_CONCURRENCY
-        self._paces.setdefault(target.provider_name, Pace(start, most))
+        self._models[target.name] = ModelState(key, outbound_proxy(target), Patience(target.local))
+        self._paces.setdefault(target.provider_name, Pace(self._limits.concurrency, target.local))
 
     @property
     def concurrency(self) -> int:
-        return self._limits.concurrency or sum(pace.ceiling for pace in self._paces.values()) or 1
+        return self._limits.concurrency or sum(pace.most for pace in self._paces.values()) or 1
 
     def down(self, target: Target) -> str | None:
         return self._models[target.name].down
+
+    @property
+    def in_outage(self) -> bool:
+        """A model keeps failing, and has not been given up yet."""
+        return any(m.failures >= _FAILURES_IN_OUTAGE and not m.down for m in self._models.values())
 
     def adaptations(self) -> list[tuple[str, str]]:
         """Each model, with each parameter that it refused."""
         return sorted((name, each) for name, names in self._rejected.items() for each in names)
 
-    def remember(self, target: Target, rejected: Iterable[str]) -> None:
+    def remember(self, target: Target, entry: Entry) -> None:
         """Take up what the model showed before the run was resumed."""
-        self._rejected[target.name] |= frozenset(rejected)
+        self._rejected[target.name] |= frozenset(entry.rejected)
+        if (model := self._models.get(target.name)) and entry.trial.latency_s is not None:
+            model.patience.answered(entry.trial.latency_s)
 
     def save(self) -> None:
         if self.journal:
@@ -156,25 +165,34 @@ class Client:
     async def call(self, ask: Ask, quoted: Quote | None = None, at_least: int = 0) -> Result:
         """Nothing is awaited after the last attempt, so the caller can save it with its cost."""
         model = self._models[ask.target.name]
-        pace = self._paces[ask.target.provider_name]
         tries = Tries()
-        refused: tuple[Quote, End] | None = None
+        try:
+            return await self._until_done(ask, quoted, at_least, model, tries)
+        finally:
+            model.patience.in_doubt.discard(id(tries))
+
+    async def _until_done(
+        self, ask: Ask, quoted: Quote | None, at_least: int, model: ModelState, tries: Tries
+    ) -> Result:
+        pace = self._paces[ask.target.provider_name]
+        last: tuple[Quote, Result] | None = None
         while True:
             async with pace, self._everyone:
                 while not self.stopped and (pause := pace.paused_until - time.monotonic()) > 0:
                     await self._sleep(pause)
                 tries.rejected |= self._rejected[ask.target.name]
                 tries.most_output = min(tries.most_output, model.most_output)
-                if tries.rejected or tries.most_output < MOST_OUTPUT:
+                roomy = model.wordy
+                if tries.rejected or tries.most_output < MOST_OUTPUT or roomy:
                     quoted = None
                 try:
                     quote = quoted or self.quoter.quote(
-                        ask, tries.rejected, at_least, tries.most_output
+                        ask, tries.rejected, at_least, tries.most_output, roomy
                     )
                 except Untranslatable as reason:
                     return _ended(End("skipped", str(reason)), tries)
-                if refused and refused[0].prepared.body == quote.prepared.body:
-                    return _ended(refused[1], tries)
+                if last and last[0].prepared.body == quote.prepared.body:
+                    return last[1]
                 sent_at = time.monotonic()
                 attempt = await self._attempt(ask, quote, model, tries)
                 if attempt is None:
@@ -182,8 +200,13 @@ class Client:
                 reply = attempt.reply
                 if reply and _whole(reply):
                     reply = against_limit(reply, quote.prepared.max_output_tokens)
-                    pace.answered()
-                    return self._answered(ask, quote, attempt, reply, model, tries)
+                    pace.answered(sent_at, attempt.elapsed_s)
+                    result = self._answered(ask, quote, attempt, reply, model, tries)
+                    if not result.cut_at or roomy:
+                        return result
+                    model.wordy = True
+                    last = quote, result
+                    continue
                 match recover(ask, quote, attempt, model, tries, self._limits.retry_for):
                     case UserError() as error:
                         self.stop("the run was stopped", error)
@@ -191,7 +214,7 @@ class Client:
                     case End() as end:
                         return _ended(end, tries)
                     case Adapt(otherwise):
-                        refused = quote, otherwise
+                        last = quote, _ended(otherwise, tries)
                         continue
                     case float() | int() as wait_s:
                         if attempt.status in _PUSHBACK:
@@ -218,17 +241,14 @@ class Client:
         headers = {"content-type": "application/json", **prepared.headers}
         if model.key:
             headers |= auth_headers(prepared.dialect, ask.target.provider, model.key)
-        if model.local or model.proxy:
+        if model.patience.local or model.proxy:
             headers["x-relevo-skip"] = "1"  # Should it be the recorder: a replay is not traffic.
         if worst or self._limits.max_calls:
             self.save()
         charged: float | None = worst
         assumed = True
         try:
-            body = msgspec.json.encode(prepared.body)
-            attempt = await post(
-                self._session, prepared.dialect, prepared.url, headers, body, model.proxy
-            )
+            attempt = await self._post(ask, prepared, headers, model, tries)
             charged, assumed = self._charge(ask, quote, attempt)
         finally:
             self.budget.settle(worst, charged, assumed)
@@ -236,6 +256,31 @@ class Client:
             tries.charged_usd += charged
             if charged > quote.worst_usd:
                 model.overrun_usd = max(model.overrun_usd, charged)
+        return attempt
+
+    async def _post(
+        self, ask: Ask, prepared: Prepared, headers: dict[str, str], model: ModelState, tries: Tries
+    ) -> Attempt:
+        pace, patience = self._paces[ask.target.provider_name], model.patience
+        given_up = tries.counts["silent"] if tries.counts else 0
+        stalled = False
+
+        def too_long(silence_s: float) -> bool:
+            nonlocal stalled
+            if not stalled and (stalled := patience.stalled(silence_s, pace.held_back)):
+                pace.stall(+1)
+            wait_s = patience.wait_s(ask.typical_output, given_up)
+            return not self._limits.timeout and patience.give_up(id(tries), silence_s, wait_s)
+
+        body = msgspec.json.encode(prepared.body)
+        try:
+            attempt = await post(
+                self._session, prepared.dialect, prepared.url, headers, body, model.proxy, too_long
+            )
+        finally:
+            if stalled:
+                pace.stall(-1)
+        self.given_up += attempt.broke == "silent"
         return attempt
 
     def _charge(self, ask: Ask, quote: Quote, attempt: Attempt) -> tuple[float | None, bool]:
@@ -248,6 +293,8 @@ class Client:
             return cost or 0.0, False
         if quote.tariff is None:
             return 0.0, True
+        if attempt.broke in ("timeout", "silent"):
+            return quote.worst_usd, True  # The provider may go on writing after we have left.
         written = max(attempt.received, int(attempt.elapsed_s * _FASTEST_TOKENS_PER_S))
         return min(quote.worst_usd, quote.tariff.worst(ask.most_input, written)), True
 
@@ -261,6 +308,8 @@ class Client:
         tries: Tries,
     ) -> Result:
         model.answered, model.failures = True, 0
+        model.flaky = model.flaky or bool(tries.counts)
+        model.patience.answered(attempt.silence_s)
         for parameter in sorted(tries.rejected - self._rejected[ask.target.name]):
             self._display.say(adapted(ask.target.name, parameter))
         self._rejected[ask.target.name] |= tries.rejected

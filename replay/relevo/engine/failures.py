@@ -4,7 +4,7 @@ import re
 
 from relevo.engine.quotes import Ask
 from relevo.engine.targets import Target
-from relevo.engine.transport import Attempt
+from relevo.engine.transport import Attempt, Proxy
 from relevo.reports.wording import one_line
 from relevo_proxy.dialects.adapting import neutral_name
 
@@ -45,7 +45,18 @@ def outage(attempt: Attempt) -> str:
     return "the answer broke off" if attempt.status == 200 else f"HTTP {attempt.status}"
 
 
-def unreachable(target: Target, attempt: Attempt) -> str:
+def unreachable(target: Target, attempt: Attempt, proxy: Proxy | None) -> str:
+    if attempt.blame == "certificate":
+        return (
+            f"The certificate of {target.host} is not trusted: {attempt.detail}. If it is from "
+            "your own authority, name that one's PEM file in SSL_CERT_FILE, or as ca_file under "
+            "[record] in replay.toml."
+        )
+    if attempt.blame == "proxy" and proxy:
+        return (
+            f"{target.name} could not be reached through the proxy {proxy.url}: {attempt.detail}. "
+            "Correct HTTPS_PROXY, or unset it if it is left over from `replay record --intercept`."
+        )
     fix = "Start the server" if target.local else "Check the connection"
     return (
         f"{target.name} could not be reached at {target.host}: {attempt.detail}. {fix}, or correct "

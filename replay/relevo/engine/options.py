@@ -48,7 +48,8 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     budget: Annotated[float, Meta(ge=0, le=1e9)] = 5.0
     max_calls: Count | None = None
     concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
-    timeout: Seconds = 600.0
+    timeout: Seconds | None = None
+    """Without one, a call is given up by how long its model's answers have taken."""
     retry_for: Seconds = 30.0
     embeddings: bool = True
     embedding_model: str | None = None

@@ -19,6 +19,7 @@ MOST_OUTPUT = 131_072
 
 _TYPICAL_OUTPUT = 300
 _TYPICAL_REASONING = {"low": 300, "medium": 1000, "high": 2500, "xhigh": 5000, "max": 10_000}
+_TIGHT_LIMIT = 4096
 _ROOMY_LIMIT = 16_384
 _CALLS_IN_BUDGET = 16
 # Providers add their own preamble, above all to requests with tools.
@@ -81,17 +82,19 @@ def ask_for(
         effort=effort,
         parameters=parameters,
         own_limit=limited or (request.max_tokens is not None and "max_tokens" not in parameters),
-        typical_input=estimate_tokens(request),
+        typical_input=estimate_tokens(request, target.model),
         typical_output=output,
         most_input=most_input,
     )
 
 
 class Quoter:
-    def __init__(self, project: Project, budget_usd: float) -> None:
+    def __init__(self, project: Project, budget_usd: float, at_once: int) -> None:
+        """`at_once` is how many calls the budget should have room for."""
         self.prices = Prices(project.config.prices, project.providers)
         self._rules = project.config.models
         self._budget_usd = budget_usd
+        self._at_once = at_once
 
     def quote(
         self,
@@ -99,6 +102,7 @@ class Quoter:
         rejected: frozenset[str] = frozenset(),
         at_least: int = 0,
         at_most: int = MOST_OUTPUT,
+        roomy: bool = False,
     ) -> Quote:
         """`at_least` and `at_most` bound the output's limit. Raises Untranslatable."""
         target = ask.target
@@ -109,7 +113,7 @@ class Quoter:
         )
         usual = limit = prepared.max_output_tokens or MOST_OUTPUT
         if not ask.own_limit:
-            limit = max(at_least, min(usual, self._affordable_limit(tariff, ask.typical_output)))
+            limit = max(at_least, min(usual, self._limit(tariff, ask.typical_output, roomy)))
         limit = min(limit, at_most) if at_most < MOST_OUTPUT or not ask.own_limit else limit
         changes = prepared.changes
         if limit != usual:
@@ -135,17 +139,21 @@ class Quoter:
             rejected=rejected,
         )
 
-    def _affordable_limit(self, tariff: Tariff | None, typical_output: int) -> int:
+    def _limit(self, tariff: Tariff | None, typical_output: int, roomy: bool) -> int:
         """A cap can be hard only if each call's output is bounded, so a dear model gets a limit.
 
-        It leaves room for many calls at once, but a roomy answer comes before that.
+        The first is tight, so that many calls fit at once and a hang forfeits little. The roomy
+        one is for a model that has shown that it needs more.
         """
         per_token = tariff.worst(0, 1) - tariff.worst(0, 0) if tariff else 0.0
-        if per_token * MOST_OUTPUT * _CALLS_IN_BUDGET <= self._budget_usd:
-            return MOST_OUTPUT
-        affordable = self._budget_usd / per_token
+        affordable = self._budget_usd / per_token if per_token else math.inf
         limit = max(affordable / _CALLS_IN_BUDGET, min(_ROOMY_LIMIT, affordable / 4))
-        return int(2 ** math.floor(math.log2(max(limit, 4 * typical_output, 256))))
+        # Calls in flight may take half of the budget.
+        if not roomy and affordable / 2 < MOST_OUTPUT * self._at_once:
+            tight = min(max(affordable / 4 / self._at_once, _TIGHT_LIMIT), _ROOMY_LIMIT)
+            limit = min(limit, max(tight, 8 * typical_output))
+        limit = min(max(limit, 4 * typical_output, 256), MOST_OUTPUT)
+        return int(2 ** math.floor(math.log2(limit)))
 
 
 def typical_usd(ask: Ask, quote: Quote) -> float | None:
@@ -157,6 +165,7 @@ def typical_usd(ask: Ask, quote: Quote) -> float | None:
 
 
 def _choices(body: dict[str, Any]) -> int:
-    config = body.get("generationConfig") or body.get("generation_config") or {}
+    config = body.get("generationConfig") or body.get("generation_config")
+    config = config if isinstance(config, dict) else {}
     count = body.get("n") or config.get("candidateCount") or config.get("candidate_count")
-    return count if isinstance(count, int) else 1
+    return max(1, count) if isinstance(count, int) else 1

@@ -11,15 +11,16 @@ from msgspec import Struct
 
 from relevo.engine import failures
 from relevo.engine.errors import Incomplete
+from relevo.engine.patience import Patience
 from relevo.engine.quotes import MOST_OUTPUT, Ask, Quote
-from relevo.engine.transport import Attempt
+from relevo.engine.transport import Attempt, Proxy
 from relevo_proxy.dialects.adapting import neutral_name
 from relevo_proxy.dialects.neutral import ReplyError
 from relevo_proxy.errors import UserError
 
 _ATTEMPTS = 10
 # These may be billed, so they are given fewer.
-_PAID_ATTEMPTS = 6
+_PAID_ATTEMPTS = 8
 _TIMEOUTS = 3
 _ATTEMPTS_TO_TELL = 3
 _RATE_LIMIT_PATIENCE = 10
@@ -33,14 +34,18 @@ class ModelState:
     """What the calls so far have shown of one model."""
 
     key: str | None
-    proxy: str | None
-    local: bool
+    proxy: Proxy | None
+    patience: Patience
     answered: bool = False
     down: str | None = None
     failures: int = 0
     """In a row."""
     failing_since: float = 0.0
     most_output: int = MOST_OUTPUT
+    flaky: bool = False
+    """A call that had failed was answered on a retry, so more retries are worth making."""
+    wordy: bool = False
+    """An answer was cut by the first, tight limit on its output, so all get the roomy one."""
     overrun_usd: float = 0.0
     """The dearest call that cost more than its supposed worst case."""
 
@@ -130,8 +135,10 @@ def _retry(
     kind = "limited" if limited else attempt.broke or ("cut" if attempt.billed else "error")
     counts = tries.counts = tries.counts or Counter()
     counts[kind] += 1
+    if kind == "silent":
+        return 0.0  # It may have been only slow, so this counts against neither call nor model.
     if not model.answered and counts["unreachable"] >= _ATTEMPTS_TO_TELL:
-        return Incomplete(failures.unreachable(target, attempt))
+        return Incomplete(failures.unreachable(target, attempt, model.proxy))
     if not model.failures:
         model.failing_since = now
     model.failures += 1
@@ -146,11 +153,12 @@ def _retry(
     elif later or kind in ("unreachable", "timeout"):
         down = model.failures >= _ATTEMPTS and now - model.failing_since > window
         model.down = model.down or (note if down else None)
+    hopeful = model.flaky and now - model.failing_since < 2 * patience_s
     if (
         model.down
         or attempt.should_retry is False
         or (counts["limited"] >= _ATTEMPTS and now - tries.began > longest)
-        or counts.total() - counts["limited"] >= _ATTEMPTS
+        or counts.total() - counts["limited"] - counts["silent"] >= _ATTEMPTS * (1 + hopeful)
         or counts["cut"] + counts["timeout"] >= _PAID_ATTEMPTS
         or counts["timeout"] >= _TIMEOUTS
     ):

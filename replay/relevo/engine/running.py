@@ -15,6 +15,7 @@ from relevo.engine.estimate import DryRun, estimate, summary
 from relevo.engine.grading import Grading, judge_targets
 from relevo.engine.judging import judgements
 from relevo.engine.options import Display
+from relevo.engine.pace import USUAL_CEILING
 from relevo.engine.plan import Job, Plan, make_plan
 from relevo.engine.quotes import Quoter
 from relevo.engine.starting import Start, earlier_answers, entries_of
@@ -46,7 +47,9 @@ class Session:
             earlier, self._borrowed = earlier_answers(project, saved.experiment)
         self._plan = make_plan(project, saved.experiment, earlier)
         self._judges = judge_targets(project, self._plan, self._limits)
-        self._quoter = Quoter(project, self._limits.budget)
+        calls = len(self._plan.rows) * len(self._plan.sides) * self._plan.repeats
+        at_once = min(calls, self._limits.concurrency or USUAL_CEILING)
+        self._quoter = Quoter(project, self._limits.budget, at_once)
 
     async def dry_run(self) -> DryRun:
         return await self._estimate(self._work(self._entries()))
@@ -59,7 +62,8 @@ class Session:
             entries = self._entries()
             work = self._work(entries)
             before = Journal(folder).spending() if self._resumes else None
-            async with Client(self._project, self._limits, self._display, before) as client:
+            client = Client(self._project, self._limits, self._display, before, self._quoter)
+            async with client:
                 for target in self._targets(work):
                     client.admit(target)
                 dry = await self._estimate(work)
@@ -71,8 +75,8 @@ class Session:
                 client.journal = journal = self._begin(folder, entries, resources)
                 client.save()
                 for job, entry in self._answered(entries):
-                    if job.ask and entry.rejected:
-                        client.remember(job.ask.target, entry.rejected)
+                    if job.ask:
+                        client.remember(job.ask.target, entry)
                 self._display.say(f"Run {self._id}: {summary(dry)}")
                 try:
                     return await self._spend(work, client, journal, grading)
@@ -191,6 +195,10 @@ class Session:
         doubt = (
             f"Calls that broke off or gave no usage may have cost up to {dollars(assumed)} more."
         )
+        hung = (
+            f"{counted(client.given_up, 'attempt')} seemed to hang, and went again. Latency leaves "
+            "that wait out; --timeout SECONDS sets a fixed one."
+        )
         return Run(
             id=self._id,
             at=self._saved.at,
@@ -212,6 +220,7 @@ class Session:
                 *self._fairness(plan),
                 *(adapted(model, name) for model, name in client.adaptations()),
                 *self._gaps(trials),
+                *([hung] if client.given_up else []),
                 *([doubt] if assumed else []),
                 *grading.notes,
                 *grading.problems,

@@ -15,6 +15,7 @@ from relevo.project import Project
 from relevo.runs.journal import PLAN_FILE, Entry, Journal, Slot
 from relevo.runs.model import Side
 from relevo.runs.store import RUN_FILE, find_run, load_run, read_versioned, run_folder, run_ids
+from relevo_proxy.dialects.adapting import neutral_name
 from relevo_proxy.errors import UserError
 
 T = TypeVar("T")
@@ -158,6 +159,11 @@ def _settled(project: Project, experiment: Experiment) -> Experiment:
         )
     for name in {"model", "stream"} & {*e.parameters, *e.baseline_parameters}:
         raise UserError(f"--set cannot change `{name}`, which the run sets itself.")
+    for name, value in (*e.parameters.items(), *e.baseline_parameters.items()):
+        # The budget rests on these.
+        counts = name == "n" or neutral_name(name) == "max_tokens"
+        if counts and value is not None and not (type(value) is int and value > 0):
+            raise UserError(f"--set {name} takes a whole number above 0, or null to remove it.")
     revision = e.baseline_rev and git(
         project.root, "rev-parse", "--verify", "--end-of-options", f"{e.baseline_rev}^{{commit}}"
     )

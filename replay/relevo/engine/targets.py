@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -60,9 +61,11 @@ def target_on(project: Project, provider: str, model: str) -> Target:
     if known not in providers:
         close = difflib.get_close_matches(known, providers, 1)
         hint = f"Did you mean {close[0]}:{model}?" if close else f"Use {', '.join(providers)}."
+        if not close and (own := next(iter(project.config.providers), None)):
+            hint += f" If the colon is part of the name, write {own}:{provider}:{model}."
         raise UserError(
-            f"There is no provider {provider!r}, for the model {model!r}. {hint} To add it, give "
-            f"its url under [providers.{provider}] in replay.toml."
+            f"There is no provider {provider!r}, for the model {model!r}. {hint} To add a "
+            f"provider, give its url under [providers.{provider}] in replay.toml."
         )
     if not model:
         raise UserError(f"The model's name is missing. Write it as {known}:MODEL.")
@@ -94,11 +97,14 @@ def _refuse_another_hosts_key(project: Project, target: Target) -> None:
     if name in project.config.providers or not os.environ.get(variable):
         return
     elsewhere = urlsplit(os.environ[variable])
-    through_recorder = elsewhere.path.rstrip("/") in (f"/{name}", f"/{name}/v1")
-    if elsewhere.hostname == target.host or (through_recorder and elsewhere.port):
+    # The recorder forwards to this very provider, so the key is its own. The replay goes direct.
+    recorder = re.fullmatch(rf"(/_token/[^/]*)?/{name}(/v1|/v1beta)?/?", elsewhere.path)
+    has_port = re.search(r":\d+$", elsewhere.netloc)
+    if elsewhere.hostname == target.host or (recorder and (recorder[1] or has_port)):
         return
     raise UserError(
-        f"{variable} points at {elsewhere.hostname}, so {target.provider.key_env} may be that "
-        f"host's key, and it was not sent to {target.host}. Unset {variable}, or give the url, "
-        f"dialect and key_env that you mean under [providers.{name}] in replay.toml."
+        f"{variable} points at {elsewhere.hostname or 'another host'}, so "
+        f"{target.provider.key_env} may be that host's key, and it was not sent to {target.host}. "
+        f"Unset {variable}, or give the url, dialect and key_env that you mean under "
+        f"[providers.{name}] in replay.toml."
     )

@@ -85,13 +85,14 @@ def test_a_crash_counts_its_calls_in_flight_and_leaves_enough_to_resume(lab):
     lab.provider.answer = lambda call: HANG if len(lab.calls()) > 2 else right(call)
     command = [sys.executable, "-m", "relevo", "--against", "local:new", "--concurrency", "64"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while lab.provider.in_flight < 15 and process.poll() is None:
+        deadline = time.monotonic() + 60
+        while lab.provider.in_flight < 60 and time.monotonic() < deadline:
             time.sleep(0.01)
         process.kill()
     lab.provider.answer = right
     report = lab.replay(resume=True)
     assert report.complete
-    assert any("up to $2.47 more" in note for note in report.notes)
+    assert any("up to $2.49 more" in note for note in report.notes)
 
 
 def test_a_run_estimated_above_it_spends_nothing(lab):
@@ -121,15 +122,40 @@ def test_an_answer_cut_by_our_own_limit_is_missing_and_gets_more_room(lab):
     assert [call.max_tokens for call in lab.calls("new")] == [16_384, 65_536]
 
 
+def test_a_tight_limit_gives_way_to_a_roomy_one_within_the_run(lab):
+    lab.configure(price=(1, 10))
+    lab.cases(20)
+
+    def long(call):
+        cut = call.model == "new" and call.max_tokens < 5000
+        return Said("Hmm", output=call.max_tokens, truncated=True) if cut else right(call)
+
+    lab.provider.answer = long
+    report = lab.replay()
+    assert (report.complete, report.candidates[0].pass_rate.value) == (True, 1)
+    assert [call.max_tokens for call in lab.calls("new")] == [4096] + [16_384] * 20
+    assert {call.max_tokens for call in lab.calls("old")} == {4096}
+    assert report.spent_usd == pytest.approx((40 * 300 + 100 + 40_960) / 1e6)
+
+
+@pytest.mark.parametrize("price", [0.4, 2, 15])
+def test_the_default_budget_has_room_for_32_calls_at_once(lab, price):
+    lab.configure(price=(price / 4, price))
+    lab.cases(17)
+    lab.provider.answer = lambda call: Said(right(call), delay_s=(len(lab.calls()) > 2) * 1.0)
+    lab.replay(concurrency=32)
+    assert lab.provider.most_in_flight == 32
+
+
 def test_our_limit_is_lowered_to_what_the_model_takes(lab):
     lab.configure(price=(1, 10))
     lab.cases(10)
     refusal = Refused(
-        400, "max_tokens is too large. This model supports at most 4096.", "max_tokens"
+        400, "max_tokens is too large. This model supports at most 1024.", "max_tokens"
     )
-    lab.provider.answer = lambda call: refusal if call.max_tokens > 4096 else right(call)
+    lab.provider.answer = lambda call: refusal if call.max_tokens > 1024 else right(call)
     assert lab.replay().candidates[0].pass_rate.value == 1
-    assert [call.max_tokens for call in lab.calls("new")] == [16_384, 8192] + [4096] * 10
+    assert [call.max_tokens for call in lab.calls("new")] == [4096, 2048] + [1024] * 10
 
 
 def test_a_cheap_model_gets_the_request_unchanged(lab):
@@ -163,6 +189,10 @@ async def test_an_unpriced_remote_model_needs_a_price_or_max_calls(lab):
         ("http://127.0.0.1:4000/v1", False),
         ("http://127.0.0.1:8787/openrouter/api/v1", False),
         ("http://127.0.0.1:8787/openai/v1", True),
+        ("http://[::1]:8787/openai/v1/", True),
+        ("https://relevo.invalid/_token/0123456789abcdef/openai/v1", True),
+        ("https://gateway.invalid/openai/v1", False),
+        ("localhost:oops", False),
         ("https://api.openai.com/v1", True),
     ],
 )

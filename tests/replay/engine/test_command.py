@@ -64,6 +64,8 @@ def test_an_outage_exits_with_3_and_fails_no_case(lab, replay):
         (["--prompt", "absent.md"], "absent.md cannot be read"),
         (["--merge-base", "main"], "fetch-depth"),
         (["--set", "model=x"], "cannot change"),
+        (["--set", "max_tokens=lots"], "whole number"),
+        (["--against", "qwen3:8b"], "write local:qwen3:8b"),
         (["--resume"], "no runs"),
         (["--json"], "Say what to compare"),
     ],

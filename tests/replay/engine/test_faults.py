@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 
 import pytest
 
@@ -41,16 +40,13 @@ def test_a_killed_run_on_a_faulty_provider_resumes_to_the_grades_of_a_clean_one(
 
     faults = [Refused(429, headers={"retry-after-ms": "5"})] * 12 + [Refused(500), Refused(529)] * 9
     faults += [CUT, ENDS_EARLY] * 3 + [HANG]
-    chance, tries, halfway = random.Random(1), Counter(), threading.Event()
+    chance, halfway = random.Random(1), threading.Event()
 
     def faulty(call):
         if sum(each.answered for each in lab.calls()) >= 100:
             halfway.set()
         draw = chance.randrange(100)
-        # A call that is unlucky past the engine's patience would make the test flaky.
-        tries[call.model, number(call)] += draw < len(faults)
-        unlucky = draw < len(faults) and tries[call.model, number(call)] <= 2
-        return faults[draw] if unlucky else sometimes_wrong(call)
+        return faults[draw] if draw < len(faults) else sometimes_wrong(call)
 
     lab.provider.calls.clear()
     lab.provider.answer = faulty
@@ -176,6 +172,13 @@ def test_requests_that_always_fail_do_not_pass_for_an_outage(lab):
     lab.provider.answer = lambda c: Refused(500) if (c.model, number(c)) in broken else right(c)
     [candidate] = lab.replay(concurrency=1).candidates
     assert (candidate.cases, candidate.missing) == (28, 2)
+
+
+def test_a_run_of_bad_luck_on_a_flaky_provider_loses_no_answer(lab):
+    lab.cases(2)
+    outcomes = [Refused(500), None, *[Refused(500)] * 11, None]
+    lab.provider.answer = lambda c: (c.model == "new" and outcomes.pop(0)) or right(c)
+    assert lab.replay(retry_for=2).complete
 
 
 def test_one_candidate_down_leaves_the_other_compared(lab):
@@ -304,8 +307,8 @@ def test_a_refused_case_is_skipped_and_its_note_quotes_no_customer(lab):
 
 
 def test_a_model_that_refuses_everything_is_an_error_not_a_verdict(lab):
-    lab.cases(10)
+    lab.cases(80)
     lab.provider.answer = lambda c: Refused(400, "No chat.") if c.model == "new" else right(c)
     with pytest.raises(relevo.UserError, match="took none of the requests"):
         lab.replay()
-    assert len(lab.calls("old")) == 1
+    assert (len(lab.calls("old")), len(lab.calls("new"))) == (1, 50)

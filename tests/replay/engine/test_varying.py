@@ -1,10 +1,13 @@
 """What can differ between the sides, and which cases run."""
 
+import json
 import subprocess
+from xml.etree.ElementTree import fromstring
 
 import pytest
 
 import relevo
+from relevo.reports import FORMATS
 from support.lab import right
 from support.provider import Said
 
@@ -70,7 +73,7 @@ def test_a_bare_name_goes_to_the_provider_that_recorded_the_case(lab):
     assert lab.replay("newer").candidates[0].model == "local:newer"
 
 
-def test_the_prompt_at_a_revision_or_the_merge_base(lab):
+def test_the_prompt_at_a_revision_or_the_merge_base(lab, replay):
     lab.suite(system={"file": "system.md"})
     lab.cases(8)
     lab.write("evals/shop/system.md", "Be kind.\n")
@@ -80,6 +83,11 @@ def test_the_prompt_at_a_revision_or_the_merge_base(lab):
     git("switch", "-c", "edit")
     with pytest.raises(relevo.NothingToCompare):
         lab.replay((), merge_base="main")
+    shown = {name: replay("--merge-base", "main", "--format", name).stdout for name in FORMATS}
+    assert json.loads(shown["json"])["candidates"] == []
+    assert fromstring(shown["junit"]).get("failures") == "0"
+    assert shown.pop("csv").startswith("case,")
+    assert all("No prompt has changed" in text for text in shown.values())
     lab.write("evals/shop/system.md", "Refuse.\n")
     git("commit", "-am", "Edit")
     lab.provider.answer = obedient
