@@ -51,6 +51,11 @@ DATE = re.compile(
 )
 
 
+def ordinal_suffix(number: int) -> str:
+    teen = number % 100 in (11, 12, 13)
+    return "th" if teen else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+
+
 def signature(folded: str) -> tuple[int, ...]:
     """The same for every spelling of one date, whichever of day and month comes first."""
     parts = re.findall(r"\d{1,4}|[a-z]+", folded)

@@ -16,7 +16,9 @@ _JUST_A_NUMBER = re.compile(r" (?!19\d\d|20\d\d)\d{1,4}(?:$|\n|[,.](?!\d))|,? s 
 _CORNER = re.compile(r"\b(?:(?:the )?(?:corner|intersection) of|(?:la )?esquina de) [^.\n]{0,40}$")
 _CROSSING = re.compile(r"\.? (?:and|&|y|con|esquina(?: con)?)(?: [a-z]{2,3})?(?= [^\W\d_a-z])")
 _WORD_BEFORE = re.compile(r"(?<![\w.])([^\W\d_]{2,}) $")
-_NUMBER_BEFORE = re.compile(r"(?<![\w.,$/-])\d{1,6},? $")
+_NUMBER_BEFORE = re.compile(
+    r"(?<![\w.,$/-])(?:(?:H\. ?)?No\.? ?|[A-Z]-)?\d{1,6}[A-Za-z]?(?:/\d{1,4})?,? $"
+)
 _WORD_AFTER = re.compile(r"( {1,2}\(?|[ ,]{0,2}\n[ ,]{0,4}|, )([^\W\d_]{1,30}+)(?![:@\w-])\)?")
 _NUMBER_AFTER = re.compile(
     rf"(?:\.?,? |\n(?=\d\d-?\d\d))(?:(?:no|n)\.? ?)?"
@@ -106,7 +108,7 @@ def _is_proper(word: str, strict: bool) -> bool:
 def _is_town(gap: str) -> bool:
     words = _GAP_WORD.findall(gap)
     return len(words) < 9 and not any(
-        re.search(r"[\d:@]", word)
+        re.search(r"[\d:@<=\"]", word)
         or word in NEVER_IN_A_STREET
         or (word.islower() and sort_of(word) is Sort.WORD and not is_place(word))
         for word in words

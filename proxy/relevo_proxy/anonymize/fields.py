@@ -26,7 +26,8 @@ _PEOPLE = any_of("""
     customer client user member passenger guest patient contact recipient sender owner holder
     cardholder buyer employee author person people traveler traveller driver beneficiary payee
     subscriber student applicant candidate caller requester assignee doctor physician spouse
-    profile login handle cliente usuario socio pasajero huesped paciente contacto
+    borrower tenant landlord policyholder insured claimant witness guarantor signatory signature
+    attendee payer usr profile login handle cliente usuario socio pasajero huesped paciente contacto
     destinatario remitente titular comprador empleado autor persona conductor
     beneficiario alumno medico asegurado
 """)
@@ -72,7 +73,7 @@ _KEYS = tuple(
         ),
         (
             "birth_date",
-            "dob birth~?(?:date|day) date~of~birth born nacimiento fecha~nac cumpleanos",
+            "dob birth~?(?:date|day|dt) date~of~birth born nacimiento fecha~nac cumpleanos",
         ),
         (
             "username",
@@ -82,6 +83,7 @@ _KEYS = tuple(
         (
             "address",
             """address(?:es)?(?:~line)? addr street(?:~name)? ^line(?=~\\d) zip(?:~?code)?
+            strt~nm adr~line pst~cd bldg~nb premises
             post(?:al)?~?code house~number apartment direccion domicilio calle codigo~postal ^cp""",
         ),
         ("position", "latitude longitude ^lat ^lon ^lng"),

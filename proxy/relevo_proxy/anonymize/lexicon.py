@@ -76,6 +76,7 @@ TRADE = word_set("""
     ssn tel telegram tfno tiktok tlf twitter uber ups url usb usd eur gbp mxn username usps utc
     uuid venmo whatsapp wifi wsp www xbox xml yahoo yaml youtube zelle com org net est pst cet
     alexa siri bday clabe anthropic gemini gpt llm nike adidas zara
+    pnr vcard vcalendar utf sha ipv covid oauth tls xlsx
 """)
 
 _NAMELIKE_PLACES = word_set("""
@@ -153,6 +154,13 @@ def _places() -> frozenset[str]:
 
 def is_place(folded: str) -> bool:
     return folded in _places()
+
+
+def is_state(folded: str) -> bool:
+    """The two letters of a US state."""
+    from faker.providers.address.en_US import Provider
+
+    return folded.upper() in Provider.known_usps_abbr
 
 
 @cache

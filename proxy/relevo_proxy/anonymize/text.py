@@ -18,10 +18,11 @@ _SPEAKER = re.compile(r"^\W{0,4}(?:\w{1,20}: )?")
 
 _CURRENCIES = any_of("eur euros? usd dollars? dolares pesos mxn cop ars clp gbp pounds soles")
 _UNITS = any_of("""
-    k?g mg mcg ug ml dl l cc mm cm km mm3 mmhg ui iu lbs? oz ft mah w kw kwh v hz [kmg]hz [kmgt]b
+    k?g mg mcg ug ml dl l cc mm cm km mm3 mmhg ui iu lbs? oz ft mah kw kwh v hz [kmg]hz [kmgt]b
     bytes px dpi ms rpm cel celulas leucocitos plaquetas copias tokens words palabras characters
     caracteres units? unidades items? articulos pieces points puntos miles millas people personas
     seconds? segundos? min mins minutes? minutos? h hrs hours? horas? days? dias? weeks? semanas?
+    w(?!\\.?~\\d{1,3}[snrt][tdh]\\b|\\.?~\\w{2,20}~(?:st|street|ave|avenue|rd|road|blvd|dr)\\b)
     months? mes meses years? yrs anos? times veces business bags rows filas users usuarios
 """)
 _NUMBER = r"\d[\d.,]{0,15}"
@@ -50,6 +51,7 @@ _LIKELY_PUBLIC = re.compile(
 _DETERMINER = re.compile(
     r"\b(?:the|an|my|your|ur|our|that|el|la|las|los|un|una|mi|tu|su|del|al|est[ea]) $"
 )
+_REST_OF_A_TAG = re.compile(r"/?>| [\w:-]{1,40}=")
 _FENCE = re.compile(r"```[a-z+#]{1,12}\n")
 _DATA_FENCES = ("json", "yaml", "text", "txt", "csv", "xml", "markdown", "md", "log")
 
@@ -109,8 +111,9 @@ class Text:
         """Part of a longer identifier, path or address, and not a word of its own."""
         before, after = self.raw[max(start - 2, 0) : start], self.raw[end : end + 2]
         return bool(
-            re.search(r"(?:[\w@\\]|[a-z0-9][./])$", before)
-            or re.match(r"[\w@]|\.[a-z0-9]|\([\w)\"']", after)
+            re.search(r"(?:[\w@\\]|[a-z0-9][./])\Z", before)
+            or re.match(r"[\w@]|=\S|\.[a-z0-9]|\([\w)\"']", after)
+            or (before.endswith(("<", "</")) and _REST_OF_A_TAG.match(self.raw, end))
         )
 
     def follows_determiner(self, at: int) -> bool:

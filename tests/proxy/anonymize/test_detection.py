@@ -58,6 +58,23 @@ def found(text, **settings):
         ("| Customer | Total |\n|---|---|\n| C4410 | 1200 |", "order_id", "C4410"),
         ("soy Jose\u0301 Pe\u200brez", "person", "Jose\u0301 Pe\u200brez"),
         ("pedido ４８２１３", "order_id", "４８２１３"),
+        ("That is all\nCheers\nGus", "person", "Gus"),
+        ("Thx, MW", "person", "MW"),
+        ("aphoenix939", "username", "aphoenix939"),
+        ("Details of rdomingo42 have been entered.", "username", "rdomingo42"),
+        ("it's LK9QWERTZA", "order_id", "LK9QWERTZA"),
+        ("AAVMM8", "order_id", "AAVMM8"),
+        ("customer: b24lnu7o51", "order_id", "b24lnu7o51"),
+        ("host - tbrandt [10/Oct/2023:13:55:36 +0000]", "username", "tbrandt"),
+        ("Sort code ........ 20-45-77", "order_id", "20-45-77"),
+        ("| CVV | 841 |", "secret", "841"),
+        ("| **Date of Birth** | 2012-05-06 |", "birth_date", "2012-05-06"),
+        ("Her date of birth is recorded as 2015-03-02", "birth_date", "2015-03-02"),
+        ("- **Borrower**: Sunil Joshi", "person", "Sunil Joshi"),
+        ("last 4 of social 4471", "national_id", "4471"),
+        ("The password for this account is River2025Stone.", "secret", "River2025Stone"),
+        ("It went to 6085 Kyle Spur", "address", "6085 Kyle Spur"),
+        ("the sale of 17 The Paddocks is done", "address", "17 The Paddocks"),
     ],
 )
 def test_a_value_is_found_whole(text, kind, value):
@@ -72,6 +89,10 @@ def test_a_value_is_found_whole(text, kind, value):
         "Item ID: 1646531091 and SKU-88213 are in stock.",
         "Returns are accepted within 30 days. Will you mark it as urgent?",
         "Hola, gracias. Quiero la blusa rosa y la mesa blanca.",
+        "Code: SUMMER2024\nSAVE20NOW\ncolor: ff00aa11\niphone15\nPOSTGRESQL",
+        "Customer: Gold Member\nFirst Name: Required\nPassword: at least 8 characters",
+        "We have 12 brass keys and 2 Garden Lights.",
+        "INSERT INTO users (login, full_name)",
         "My password is wrong and my username is not working.",
         "Version 4.12.1 fails with error 50031 on 127.0.0.1.",
         "```python\nlimit = 1048576\npassword = get_password(user_id)\n```",
@@ -114,3 +135,10 @@ def test_keys_numbers_and_json_inside_json_are_searched():
         assert real not in json.dumps(done.value)
     (address,) = done.surrogates["email"]
     assert json.loads(json.loads(done.value[address])["note"]) == {"email": address}
+
+
+def test_an_address_takes_in_no_markup():
+    assert found("<StrtNm>Kingsway</StrtNm><PstCd>WC2B 6NH</PstCd>") == [
+        ("address", "Kingsway"),
+        ("address", "WC2B 6NH"),
+    ]

@@ -183,3 +183,10 @@ def test_a_reported_value_is_replaced_and_nothing_else():
     assert "cricket" not in done.value[0].lower() and done.value[1] == value[1]
     later = Anonymizer(b"key", extra_values={"Cricket": "person"}).anonymize([Document(value)])
     assert later[0].value[0] == done.value[0]
+
+
+def test_an_address_keeps_its_state_and_a_sound_ordinal():
+    texts = [f"311 W {n}1st Street, New York, NY 10036" for n in range(2, 10)]
+    for new, _ in Anonymizer(b"key").texts(texts):
+        ordinal = r"(?:1\dth|[2-9](?:1st|2nd|3rd|[04-9]th))"
+        assert re.fullmatch(rf"(?!311)\d+ W {ordinal} Street, New York, NY (?!10036)\d+", new)

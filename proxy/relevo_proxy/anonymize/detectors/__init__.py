@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable
 
 from relevo_proxy.anonymize.detectors import (
     addresses,
+    answers,
     cues,
     formats,
+    forms,
     labels,
     names,
     numbers,
@@ -37,7 +39,9 @@ DETECTORS: tuple[Detector, ...] = (
     numbers.find,
     cues.find,
     labels.find,
+    forms.find,
     tables.find,
+    answers.find,
     addresses.find,
     names.find,
 )

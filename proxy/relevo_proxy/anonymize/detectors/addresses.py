@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 
 from relevo_proxy.anonymize.letters import RUN, any_of, word_set
-from relevo_proxy.anonymize.lexicon import FUNCTION_WORDS, PARTICLES, is_ordinary
+from relevo_proxy.anonymize.lexicon import (
+    FUNCTION_WORDS,
+    PARTICLES,
+    is_familiar,
+    is_given_name,
+    is_ordinary,
+    is_surname,
+)
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
@@ -20,12 +27,27 @@ _AFTER = """
     terrace way close crescent grove gardens parkway pkwy highway hwy circle cir trail row mews
     plaza alley loop turnpike pike walk hill park heights quay wharf parade broadway
 """
-_UNITS = """
-    apt apartment apartamento apto suite ste unit flat floor fl room level bldg piso planta puerta
-    pta portal escalera esc bloque blq depto dpto departamento int interior ext oficina local casa
-    edif edificio torre lote lt mz manzana km atico bajo box apartado
+# The rest of the suffixes of USPS Publication 28, and British ones. All are everyday words too.
+_RARER = """
+    arcade bend bluff branch bridge brook burg bypass camp canyon cape causeway center chase cliff
+    club common corner course cove creek crest crossing crossroad curve dale dam divide estate
+    expressway extension fall ferry field flat ford forest forge fork fort freeway garden gate
+    gateway glen green harbor haven hollow inlet island isle junction key knoll lake land landing
+    light loaf lock lodge mall manor meadow mill mission motorway mount mountain neck orchard oval
+    overpass pass passage path pine plain point port prairie radial ramp ranch rapid rest ridge
+    rise river route run shoal shore skyway spring spur station stravenue stream summit throughway
+    trace track trafficway tunnel underpass union vale valley via viaduct view village ville vista
+    wall well
 """
-_SIDES = "izq izda izqda izquierda dcha der drcha derecha bajo atico bis centro n s e w ne nw se sw"
+_UNITS = """
+    apt apartment studio apartamento apto suite ste unit flat floor fl room level bldg piso planta
+    puerta pta portal escalera esc bloque blq depto dpto departamento int interior ext oficina local
+    casa edif edificio torre lote lt mz manzana km atico bajo box apartado dto plot sector phase
+    block grupo
+"""
+_SIDES = (
+    "izq izda izqda izquierda dcha der drcha derecha bajo atico pb bis centro n s e w ne nw se sw"
+)
 _ALSO_PROSE = word_set("""
     way close place walk park hill row drive court loop square circle dr via camino ronda plaza
     carrera diagonal transversal privada cerrada po pl plz cl av ave jr placa ul corso calle
@@ -33,7 +55,7 @@ _ALSO_PROSE = word_set("""
 
 STREET_WORDS = word_set(f"""
     {_BEFORE} {_AFTER} {_UNITS} {_SIDES} c no num th nd north south east west corner esquina col
-    colonia norte sur este oeste
+    colonia norte sur este oeste nro entre cp p cross
 """)
 """What makes an address read as one. Its surrogate keeps these."""
 NEVER_IN_A_STREET = FUNCTION_WORDS - PARTICLES - word_set("e o k q no buenos")
@@ -58,6 +80,10 @@ _NUMBER_THEN_NAME = re.compile(
     rf"(?<![\w.,$:/-])(?P<house>{HOUSE}),? "
     rf"(?P<name>(?:(?:{_WORD}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,4}})(?P<type>{any_of(_AFTER)})\b{TAIL}"
 )
+_NUMBER_THEN_RARER = re.compile(
+    rf"(?<![\w.,$:/-])(?:{_UNIT},? |(?P<house>\d{{1,5}}) )(?P<name>(?:[a-z']{{2,20}}+ ){{1,2}}?)"
+    rf"(?P<type>{any_of(_RARER + _AFTER)}s?)\b{TAIL}"
+)
 _NUMBER_THEN_TYPE = re.compile(
     rf"(?<![\w.,$:/-]){HOUSE},? (?:rue|avenue|boulevard|chemin|allee|quai|calle|rua) "
     rf"(?:(?:de|du|des|la|del) ){{0,2}}{_WORD}"
@@ -72,6 +98,7 @@ _BOXES = any_of(r"""
 """)
 _ALONE = re.compile(
     rf"\b(?:{_BOXES}\.? ?#?\d{{1,5}}[a-z]?"
+    r"|(?:mz|manzana)\.? \w{1,2},? (?:lt|lote)\.? \d{1,3}"  # Peru, Mexico
     r"|(?:psc|unit) \d{3,4},? box \d{3,4}|[adf]po a[aep] \d{5}"  # US military
     r"|[a-z]{1,2}\d[a-z\d]? \d(?!am|pm|st|nd|rd|th|gb|tb|kg)[abd-hjlnp-uw-z]{2}"  # UK
     r"|[a-z]\d[a-z] \d[a-z]\d)\b"  # Canada
@@ -86,6 +113,7 @@ _ANNOUNCED = re.compile(
     rf"(?P<value>(?P<name>(?:{_WORD},? ){{1,5}})(?:no\.? ?|#)?{HOUSE}{TAIL}"
     rf"|{HOUSE} (?P<after>{_WORD}(?: {_WORD})?){TAIL})"
 )
+_NO_TYPE = re.compile(r"(?<![\w.,$:/-])(?<=[a-z,] )\d{1,3}[a-z]? The [A-Z][a-z]{2,20}\b")
 # The first two decimals give a district and stay; the rest give a door.
 _POSITION = re.compile(r"(?<![\w.])-?\d\d?\.\d\d(\d{3,15}), ?-?\d{1,3}\.\d\d(\d{3,15})")
 
@@ -96,8 +124,12 @@ def find(text: Text) -> Iterator[Span]:
     for pattern in (_NAME_THEN_NUMBER, _NUMBER_THEN_NAME):
         streets = (match for match in pattern.finditer(text.folded) if _is_street(text, match))
         yield from (Span(*match.span(), "address") for match in streets)
+    for match in _NUMBER_THEN_RARER.finditer(text.folded):
+        if _is_named_street(text, match):
+            yield Span(*match.span(), "address")
     for pattern in (_NUMBER_THEN_TYPE, _ALONE):
         yield from (Span(*match.span(), "address") for match in pattern.finditer(text.folded))
+    yield from (Span(*match.span(), "address") for match in _NO_TYPE.finditer(text.raw))
     for match in _COMPOUND.finditer(text.folded):
         if not is_ordinary(match[0].split()[0]):
             yield Span(*match.span(), "address")
@@ -110,6 +142,22 @@ def find(text: Text) -> Iterator[Span]:
             yield Span(start, end, "address")
     for match in _POSITION.finditer(text.folded):
         yield from (Span(*match.span(group), "position") for group in (1, 2))
+
+
+def _is_named_street(text: Text, match: re.Match[str]) -> bool:
+    """ "12 Nolan Bridge" is a street; "12 brass keys" and "2 Garden Lights" are not."""
+    words, house = match["name"].split(), match["house"] or ""
+    if not FUNCTION_WORDS.isdisjoint(words) or re.fullmatch(r"(?:19|20)\d\d|\d+00", house):
+        return False
+    if text.is_public(match.start(), match.start() + 1):
+        return False
+    titled = text.raw[match.start("name") : match.end("type")].istitle()
+    if not (titled or text.is_careless(match.start())):
+        return False
+    named = is_surname(words[0]) or is_given_name(words[0])
+    if len(house) > 2 and (named or titled) and (is_familiar(words[0]) or house[-1] != "0"):
+        return True
+    return len(house) != 1 and named and not is_ordinary(words[0])
 
 
 def _is_street(text: Text, match: re.Match[str]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from relevo_proxy.anonymize import fields
 from relevo_proxy.anonymize.dates import DATE
 from relevo_proxy.anonymize.detectors.numbers import FLIGHT, PHONE
 from relevo_proxy.anonymize.letters import any_of, digits_of, word_set
@@ -18,8 +19,11 @@ from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text
 
 _NUMBERED = any_of("numbers? numero num nro no n nr ids? ref reference referencia code codigo")
-_LINKS = any_of("is was are es era son el la de del mi my the its it's be to should new nuev[oa]")
-_MARKS = r"[ \t:=#*\"'`(.,-]{1,6}"
+_LINKS = any_of("""
+    is was are es era son el la de del mi my the its it's be to should new nuev[oa] which
+    (?:recorded|listed|given|set)~(?:as|to) on~file (?:ends|ending)~(?:in|with)
+""")
+_MARKS = r"(?: ?\.{4,60}+ ?|[ \t:=#*\"'`(.,|-]{1,8})"
 _FILLER = rf"(?P<filler>(?:{_MARKS}(?:{_NUMBERED}|{_LINKS})\b){{0,4}}(?:{_MARKS}|:\s{{1,4}}))"
 
 _CODE = (
@@ -27,6 +31,7 @@ _CODE = (
     r"(?:(?<=\d) \d{2,10}+(?![:/a-z]|[.,]\d)){0,6}"
     r"(?:-[\dk]\b|(?<=\d{4}) (?!pls|plz|thx)[b-df-hj-np-tv-z]{3}\b)?"  # A check digit, or a plate
 )
+_ORDINAL = r"(?:twenty[ -]|thirty[ -])?(?:first|second|third|[a-z]{3,9}th)"
 _UNSPACED = r"[^\s\"'`]{0,127}[^\s\"'`.,;:?)]"
 _STATED = re.compile(r"[:=]|\b(?:is|es|era|was)\b")
 _CLAUSE_END = re.compile(r"[\"'`]?(?:[.,;]|[ \t]{0,4}(?:$|\n)| (?:and|y|but|pero)\b)")
@@ -65,7 +70,7 @@ def _has_digits(count: int) -> Callable[[Text, re.Match[str]], bool]:
 
 
 def _is_not_a_year(text: Text, match: re.Match[str]) -> bool:
-    return not (re.fullmatch(r"20[23]\d", match["value"]) and "end" in match["cue"])
+    return not (re.fullmatch(r"20[23]\d", match["value"]) and re.search("end|social", match["cue"]))
 
 
 def _is_chosen(text: Text, match: re.Match[str]) -> bool:
@@ -74,6 +79,9 @@ def _is_chosen(text: Text, match: re.Match[str]) -> bool:
     if len(value) < 3 or _NOT_A_VALUE.match(value) or value in FUNCTION_WORDS:
         return False
     if _A_STATE.fullmatch(value) and in_dictionary(value):
+        return False
+    if "_" in value and match["filler"].startswith(",") and fields.kind_of_key(value):
+        # The next in a list of columns.
         return False
     words = re.split(r"[-./']", value)
     if not all(map(str.isalpha, words)):
@@ -97,7 +105,7 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
         reclamacion expediente folio tracking seguimiento guia shipment envio parcel paquete policy
         poliza contract contrato subscription suscripcion transaction transaccion rma ref reference
         referencia employee empleado student patient paciente historia nhc mrn episodio sort~code
-        routing clabe cbu loyalty flyer id serial imei matricula plate vin record""",
+        routing clabe cbu loyalty flyer id serial imei matricula plate vin record badge meter""",
         _CODE,
         _is_id,
     ),
@@ -105,9 +113,15 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
         "national_id",
         """dni nie nif cif curp rfc rut run cuit cuil cpf cedula ine nss nass ssn social
         social~security passport pasaporte licen[sc]e licencia carnet ni nino nhs tin ein
-        documento identificacion colegiad[oa] n.?col""",
+        documento identificacion colegiad[oa] n.?col aadhaar pan utr""",
         _CODE,
         _has_digits(5),
+    ),
+    (
+        "national_id",
+        "ssn social social~security (?:x{3}-?)?xx(?=-)",
+        r"\d{4}\b(?![-.,]\d)",
+        _is_not_a_year,
     ),
     (
         "phone",
@@ -128,7 +142,7 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     ("iban", "iban", r"[a-z]{2}\d\d(?: ?[a-z]{4})?(?:[ -]?\d){8,28}", _has_digits(8)),
     (
         "secret",
-        """pin cvv cvc otp passcode (?:verification|security|access|sms|2fa|login)~code
+        """(?:pin|cvv|cvc)(?:~of)? otp passcode (?:verification|security|access|sms|2fa|login)~code
         codigo(?:~de)?~(?:verificacion|seguridad|acceso|sms)
         (?:un|the|a)~(?:codigo|code)(?=~\\d{6})""",
         r"\d{2,8}(?:[ -]\d{2,4}){0,2}\b",
@@ -136,7 +150,9 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     ),
     (
         "secret",
-        """password passwd pwd pw pass passphrase contrasena clave(?:~del?~\\w{1,12})?
+        """password(?:~(?:for|on|to)~(?:the|this|my|your|his|her)(?:~\\w{2,20}){1,2}?(?=~is|:))?
+        passwd pwd pw pass passphrase (?:contrasena|clave)(?:~del?(?:~mi|~la)?~\\w{1,12}(?=~es|:))?
+        clave~del?~\\w{1,12}
         security~answer respuesta~secreta""",
         _UNSPACED,
         _is_chosen,
@@ -153,7 +169,8 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
         "birth_date",
         """dob d\\.o\\.b born(?:~on|~in)? birth(?:day|~?date)? bday naci(?:o|d[oa]|miento)?(?:~en)?
         f(?:echa|\\.)?~?nac cumple(?:anos)?""",
-        rf"{DATE.pattern}|\d{{8}}\b|\d\d?[a-z]{{3}}\d{{2,4}}\b",
+        rf"{DATE.pattern}|[a-z]{{3,9}} {_ORDINAL},? (?:19|20)\d\d\b|"
+        r"\d{8}\b|\d\d?[a-z]{3}\d{2,4}\b",
         _has_digits(1),
     ),
     (

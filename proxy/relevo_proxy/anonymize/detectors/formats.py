@@ -143,7 +143,8 @@ def handles(text: Text) -> Iterator[Span]:
             yield Span(*match.span(1), "username")
     for word in text.words:
         if word.sort is Sort.UNKNOWN and not word.capital and _is_two_names(word.folded):
-            yield Span(word.start, word.end, "username")
+            number = re.split(r"\D", text.raw[word.end : word.end + 6])[0]
+            yield Span(word.start, word.end + len(number), "username")
     for match in _NAMED_ID.finditer(text.folded):
         if any(map(_holds_a_name, re.findall("[a-z]{3,}", match[0]))):
             yield Span(*match.span(), "username")

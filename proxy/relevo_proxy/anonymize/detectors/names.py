@@ -19,7 +19,7 @@ from relevo_proxy.anonymize.lexicon import (
 from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text, Word
 
-_ONLY_TITLES = "mr mrs sir madam dr dra prof sr sra srta senor senora lic ing"
+_ONLY_TITLES = "mr mrs sir madam dr dra prof sr sra srta shri smt senor senora lic ing"
 TITLES = word_set(f"{_ONLY_TITLES} ms mx miss don dona doctor doctora")
 WORKPLACES = word_set("""
     servicio seccion unidad departamento hospital clinica centro correo email tel telefono fax
@@ -49,26 +49,34 @@ _LIKELY = re.compile(
         escribe llama aqui tal ms miss don dona doctora? hi hello hey dear hola estimad[oa]
         querid[oa] thanks thank~you thx gracias regards cheers best sincerely saludos? cordiales
         abrazo atentamente atte? (?:spoke|talked|speak|speaking|chatted)~(?:to|with) ask tell told
-        habl[eo]~con hablado~con parte~de pregunt\\w{1,4}~por dijo atendio dile~a
+        habl[eo]~con hablado~con parte~de pregunt\\w{1,4}~(?:por|x) dijo atendio dile~a
         passengers?(?:~are|~is)? pasajer[oa]s?
     """)
     + r")\b[ \t:,.!*-]{1,4}\n?"
+)
+_SIGNED = re.compile(
+    r"\b(?:regards|cheers|best|sincerely|faithfully|thx|saludos?|abrazo|atentamente)"
+    r"(?:,? ?[\r\n]{1,4}|, )(?=[^\W\d]{2,20}\r?(?:\n|$))"
 )
 _INTRODUCED = re.compile(r" (?:here|speaking|al habla|aqui)\b")
 _LANDMARK = re.compile(r"(?: \w{1,15})? (?:county|airport|international|university|station|city)\b")
 _SAINT = re.compile(r"\b(?:san|sant[ao]|sao|st|saint|l[ao]s|[fp]ort|new|hospital)\.? $")
 _TIMES = word_set("today yesterday earlier tomorrow first antes manana luego tarde saludos")
+_BLANKS = word_set("required optional unknown obligatorio opcional desconocido")
 _MOST_WORDS = 6
 
 
 def find(text: Text) -> Iterator[Span]:
     sure = {match.end() for match in _SURE.finditer(text.folded)}
     likely = {match.end() for match in _LIKELY.finditer(text.folded)}
+    signed = {match.end() for match in _SIGNED.finditer(text.folded)}
     words = text.words
     at = 0
     while at < len(words):
         word = words[at]
-        if word.start in sure:
+        if word.start in signed:
+            starts = _is_signature(text, words, at)
+        elif word.start in sure:
             starts = _can_be_name(text, word)
         elif word.start in likely or _INTRODUCED.match(text.folded, word.end):
             starts = _is_likely_name(text, words, at)
@@ -110,6 +118,15 @@ def is_landmark(text: Text, word: Word) -> bool:
     return bool(saint or word.folded in ("san", "santa") or _LANDMARK.match(text.folded, word.end))
 
 
+def _is_signature(text: Text, words: Sequence[Word], at: int) -> bool:
+    """After a closing formula, initials or a name that is also a word."""
+    word = words[at]
+    initials = word.upper and len(word.folded) < 4 and word.sort is not Sort.FUNCTION
+    return (
+        initials or (word.titled and word.sort is Sort.EITHER) or _is_likely_name(text, words, at)
+    )
+
+
 def _is_plain_surname(text: Text, words: Sequence[Word], at: int) -> bool:
     """In "soy gorka conejo y…", the word between an announced name and the clause's end."""
     if at + 1 == len(words) or words[at].capital or text.between(words[at], words[at + 1]) != " ":
@@ -143,7 +160,7 @@ def _can_be_name(text: Text, word: Word) -> bool:
     after = text.raw[word.end : word.end + 1]
     if len(word.folded) == 1:
         return word.capital and after == "."
-    if word.sort is Sort.FUNCTION:
+    if word.sort is Sort.FUNCTION or word.folded in _BLANKS:
         return False
     if word.titled and after not in (":", "*"):
         return True

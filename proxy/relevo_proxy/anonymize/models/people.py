@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from relevo_proxy.anonymize import lexicon
 from relevo_proxy.anonymize.detectors.names import TITLES, WORKPLACES, is_landmark, last_of_name
+from relevo_proxy.anonymize.letters import word_set
 from relevo_proxy.anonymize.lexicon import EVERYDAY, PARTICLES, Sort
 from relevo_proxy.anonymize.models.opinions import Opinions
 from relevo_proxy.anonymize.spans import Span
@@ -16,6 +17,7 @@ from relevo_proxy.anonymize.text import Text, Word
 
 _CAMEL_CASE = re.compile(r"(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Z]*+[a-z]++[A-Z]")
 _AN_OBJECT = re.compile(r" (?:(?:me(?! \w{1,12}o\b)|it|us|this|that|my|the|up)\b|\S{0,6}\d\d)")
+_BESIDE_A_NAME = WORKPLACES | word_set("patient customer payer agent paciente cliente agente")
 _AFTER_AN_INITIAL = (". ", ".", "'")
 _ONE_LETTER_WORDS = "aeiouyqkxIAY"
 
@@ -25,6 +27,9 @@ def find(text: Text, opinions: Opinions) -> Iterator[Span]:
     chosen = [_is_person(text, word, opinions) for word in words]
     for at in range(1, len(words)):
         if _is_full_name(text, words[at - 1], words[at], opinions):
+            chosen[at - 1] = chosen[at] = True
+    for at in range(1, len(words)):
+        if chosen[at - 1] != chosen[at] and _completes(text, words[at - 1], words[at], opinions):
             chosen[at - 1] = chosen[at] = True
     at = 0
     while at < len(words):
@@ -46,7 +51,7 @@ def _chances(word: Word, opinions: Opinions) -> tuple[float, float]:
 
 
 def _could_be_one(text: Text, word: Word) -> bool:
-    if len(word.folded) < 2 or word.folded in TITLES or word.folded in WORKPLACES:
+    if len(word.folded) < 2 or word.folded in TITLES or word.folded in _BESIDE_A_NAME:
         return False
     if word.sort is Sort.UNKNOWN and _CAMEL_CASE.match(text.raw, word.start, word.end):
         return False
@@ -55,6 +60,10 @@ def _could_be_one(text: Text, word: Word) -> bool:
 
 def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
     private, named = _chances(word, opinions)
+    if word.sort is Sort.NAME and word.capital and lexicon.is_given_name(word.folded):
+        # The model may see that a name is private, and mistake what it is.
+        where = word.start, word.end
+        private += opinions.of("private_address", *where) + opinions.of("account_number", *where)
     if not (private or named) or not _could_be_one(text, word):
         return False
     both, either = min(private, named), private + named
@@ -124,6 +133,28 @@ def _is_full_name(text: Text, first: Word, second: Word, opinions: Opinions) -> 
     return titled and all(strange) and other < 0.5
 
 
+def _completes(text: Text, surname: Word, given: Word, opinions: Opinions) -> bool:
+    """One of two words is a name, and so is the other: "Pell, Imogen", or a ticket's "ABE/YUKI"."""
+    pair = surname, given
+    if not all(word.capital and _could_be_one(text, word) for word in pair):
+        return False
+    if text.between(*pair) in ("/", " "):
+        return all(word.upper and word.sort not in (Sort.WORD, Sort.FUNCTION) for word in pair)
+    return (
+        text.between(*pair) == ", "
+        and not (given.upper and len(given.folded) < 5)
+        and not any(lexicon.is_place(word.folded) for word in pair)
+        and all(_is_suspected(word, opinions) for word in pair)
+        and (
+            surname.sort not in (Sort.WORD, Sort.FUNCTION) or not text.opens_sentence(surname.start)
+        )
+    )
+
+
+def _is_suspected(word: Word, opinions: Opinions) -> bool:
+    return sum(_chances(word, opinions)) > (0.6 if lexicon.is_ordinary(word.folded) else 0.1)
+
+
 def _joins(text: Text, word: Word, opinions: Opinions) -> bool:
     """Next to a name, a capital and some suspicion are enough."""
     if not _could_be_one(text, word):
@@ -139,7 +170,7 @@ def _leads(text: Text, word: Word, following: Word, opinions: Opinions) -> bool:
     gap = text.between(word, following)
     if len(word.folded) == 1:
         alone = text.raw[word.start - 1 : word.start].strip() in ("", ".", "(")
-        a_word = text.raw[word.start] in _ONE_LETTER_WORDS
+        a_word = text.raw[word.start] in _ONE_LETTER_WORDS and len(following.folded) > 1
         return alone and (gap in _AFTER_AN_INITIAL or (gap == " " and not a_word))
     if gap != " " or word.folded in TITLES or word.upper or word.capital != following.capital:
         return False

@@ -25,6 +25,7 @@ _PLACE_AND_NUMBER = regex.compile(
     r"(?P<number>\d{1,5}(?:[ -]\d{2,3})?)(?![\w:/]|[.,]\d)"
 )
 _AT = re.compile(r"\b(?:at|on|in|to|en) $")
+_HOUSE_BEFORE = re.compile(r"(?<![\w.,$-])\d{1,5}[a-z]? $")
 _LONG_AGO = re.compile(r"\b(?:19\d\d|200\d)\b|[-/.][3-9]\d$")
 _KINDS = {
     "account_number": "order_id",
@@ -82,6 +83,10 @@ def _is_address(text: Text, chunks: list[re.Match[str]]) -> bool:
         return False
     if len(numbers) > len(public):
         return len(chunks) > 1 or len(chunks[0][0]) > 3
+    if chunks and _HOUSE_BEFORE.search(
+        text.folded, max(chunks[0].start() - 12, 0), chunks[0].start()
+    ):
+        return text.raw[chunks[0].start()].isupper() and not text.is_public(*chunks[0].span())
     return len(chunks) > 1 and any(chunk[0] in STREET_WORDS for chunk in chunks)
 
 

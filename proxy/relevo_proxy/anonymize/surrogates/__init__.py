@@ -12,6 +12,7 @@ from functools import partial
 from itertools import count
 
 from relevo_proxy.anonymize import phones
+from relevo_proxy.anonymize.dates import ordinal_suffix
 from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
 from relevo_proxy.anonymize.detectors.names import TITLES
 from relevo_proxy.anonymize.known import Known
@@ -22,6 +23,7 @@ from relevo_proxy.anonymize.lexicon import (
     Sort,
     is_ordinary,
     is_place,
+    is_state,
     sort_of,
 )
 from relevo_proxy.anonymize.pieces import Field
@@ -40,6 +42,8 @@ _KEY_PREFIX = re.compile(r"(?:[a-z]{2,6}[-_]){1,2}(?=.{12})|AKIA|AIza|eyJ")
 _MAILBOX_WORDS = word_set(
     "dot punto support help info sales billing contact noreply soporte ayuda ventas contacto"
 )
+_STATE = re.compile(r"(?<![^ ])[a-z]{2}(?= \d{5}(?:-\d{4})?$)")
+_ORDINAL = re.compile(r"\b(\d{1,4})(st|nd|rd|th)\b", re.IGNORECASE)
 _PATIENCE = 60
 
 
@@ -156,6 +160,8 @@ class Surrogates:
         return self._whole(line, make) if tracked else new
 
     def _address(self, value: str, first: bool, attempt: int) -> str:
+        if not first and is_place(fold(value).strip()) and squeeze(value) not in self._known.kinds:
+            return value
         is_postcode = re.fullmatch(r" ?[a-z]{1,2}\d[a-z\d]? ?\d[a-z][a-z\d]", fold(value))
 
         def replace(run: str) -> str:
@@ -175,7 +181,10 @@ class Surrogates:
                 return match_case(self._dice.characters(word, attempt), run)
             return match_case(self._name(word), run)
 
-        return RUN.sub(lambda match: replace(match[0]), value)
+        state = _STATE.search(fold(value))
+        kept = state.start() if state and is_state(state[0]) and not is_postcode else -1
+        new = RUN.sub(lambda m: m[0] if m.start() == kept else replace(m[0]), value)
+        return _ORDINAL.sub(lambda m: m[1] + match_case(ordinal_suffix(int(m[1])), m[2]), new)
 
     def _email(self, value: str, at: int, host: int, attempt: int) -> str:
         mailbox = self._words(value[:at], _MAILBOX_WORDS) + (str(attempt) if attempt else "")

@@ -2,7 +2,7 @@
 
 import re
 
-from relevo_proxy.anonymize.dates import MONTH_NUMBERS, MONTHS, signature
+from relevo_proxy.anonymize.dates import MONTH_NUMBERS, MONTHS, ordinal_suffix, signature
 from relevo_proxy.anonymize.letters import RUN, fold, match_case
 from relevo_proxy.anonymize.surrogates.dice import Dice
 
@@ -30,8 +30,7 @@ def birthday(dice: Dice, value: str, attempt: int) -> str:
             name = MONTHS[not english][(number - 1 + step) % 12]
             return match_case(name if any(word in names for names in MONTHS) else name[:3], run)
         if word in ("st", "nd", "rd", "th"):
-            suffix = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd"}.get(last_day, "th")
-            return match_case(suffix, run)
+            return match_case(ordinal_suffix(last_day), run)
         if not word.isdecimal():
             return run
         if len(word) not in (1, 2, 4):
