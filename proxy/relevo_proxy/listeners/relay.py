@@ -72,7 +72,7 @@ class Relay:
         if connection := self._upstream.idle_connection():
             await self._exchange(connection, data, whole)
             if self.ending == "upstream_broke" and not self.responded:
-                self._upstream.drops_kept = True
+                self._upstream.wary = True
             if not (self._unread and whole):
                 return
             self.ending = None
@@ -169,6 +169,7 @@ class Relay:
             return
         is_current = self._request.version == HttpVersion11
         if not self._sized and status not in (204, 304) and self._request.method != "HEAD":
+            self._upstream.wary = True
             self._chunked = is_current
             if is_current:
                 lines.append(b"Transfer-Encoding: chunked\r\n")

@@ -4,7 +4,9 @@ import asyncio
 import socket
 import ssl
 import time
+from bisect import bisect
 from collections import deque
+from operator import attrgetter
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,8 +18,8 @@ from relevo_proxy.listeners.outbound import outbound_for
 _CONNECT_TIMEOUT_S = 30
 # Below the idle limits of providers' load balancers.
 _IDLE_S = 30
-# Some servers close right after an answer without announcing it, and a request that reaches one
-# in between is lost. So the latest connection rests for this long, and a spare takes its turn.
+# Some servers close right after an answer without announcing it, as llama.cpp does after a stream.
+# A request that arrives in between is lost, so a connection rests before its next call.
 _REST_S = 0.05
 
 
@@ -35,8 +37,8 @@ class Upstream:
         self.authority = parts.netloc.rpartition("@")[2]
         self.secure = parts.scheme == "https"
         self.outbound = outbound_for(parts.scheme, self.host, self.port, own_port)
-        self.drops_kept = False
-        """Whether a kept connection has lost a call. From then on, every connection rests."""
+        self.wary = False
+        """Set for good by a stream, or by a call lost on a kept connection."""
         self._tls = tls
         self._idle: deque[Connection] = deque()
         self._lookup: asyncio.Future[Any] | None = None
@@ -51,17 +53,16 @@ class Upstream:
             self.own_headers += self._proxy_header
 
     def idle_connection(self) -> Connection | None:
+        """The latest one that has rested. Otherwise, unless wary, the last but one."""
         idle, rested = self._idle, time.monotonic() - _REST_S
         while idle:
-            if idle[-1].idle_since <= rested:
-                connection = idle.pop()
-            elif self.drops_kept and idle[0].idle_since <= rested:
-                connection = idle.popleft()
-            elif not self.drops_kept and len(idle) > 1:
-                connection = idle[-2]
-                del idle[-2]
-            else:
+            index = bisect(idle, rested, key=attrgetter("idle_since")) - 1
+            if index < 0 and not self.wary:
+                index = len(idle) - 2
+            if index < 0:
                 break
+            connection = idle[index]
+            del idle[index]
             if connection.reusable and connection.is_quiet():
                 return connection
             connection.abort()

@@ -82,7 +82,7 @@ def test_the_outbound_proxy_is_honoured(
             assert "Proxy-Authorization" not in secure.seen[0].headers
             if listener:
                 assert through(proxy, *stranger) == ANSWER and len(outbound.seen) == 3
-            # Tunnels are kept: at most a spare one is opened.
+            # Tunnels are kept: at most a spare is opened.
             tunnels = len(outbound.seen)
             assert all(proxy.call().body == ANSWER for _ in range(5))
             assert len(outbound.seen) <= tunnels + 1

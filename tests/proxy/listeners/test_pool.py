@@ -19,9 +19,10 @@ from hypothesis import strategies as st
 from relevo_proxy.listeners.connection import Connection
 from relevo_proxy.listeners.tls import TlsSession
 from relevo_proxy.listeners.upstream import Upstream
-from support.recording import ANSWER, ASK, CHAT, Served, server_tls
+from support.recording import ANSWER, ASK, CHAT, Served, eventually, server_tls
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+RESTED_S = 0.06
 
 
 def warm(proxy, provider):
@@ -30,7 +31,7 @@ def warm(proxy, provider):
     provider.script = lambda call: (both.wait(20), call.reply())
     with ThreadPoolExecutor(2) as pool:
         assert [r.status for r in pool.map(lambda _: proxy.call(), range(2))] == [200, 200]
-    time.sleep(0.06)
+    time.sleep(RESTED_S)
     provider.reset()
 
 
@@ -61,22 +62,30 @@ def test_a_kept_connection_that_the_provider_closed_fails_no_call(proxy, provide
     assert len(provider.seen) == 5
 
 
+def test_connections_are_kept(proxy, provider):
+    def one_has_served_twice():
+        proxy.call()
+        return len({call.client_address for call in provider.seen}) < len(provider.seen)
+
+    assert eventually(one_has_served_twice)
+
+
 @pytest.mark.parametrize(
-    ("ages", "drops_kept", "taken"),
+    ("ages", "wary", "taken"),
     [
         ("rested rested", False, 1),
         ("fresh", False, None),
         ("fresh fresh fresh", False, 1),
         ("fresh fresh fresh", True, None),
-        ("rested fresh fresh", True, 0),
+        ("rested rested fresh", True, 1),
     ],
 )
-def test_a_connection_rests_before_its_next_call(ages, drops_kept, taken):
+def test_a_connection_rests_before_its_next_call(ages, wary, taken):
     async def take():
         with socket.create_server(("127.0.0.1", 0)) as server:
             url = f"http://127.0.0.1:{server.getsockname()[1]}"
             upstream = Upstream(url, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), 0)
-            upstream.outbound, upstream.drops_kept = None, drops_kept
+            upstream.outbound, upstream.wary = None, wary
             kept = [await upstream.connect() for _ in ages.split()]
             for connection, age in zip(kept, ages.split(), strict=True):
                 connection.reusable = True
@@ -142,6 +151,7 @@ def test_what_surrounds_a_response_reaches_no_caller(proxy, provider, method, se
     connection.sock.settimeout(30)
     assert response.read() == body and "X-Other" not in response.headers
     provider.script = Served.reply
+    time.sleep(RESTED_S)
     for _ in range(3):
         connection.request("POST", prefix + CHAT, ASK)
         response = connection.getresponse()
