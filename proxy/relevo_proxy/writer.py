@@ -29,7 +29,7 @@ from relevo_proxy.store.writing import SegmentTaken, SegmentWriter, expire
 
 # A finished call must be out of this process within 200 ms, the most that `kill -9` may lose.
 _FLUSH_EVERY_S = 0.05
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2**20
 _SEGMENT_BYTES = 64 * 2**20
 _DAY_S = 86_400
 _QUEUE_FULL_SHOWS_S = 5
