@@ -23,6 +23,15 @@ class Provider(Struct, frozen=True, forbid_unknown_fields=True):
     """Other dialects that it speaks. A case recorded in one of them is replayed in it."""
 
 
+# The variables with which each SDK is sent elsewhere.
+BASE_URL_VARIABLES: Mapping[str, str] = MappingProxyType(
+    {
+        "openai": "OPENAI_BASE_URL",
+        "anthropic": "ANTHROPIC_BASE_URL",
+        "gemini": "GOOGLE_GEMINI_BASE_URL",
+    }
+)
+
 BUILT_IN: Mapping[str, Provider] = MappingProxyType(
     {
         "openai": Provider(

@@ -20,12 +20,6 @@ if TYPE_CHECKING:
     from relevo_proxy.keys import PublicKey
     from relevo_proxy.providers import Provider
 
-_VARIABLES = {
-    "openai": "OPENAI_BASE_URL",
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "gemini": "GOOGLE_GEMINI_BASE_URL",
-}
-
 
 @click.command()
 @click.option(
@@ -195,10 +189,12 @@ def _public_key(project: "Project", option: str | None) -> "PublicKey | None":
 def _base_url_lines(
     base: str, providers: Mapping[str, "Provider"], configured: Mapping[str, "Provider"]
 ) -> list[str]:
+    from relevo_proxy.providers import BASE_URL_VARIABLES
+
     urls = {
         name: f"{base}/{name}{urlsplit(at.url).path.rstrip('/')}" for name, at in providers.items()
     }
-    lines = [f"export {variable}={urls.pop(name)}" for name, variable in _VARIABLES.items()]
+    lines = [f"export {variable}={urls.pop(name)}" for name, variable in BASE_URL_VARIABLES.items()]
     lines += [f"# {name}: {urls.pop(name)}" for name in configured if name in urls]
     return [*lines, f"# Also under {base}/NAME, with their usual paths: {', '.join(urls)}"]
 

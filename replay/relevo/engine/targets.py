@@ -9,14 +9,7 @@ from msgspec import Struct
 
 from relevo.project import Project
 from relevo_proxy.errors import UserError
-from relevo_proxy.providers import Provider, is_loopback, provider_for
-
-# The variables with which each SDK is sent elsewhere.
-_BASE_URL_VARIABLES = {
-    "openai": "OPENAI_BASE_URL",
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "gemini": "GOOGLE_GEMINI_BASE_URL",
-}
+from relevo_proxy.providers import BASE_URL_VARIABLES, Provider, is_loopback, provider_for
 
 
 class Target(Struct, frozen=True):
@@ -93,7 +86,7 @@ def api_key(project: Project, target: Target) -> str | None:
 def _refuse_another_hosts_key(project: Project, target: Target) -> None:
     """Where an SDK is pointed at a gateway, the key beside it is the gateway's."""
     name = target.provider_name
-    variable = _BASE_URL_VARIABLES.get(name, "")
+    variable = BASE_URL_VARIABLES.get(name, "")
     if name in project.config.providers or not os.environ.get(variable):
         return
     elsewhere = urlsplit(os.environ[variable])
