@@ -7,6 +7,9 @@ from functools import lru_cache
 from relevo_proxy.anonymize.letters import ATOM, any_of, fold
 from relevo_proxy.anonymize.spans import KINDS
 
+PROSE_KEYS = ("", "content", "text", "input")
+"""Where the providers put a message. These keys say nothing of their values."""
+
 PUBLIC = "public"
 """A product code, price, setting or the like: nothing in it is guessed to be personal."""
 PLACE = "place"
@@ -84,7 +87,8 @@ _KEYS = tuple(
             "address",
             """address(?:es)?(?:~line)? addr street(?:~name)? ^line(?=~\\d) zip(?:~?code)?
             strt~nm adr~line pst~cd bldg~nb premises
-            post(?:al)?~?code house~number apartment direccion domicilio calle codigo~postal ^cp""",
+            post(?:al)?~?code house~number building(?:~number)?
+            apartment direccion domicilio calle codigo~postal ^cp""",
         ),
         ("position", "latitude longitude ^lat ^lon ^lng"),
         (

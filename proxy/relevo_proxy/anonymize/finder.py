@@ -1,11 +1,13 @@
 """Decides what is personal in each document, from its keys, the rules and the models."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Protocol
 
 from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
+from relevo_proxy.anonymize.detectors import questions
 from relevo_proxy.anonymize.extents import with_whole_addresses
 from relevo_proxy.anonymize.known import Known
 from relevo_proxy.anonymize.letters import RUN, squeeze
@@ -103,6 +105,17 @@ class Findings:
         ]
 
 
+def _with_answers(
+    places: Sequence[Place], found: Mapping[Place, list[Span]]
+) -> dict[Place, list[Span]]:
+    """A message may answer the one before it."""
+    spans = {place: found[place] for place in places}
+    messages = (place for place in places if place[1].key in fields.PROSE_KEYS)
+    for question, answer in pairwise(messages):
+        spans[answer] = [*spans[answer], *questions.in_answer(question[0], answer[0])]
+    return spans
+
+
 class Finder:
     def __init__(self, settings: PrivacySettings, models: Models | None = None) -> None:
         self.splitter = Splitter(settings.keys)
@@ -126,7 +139,7 @@ class Finder:
         waiting.reverse()
         while waiting:
             findings = waiting.pop()
-            findings.gather(found, given)
+            findings.gather(_with_answers(findings.places(), found), given)
             if progress and not self._models:
                 progress(len(documents) - len(waiting), len(documents))
             yield findings

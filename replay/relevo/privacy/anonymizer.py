@@ -20,8 +20,8 @@ _MOST_THREADS = 4
 """Each batch that is running holds about half a gigabyte."""
 
 RULES_ONLY_NOTICE = (
-    "Rules only: on our labelled texts this leaves about 1 personal value in 8, against 1 in 65 "
-    "with the models. Expect worse on text of another style, and read the result "
+    "Rules only: on our labelled texts this leaves about 1 personal value in 8, against 1 in 60 "
+    "with the models. On text of another style it was 1 in 5. Read the result "
     "before you share it."
 )
 

@@ -59,6 +59,14 @@ def found(text, **settings):
         ("soy Jose\u0301 Pe\u200brez", "person", "Jose\u0301 Pe\u200brez"),
         ("pedido ４８２１３", "order_id", "４８２１３"),
         ("That is all\nCheers\nGus", "person", "Gus"),
+        (
+            "Agent: Please confirm your date of birth.\nCaller: 12/04/2011",
+            "birth_date",
+            "12/04/2011",
+        ),
+        ("He was born in Leeds on 4 May 2010", "birth_date", "4 May 2010"),
+        ("<p><b>Date of Birth:</b> 2013-02-11</p>", "birth_date", "2013-02-11"),
+        ('Use the password "correct horse" today', "secret", "correct horse"),
         ("Thx, MW", "person", "MW"),
         ("aphoenix939", "username", "aphoenix939"),
         ("Details of rdomingo42 have been entered.", "username", "rdomingo42"),
@@ -142,3 +150,22 @@ def test_an_address_takes_in_no_markup():
         ("address", "Kingsway"),
         ("address", "WC2B 6NH"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "kinds"),
+    [
+        ("What is your date of birth?", "it's 12/04/2011", ["birth_date"]),
+        ("When would you like to fly?", "it's 12/04/2011", []),
+        ("¿Me dice su PIN?", "9921", ["secret"]),
+        ("The last four digits of the card, please.", "4417", ["card"]),
+        ("What is your order number?", "no idea, it cost $450", []),
+        ("What is your username?", "zorblat", ["username"]),
+        ("What is your username?", "forgotten", []),
+    ],
+)
+def test_a_short_answer_is_read_with_the_message_before_it(question, answer, kinds):
+    messages = [{"role": "assistant", "content": question}, {"role": "user", "content": answer}]
+    (done,) = Anonymizer(b"key").anonymize([Document(messages)])
+    assert list(done.surrogates) == kinds
+    assert (done.value == messages) == (not kinds)

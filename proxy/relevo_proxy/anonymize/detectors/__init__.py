@@ -14,6 +14,7 @@ from relevo_proxy.anonymize.detectors import (
     labels,
     names,
     numbers,
+    questions,
     tables,
     urls,
 )
@@ -42,6 +43,7 @@ DETECTORS: tuple[Detector, ...] = (
     forms.find,
     tables.find,
     answers.find,
+    questions.find,
     addresses.find,
     names.find,
 )

@@ -21,6 +21,7 @@ _BEFORE = """
     bulevar boulevard blvd calzada calz privada cerrada prolongacion jiron jr diagonal transversal
     gran~via urbanizacion urb poligono carrer rua rue via viale piazza corso avenue chemin allee
     quai impasse praca travessa estrada ul ulica strada circuito andador periferico
+    barrio
 """
 _AFTER = """
     street st str avenue ave av road rd boulevard blvd lane ln drive dr court ct place pl square sq
@@ -51,6 +52,7 @@ _SIDES = (
 _ALSO_PROSE = word_set("""
     way close place walk park hill row drive court loop square circle dr via camino ronda plaza
     carrera diagonal transversal privada cerrada po pl plz cl av ave jr placa ul corso calle
+    barrio
 """)
 
 STREET_WORDS = word_set(f"""
@@ -94,7 +96,7 @@ _COMPOUND = re.compile(
     rf"|gade|vej|veien|vegen|katu|tie| utca| ut| u\.) {HOUSE}{TAIL}"
 )
 _BOXES = any_of(r"""
-    apt apartment suite flat depto dpto apto p\.?~?o\.?~box apartado(?:~de~correos|~postal)?
+    villa apt apartment suite flat depto dpto apto p\.?~?o\.?~box apartado(?:~de~correos|~postal)?
 """)
 _ALONE = re.compile(
     rf"\b(?:{_BOXES}\.? ?#?\d{{1,5}}[a-z]?"

@@ -23,7 +23,7 @@ _LINKS = any_of("""
     is was are es era son el la de del mi my the its it's be to should new nuev[oa] which
     (?:recorded|listed|given|set)~(?:as|to) on~file (?:ends|ending)~(?:in|with)
 """)
-_MARKS = r"(?: ?\.{4,60}+ ?|[ \t:=#*\"'`(.,|-]{1,8})"
+_MARKS = r"(?: ?\.{4,60}+ ?|:?</(?:strong|b|label|span)>:? ?|[ \t:=#*\"'`(.,|-]{1,8})"
 _FILLER = rf"(?P<filler>(?:{_MARKS}(?:{_NUMBERED}|{_LINKS})\b){{0,4}}(?:{_MARKS}|:\s{{1,4}}))"
 
 _CODE = (
@@ -32,7 +32,7 @@ _CODE = (
     r"(?:-[\dk]\b|(?<=\d{4}) (?!pls|plz|thx)[b-df-hj-np-tv-z]{3}\b)?"  # A check digit, or a plate
 )
 _ORDINAL = r"(?:twenty[ -]|thirty[ -])?(?:first|second|third|[a-z]{3,9}th)"
-_UNSPACED = r"[^\s\"'`]{0,127}[^\s\"'`.,;:?)]"
+_UNSPACED = r"(?:(?!</)[^\s\"'`]){0,127}(?!</)[^\s\"'`.,;:?)]"
 _STATED = re.compile(r"[:=]|\b(?:is|es|era|was)\b")
 _CLAUSE_END = re.compile(r"[\"'`]?(?:[.,;]|[ \t]{0,4}(?:$|\n)| (?:and|y|but|pero)\b)")
 _NOT_A_VALUE = re.compile(r"[{<\[]|\$[{(]|\$[a-z_]+$|[a-z_.]{3,}[(\[]")
@@ -40,6 +40,7 @@ _A_STATE = re.compile(
     r"\w+(?:ed|ing|ad[oa]|id[oa])|(?:in)?(?:correct[oa]?|valid)|wrong|weak|int|str|string|none|null"
     r"|obligatoria|necesaria|erronea|secure|segura|optional|mandatory|empty|password"
 )
+_QUOTED_SECRET = re.compile(r'\b(?:password|passphrase|contrasena)(?: is| es)? "(\w[^"\n]{3,60})"')
 # These also follow "item" and "product".
 _VAGUE = word_set("id ref reference referencia")
 # These are also ordinary verbs, nouns and names.
@@ -168,6 +169,7 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     (
         "birth_date",
         """dob d\\.o\\.b born(?:~on|~in)? birth(?:day|~?date)? bday naci(?:o|d[oa]|miento)?(?:~en)?
+        (?:born~in|naci(?:o|d[oa])?~en)(?:~[a-z]{2,20},?){1,3}~(?:on|el)
         f(?:echa|\\.)?~?nac cumple(?:anos)?""",
         rf"{DATE.pattern}|[a-z]{{3,9}} {_ORDINAL},? (?:19|20)\d\d\b|"
         r"\d{8}\b|\d\d?[a-z]{3}\d{2,4}\b",
@@ -195,6 +197,9 @@ def find(text: Text) -> Iterator[Span]:
                 continue
             if accept(text, match):
                 yield _trimmed(text, Span(start, end, kind))
+    for match in _QUOTED_SECRET.finditer(text.folded):
+        if not _NOT_A_VALUE.match(match[1]):
+            yield Span(*match.span(1), "secret")
 
 
 def _trimmed(text: Text, span: Span) -> Span:

@@ -73,7 +73,7 @@ def _is_open(text: Text, field: Field) -> bool:
 
 
 def _needs_its_key(text: Text, field: Field) -> bool:
-    return len(text.raw) < _SHORT and field.key not in ("", "content", "text", "input")
+    return len(text.raw) < _SHORT and field.key not in fields.PROSE_KEYS
 
 
 def _suspects(text: Text, found: bytearray) -> bytearray:

@@ -18,7 +18,7 @@ from relevo_proxy.anonymize.text import Text, Word
 _CAMEL_CASE = re.compile(r"(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Z]*+[a-z]++[A-Z]")
 _AN_OBJECT = re.compile(r" (?:(?:me(?! \w{1,12}o\b)|it|us|this|that|my|the|up)\b|\S{0,6}\d\d)")
 _BESIDE_A_NAME = WORKPLACES | word_set("patient customer payer agent paciente cliente agente")
-_AFTER_AN_INITIAL = (". ", ".", "'")
+_AFTER_AN_INITIAL = (". ", ".", ".-", "'")
 _ONE_LETTER_WORDS = "aeiouyqkxIAY"
 
 
@@ -169,7 +169,7 @@ def _leads(text: Text, word: Word, following: Word, opinions: Opinions) -> bool:
     """An initial, or a given name that the models passed over."""
     gap = text.between(word, following)
     if len(word.folded) == 1:
-        alone = text.raw[word.start - 1 : word.start].strip() in ("", ".", "(")
+        alone = text.raw[word.start - 1 : word.start].strip() in ("", ".", "(", "-")
         a_word = text.raw[word.start] in _ONE_LETTER_WORDS and len(following.folded) > 1
         return alone and (gap in _AFTER_AN_INITIAL or (gap == " " and not a_word))
     if gap != " " or word.folded in TITLES or word.upper or word.capital != following.capital:
