@@ -129,6 +129,7 @@ def main() -> None:
         "tuned on": [row for row in rows if not is_held_out(row)],
         "held out": [row for row in rows if is_held_out(row)],
         "chat, held out": read_chat("chat-held-out.txt"),
+        "other styles, held out": read_chat("mixed-held-out.txt"),
     }
     texts = {name: [row["text"] for row in some] for name, some in sets.items()}
     presidio = run_presidio(texts | {"talks": conversations.distinct_texts(talks)})

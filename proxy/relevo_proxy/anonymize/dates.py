@@ -39,9 +39,18 @@ MONTH_NUMBERS = {
     for spelling in (name, name[:3])
 } | {"sept": 9}
 
+DAYS_IN_WORDS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth "
+    "fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth",
+    "dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce quince dieciseis "
+    "diecisiete dieciocho diecinueve veinte veintiuno veintidos veintitres veinticuatro "
+    "veinticinco veintiseis veintisiete veintiocho veintinueve treinta uno primero",
+)
+
 _MONTH = "(?:" + "|".join(sorted(MONTH_NUMBERS, key=len, reverse=True)) + r")\b\.?"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])"
-_NTH = rf"{_DAY}(?:st|nd|rd|th|o)?"
+_DAY_WORD = "|".join(" ".join(DAYS_IN_WORDS).split())
+_NTH = rf"(?:{_DAY}(?:st|nd|rd|th|o)?|(?:(?:twen|thir)ty[ -]|treinta y )?(?:{_DAY_WORD})\b)"
 _YEAR = r"(?:19|20)\d\d"
 
 DATE = re.compile(

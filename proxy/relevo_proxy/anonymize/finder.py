@@ -105,6 +105,21 @@ class Findings:
         ]
 
 
+def _with_guesses(
+    places: Sequence[Place], found: Mapping[Place, list[Span]], guessed: Mapping[Place, list[Span]]
+) -> Mapping[Place, list[Span]]:
+    """A cue word, anywhere in the document, tells an order from a postcode better than a model."""
+    if not guessed:
+        return found
+    ruled = ((place[0], span) for place in places for span in merge(found[place]))
+    ids = {raw[span.start : span.end] for raw, span in ruled if span.kind == "order_id"}
+
+    def named(raw: str, span: Span) -> Span:
+        return Span(span.start, span.end, "order_id") if raw[span.start : span.end] in ids else span
+
+    return {p: [*found[p], *(named(p[0], span) for span in guessed[p])] for p in places}
+
+
 def _with_answers(
     places: Sequence[Place], found: Mapping[Place, list[Span]]
 ) -> dict[Place, list[Span]]:
@@ -133,13 +148,14 @@ class Finder:
         waiting = [self._split(document, seen) for document in documents]
         places = {place: None for findings in waiting for place in findings.places()}
         found = {(raw, field): self._rules.find(Text(raw), field) for raw, field in places}
+        guessed = {}
         if self._models:
-            for place, spans in zip(places, self._models.find(found, progress), strict=True):
-                found[place] += spans
+            guessed = dict(zip(places, self._models.find(found, progress), strict=True))
         waiting.reverse()
         while waiting:
             findings = waiting.pop()
-            findings.gather(_with_answers(findings.places(), found), given)
+            own = findings.places()
+            findings.gather(_with_answers(own, _with_guesses(own, found, guessed)), given)
             if progress and not self._models:
                 progress(len(documents) - len(waiting), len(documents))
             yield findings

@@ -13,11 +13,13 @@ from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
 from relevo_proxy.anonymize.detectors.names import TITLES
 from relevo_proxy.anonymize.letters import ATOM, RUN, digits_of, fold, squeeze
 from relevo_proxy.anonymize.lexicon import (
+    CITIES,
     FUNCTION_WORDS,
     PARTICLES,
     Sort,
     is_familiar,
     is_ordinary,
+    is_place,
     sort_of,
 )
 from relevo_proxy.anonymize.phones import national_number
@@ -131,6 +133,8 @@ class Known:
             # Typed in lower case once, it may be again; but these two are nearly always verbs.
             typed = (raw, self.kinds[key]) in self._added
             return typed and key not in ("will", "may") and not _MODAL.match(text.folded, end)
+        if self.kinds[key] == "address" and text.opens_sentence(start):
+            return False
         if key in ("will", "may", "mark", "bill") and text.opens_sentence(start):
             return not _MODAL.match(text.folded, end)
         return not text.is_quantity(start, end)
@@ -185,6 +189,8 @@ def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
             if len(squeeze(line)) > 3 and (line == value or (digits_of(line) and named)):
                 yield line, kind
         yield from ((word, kind) for word in words if word.isdigit() and len(word) > 4)
+        street = re.split(r"[,\n]", value)[0]
+        yield from ((word, kind) for word in RUN.findall(street) if _names_a_street(word))
         return
     yield value, kind
     if kind == "phone":
@@ -201,6 +207,13 @@ def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
                 yield word, "person"
     elif kind in ("order_id", "national_id"):
         yield from ((word, kind) for word in words if word.isdigit() and len(word) > 4)
+
+
+def _names_a_street(word: str) -> bool:
+    """As in "the Almendro building". Short words, such as Main and Park, are too common."""
+    folded = fold(word)
+    common = folded in STREET_WORDS or folded in FUNCTION_WORDS or folded in CITIES
+    return word.istitle() and len(word) > 6 and not (common or is_place(folded))
 
 
 def _is_part_of_a_name(word: str, alone: bool) -> bool:

@@ -15,6 +15,7 @@ from stdnum.mx import curp, rfc
 from stdnum.us import ssn
 
 from relevo_proxy.anonymize.anonymizer import Anonymizer, Document
+from relevo_proxy.anonymize.spans import Span
 
 KEYS = [bytes([number]) for number in range(12)]
 
@@ -190,3 +191,31 @@ def test_an_address_keeps_its_state_and_a_sound_ordinal():
     for new, _ in Anonymizer(b"key").texts(texts):
         ordinal = r"(?:1\dth|[2-9](?:1st|2nd|3rd|[04-9]th))"
         assert re.fullmatch(rf"(?!311)\d+ W {ordinal} Street, New York, NY (?!10036)\d+", new)
+
+
+def test_a_streets_own_name_is_followed_outside_the_address():
+    address, later = anonymized(["Vivo en Calle del Almendro 27.", "Llega a Almendro el lunes."])
+    street = re.search(r"del (\w+)", address)[1]
+    assert street != "Almendro"
+    assert later == f"Llega a {street} el lunes."
+
+
+@pytest.mark.parametrize(
+    ("cue", "date"),
+    [("I was born on", "june thirty-first 1972"), ("nací el", "quince de marzo de 1980")],
+)
+def test_a_birthday_spelled_in_words(cue, date):
+    new = anonymized(f"{cue} {date}")
+    assert set(re.findall(r"\w+", new)) & set(re.findall(r"\w{3,}", date)) == set()
+    assert len(new.split()) == len(f"{cue} {date}".split())
+
+
+def test_a_cue_names_a_value_before_a_models_guess():
+    class TakesItForAPostcode:
+        def find(self, found, progress):
+            return [[Span(raw.index("48213"), len(raw), "address")] for raw, _ in found]
+
+    (done,) = Anonymizer(b"key", None, TakesItForAPostcode()).anonymize(
+        [Document(["mi pedido 48213", "es el 48213"])]
+    )
+    assert list(done.surrogates) == ["order_id"]

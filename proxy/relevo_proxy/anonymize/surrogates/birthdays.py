@@ -2,7 +2,13 @@
 
 import re
 
-from relevo_proxy.anonymize.dates import MONTH_NUMBERS, MONTHS, ordinal_suffix, signature
+from relevo_proxy.anonymize.dates import (
+    DAYS_IN_WORDS,
+    MONTH_NUMBERS,
+    MONTHS,
+    ordinal_suffix,
+    signature,
+)
 from relevo_proxy.anonymize.letters import RUN, fold, match_case
 from relevo_proxy.anonymize.surrogates.dice import Dice
 
@@ -31,8 +37,12 @@ def birthday(dice: Dice, value: str, attempt: int) -> str:
             return match_case(name if any(word in names for names in MONTHS) else name[:3], run)
         if word in ("st", "nd", "rd", "th"):
             return match_case(ordinal_suffix(last_day), run)
+        for days in map(str.split, DAYS_IN_WORDS):
+            if word in days:
+                # One of the first eight also fits after "twenty".
+                return match_case(days[(days.index(word) + 1 + step % 7) % 8], run)
         if not word.isdecimal():
-            return run
+            return match_case("twenty", run) if word == "thirty" else run
         if len(word) not in (1, 2, 4):
             return dice.digits(word, *about)
         number = int(word)
