@@ -82,7 +82,11 @@ def timed(scale: int) -> dict[str, Measured]:
             name: [REPLAY, *arguments] if arguments else [sys.executable, "-c", API]
             for name, arguments in steps.items()
         }
-        return {name: measure(each, cwd=root, env=env) for name, each in commands.items()}
+        # Rules alone miss a few names, which scan then reports with status 1.
+        return {
+            name: measure(each, (0, 1) if name == "scan" else (0,), cwd=root, env=env)
+            for name, each in commands.items()
+        }
 
 
 def main() -> None:
