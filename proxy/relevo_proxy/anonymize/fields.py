@@ -30,7 +30,9 @@ _PEOPLE = any_of("""
     cardholder buyer employee author person people traveler traveller driver beneficiary payee
     subscriber student applicant candidate caller requester assignee doctor physician spouse
     borrower tenant landlord policyholder insured claimant witness guarantor signatory signature
-    attendee payer usr profile login handle cliente usuario socio pasajero huesped paciente contacto
+    attendee payer debtor creditor mortgagor guardian nominee dependent kin tomador ordenante
+    arrendatario trabajador testigo usr profile login handle cliente usuario socio
+    pasajero huesped paciente contacto
     destinatario remitente titular comprador empleado autor persona conductor
     beneficiario alumno medico asegurado
 """)

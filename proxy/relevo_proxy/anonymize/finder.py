@@ -9,6 +9,7 @@ from msgspec import Struct
 from relevo_proxy.anonymize import fields
 from relevo_proxy.anonymize.detectors import questions
 from relevo_proxy.anonymize.extents import with_whole_addresses
+from relevo_proxy.anonymize.growth import grown
 from relevo_proxy.anonymize.known import Known
 from relevo_proxy.anonymize.letters import RUN, squeeze
 from relevo_proxy.anonymize.pieces import OWN_KEY, Field, JsonPath, Leaf, Piece, Splitter, Unfit
@@ -91,6 +92,7 @@ class Findings:
                 or squeeze(text.raw[span.start : span.end]) not in public
             ]
             direct = self._real(text, direct)
+            direct += self._real(text, self._rules.without_allowed(text, grown(text, direct)))
             self.spans[place] = self._real(text, with_whole_addresses(text, direct))
             # A name stays a name elsewhere, even where it was taken into an address.
             for span in (*self.spans[place], *merge(direct)):

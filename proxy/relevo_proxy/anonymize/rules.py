@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import regex
 
 from relevo_proxy.anonymize import fields
-from relevo_proxy.anonymize.detectors import CERTAIN, DETECTORS, formats, labels, names
+from relevo_proxy.anonymize.detectors import CERTAIN, DETECTORS, formats, labels, names, roles
 from relevo_proxy.anonymize.letters import fold, squeeze
 from relevo_proxy.anonymize.pieces import KEY, OWN_KEY, Field
 from relevo_proxy.anonymize.settings import PrivacySettings
@@ -64,7 +64,7 @@ class Rules:
             spans += keyed
         a_code = field.kind == fields.PUBLIC and " " not in text.raw
         for detect in CERTAIN if a_code else DETECTORS:
-            if detect is not names.find or field.kind != fields.PLACE:
+            if detect not in (names.find, roles.find) or field.kind != fields.PLACE:
                 spans += detect(text)
         return spans
 

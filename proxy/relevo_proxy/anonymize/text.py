@@ -36,13 +36,14 @@ _QUANTITY = re.compile(
 _THINGS = any_of("""
     items? products? productos? articulos? skus? models? modelos? parts? variants? isbn ean upc
     asin flights? vuelos? trains? tren errors? status version v build release port puerto coupon
-    cupon promo promocional descuento discount iso cve pages? paginas? lines? lineas? commit
+    cupon promo promocional descuento discount iso cve pages? paginas? commit
     price precio total amount importe cost costs cuesta balance saldo population seed
 """)
 _CODE = r"(?=[\w.-]{0,20}\d)[a-z0-9][\w.-]{0,30}"
 _LIKELY_PUBLIC = re.compile(
     rf"\b{_THINGS}(?:[ _]?(?:ids?|numbers?|no|num|numero|codes?|ref|is|es|de|of|with)\b){{0,3}}"
     rf"[ :#*\"'=(\[.]{{1,6}}{_CODE}(?:(?:, | and | y | or | o |, and ){_CODE}){{0,10}}"
+    r"|\b(?:lines?|lineas?) \d{1,5}\b(?![ .-]\d)"
     rf"|\b(?:sku|isbn|cve|iso)-{_CODE}"
     r"|(?<![\w.,])(?<!\w-)(?:\d{1,3}(?:[.,]\d{3}){1,4}(?:[.,]\d\d?)?|\d{1,9}[.,]\d{1,20})(?![\w-]|[.,]\d)"
     r"|(?<![\w-])(?:1[89]|20)\d\d ?[-/] ?(?:1[89]|20)\d\d(?![\w-])"

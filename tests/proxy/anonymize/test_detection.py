@@ -169,3 +169,45 @@ def test_a_short_answer_is_read_with_the_message_before_it(question, answer, kin
     (done,) = Anonymizer(b"key").anonymize([Document(messages)])
     assert list(done.surrogates) == kinds
     assert (done.value == messages) == (not kinds)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("Ward, Georgina - approved", ["Ward", "Georgina"]),
+        ("Thanks, Georgina - approved", ["Georgina"]),
+        ("04/03 NEFT to MARIA RAO 5,000.00", ["MARIA RAO"]),
+        ("Payee ROSE WHITE, by cheque", ["ROSE WHITE"]),
+        ("I, WEI LING TAN, declare it.", ["WEI LING TAN"]),
+        ("Lo firma el menor Unai, de Bilbao.", ["Unai"]),
+        ("preguntar x dona chela", ["chela"]),
+        ("Policy #: PL 4471 A", ["PL 4471 A"]),
+        ("order 48213 I think", ["48213"]),
+        ("Staff no. E-2291", ["E-2291"]),
+        ("mi linea es 55 1234 9876", ["55 1234 9876"]),
+        ("Deliver it to 8 Rebecca Gateway before noon.", ["8 Rebecca Gateway"]),
+        ("my password is sunshine can you check", ["sunshine"]),
+        ("Passcode for the PDF: Tr33house!", ["Tr33house!"]),
+    ],
+)
+def test_a_value_is_replaced_whole(text, values):
+    ((new, spans),) = Anonymizer(b"key").texts([text])
+    assert [text[span.start : span.end] for span in spans] == values
+    assert not any(value in new for value in values)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "my password is wrong can you check",
+        "La clave es mantener la calma.",
+        "See the Employee Handbook, approved by Finance.",
+        "Part no. 4471-B and the RTX4090 are on flight IB3166.",
+        "Try SUMMER2024 on the 1920X1080 screen.",
+        "The MX2041B keyboard is in stock.",
+        "Upgrade to 2 Garden Lights.",
+        "It fails at line 12345.",
+    ],
+)
+def test_what_only_resembles_a_value_stays(text):
+    assert found(text) == []

@@ -15,6 +15,7 @@ from relevo_proxy.anonymize.detectors import (
     names,
     numbers,
     questions,
+    roles,
     tables,
     urls,
 )
@@ -46,4 +47,5 @@ DETECTORS: tuple[Detector, ...] = (
     questions.find,
     addresses.find,
     names.find,
+    roles.find,
 )

@@ -27,6 +27,7 @@ _AFTER = """
     street st str avenue ave av road rd boulevard blvd lane ln drive dr court ct place pl square sq
     terrace way close crescent grove gardens parkway pkwy highway hwy circle cir trail row mews
     plaza alley loop turnpike pike walk hill park heights quay wharf parade broadway
+    gdns cres terr tce
 """
 # The rest of the suffixes of USPS Publication 28, and British ones. All are everyday words too.
 _RARER = """
@@ -38,7 +39,7 @@ _RARER = """
     overpass pass passage path pine plain point port prairie radial ramp ranch rapid rest ridge
     rise river route run shoal shore skyway spring spur station stravenue stream summit throughway
     trace track trafficway tunnel underpass union vale valley via viaduct view village ville vista
-    wall well
+    wall well acre bank brow croft
 """
 _UNITS = """
     apt apartment studio apartamento apto suite ste unit flat floor fl room level bldg piso planta
@@ -93,13 +94,14 @@ _NUMBER_THEN_TYPE = re.compile(
 # Germanic, Nordic and Hungarian streets end in their type.
 _COMPOUND = re.compile(
     r"\b[^\W\d_]{2,30}(?: ?stra(?:ss|ß)e| ?str\.| ?gasse|platz|weg|straat|laan|gracht|gatan|vagen"
-    rf"|gade|vej|veien|vegen|katu|tie| utca| ut| u\.) {HOUSE}{TAIL}"
+    rf"|gata|gade|vej|veien|vegen|katu|tie| utca| ut| u\.) {HOUSE}{TAIL}"
 )
 _BOXES = any_of(r"""
     villa apt apartment suite flat depto dpto apto p\.?~?o\.?~box apartado(?:~de~correos|~postal)?
 """)
 _ALONE = re.compile(
     rf"\b(?:{_BOXES}\.? ?#?\d{{1,5}}[a-z]?"
+    rf"|(?:portal|bloque|escalera) \d{{1,3}},? (?:{_FLOOR})"
     r"|(?:mz|manzana)\.? \w{1,2},? (?:lt|lote)\.? \d{1,3}"  # Peru, Mexico
     r"|(?:psc|unit) \d{3,4},? box \d{3,4}|[adf]po a[aep] \d{5}"  # US military
     r"|[a-z]{1,2}\d[a-z\d]? \d(?!am|pm|st|nd|rd|th|gb|tb|kg)[abd-hjlnp-uw-z]{2}"  # UK
@@ -115,6 +117,7 @@ _ANNOUNCED = re.compile(
     rf"(?P<value>(?P<name>(?:{_WORD},? ){{1,5}})(?:no\.? ?|#)?{HOUSE}{TAIL}"
     rf"|{HOUSE} (?P<after>{_WORD}(?: {_WORD})?){TAIL})"
 )
+_LEADS_TO_A_PLACE = re.compile(r"(?:\b(?:at|to|from) |[^*][*+;^])$")
 _NO_TYPE = re.compile(r"(?<![\w.,$:/-])(?<=[a-z,] )\d{1,3}[a-z]? The [A-Z][a-z]{2,20}\b")
 # The first two decimals give a district and stay; the rest give a door.
 _POSITION = re.compile(r"(?<![\w.])-?\d\d?\.\d\d(\d{3,15}), ?-?\d{1,3}\.\d\d(\d{3,15})")
@@ -153,13 +156,17 @@ def _is_named_street(text: Text, match: re.Match[str]) -> bool:
         return False
     if text.is_public(match.start(), match.start() + 1):
         return False
-    titled = text.raw[match.start("name") : match.end("type")].istitle()
+    written = text.raw[match.start("name") : match.end("type")]
+    titled = written.istitle() or written.isupper()
     if not (titled or text.is_careless(match.start())):
         return False
+    led = _LEADS_TO_A_PLACE.search(text.folded, max(match.start() - 6, 0), match.start())
+    if titled and led and not match["type"].endswith("s"):
+        return True
     named = is_surname(words[0]) or is_given_name(words[0])
     if len(house) > 2 and (named or titled) and (is_familiar(words[0]) or house[-1] != "0"):
         return True
-    return len(house) != 1 and named and not is_ordinary(words[0])
+    return (titled or len(house) != 1) and named and not is_ordinary(words[0])
 
 
 def _is_street(text: Text, match: re.Match[str]) -> bool:

@@ -20,14 +20,14 @@ from relevo_proxy.anonymize.text import Text
 
 _NUMBERED = any_of("numbers? numero num nro no n nr ids? ref reference referencia code codigo")
 _LINKS = any_of("""
-    is was are es era son el la de del mi my the its it's be to should new nuev[oa] which
+    s is was are es era son el la de del mi my the its it's be to should new nuev[oa] which
     (?:recorded|listed|given|set)~(?:as|to) on~file (?:ends|ending)~(?:in|with)
 """)
 _MARKS = r"(?: ?\.{4,60}+ ?|:?</(?:strong|b|label|span)>:? ?|[ \t:=#*\"'`(.,|-]{1,8})"
 _FILLER = rf"(?P<filler>(?:{_MARKS}(?:{_NUMBERED}|{_LINKS})\b){{0,4}}(?:{_MARKS}|:\s{{1,4}}))"
 
 _CODE = (
-    r"(?:[a-z]{1,2} (?=\d\d))?[a-z\d]++(?:[-_/][a-z\d]++|\.\d++){0,6}"
+    r"(?:[a-z]{1,2} (?=\d\d)|\d:(?=\d\d-))?[a-z\d]++(?:[-_/][a-z\d]++|\.\d++){0,6}"
     r"(?:(?<=\d) \d{2,10}+(?![:/a-z]|[.,]\d)){0,6}"
     r"(?:-[\dk]\b|(?<=\d{4}) (?!pls|plz|thx)[b-df-hj-np-tv-z]{3}\b)?"  # A check digit, or a plate
 )
@@ -38,8 +38,14 @@ _CLAUSE_END = re.compile(r"[\"'`]?(?:[.,;]|[ \t]{0,4}(?:$|\n)| (?:and|y|but|pero
 _NOT_A_VALUE = re.compile(r"[{<\[]|\$[{(]|\$[a-z_]+$|[a-z_.]{3,}[(\[]")
 _A_STATE = re.compile(
     r"\w+(?:ed|ing|ad[oa]|id[oa])|(?:in)?(?:correct[oa]?|valid)|wrong|weak|int|str|string|none|null"
-    r"|obligatoria|necesaria|erronea|secure|segura|optional|mandatory|empty|password"
+    r"|obligatoria|necesaria|erronea|secure|segura|optional|mandatory|empty|password|forgotten|ready"
 )
+_OWN = re.compile(r"\b(?:my|mi|his|her|our|new|old|temp|temporary|wifi|nueva) $")
+_NEXT_CLAUSE = re.compile(r" (?:can|could|if|please|pls|i|it|so|now|btw|thanks|por|pero|si|no)\b")
+_REMARKS = word_set("""
+    right short strong simple different wrong broken forgotten stolen unknown something another
+    corta larga mala otra buena diferente distinta
+""")
 _QUOTED_SECRET = re.compile(r'\b(?:password|passphrase|contrasena)(?: is| es)? "(\w[^"\n]{3,60})"')
 # These also follow "item" and "product".
 _VAGUE = word_set("id ref reference referencia")
@@ -66,6 +72,11 @@ def _is_id(text: Text, match: re.Match[str]) -> bool:
     return len(raw) > 5 and (explicit or (unsayable and len(raw) == 6)) and not is_misspelt(value)
 
 
+def _is_numbered(text: Text, match: re.Match[str]) -> bool:
+    """ "Staff no. E-2291": whatever has a number of its own, unless it is a product or a page."""
+    return len(digits_of(match["value"])) > 3 and not text.is_public(*match.span("value"))
+
+
 def _has_digits(count: int) -> Callable[[Text, re.Match[str]], bool]:
     return lambda text, match: len(digits_of(match["value"])) >= count
 
@@ -90,8 +101,17 @@ def _is_chosen(text: Text, match: re.Match[str]) -> bool:
     stated = bool(_STATED.search(match["filler"]))
     ends = bool(_CLAUSE_END.match(text.folded, match.end("value")))
     if all(map(is_ordinary, words)):
-        is_secret = re.match("pass|pw|contras|clave|security a|respuesta", match["cue"])
-        return bool(is_secret) and stated and ends and match["cue"] != "clave"
+        if not re.match("pass|pw|contras|clave|secur|respuesta|memor|secret|palabra", match["cue"]):
+            return False
+        if _OWN.search(text.folded, max(match.start() - 20, 0), match.start()):
+            # Its owner says what it is, or what is wrong with it; only the first is a noun.
+            told = stated or bool(re.search(r"\b(?:to|s)\b", match["filler"]))
+            goes_on = _NEXT_CLAUSE.match(text.folded, match.end("value"))
+            if told and len(value) > 4 and (ends or goes_on) and value not in _REMARKS:
+                return True
+            if text.raw[match.start("value")].isupper() and text.raw[match.start()].islower():
+                return match["cue"] not in _WEAK
+        return stated and ends and match["cue"] != "clave"
     if match["cue"] in _WEAK:
         return len(words) > 1 or ends or bool(re.search("[a-z]", match["filler"]))
     return True
@@ -106,15 +126,19 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
         reclamacion expediente folio tracking seguimiento guia shipment envio parcel paquete policy
         poliza contract contrato subscription suscripcion transaction transaccion rma ref reference
         referencia employee empleado student patient paciente historia nhc mrn episodio sort~code
-        routing clabe cbu loyalty flyer id serial imei matricula plate vin record badge meter""",
+        routing clabe cbu loyalty flyer id serial imei matricula plate vin record badge meter
+        registration reg certificate certificado siniestro legajo finca contador prescription rx
+        loan prestamo mortgage cheque a/c iccid sim afiliacion docket""",
         _CODE,
         _is_id,
     ),
+    ("order_id", "no(?=[.:]) num(?=[.:]) nro number(?=:|~is)", _CODE, _is_numbered),
     (
         "national_id",
         """dni nie nif cif curp rfc rut run cuit cuil cpf cedula ine nss nass ssn social
         social~security passport pasaporte licen[sc]e licencia carnet ni nino nhs tin ein
-        documento identificacion colegiad[oa] n.?col aadhaar pan utr""",
+        documento identificacion colegiad[oa] n.?col aadhaar pan utr c\\.c nric
+        medicare sanitaria""",
         _CODE,
         _has_digits(5),
     ),
@@ -127,7 +151,7 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     (
         "phone",
         """(?:tele)?phone tel telf tlf tlfno tfno tfn telefonos? mobile movil cel cell celular fax
-        whatsapp wsp (?:call|text|txt|reach)~me(?:~at|~on)? llam[ae]n?me~al""",
+        whatsapp wsp (?:call|text|txt|reach)~me(?:~at|~on)? llam[ae]n?me~al linea""",
         PHONE,
         _has_digits(6),
     ),
@@ -143,7 +167,8 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     ("iban", "iban", r"[a-z]{2}\d\d(?: ?[a-z]{4})?(?:[ -]?\d){8,28}", _has_digits(8)),
     (
         "secret",
-        """(?:pin|cvv|cvc)(?:~of)? otp passcode (?:verification|security|access|sms|2fa|login)~code
+        """(?:pin|cvv|cvc)(?:~of)? otp passcode lockbox
+        (?:verification|security|access|sms|2fa|login|gate|door|alarm|entry|unlock)~code
         codigo(?:~de)?~(?:verificacion|seguridad|acceso|sms)
         (?:un|the|a)~(?:codigo|code)(?=~\\d{6})""",
         r"\d{2,8}(?:[ -]\d{2,4}){0,2}\b",
@@ -152,18 +177,26 @@ _CUES: tuple[tuple[str, str, str, Callable[[Text, re.Match[str]], bool]], ...] =
     (
         "secret",
         """password(?:~(?:for|on|to)~(?:the|this|my|your|his|her)(?:~\\w{2,20}){1,2}?(?=~is|:))?
-        passwd pwd pw pass passphrase (?:contrasena|clave)(?:~del?(?:~mi|~la)?~\\w{1,12}(?=~es|:))?
-        clave~del?~\\w{1,12}
-        security~answer respuesta~secreta""",
+        passwd pwd pw pass passphrase clave~del?~\\w{1,12}
+        (?:contrasena|clave)(?:~provisional|~temporal|~del?(?:~mi|~la)?~\\w{1,12}(?=~es|:))?
+        security~answer respuesta~secreta (?:memorable|secret|security)~word
+        palabra~(?:secreta|de~seguridad)""",
         _UNSPACED,
+        _is_chosen,
+    ),
+    (
+        "secret",
+        r"(?:password|passcode|contrasena|clave)(?:~[a-z]{1,20}){0,5}?(?=:|~is~|~es~)",
+        rf"(?=[^\s\d]{{0,20}}\d)(?=\S{{6}})(?!\d+-\d){_UNSPACED}",
         _is_chosen,
     ),
     ("secret", "token secret api[~_-]?key", r"[\w.+/=-]{8,}+", _has_digits(2)),
     (
         "username",
         """user~?name(?:~(?:on|for|at)(?:~the)?~\\w{2,20})? user(?:~id)? usuario login handle
-        nick(?:name)? gamertag alias insta(?:gram)?""",
-        r"@?\w[\w.#-]{0,40}\w(?![\w@])",
+        nick(?:name)? (?:failed|accepted)~(?:password|publickey)~for skype discord
+        gamertag alias insta(?:gram)?""",
+        r"@?(?:live:)?\w[\w.#-]{0,40}\w(?![\w@])",
         _is_chosen,
     ),
     (

@@ -20,7 +20,7 @@ from relevo_proxy.anonymize.spans import Span
 from relevo_proxy.anonymize.text import Text, Word
 
 _ONLY_TITLES = "mr mrs sir madam dr dra prof sr sra srta shri smt senor senora lic ing"
-TITLES = word_set(f"{_ONLY_TITLES} ms mx miss don dona doctor doctora")
+TITLES = word_set(f"{_ONLY_TITLES} ms mx miss don dona dna doctor doctora")
 WORKPLACES = word_set("""
     servicio seccion unidad departamento hospital clinica centro correo email tel telefono fax
     department service team phone

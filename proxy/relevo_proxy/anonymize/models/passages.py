@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -55,12 +56,23 @@ def passages(text: Text, field: Field, found: Sequence[Span]) -> Iterator[Passag
             or (span.kind == "person" and _THEN_A_NUMBER.match(text.raw, span.end))
         ):
             suspects[span.start] = True
+    for word in _beside_names(text, found):
+        suspects[word.start] = True
     if 1 not in suspects:
         return
     cased = _SURROGATE_HALF.sub("?", _recased(text))
     context = f"{fields.label(field.key)[-40:]}: " if _needs_its_key(text, field) else ""
     for start, end in _stretches(text, suspects):
         yield Passage(context + cased[start:end], start - len(context))
+
+
+def _beside_names(text: Text, found: Sequence[Span]) -> Iterator[Word]:
+    """The rules may have found only part of a name, whose first word is an everyday one."""
+    names = mask(len(text.raw), (span for span in found if span.kind == "person"))
+    for word, following in pairwise(text.words):
+        leads = names[following.start] and not names[word.start] and word.titled
+        if leads and word.sort is not Sort.FUNCTION and text.between(word, following) == " ":
+            yield word
 
 
 def _is_open(text: Text, field: Field) -> bool:
@@ -89,6 +101,8 @@ def _suspects(text: Text, found: bytearray) -> bytearray:
             or word.folded in CITIES
         ):
             suspects[word.start] = _is_suspect(text, word)
+    for word in _shouted_names(text):
+        suspects[word.start] = not found[word.start]
     for line in _LOWER_CASE_LINE.finditer(text.raw):
         # Without capitals, the lexicon cannot rule out that an ordinary word is a name.
         suspects[line.start() : line.end()] = b"\1" * len(line[0])
@@ -151,7 +165,22 @@ def _recased(text: Text) -> str:
         new = raw.capitalize() if proper else raw.lower() if shouted else raw
         if len(new) == len(raw):
             chars[word.start : word.end] = new
+    for word in _shouted_names(text):
+        new = text.raw[word.start : word.end].capitalize()
+        if len(new) == word.end - word.start:
+            chars[word.start : word.end] = new
     return "".join(chars)
+
+
+def _shouted_names(text: Text) -> Iterator[Word]:
+    """Forms and statements print names in capitals, where a short one looks like an acronym."""
+    for pair in pairwise(text.words):
+        if all(word.upper for word in pair) and text.between(*pair) in (" ", "/", ", "):
+            sorts = {word.sort for word in pair}
+            if sorts <= {Sort.NAME, Sort.EITHER, Sort.UNKNOWN} and any(
+                is_given_name(word.folded) and len(word.folded) > 2 for word in pair
+            ):
+                yield from pair
 
 
 def _deserves_a_capital(text: Text, word: Word) -> bool:

@@ -71,6 +71,9 @@ def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
     careless = text.is_careless(word.start)
     if word.sort is Sort.FUNCTION:
         return inside and both > 0.8
+    a_name = word.sort is not Sort.UNKNOWN
+    if word.capital and private > 0.9 and not lexicon.is_ordinary(word.folded) and a_name:
+        return not lexicon.is_place(word.folded) or both > 0.5
     if lexicon.is_place(word.folded):
         return both > 0.5
     if word.sort is Sort.NAME:
@@ -91,6 +94,9 @@ def _is_person(text: Text, word: Word, opinions: Opinions) -> bool:
         a_verb = _AN_OBJECT.match(text.folded, word.end)
         return sure and not a_verb and not text.follows_determiner(word.start)
     if word.sort is Sort.EITHER:
+        given = lexicon.is_given_name(word.folded) and word.folded not in EVERYDAY
+        if given and word.titled and either > 0.6:
+            return True
         if _is_usually_a_name(word, named):
             return either > (0.4 if word.titled else 0.6)
         return both > 0.1 or private > (0.5 if word.titled else 0.95)

@@ -13,7 +13,7 @@ from relevo_proxy.anonymize.dates import DATE
 from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
 from relevo_proxy.anonymize.detectors.numbers import FLIGHT
 from relevo_proxy.anonymize.detectors.urls import URL
-from relevo_proxy.anonymize.letters import RUN, digits_of
+from relevo_proxy.anonymize.letters import RUN, digits_of, word_set
 from relevo_proxy.anonymize.lexicon import Sort, is_ordinary, sort_of
 from relevo_proxy.anonymize.models.opinions import Opinions
 from relevo_proxy.anonymize.spans import Span
@@ -24,6 +24,11 @@ _PLACE_AND_NUMBER = regex.compile(
     r"(?<![\w-])(?P<name>\p{Lu}\p{L}{2,30}+(?: (?:de |del )?\p{Lu}\p{L}{0,30}+){0,3}),? "
     r"(?P<number>\d{1,5}(?:[ -]\d{2,3})?)(?![\w:/]|[.,]\d)"
 )
+_NUMBER_AND_PLACE = regex.compile(
+    r"(?<![\w.,:/$#-])(?P<number>\d{1,5}[A-Za-z]?) "
+    r"(?P<name>\p{Lu}\p{L}{2,30}+(?: (?:\p{Ll}{1,2} )?\p{Lu}\p{L}{1,30}+){1,3})"
+)
+_YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _AT = re.compile(r"\b(?:at|on|in|to|en) $")
 _HOUSE_BEFORE = re.compile(r"(?<![\w.,$-])\d{1,5}[a-z]? $")
 _LONG_AGO = re.compile(r"\b(?:19\d\d|200\d)\b|[-/.][3-9]\d$")
@@ -34,6 +39,7 @@ _KINDS = {
     "secret": "secret",
     "private_address": "address",
 }
+_HOMES = word_set("cottage farm lodge house manor residency apartments finca cortijo caserio")
 _NUMBERS = {"order_id", "phone"}
 
 
@@ -45,6 +51,7 @@ def find(text: Text, opinions: Opinions) -> Iterator[Span]:
         elif _is_address(text, chunks):
             yield run
     yield from _places_with_numbers(text, opinions)
+    yield from _numbers_with_places(text, opinions)
     yield from _birthdays(text, opinions)
 
 
@@ -87,7 +94,9 @@ def _is_address(text: Text, chunks: list[re.Match[str]]) -> bool:
         text.folded, max(chunks[0].start() - 12, 0), chunks[0].start()
     ):
         return text.raw[chunks[0].start()].isupper() and not text.is_public(*chunks[0].span())
-    return len(chunks) > 1 and any(chunk[0] in STREET_WORDS for chunk in chunks)
+    return len(chunks) > 1 and any(
+        chunk[0] in STREET_WORDS or chunk[0] in _HOMES for chunk in chunks
+    )
 
 
 def _trimmed(text: Text, chunks: list[re.Match[str]], kind: str) -> Iterator[Span]:
@@ -117,7 +126,7 @@ def _places_with_numbers(text: Text, opinions: Opinions) -> Iterator[Span]:
     for match in _PLACE_AND_NUMBER.finditer(text.raw):
         name, number = match.span("name"), match["number"]
         words = RUN.findall(text.folded, *name)
-        is_year = re.fullmatch(r"(?:1[89]|20)\d\d", number)
+        is_year = _YEAR.fullmatch(number)
         if is_year or text.is_public(*match.span("number")) or all(map(is_ordinary, words)):
             continue
         located = opinions.of("LOC", *name) + 3 * opinions.of("private_address", *match.span())
@@ -127,9 +136,21 @@ def _places_with_numbers(text: Text, opinions: Opinions) -> Iterator[Span]:
             yield Span(*match.span(), "address")
 
 
+def _numbers_with_places(text: Text, opinions: Opinions) -> Iterator[Span]:
+    """A house number, then capitalised words that a model takes for a place."""
+    for match in _NUMBER_AND_PLACE.finditer(text.raw):
+        name, number = match.span("name"), match.span("number")
+        if text.is_public(*number) or _YEAR.fullmatch(match["number"]):
+            continue
+        # "15 European Cities" counts places.
+        located = 0 if match["name"].endswith("s") else opinions.of("LOC", *name)
+        if located + 2 * opinions.of("private_address", *name) >= 0.7:
+            yield Span(*match.span(), "address")
+
+
 def _birthdays(text: Text, opinions: Opinions) -> Iterator[Span]:
     """A private date long ago. Recent ones are flights and deliveries, which the task needs."""
     for date in DATE.finditer(text.folded):
         is_whole = _LONG_AGO.search(date[0]) and len(RUN.findall(date[0])) > 2
-        if is_whole and opinions.of("private_date", *date.span()) > 0.5:
+        if is_whole and opinions.of("private_date", *date.span()) > 0.2:
             yield Span(*date.span(), "birth_date")
