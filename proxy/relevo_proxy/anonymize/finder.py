@@ -8,10 +8,12 @@ from msgspec import Struct
 
 from relevo_proxy.anonymize import fields
 from relevo_proxy.anonymize.detectors import questions
+from relevo_proxy.anonymize.detectors.addresses import STREET_WORDS
 from relevo_proxy.anonymize.extents import with_whole_addresses
 from relevo_proxy.anonymize.growth import grown
 from relevo_proxy.anonymize.known import Known
-from relevo_proxy.anonymize.letters import RUN, squeeze
+from relevo_proxy.anonymize.letters import RUN, fold, squeeze
+from relevo_proxy.anonymize.lexicon import is_ordinary
 from relevo_proxy.anonymize.pieces import OWN_KEY, Field, JsonPath, Leaf, Piece, Splitter, Unfit
 from relevo_proxy.anonymize.rules import Rules
 from relevo_proxy.anonymize.settings import PrivacySettings
@@ -116,10 +118,22 @@ def _with_guesses(
     ruled = ((place[0], span) for place in places for span in merge(found[place]))
     ids = {raw[span.start : span.end] for raw, span in ruled if span.kind == "order_id"}
 
-    def named(raw: str, span: Span) -> Span:
-        return Span(span.start, span.end, "order_id") if raw[span.start : span.end] in ids else span
+    def named(raw: str, spans: list[Span]) -> Iterator[Span]:
+        for span in spans:
+            value = raw[span.start : span.end]
+            if value in ids:
+                yield Span(span.start, span.end, "order_id")
+            elif span.kind != "address" or not _is_an_id_among_words(value, ids):
+                yield span
 
-    return {p: [*found[p], *(named(p[0], span) for span in guessed[p])] for p in places}
+    return {place: [*found[place], *named(place[0], guessed[place])] for place in places}
+
+
+def _is_an_id_among_words(value: str, ids: set[str]) -> bool:
+    """Such as "el pedido 53716", which has the shape of a street and its number."""
+    words = [word for word in value.split() if word not in ids]
+    plain = (w.islower() and is_ordinary(fold(w)) and fold(w) not in STREET_WORDS for w in words)
+    return len(words) < len(value.split()) and all(plain)
 
 
 def _with_answers(

@@ -21,7 +21,7 @@ _MOST_THREADS = 4
 
 RULES_ONLY_NOTICE = (
     "Rules only: on our labelled texts this leaves about 1 personal value in 8, against 1 in 60 "
-    "with the models. On text of another style it was 1 in 5. Read the result "
+    "with the models. On text of another style it was 1 in 7. Read the result "
     "before you share it."
 )
 

@@ -213,9 +213,10 @@ def test_a_birthday_spelled_in_words(cue, date):
 def test_a_cue_names_a_value_before_a_models_guess():
     class TakesItForAPostcode:
         def find(self, found, progress):
-            return [[Span(raw.index("48213"), len(raw), "address")] for raw, _ in found]
+            return [[Span(3, len(raw), "address")] for raw, _ in found]
 
     (done,) = Anonymizer(b"key", None, TakesItForAPostcode()).anonymize(
-        [Document(["mi pedido 48213", "es el 48213"])]
+        [Document(["es el pedido 48213", "es 48213"])]
     )
     assert list(done.surrogates) == ["order_id"]
+    assert done.value[0] == f"es el pedido {done.surrogates['order_id'][0]}"
