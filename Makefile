@@ -9,6 +9,7 @@ demo: $(VENV)/installed
 
 # RELEVO_SHARED names a folder of public data sets and local models. Without it, their tests skip.
 test: $(VENV)/installed-dev
+	$(BIN)/python -m tests.support.models
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/installed-dev
