@@ -78,7 +78,8 @@ def again_fault(task: Task, answer: Answer) -> str | None:
 def language_fault(task: Task, answer: Answer) -> str | None:
     if min(len(task.question.split()), len(answer.text.split())) < _FEWEST_WORDS:
         return None
-    asked, given = language_of(task.question), language_of(answer.text)
+    given = language_of(answer.text, language_of(task.question))
+    asked = language_of(task.question, given)
     if asked and given and differ(asked, given):
         return f"answers in {given} a question in {asked}"
     return None

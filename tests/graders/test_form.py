@@ -39,3 +39,13 @@ def test_each_check_tells_good_from_bad_and_quotes_no_answer(check, good, bad):
     found = graded(check, bad, **TASK)
     assert (found.passed, found.role) == (False, "form")
     assert "Marta" not in found.reason
+
+
+def test_a_short_line_is_not_taken_for_a_neighbouring_language():
+    spanish = "Hola, Eustaquio. Por esa parte del pedido 59472 te devolvemos 24.50 euros."
+    portuguese = "Olá, a sua encomenda não chegou porque a morada está errada. " * 4
+    assert graded("same_language", spanish, **TASK).passed
+    assert graded("same_language", TASK["question"], question=spanish).passed
+    assert graded({"language": "es"}, spanish).passed
+    assert graded({"language": "es"}, portuguese).passed is False
+    assert graded("same_language", portuguese, question=f"{TASK['question']} " * 5).passed is False
