@@ -94,7 +94,8 @@ class Service(Struct, frozen=True, kw_only=True):
             await asyncio.to_thread(writer.close)
 
         try:
-            uvloop.run(serve())
+            # mitmproxy installs a task factory that uvloop cannot call on Python 3.13.0.
+            (asyncio.run if self.intercept else uvloop.run)(serve())
         finally:
             log.close()
 

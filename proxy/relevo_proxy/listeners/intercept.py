@@ -97,7 +97,11 @@ class InterceptListener:
             tcp_timeout=_SILENCE_LIMIT_S,
         )
         self._running = asyncio.create_task(self._master.run())
+        self._running.add_done_callback(lambda _: self._ready.set())
         await self._ready.wait()
+        if self._running.done():
+            # Failing to start must end the process, not leave it waiting with no port open.
+            self._running.result()
 
     def stop_accepting(self) -> None:
         self._stopping = asyncio.create_task(self._server.servers.update([]))
