@@ -32,7 +32,6 @@ def command(file: BinaryIO, jsonl: bool, rules_only: bool, cluster: str | None) 
       replay anonymize --jsonl < tickets.jsonl
     """
     from relevo.privacy.anonymizer import Document, open_anonymizer
-    from relevo.privacy.missed import missed_values
     from relevo.privacy.models import fetch_models
     from relevo.project import Project
 
@@ -46,9 +45,7 @@ def command(file: BinaryIO, jsonl: bool, rules_only: bool, cluster: str | None) 
         fetch_models()
     replaced, blocked = Counter[str](), 0
     with (
-        open_anonymizer(
-            project, rules_only=rules_only, cluster=cluster, extra_values=missed_values(project)
-        ) as anonymizer,
+        open_anonymizer(project, rules_only=rules_only, cluster=cluster) as anonymizer,
     ):
         for first in range(0, len(texts), _LINES_AT_ONCE):
             documents = [Document(text) for text in texts[first : first + _LINES_AT_ONCE]]

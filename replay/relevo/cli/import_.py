@@ -67,7 +67,6 @@ def command(
     from relevo.importers.bringing import open_source, store_logs
     from relevo.importers.table import read_table
     from relevo.privacy.anonymizer import open_anonymizer
-    from relevo.privacy.missed import missed_values
     from relevo.project import Project
 
     project = Project.find()
@@ -76,9 +75,7 @@ def command(
     faults = [fault for table in tables for fault in table.faults]
     if rows := [row for table in tables for row in table.rows]:
         with (
-            open_anonymizer(
-                project, rules_only=rules_only, cluster=cluster, extra_values=missed_values(project)
-            ) as anonymizer,
+            open_anonymizer(project, rules_only=rules_only, cluster=cluster) as anonymizer,
             progress("Anonymizing") as update,
         ):
             summary = add_rows(project, suite or "imported", rows, anonymizer, accept, update)

@@ -27,7 +27,6 @@ from relevo.harvest.sharing import Sharing
 from relevo.harvest.summary import Summary
 from relevo.prices import Prices
 from relevo.privacy.anonymizer import open_anonymizer
-from relevo.privacy.missed import missed_values
 from relevo.privacy.models import fetch_models
 from relevo.project import Project
 from relevo.selection.choose import Pick, Wanted, select
@@ -170,10 +169,7 @@ class _Harvest:
             fetch_models()
         with (
             open_anonymizer(
-                self._project,
-                rules_only=options.rules_only,
-                cluster=options.cluster,
-                extra_values=missed_values(self._project),
+                self._project, rules_only=options.rules_only, cluster=options.cluster
             ) as anonymizer,
             self._progress("Anonymizing") as update,
         ):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from relevo.cli.console import say
 from relevo.privacy.models import tag_batch
+from relevo.privacy.reported import missed_values
 from relevo.privacy.scans import Scans
 from relevo.project import CONFIG_NAME, Project
 from relevo.workers import workers
@@ -14,7 +15,15 @@ from relevo_proxy.anonymize.anonymizer import Anonymized, Anonymizer, Document
 from relevo_proxy.anonymize.models.scanner import Scanner
 from relevo_proxy.keys import load_key
 
-__all__ = ["Anonymized", "Anonymizer", "Document", "open_anonymizer", "open_models", "purge_caches"]
+__all__ = [
+    "Anonymized",
+    "Anonymizer",
+    "Document",
+    "keyed_anonymizer",
+    "open_anonymizer",
+    "open_models",
+    "purge_caches",
+]
 
 _MOST_THREADS = 4
 """Each batch that is running holds about half a gigabyte."""
@@ -26,28 +35,29 @@ RULES_ONLY_NOTICE = (
 )
 
 
+def keyed_anonymizer(
+    project: Project, models: Scanner | None = None, missed: Mapping[str, str] = {}
+) -> Anonymizer:
+    secret = load_key(create=True).derive("surrogates")
+    return Anonymizer(secret, project.config.privacy, models, missed)
+
+
 @contextmanager
 def open_anonymizer(
-    project: Project,
-    *,
-    rules_only: bool = False,
-    cluster: str | None = None,
-    extra_values: Mapping[str, str] = {},
-    quiet: bool = False,
+    project: Project, *, rules_only: bool = False, cluster: str | None = None
 ) -> Iterator[Anonymizer]:
-    """The models load when the first passage needs them. `quiet` drops the rules-only notice."""
+    """It also replaces every value reported as missed. The models load when first needed."""
+    missed = missed_values(project)
     key = load_key(create=True)
-    secret, settings = key.derive("surrogates"), project.config.privacy
     if rules_only:
-        if not quiet:
-            say(RULES_ONLY_NOTICE)
-        yield Anonymizer(secret, settings, None, extra_values)
+        say(RULES_ONLY_NOTICE)
+        yield keyed_anonymizer(project, None, missed)
         return
     # Anonymizing a file in some other folder leaves nothing behind there.
     in_project = project.state.exists() or (project.root / CONFIG_NAME).exists()
     scans = Scans(project.state_folder("scans"), key.derive("scans")) if in_project else None
     with open_models(cluster, scans) as models:
-        yield Anonymizer(secret, settings, models, extra_values)
+        yield keyed_anonymizer(project, models, missed)
 
 
 @contextmanager

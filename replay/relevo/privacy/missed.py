@@ -1,7 +1,4 @@
-"""Values that the detectors missed and a person reported.
-
-They are kept sealed, fixed in every case there is, and replaced in every later harvest.
-"""
+"""Fixing a value that the detectors missed in every case there is."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,29 +6,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from filelock import FileLock
-from msgspec import Struct
-
 from relevo.audit.labels import rewrite_labels
 from relevo.cases import edit
 from relevo.cases.document import Document as CaseDocument
-from relevo.cases.document import require_known_format
 from relevo.cases.formats import NEW, CaseFile
 from relevo.cases.loader import case_paths, suite_names
 from relevo.cases.reading import Where, parse
 from relevo.cases.shared import FILE_KEY
 from relevo.cases.writing import dump
-from relevo.files import write_atomic
-from relevo.privacy.anonymizer import Anonymized, Anonymizer, Document, open_anonymizer
+from relevo.privacy.anonymizer import Anonymized, Anonymizer, Document, keyed_anonymizer
+from relevo.privacy.reported import remember
 from relevo.project import Project
 from relevo.runs import erase_cases
 from relevo_proxy.anonymize.letters import RUN, squeeze
 from relevo_proxy.dialects import is_protocol
 from relevo_proxy.errors import UserError
-from relevo_proxy.keys import SealError, load_key
 
-_FILE = "values.sealed"
 _LONGEST = 500
 # The places in a case that hold ids, numbers and names of our own making.
 _OURS = {
@@ -43,43 +33,18 @@ _OURS = {
 Surrogates = Mapping[str, tuple[str, ...]]
 
 
-class _Missed(Struct):
-    format: int = 1
-    values: dict[str, str] = {}
-
-
-def missed_values(project: Project) -> dict[str, str]:
-    """Each value's kind."""
-    path = project.state / "missed" / _FILE
-    if not path.exists():
-        return {}
-    try:
-        stored = msgspec.json.decode(load_key().open(path.read_bytes()))
-    except SealError:
-        raise UserError(
-            f"{path} was sealed with another key, or is damaged. Bring that key with `replay key "
-            "import FILE`, or delete the file and report the missed values again."
-        ) from None
-    require_known_format(stored["format"], path)
-    return msgspec.convert(stored, _Missed).values
-
-
-def forget_missed(project: Project, value: str) -> None:
-    _remember(project, value, None)
-
-
 def add_missed(project: Project, value: str, kind: str | None = None) -> list[str]:
     """Replace a value everywhere, now and in later harvests. Returns the ids of the cases fixed."""
     value = " ".join(value.split())
     if not 2 <= len(squeeze(value)) <= _LONGEST:
         raise UserError(f"A missed value needs from 2 to {_LONGEST} letters or digits.")
-    with open_anonymizer(project, rules_only=True, quiet=True) as anonymizer:
-        kind = kind or _guess_kind(anonymizer, value)
-        _remember(project, value, kind)
-        fixer = _Fixer(anonymizer, value, kind)
-        fixed = [
-            f"{name}/{stem}" for name in suite_names(project) for stem in fixer.suite(project, name)
-        ]
+    anonymizer = keyed_anonymizer(project)
+    kind = kind or _guess_kind(anonymizer, value)
+    remember(project, value, kind)
+    fixer = _Fixer(anonymizer, value, kind)
+    fixed = [
+        f"{name}/{stem}" for name in suite_names(project) for stem in fixer.suite(project, name)
+    ]
     if fixed:
         # Earlier runs quote these cases as they were.
         erase_cases(project, fixed)
@@ -87,14 +52,6 @@ def add_missed(project: Project, value: str, kind: str | None = None) -> list[st
         files = ", ".join(map(str, fixer.unfixed))
         raise UserError(f"The value could not be replaced safely in {files}. Edit or delete those.")
     return fixed
-
-
-def _remember(project: Project, value: str, kind: str | None) -> None:
-    folder = project.state_folder("missed")
-    with FileLock(folder / "lock"):
-        values = {v: k for v, k in missed_values(project).items() if squeeze(v) != squeeze(value)}
-        stored = _Missed(values=values | ({value: kind} if kind else {}))
-        write_atomic(folder / _FILE, load_key().public.seal(msgspec.json.encode(stored)))
 
 
 def _guess_kind(anonymizer: Anonymizer, value: str) -> str:

@@ -15,7 +15,8 @@ from relevo.cases.ledger import LEDGER_FILE
 from relevo.cases.loader import case_paths
 from relevo.cases.reading import MAX_BYTES, parse, read_bytes
 from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA
-from relevo.privacy.missed import is_ours, missed_values
+from relevo.privacy.missed import is_ours
+from relevo.privacy.reported import missed_values
 from relevo.project import Project
 from relevo_proxy.anonymize.finder import Document, Finder, Models
 from relevo_proxy.anonymize.letters import RUN, fold, squeeze

@@ -10,7 +10,8 @@ from relevo.audit.labels import Asked, Labelled, LabelledAnswer, read_labels, sa
 from relevo.cases import cases_from
 from relevo.privacy import forget
 from relevo.privacy.mentions import Mentions
-from relevo.privacy.missed import add_missed, missed_values
+from relevo.privacy.missed import add_missed
+from relevo.privacy.reported import missed_values
 from relevo.runs import load_run
 from relevo.traffic import index
 from relevo_graders import Answer
