@@ -21,9 +21,9 @@ lint: $(VENV)/installed-dev
 # Both listeners under one contract. mitmproxy needs Python 3.12 and pins its own libraries.
 test-intercept:
 	$(PYTHON) -m venv .venv-intercept
-	.venv-intercept/bin/pip install -q -r deploy/requirements.txt -r tests/proxy/listeners/requirements.txt
+	.venv-intercept/bin/pip install -q -r deploy/requirements.txt -r tests/proxy/server/requirements.txt
 	.venv-intercept/bin/pip install -q --no-deps -e .
-	.venv-intercept/bin/pytest tests/proxy/listeners $(ARGS)
+	.venv-intercept/bin/pytest tests/proxy/server $(ARGS)
 
 # The demo from a built wheel and from a git URL, outside the checkout.
 test-install: $(VENV)/installed-dev

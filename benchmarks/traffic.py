@@ -17,11 +17,11 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from benchmarks.harness import REPLAY, measure, print_table
+from relevo.cases.weights import weights
+from relevo.harvest.selection.choose import Wanted, select
 from relevo.project import Project
-from relevo.selection.choose import Wanted, select
-from relevo.selection.weights import weights
-from relevo.signals.correction import is_correction
 from relevo.traffic import open_traffic
+from relevo.traffic.signals.correction import is_correction
 from relevo_proxy.keys import load_key
 from relevo_proxy.records import Exchange, Feedback, Record
 from relevo_proxy.store import append

@@ -16,11 +16,11 @@ from pathlib import Path
 from benchmarks.anonymize import conversations, runtime, scaling
 from benchmarks.anonymize.labelled import Score, is_held_out, read_chat, read_jsonl
 from benchmarks.harness import PEERS, loopback_only, measure, print_table, shared_data
-from relevo.privacy import models
+from relevo.anonymize import lexicon
+from relevo.anonymize.anonymizer import Anonymizer
+from relevo.anonymize.models import loading as models
+from relevo.anonymize.models.scanner import Scanner
 from relevo.project import Project
-from relevo_proxy.anonymize import lexicon
-from relevo_proxy.anonymize.anonymizer import Anonymizer
-from relevo_proxy.anonymize.models.scanner import Scanner
 from relevo_proxy.keys import Key
 
 _ROOT = Path(__file__).parents[2]

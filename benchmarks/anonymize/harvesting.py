@@ -3,10 +3,10 @@
 import json
 import time
 
+from relevo.anonymize import lexicon
+from relevo.anonymize.models import loading as models
 from relevo.cli import main
-from relevo.privacy import models
 from relevo_graders.embedder import DEFAULT_MODEL, embed_batch
-from relevo_proxy.anonymize import lexicon
 
 if __name__ == "__main__":
     lexicon.load()

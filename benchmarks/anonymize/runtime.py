@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.harness import print_table
-from relevo.privacy import models
+from relevo.anonymize.models import loading as models
 
 _BATCH = 32
 

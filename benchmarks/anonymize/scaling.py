@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Callable
 
-from relevo_proxy.anonymize.anonymizer import Anonymizer, Document
+from relevo.anonymize.anonymizer import Anonymizer, Document
 
 
 def _repeated(unit: str) -> Callable[[int], str]:

@@ -1,1 +1,1 @@
-"""Traffic: listeners, the recorder, the sealed store, wire dialects and the anonymizer."""
+"""The recording proxy, its encrypted store, and the wire formats of the providers."""

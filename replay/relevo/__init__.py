@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from relevo.api import assert_safe, dry_run, replay, replay_async
     from relevo.compare.model import Report
-    from relevo.engine.errors import Incomplete, NothingToCompare
+    from relevo.errors import Incomplete, NothingToCompare
     from relevo_proxy.errors import UserError
 else:
 

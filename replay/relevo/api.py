@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from relevo import history
+from relevo.client.limits import Limits
 from relevo.compare import compare, exit_status
 from relevo.compare.model import Report as Report
-from relevo.engine.errors import Incomplete as Incomplete
-from relevo.engine.errors import NothingToCompare as NothingToCompare
+from relevo.display import Display
 from relevo.engine.estimate import DryRun
-from relevo.engine.options import Display, Experiment, Limits
+from relevo.engine.options import Experiment
 from relevo.engine.running import Session
 from relevo.engine.starting import checked, choose_start, merge_base
 from relevo.project import Project

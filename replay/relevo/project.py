@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
-from relevo_proxy.anonymize.settings import PrivacySettings
+from relevo.privacy_settings import PrivacySettings
 from relevo_proxy.dialects.rules import ModelRule
 from relevo_proxy.errors import UserError
 from relevo_proxy.providers import BUILT_IN, DialectName, Provider

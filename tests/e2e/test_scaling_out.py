@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from relevo.cases import load_suites
-from relevo.workers import workers
+from relevo.local_models.workers import workers
 from relevo_proxy.errors import UserError
 from support.processes import free_port, listening, replay_record, serving
 from support.provider import serve

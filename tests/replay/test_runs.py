@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from relevo.kv import KeyValueStore
 from relevo.runs import erase_cases, load_run, save_run
 from relevo.runs.journal import Journal
-from relevo.runs.shelf import Shelf
 from relevo_proxy.errors import UserError
 from support.lab import number, open_lab, right
 
@@ -79,9 +79,9 @@ def test_erasing_a_case_leaves_none_of_its_bytes(project, named):
 
 
 def test_a_shelf_grows_past_its_first_size(tmp_path):
-    shelf = Shelf(tmp_path)
+    shelf = KeyValueStore(tmp_path)
     for key in (b"a", b"b", b"c"):
         shelf[key] = key * (30 << 20)
-    assert {key: len(value) for key, value in Shelf(tmp_path).items()} == dict.fromkeys(
+    assert {key: len(value) for key, value in KeyValueStore(tmp_path).items()} == dict.fromkeys(
         (b"a", b"b", b"c"), 30 << 20
     )

@@ -5,7 +5,7 @@ import textwrap
 
 from relevo.cases import load_suites
 from relevo.harvest.run import Options, harvest
-from relevo.selection.choose import Wanted
+from relevo.harvest.selection.choose import Wanted
 from relevo_proxy.keys import load_key
 from relevo_proxy.records import Exchange, Feedback
 from relevo_proxy.store import append

@@ -3,8 +3,8 @@
 import itertools
 import json
 
-from relevo.signals import names_in
 from relevo.traffic import open_traffic
+from relevo.traffic.signals import names_in
 from relevo_proxy.keys import load_key
 from relevo_proxy.records import Exchange
 from relevo_proxy.store import append

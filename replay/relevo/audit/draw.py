@@ -12,17 +12,17 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.audit.labels import Asked, Label, Labelled, LabelledAnswer, save_labels
-from relevo.audit.questions import (
+from relevo.cases import reload_case, task_of
+from relevo.cases.labels import Asked, Label, Labelled, LabelledAnswer, save_labels
+from relevo.cases.model import Case
+from relevo.grading.label_scores import PairKey, labels_of
+from relevo.grading.questions import (
     PAIRWISE,
     Question,
     deciding_grade,
     pairwise_question,
     questions_of,
 )
-from relevo.audit.scoring import PairKey, labels_of
-from relevo.cases import reload_case, task_of
-from relevo.cases.model import Case
 from relevo.project import Project
 from relevo.runs.model import Run, Trial
 from relevo_graders import Answer

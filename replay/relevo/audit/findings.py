@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from relevo.audit.scoring import labels_of
+from relevo import wording
+from relevo.grading.label_scores import labels_of
 from relevo.project import Project
-from relevo.reports import wording
 from relevo.runs.model import AuditPair
 from relevo.stats.agreement import Tally
 from relevo.stats.estimate import Estimate

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from relevo.audit.labels import read_labels
-from relevo.audit.scoring import score_labels
 from relevo.cases import load_suites
-from relevo.engine import open_judge
+from relevo.cases.labels import read_labels
+from relevo.grading.judging import open_judge
+from relevo.grading.label_scores import score_labels
 from relevo.project import Project
-from relevo.reports.wording import counted
 from relevo.runs import load_run, run_ids
 from relevo.runs.model import AuditPair
+from relevo.wording import counted
 from relevo_proxy.errors import UserError
 
 

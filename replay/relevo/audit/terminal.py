@@ -9,10 +9,10 @@ from rich.text import Text
 
 from relevo.audit.draw import Drawn, record
 from relevo.audit.findings import Finding
-from relevo.audit.questions import Question
+from relevo.grading.questions import Question
 from relevo.project import Project
-from relevo.reports.wording import counted, one_line, printable
 from relevo.runs.model import Run
+from relevo.wording import counted, one_line, printable
 
 _QUIT, _CONVERSATION = "q", "c"
 

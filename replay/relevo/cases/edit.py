@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from relevo.audit.labels import erase_labels, promote_labels
 from relevo.cases.document import Document
 from relevo.cases.formats import CASES, NEW, CaseFile, FromFile
+from relevo.cases.labels import erase_labels, promote_labels
 from relevo.cases.loader import SuiteReader, case_path, expect_items
 from relevo.cases.model import Case
 from relevo.cases.reading import parse, places, read_bytes
 from relevo.cases.shared import references
 from relevo.cases.writing import dump
-from relevo.files import write_atomic
+from relevo.formats import write_atomic
 from relevo.project import Project
 from relevo_proxy.errors import UserError
 

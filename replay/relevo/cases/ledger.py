@@ -8,8 +8,8 @@ from msgspec import Struct
 from relevo.cases.document import require_known_format
 from relevo.cases.formats import FORMAT
 from relevo.cases.model import Production
-from relevo.files import write_atomic
-from relevo.selection.weights import Sample
+from relevo.cases.weights import Sample
+from relevo.formats import write_atomic
 from relevo_proxy.errors import UserError
 
 LEDGER_FILE = "harvested.json"

@@ -19,8 +19,8 @@ from relevo.cases.reading import Where, read_bytes
 from relevo.cases.revision import Revision
 from relevo.cases.shared import SharedFileError, SharedFiles, is_readable, system_slots
 from relevo.cases.slots import fill
+from relevo.cases.weights import uncovered, weights
 from relevo.project import Project
-from relevo.selection.weights import uncovered, weights
 from relevo_graders import Check, CheckError, parse_check
 from relevo_graders.label import LONGEST_LABEL
 from relevo_graders.structured import parse_json

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from relevo.cases.formats import CaseFile, SuiteFile
-from relevo.files import write_atomic
+from relevo.formats import write_atomic
 from relevo_graders import GRADERS
 
 CASE_SCHEMA, SUITE_SCHEMA = "case.schema.json", "suite.schema.json"

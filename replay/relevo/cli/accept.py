@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from relevo.cli.console import say
+from relevo.console import say
 from relevo_proxy.errors import UserError
 
 if TYPE_CHECKING:

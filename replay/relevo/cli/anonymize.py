@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import click
 
-from relevo.cli.console import progress, say
+from relevo.console import progress, say
 from relevo_proxy.errors import UserError
 
 _MAX_BYTES = 256 << 20
@@ -31,8 +31,8 @@ def command(file: BinaryIO, jsonl: bool, rules_only: bool, cluster: str | None) 
       replay anonymize conversation.json > safe.json
       replay anonymize --jsonl < tickets.jsonl
     """
-    from relevo.privacy.anonymizer import Document, open_anonymizer
-    from relevo.privacy.models import fetch_models
+    from relevo.anonymize.for_project import Document, open_anonymizer
+    from relevo.anonymize.models.loading import fetch_models
     from relevo.project import Project
 
     name = getattr(file, "name", "<stdin>")

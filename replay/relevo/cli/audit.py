@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from relevo.cli.console import say
 from relevo.cli.review import browser_options, open_page
+from relevo.console import say
 
 if TYPE_CHECKING:
     from relevo.project import Project
@@ -112,10 +112,10 @@ def _labelled(
     checks: tuple[str, ...],
     count: int,
 ) -> tuple["AuditPair", ...]:
-    from relevo.audit import with_labels
     from relevo.audit.draw import draw, require_judged
     from relevo.audit.terminal import ask_for_labels
     from relevo.cases import load_suites
+    from relevo.grading.label_scores import with_labels
     from relevo.runs import load_run
 
     run = load_run(project, run_id)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from relevo.cli.console import say
+from relevo.console import say
 
 _INTRODUCTION = """\
 A fictional shop asks: can a cheaper model take over our support replies?
@@ -30,9 +30,9 @@ def command(folder: Path | None, quick: bool, serve: bool) -> None:
     """
     import asyncio
 
+    from relevo.anonymize.models.loading import MODELS
     from relevo.demo import tour
-    from relevo.downloads import EMBEDDER, fetch
-    from relevo.privacy.models import MODELS
+    from relevo.local_models.downloads import EMBEDDER, fetch
     from relevo.project import Project
 
     if serve:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from relevo.cli.console import say
+from relevo.console import say
 from relevo_proxy.errors import UserError
 
 
@@ -33,7 +33,7 @@ def command(suite: tuple[str, ...], format_: str, include_new: bool, output: Pat
     from relevo.cases import load_suites
     from relevo.exporters import EXPORTERS
     from relevo.exporters.chat import as_chat
-    from relevo.files import write_atomic
+    from relevo.formats import write_atomic
     from relevo.project import Project
     from relevo_proxy.dialects import DecodeError, Untranslatable
 

@@ -6,7 +6,7 @@ import time
 
 import click
 
-from relevo.cli.console import progress, say
+from relevo.console import progress, say
 from relevo_proxy.errors import UserError
 
 # A value in so much of the traffic is more likely a word of the prompt than a person.
@@ -34,7 +34,7 @@ def command(values: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     from relevo.privacy.forget import erase, find
     from relevo.privacy.mentions import Mentions
     from relevo.project import Project
-    from relevo.reports.wording import counted, percent, printable
+    from relevo.wording import counted, percent, printable
 
     if sum(bool(_ONE_WORD.fullmatch(value)) for value in values) > 1:
         raise UserError(

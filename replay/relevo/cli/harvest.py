@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from relevo.cli.console import progress, say
 from relevo.cli.traffic import filter_options
+from relevo.console import progress, say
 
 
 @click.command()
@@ -59,8 +59,8 @@ def command(failures: bool, as_json: bool, **given: Any) -> None:
     import msgspec
 
     from relevo.harvest.run import Options, harvest
+    from relevo.harvest.selection.choose import Wanted
     from relevo.project import Project
-    from relevo.selection.choose import Wanted
 
     if given["judge"] and not (given["screen"] or given["suggest"]):
         raise click.UsageError("--judge needs a job: add --screen or --suggest.")

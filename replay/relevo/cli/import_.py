@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from relevo.cli.console import progress, say
+from relevo.console import progress, say
 from relevo_proxy.errors import UserError
 
 _FAULTS_SHOWN = 20
@@ -63,10 +63,10 @@ def command(
       replay import observations.jsonl.gz
       replay import batch-input.jsonl batch-output.jsonl
     """
+    from relevo.anonymize.for_project import open_anonymizer
     from relevo.harvest.written import add_rows
-    from relevo.importers.bringing import open_source, store_logs
+    from relevo.importers.sources import open_source, store_logs
     from relevo.importers.table import read_table
-    from relevo.privacy.anonymizer import open_anonymizer
     from relevo.project import Project
 
     project = Project.find()

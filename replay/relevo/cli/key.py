@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import click
 
-from relevo.cli.console import say
+from relevo.console import say
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import Key, key_path, load_key, save_key, saved_key
 

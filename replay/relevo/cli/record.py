@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from relevo.cli.console import say
+from relevo.console import say
 from relevo_proxy.errors import UserError
 
 if TYPE_CHECKING:
@@ -80,11 +80,11 @@ def command(
     from msgspec.structs import replace
 
     from relevo.project import Project
-    from relevo_proxy.listeners import sockets
-    from relevo_proxy.listeners.upstream import Upstream
-    from relevo_proxy.metrics import Metrics
-    from relevo_proxy.service import Service
-    from relevo_proxy.supervisor import supervise
+    from relevo_proxy.network import sockets
+    from relevo_proxy.recording.metrics import Metrics
+    from relevo_proxy.server.service import Service
+    from relevo_proxy.server.supervisor import supervise
+    from relevo_proxy.server.upstream import Upstream
 
     project = Project.find()
     settings = project.config.record
@@ -110,7 +110,7 @@ def command(
     front = None
     if intercept:
         lines, authority = _intercept_lines(address, token)
-        from relevo_proxy.listeners.intercept import InterceptListener
+        from relevo_proxy.server.intercept import InterceptListener
 
         front = partial(
             InterceptListener,
@@ -210,7 +210,7 @@ def _intercept_lines(address: str, token: str | None) -> tuple[list[str], Path]:
             f"--intercept needs mitmproxy. {python} Relevo with its `intercept` extra: "
             'pip install ".[intercept]" in its checkout.'
         )
-    from relevo_proxy.listeners.intercept import make_authority
+    from relevo_proxy.server.intercept import make_authority
 
     authority = key_path().parent / "intercept"
     alone, bundle = (shlex.quote(str(path)) for path in make_authority(authority))

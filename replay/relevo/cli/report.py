@@ -46,10 +46,10 @@ def command(
       replay report 20270102-1015 -o answers.csv
     """
     from relevo import reports
-    from relevo.audit import with_labels
-    from relevo.cli.console import say
     from relevo.compare import compare, exit_status
-    from relevo.files import write_atomic
+    from relevo.console import say
+    from relevo.formats import write_atomic
+    from relevo.grading.label_scores import with_labels
     from relevo.project import Project
     from relevo.runs import load_run
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from relevo.cli.console import say
+from relevo.console import say
 
 if TYPE_CHECKING:
     from relevo.project import Project

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from relevo.cli.console import progress, say
+from relevo.console import progress, say
 
 _EFFORT = click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"], False)
 _FORMAT = click.Choice(["terminal", "json", "markdown", "junit", "csv", "html"], False)
@@ -189,7 +189,7 @@ def command(
     _start_lightly()
 
     from relevo import api
-    from relevo.engine.options import Display
+    from relevo.display import Display
 
     models = (*against, *more_models)
     format_ = "json" if as_json else format_

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from relevo.cli.console import say
+from relevo.console import say
 
 
 @click.command()
@@ -30,10 +30,10 @@ def command(paths: tuple[Path, ...], models: bool, show: bool, as_json: bool) ->
       replay scan --show evals/support/cases/return-window.yaml
       replay scan --models
     """
-    from relevo.privacy.anonymizer import open_models
+    from relevo.anonymize.for_project import open_models
     from relevo.privacy.scan import FICTIONAL, scan
     from relevo.project import Project
-    from relevo.reports.wording import counted, printable
+    from relevo.wording import counted, printable
 
     with open_models() if models else nullcontext() as scanner:
         scanned = scan(Project.find(), paths, scanner)

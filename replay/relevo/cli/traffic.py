@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
-from relevo.cli.console import progress, say
+from relevo.console import progress, say
 
 F = TypeVar("F", bound=Callable[..., Any])
 _UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -77,7 +77,8 @@ def command(
     import msgspec
 
     from relevo.project import Project
-    from relevo.traffic import open_traffic, terminal
+    from relevo.reports import traffic as terminal
+    from relevo.traffic import open_traffic
     from relevo.traffic.filters import Filter, matching
     from relevo.traffic.summary import lines, summarize
 
@@ -96,7 +97,7 @@ def command(
             terminal.show_each(lines(traffic, passes))
         elif predicted:
             from relevo.history import prediction
-            from relevo.traffic.predicted import outcome
+            from relevo.history.predicted import outcome
 
             found = outcome(traffic, passes, prediction(project, predicted, run))
             if as_json:

@@ -11,8 +11,8 @@ from relevo.compare.judges import Audits
 from relevo.compare.model import ModelResult, Report
 from relevo.compare.scores import Pair, Population, Scores, average, score_sides
 from relevo.compare.sides import model_result, monthly_calls, sampled_traffic
-from relevo.reports.wording import counted, number
 from relevo.runs.model import Run
+from relevo.wording import counted, number
 
 _EASY = 0.98
 

@@ -2,16 +2,8 @@
 
 from relevo.compare.evidence import CONTENT_SHARE, within
 from relevo.compare.model import CandidateResult, Delta, Group
-from relevo.reports.wording import (
-    counted,
-    dollars,
-    listed,
-    number,
-    percent,
-    points,
-    points_apart,
-)
 from relevo.stats.estimate import Estimate
+from relevo.wording import counted, dollars, listed, number, percent, points, points_apart
 
 COST_BASES = {
     "production": "at production's cache rate",

@@ -16,9 +16,9 @@ from relevo.cases import edit, load_suites
 from relevo.cases.formats import SUITE_FILE
 from relevo.cases.schema import SUITE_SCHEMA, modeline
 from relevo.cases.writing import dump
-from relevo.cli.console import say
+from relevo.console import say
 from relevo.demo import replies, shop, stand_ins
-from relevo.files import write_atomic
+from relevo.formats import write_atomic
 from relevo.project import CONFIG_NAME, Project
 from relevo_proxy.dialects import decode_request
 from relevo_proxy.errors import UserError

@@ -9,12 +9,12 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.cases import answer_of
+from relevo.answers import answer_of
 from relevo.cases.model import Suite
-from relevo.engine.client import Client, Result
+from relevo.client.client import Client, Result
+from relevo.client.quotes import Ask, Quote, Quoter
 from relevo.engine.plan import Job, Plan, recorded_model
-from relevo.engine.quotes import Ask, Quote, Quoter
-from relevo.prices import Prices
+from relevo.pricing import Prices
 from relevo.runs.journal import Entry, Journal, Slot
 from relevo.runs.model import Trial
 from relevo_proxy.dialects import Untranslatable

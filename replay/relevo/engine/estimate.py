@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from relevo.client.quotes import Quoter, typical_usd
+from relevo.client.targets import Target
 from relevo.engine.calling import Work
 from relevo.engine.grading import checks_of, hidden_names
-from relevo.engine.judging import judge_ask
 from relevo.engine.plan import Plan
-from relevo.engine.quotes import Quoter, typical_usd
-from relevo.engine.targets import Target
-from relevo.reports.wording import counted, dollars, printable
+from relevo.grading.judging import judge_ask
+from relevo.wording import counted, dollars, printable
 from relevo_graders import Answer, Judge, Judged
 from relevo_graders.controls import PLANTED
 from relevo_graders.types import Cache

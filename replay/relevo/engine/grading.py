@@ -6,12 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from relevo.engine.client import Client
-from relevo.engine.embedding import open_embedder
-from relevo.engine.judging import PaidJudge, judgements, refuse_self_judging
-from relevo.engine.options import Display, Limits
+from relevo.client.client import Client
+from relevo.client.limits import Limits
+from relevo.client.targets import Target, resolve
+from relevo.display import Display
 from relevo.engine.plan import Job, Plan
-from relevo.engine.targets import Target, resolve
+from relevo.grading.embedding import open_embedder
+from relevo.grading.judging import PaidJudge, judgements, refuse_self_judging
 from relevo.project import Project
 from relevo.runs.journal import Slot
 from relevo.runs.model import AuditPair, JudgeUse, Trial
@@ -159,7 +160,7 @@ class Grading:
         pairs: list[AuditPair] = []
 
         async def one(index: int) -> None:
-            from relevo.audit import score_labels
+            from relevo.grading.label_scores import score_labels
 
             suite = self._plan.suites[index]
             if judge := self._judges.get(suite.name):

@@ -1,15 +1,11 @@
-"""What a run compares, and the limits within which it works. Both are saved, for resuming."""
+"""What a run compares, and the plan that is saved for resuming it."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from relevo.client.limits import Limits
 from relevo_proxy.dialects.rules import Effort
-
-Count = Annotated[int, Meta(ge=1)]
-Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 RECORDED = "recorded"
 
@@ -40,22 +36,6 @@ class Experiment(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_u
         return any((*candidate, *baseline, self.baseline_rev, self.baseline_run))
 
 
-class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """All that may change when a run is resumed or regraded."""
-
-    judge: str | None = None
-    allow_self_judge: bool = False
-    budget: Annotated[float, Meta(ge=0, le=1e9)] = 5.0
-    max_calls: Count | None = None
-    concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
-    timeout: Seconds | None = None
-    """Without one, a call is given up by how long its model's answers have taken."""
-    retry_for: Seconds = 30.0
-    embeddings: bool = True
-    embedding_model: str | None = None
-    cluster: str | None = None
-
-
 class SavedPlan(Struct, frozen=True, kw_only=True):
     format: int = 1
     at: float
@@ -64,13 +44,3 @@ class SavedPlan(Struct, frozen=True, kw_only=True):
     limits: Limits
     regrades: str | None = None
     """The run whose answers these are. Such a run calls no candidate."""
-
-
-Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
-
-
-class Display(Struct, frozen=True):
-    """Where remarks and progress go: nowhere, unless a command says otherwise."""
-
-    say: Callable[[str], None] = lambda _: None
-    progress: Progress = lambda _: nullcontext(lambda done, total: None)

@@ -15,13 +15,13 @@ from msgspec.structs import replace
 from relevo.cases import load_suites, task_of, with_prompt
 from relevo.cases.model import Case, Suite
 from relevo.cases.shared import as_text
-from relevo.engine.errors import NothingToCompare
+from relevo.client.quotes import Ask, ask_for
+from relevo.client.targets import Target, resolve
 from relevo.engine.options import RECORDED, Experiment
-from relevo.engine.quotes import Ask, ask_for
-from relevo.engine.targets import Target, resolve
+from relevo.errors import NothingToCompare
 from relevo.project import Project
-from relevo.reports.wording import listed
 from relevo.runs.model import Side
+from relevo.wording import listed
 from relevo_graders import Task
 from relevo_proxy.dialects import DecodeError, decode_request
 from relevo_proxy.dialects.neutral import Request, WireRequest

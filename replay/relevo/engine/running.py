@@ -8,24 +8,24 @@ from pathlib import Path
 
 import msgspec
 
-from relevo.engine.budget import Budget
+from relevo.client.budget import Budget
+from relevo.client.client import Client, adapted
+from relevo.client.pace import USUAL_CEILING
+from relevo.client.quotes import Quoter
+from relevo.client.targets import Target
+from relevo.display import Display
 from relevo.engine.calling import Caller, Status, Work, find_work
-from relevo.engine.client import Client, adapted
 from relevo.engine.estimate import DryRun, estimate, summary
 from relevo.engine.grading import Grading, judge_targets
-from relevo.engine.judging import judgements
-from relevo.engine.options import Display
-from relevo.engine.pace import USUAL_CEILING
 from relevo.engine.plan import Job, Plan, make_plan
-from relevo.engine.quotes import Quoter
 from relevo.engine.starting import Start, earlier_answers, entries_of
-from relevo.engine.targets import Target
-from relevo.files import write_atomic
+from relevo.formats import write_atomic
+from relevo.grading.judging import judgements
 from relevo.project import Project
-from relevo.reports.wording import counted, dollars
 from relevo.runs.journal import PLAN_FILE, Entry, Journal, Slot, locked
 from relevo.runs.model import AuditPair, Run, RunCase, Trial
 from relevo.runs.store import new_run_id, run_folder, run_ids, save_run
+from relevo.wording import counted, dollars
 from relevo_proxy.errors import UserError
 
 _FEW_AT_ONCE = 4

@@ -9,8 +9,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.engine.judging import same_model
-from relevo.engine.options import RECORDED, Display, Experiment, Limits, SavedPlan
+from relevo.client.limits import Limits
+from relevo.display import Display
+from relevo.engine.options import RECORDED, Experiment, SavedPlan
+from relevo.grading.judging import same_model
 from relevo.project import Project
 from relevo.runs.journal import PLAN_FILE, Entry, Journal, Slot
 from relevo.runs.model import Side

@@ -12,11 +12,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo.anonymize.anonymizer import Anonymizer, Document
 from relevo.cases.reading import Where
 from relevo.harvest.drafts import Draft
 from relevo_graders import Answer
 from relevo_proxy import dialects
-from relevo_proxy.anonymize.anonymizer import Anonymizer, Document
 from relevo_proxy.dialects import DecodeError
 from relevo_proxy.dialects.draft import value_at
 

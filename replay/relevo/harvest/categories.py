@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Prefix
 
+from relevo.anonymize.lexicon import is_ordinary
+from relevo.letters import fold
 from relevo_graders.language import language_of
-from relevo_proxy.anonymize.letters import fold
-from relevo_proxy.anonymize.lexicon import is_ordinary
 from relevo_proxy.dialects.neutral import Request
 
 Vectors = NDArray[np.float32]

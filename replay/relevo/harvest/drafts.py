@@ -8,11 +8,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo.answers import answer_of
 from relevo.cases.formats import Recording, Source
-from relevo.cases.tasks import answer_of
 from relevo.harvest.attachments import has_attachment
-from relevo.prices import Prices
-from relevo.selection.choose import Pick
+from relevo.harvest.selection.choose import Pick
+from relevo.pricing import Prices
 from relevo.traffic import Traffic
 from relevo_proxy import dialects
 from relevo_proxy.dialects import DecodeError

@@ -7,8 +7,8 @@ until a person or positive feedback confirms that answer.
 from collections.abc import Collection
 from typing import Any
 
+from relevo.answers import task_for
 from relevo.cases.model import Case
-from relevo.cases.tasks import task_for
 from relevo.harvest.drafts import Draft
 from relevo_graders import Answer, Task, form
 from relevo_graders.agreement import figures_taken

@@ -13,9 +13,9 @@ from relevo.cases.loader import expect_items
 from relevo.cases.model import Case
 from relevo.cases.writing import dump
 from relevo.harvest.drafts import Draft, news_of, source_of
-from relevo.harvest.growing import Growing
+from relevo.harvest.selection.choose import Pick
+from relevo.harvest.suite_writer import Growing
 from relevo.harvest.summary import counted
-from relevo.selection.choose import Pick
 from relevo.traffic import Traffic
 from relevo.traffic.joins import NONE
 

@@ -8,12 +8,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo.answers import task_for
 from relevo.cases import edit
 from relevo.cases.model import Case
-from relevo.cases.tasks import task_for, task_of
+from relevo.cases.tasks import task_of
 from relevo.harvest.drafts import Draft
 from relevo.harvest.expectations import tests_substance
-from relevo.harvest.growing import Growing
+from relevo.harvest.suite_writer import Growing
 from relevo.harvest.summary import counted
 from relevo_graders import Judge, Rubric
 

@@ -11,27 +11,27 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo.anonymize.for_project import open_anonymizer
+from relevo.anonymize.models.loading import fetch_models
 from relevo.cases.formats import CaseFile
 from relevo.cases.ledger import read_ledger
 from relevo.cases.loader import suite_names
 from relevo.cases.model import Case
-from relevo.downloads import EMBEDDER, fetch
 from relevo.harvest import feedback
 from relevo.harvest.anonymizing import anonymize_drafts
 from relevo.harvest.categories import Talk, Vectors, categorize, site_name, topic_text
 from relevo.harvest.drafts import Draft, read_drafts, read_endings, source_of
 from relevo.harvest.expectations import derive
-from relevo.harvest.growing import Growing, growing
 from relevo.harvest.judging import screen, suggest
+from relevo.harvest.selection.choose import Pick, Wanted, select
 from relevo.harvest.sharing import Sharing
+from relevo.harvest.suite_writer import Growing, growing
 from relevo.harvest.summary import Summary
-from relevo.prices import Prices
-from relevo.privacy.anonymizer import open_anonymizer
-from relevo.privacy.models import fetch_models
+from relevo.local_models.downloads import EMBEDDER, fetch
+from relevo.local_models.workers import workers
+from relevo.pricing import Prices
 from relevo.project import Project
-from relevo.selection.choose import Pick, Wanted, select
 from relevo.traffic import Traffic, open_traffic
-from relevo.workers import workers
 from relevo_graders import CheckError, Embedder, Judge
 from relevo_proxy.dialects import DecodeError, decode_request
 from relevo_proxy.errors import UserError
@@ -94,7 +94,7 @@ class _Harvest:
             raise UserError(
                 "--screen and --suggest need a judge. Pass --judge, or set `judge` in suite.yaml."
             )
-        from relevo.engine import open_judge
+        from relevo.grading.judging import open_judge
 
         # Opened first, so that a missing key is told before the slow steps. One budget serves both.
         with asyncio.Runner() as runner:

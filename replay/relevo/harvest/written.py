@@ -8,12 +8,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo.anonymize.anonymizer import Anonymizer, Document
 from relevo.cases.formats import CaseFile, Source
 from relevo.harvest.anonymizing import occurring
-from relevo.harvest.growing import growing
+from relevo.harvest.suite_writer import growing
 from relevo.harvest.summary import Summary
 from relevo.project import Project
-from relevo_proxy.anonymize.anonymizer import Anonymizer, Document
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import load_key
 

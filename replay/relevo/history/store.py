@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import DecodeError, convert, json, structs
 
 from relevo.compare.model import Report
-from relevo.files import write_atomic
+from relevo.formats import write_atomic
 from relevo.history.summary import FORMAT, Summary
 from relevo.project import Project
 from relevo.runs.model import Run

@@ -12,10 +12,10 @@ import msgspec
 from relevo.importers import batch, chat, flows, har, langfuse, litellm, otel
 from relevo.importers.entries import Entry
 from relevo.importers.logged import UNKNOWN_MODEL, BadField, Json, Logged, PassedOver
-from relevo.reports.wording import counted
-from relevo_proxy.credentials import without_credentials
+from relevo.wording import counted
 from relevo_proxy.dialects import DecodeError, Untranslatable, decode_request, read_request
 from relevo_proxy.providers import Provider, provider_for
+from relevo_proxy.recording.credentials import without_credentials
 from relevo_proxy.records import Exchange
 
 

@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 from msgspec import Struct, structs
 
-from relevo.audit.labels import FILE_NAME as LABELS_FILE
-from relevo.audit.labels import erase_labels, rewrite_labels
+from relevo.anonymize.for_project import purge_caches
+from relevo.anonymize.reported import forget_missed, missed_values
+from relevo.cases.labels import FILE_NAME as LABELS_FILE
+from relevo.cases.labels import erase_labels, rewrite_labels
 from relevo.cases.loader import stored_cases, suite_names
-from relevo.privacy.anonymizer import purge_caches
 from relevo.privacy.mentions import Mentions
-from relevo.privacy.reported import forget_missed, missed_values
 from relevo.project import Project
 from relevo.runs import erase_cases, load_run, run_ids
 from relevo.runs.journal import PLAN_FILE, Journal

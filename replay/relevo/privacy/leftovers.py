@@ -11,13 +11,13 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
+from relevo.anonymize import fields
+from relevo.anonymize.lexicon import Sort, is_familiar, is_ordinary, is_place, sort_of
+from relevo.anonymize.pieces import KEY, Leaf, Splitter
+from relevo.anonymize.stand_ins import StandIns
+from relevo.anonymize.text import Text
 from relevo.cases.model import Case
-from relevo_proxy.anonymize import fields
-from relevo_proxy.anonymize.letters import ATOM, RUN, digits_of, fold
-from relevo_proxy.anonymize.lexicon import Sort, is_familiar, is_ordinary, is_place, sort_of
-from relevo_proxy.anonymize.pieces import KEY, Leaf, Splitter
-from relevo_proxy.anonymize.stand_ins import StandIns
-from relevo_proxy.anonymize.text import Text
+from relevo.letters import ATOM, RUN, digits_of, fold
 from relevo_proxy.dialects import is_protocol
 
 _TOKEN = re.compile(r"[^\W_]++(?:[-_.@][^\W_]++)*+")

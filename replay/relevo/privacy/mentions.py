@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from urllib.parse import unquote
 
-from relevo_proxy.anonymize.letters import fold
+from relevo.letters import fold
 from relevo_proxy.dialects import DecodeError, read_reply
 from relevo_proxy.dialects.bodies import decompress
 from relevo_proxy.dialects.neutral import Reasoning

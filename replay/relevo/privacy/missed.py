@@ -6,19 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from relevo.audit.labels import rewrite_labels
+from relevo.anonymize.for_project import Anonymized, Anonymizer, Document, keyed_anonymizer
+from relevo.anonymize.reported import remember
 from relevo.cases import edit
 from relevo.cases.document import Document as CaseDocument
 from relevo.cases.formats import NEW, CaseFile
+from relevo.cases.labels import rewrite_labels
 from relevo.cases.loader import case_paths, suite_names
 from relevo.cases.reading import Where, parse
 from relevo.cases.shared import FILE_KEY
 from relevo.cases.writing import dump
-from relevo.privacy.anonymizer import Anonymized, Anonymizer, Document, keyed_anonymizer
-from relevo.privacy.reported import remember
+from relevo.letters import RUN, squeeze
 from relevo.project import Project
 from relevo.runs import erase_cases
-from relevo_proxy.anonymize.letters import RUN, squeeze
 from relevo_proxy.dialects import is_protocol
 from relevo_proxy.errors import UserError
 

@@ -9,19 +9,19 @@ from typing import Any
 
 from msgspec import Struct
 
+from relevo.anonymize.finder import Document, Finder, Models
+from relevo.anonymize.pieces import JsonPath
+from relevo.anonymize.reported import missed_values
+from relevo.anonymize.surrogates import RESERVED_DOMAINS, RESERVED_NETWORKS
 from relevo.cases.document import Document as CaseDocument
 from relevo.cases.formats import CASES, NEW, CaseFile
 from relevo.cases.ledger import LEDGER_FILE
 from relevo.cases.loader import case_paths
 from relevo.cases.reading import MAX_BYTES, parse, read_bytes
 from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA
+from relevo.letters import RUN, fold, squeeze
 from relevo.privacy.missed import is_ours
-from relevo.privacy.reported import missed_values
 from relevo.project import Project
-from relevo_proxy.anonymize.finder import Document, Finder, Models
-from relevo_proxy.anonymize.letters import RUN, fold, squeeze
-from relevo_proxy.anonymize.pieces import JsonPath
-from relevo_proxy.anonymize.surrogates import RESERVED_DOMAINS, RESERVED_NETWORKS
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import find_key
 

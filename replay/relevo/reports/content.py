@@ -6,8 +6,8 @@ from relevo.compare.model import CandidateResult, Report
 from relevo.compare.outcomes import outcomes
 from relevo.reports import remarks, tables
 from relevo.reports.layout import Block, Cell, Footer, Headline, Remarks, Table
-from relevo.reports.wording import one_line
 from relevo.runs.model import Run
+from relevo.wording import one_line
 
 _MOST_REGRESSIONS = 5
 _LONGEST_REASON = 100

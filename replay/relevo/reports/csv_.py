@@ -9,8 +9,8 @@ from msgspec.structs import astuple
 from relevo.compare.model import Report
 from relevo.compare.outcomes import fault
 from relevo.compare.scores import passed
-from relevo.reports.wording import printable
 from relevo.runs.model import Run
+from relevo.wording import printable
 from relevo_proxy.dialects.neutral import Tokens
 
 _KINDS = Tokens.__struct_fields__

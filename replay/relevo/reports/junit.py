@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from relevo.compare.model import CandidateResult, Report
 from relevo.compare.outcomes import Outcome, outcomes
 from relevo.reports.tables import limit, measured
-from relevo.reports.wording import interval, points, printable
 from relevo.runs.model import Run
+from relevo.wording import interval, points, printable
 
 _TAGS = {
     "worse": "failure",

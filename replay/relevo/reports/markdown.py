@@ -7,8 +7,8 @@ from itertools import groupby
 from relevo.compare.model import Report
 from relevo.reports.content import blocks
 from relevo.reports.layout import Block, Cell, Footer, Headline, Remarks, Table
-from relevo.reports.wording import one_line
 from relevo.runs.model import Run
+from relevo.wording import one_line
 
 _BADGES = {"safe": "✅", "worse": "❌", "inconclusive": "⚠️"}
 # A command in backticks is inert, and stays code. Any other mark is escaped.

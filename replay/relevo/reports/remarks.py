@@ -4,16 +4,7 @@ from collections.abc import Iterator
 
 from relevo.compare.judges import AUDIT_LABELS, CORRECTION_LABELS, PAIRWISE
 from relevo.compare.model import CandidateResult, JudgeResult, ModelResult, Report
-from relevo.reports.wording import (
-    counted,
-    dollars,
-    interval,
-    listed,
-    number,
-    percent,
-    points_apart,
-    score,
-)
+from relevo.wording import counted, dollars, interval, listed, number, percent, points_apart, score
 
 _MOST_REASONS = 4
 _HOPELESS = 0.05

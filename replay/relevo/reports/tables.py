@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from relevo import wording
 from relevo.compare.model import (
     CandidateResult,
     Classification,
@@ -12,10 +13,9 @@ from relevo.compare.model import (
     Report,
     ThresholdResult,
 )
-from relevo.reports import wording
 from relevo.reports.layout import TONES, Cell, Table, Tone
-from relevo.reports.wording import Format, change, dollars, number, percent, points, score, seconds
 from relevo.stats.estimate import Estimate
+from relevo.wording import Format, change, dollars, number, percent, points, score, seconds
 
 MOST_ROWS = 12
 _MOST_LABELS = 8

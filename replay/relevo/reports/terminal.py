@@ -12,9 +12,9 @@ import click
 from relevo.compare.model import Report
 from relevo.reports.content import blocks
 from relevo.reports.layout import TONES, Block, Cell, Headline, Remarks, Table, Tone
-from relevo.reports.wording import one_line, printable
 from relevo.runs.model import Run
 from relevo.stats.estimate import Estimate
+from relevo.wording import one_line, printable
 
 _COLOURS: dict[Tone, str | None] = {"plain": None, "good": "green", "bad": "red", "open": "yellow"}
 _ASCII = str.maketrans("─│┼●•·–→≥≤×…“”▁▂▃▄▅▆▇█", '-|+o*.->><x.""12345678')

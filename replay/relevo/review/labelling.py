@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from relevo.audit.draw import Drawn, draw, record
 from relevo.audit.findings import findings
-from relevo.audit.scoring import with_labels
 from relevo.cases.model import Case
+from relevo.grading.label_scores import with_labels
 from relevo.project import Project
-from relevo.reports.html.answers import shown_answer
 from relevo.runs import load_run
 from relevo.runs.model import Run
+from relevo.web.answers import shown_answer
 from relevo_proxy.errors import UserError
 
 

@@ -12,12 +12,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import Struct
 
+from relevo.anonymize.spans import KINDS
 from relevo.project import Project
-from relevo.reports.html.page import render_page
 from relevo.review.desk import Change, Desk, Missed, Named, Several
 from relevo.review.guard import HEADERS, Guard
 from relevo.review.labelling import Labelling, Labels, Sitting
-from relevo_proxy.anonymize.spans import KINDS
+from relevo.web.page import BLANK_PAGE, render_page
 from relevo_proxy.errors import UserError
 
 HOST = "127.0.0.1"
@@ -56,7 +56,7 @@ def _application(
     guard: Guard, desk: Desk, labelling: Labelling, sitting: Sitting, in_turn: Executor
 ) -> web.Application:
     data = {"kinds": KINDS, "answers": sitting.answers}
-    html = render_page("page.html", _ENTRY, data, served=True, title="Review")
+    html = render_page(BLANK_PAGE, _ENTRY, data, served=True, title="Review")
 
     async def page(_: web.Request) -> web.Response:
         return web.Response(text=html, content_type="text/html")

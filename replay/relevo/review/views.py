@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from relevo.cases import edit, task_of
 from relevo.cases.model import Case
 from relevo.project import Project
-from relevo.reports.html.answers import shown_answer
+from relevo.web.answers import shown_answer
 from relevo_proxy.dialects import DecodeError, decode_request
 from relevo_proxy.dialects.neutral import Message, Request
 from relevo_proxy.errors import UserError

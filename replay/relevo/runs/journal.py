@@ -9,8 +9,8 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
+from relevo.kv import KeyValueStore
 from relevo.runs.model import Trial
-from relevo.runs.shelf import Shelf
 from relevo_proxy.errors import UserError
 
 PLAN_FILE = "plan.json"
@@ -51,7 +51,7 @@ class Journal:
     """An entry is written by the next `flush`, in one commit with what it cost."""
 
     def __init__(self, folder: Path) -> None:
-        self._shelf = Shelf(folder / _CALLS)
+        self._shelf = KeyValueStore(folder / _CALLS)
         self._next = len(self._shelf)
         self._pending: dict[bytes, bytes] = {}
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, structs
 
-from relevo.files import write_atomic
+from relevo.formats import write_atomic
 from relevo.project import Project
 from relevo.runs.journal import PLAN_FILE, erase_from_journal
 from relevo.runs.model import Run

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct, structs
 
-from relevo.prices import Prices
+from relevo.pricing import Prices
 from relevo.traffic.rows import ROW, TOKEN_KINDS, Column, Flag, Route, describe, digest
 from relevo_proxy.dialects.neutral import Tokens, Usage
 from relevo_proxy.records import Feedback, Record

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 import numpy as np
 from msgspec import Struct
 
-from relevo.signals import BITS
 from relevo.traffic.reading import Traffic
 from relevo.traffic.rows import Column, Route
+from relevo.traffic.signals import BITS
 from relevo_proxy.errors import UserError
 
 

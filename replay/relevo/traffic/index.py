@@ -20,10 +20,10 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from filelock import FileLock
 
-from relevo import signals
-from relevo.files import write_atomic
-from relevo.prices import Prices
+from relevo.formats import write_atomic
+from relevo.pricing import Prices
 from relevo.project import Project
+from relevo.traffic import signals
 from relevo.traffic.chunks import Chunk, extended, priced
 from relevo.traffic.rows import ROW, digest
 from relevo_proxy.keys import Key

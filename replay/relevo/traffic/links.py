@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from relevo.signals import BITS
 from relevo.traffic.joins import NONE, lookup, match, previous_alike, roots
 from relevo.traffic.rows import Column, Error
+from relevo.traffic.signals import BITS
 from relevo.traffic.table import Table
 
 _AT_ONCE_S = 5

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from relevo import signals
 from relevo.project import Project
+from relevo.traffic import signals
 from relevo.traffic.index import Index, Progress
 from relevo.traffic.joins import NONE, lookup
 from relevo.traffic.links import Links

@@ -13,10 +13,10 @@ from msgspec.structs import astuple
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from relevo import signals
-from relevo.signals.hostile import is_hostile
-from relevo.signals.loop import final_results, signature
+from relevo.traffic import signals
 from relevo.traffic.prompts import Prompt, prompt_of, system_text
+from relevo.traffic.signals.hostile import is_hostile
+from relevo.traffic.signals.loop import final_results, signature
 from relevo_proxy import dialects
 from relevo_proxy.dialects.neutral import (
     Media,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
-from relevo.signals import BITS, names_in
 from relevo.traffic.reading import Traffic
 from relevo.traffic.rows import TOKEN_KINDS, Column, Error, Flag
+from relevo.traffic.signals import BITS, names_in
 from relevo_proxy.dialects.neutral import Tokens
 
 _LINES_AT_ONCE = 20_000

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from relevo.audit.labels import read_labels
+from relevo.cases.labels import read_labels
 from relevo.compare import compare
 from support import judged
 from support.harvesting import write

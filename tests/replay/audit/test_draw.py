@@ -3,11 +3,11 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from relevo.audit import with_labels
 from relevo.audit.draw import draw, record
-from relevo.audit.labels import read_labels
 from relevo.cases import edit
+from relevo.cases.labels import read_labels
 from relevo.compare import compare
+from relevo.grading.label_scores import with_labels
 from relevo.reports import render
 from relevo_graders import Answer
 from relevo_proxy.errors import UserError

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relevo.audit.labels import Asked, Labelled, LabelledAnswer, read_labels, save_labels
 from relevo.cases import edit
+from relevo.cases.labels import Asked, Labelled, LabelledAnswer, read_labels, save_labels
 from relevo.privacy.missed import add_missed
 from relevo_graders import Answer, Call
 from relevo_proxy.errors import UserError

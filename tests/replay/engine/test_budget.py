@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import relevo
-from relevo.engine.budget import Budget
-from relevo.engine.client import Client
-from relevo.engine.options import Display, Limits
-from relevo.engine.targets import api_key, resolve
+from relevo.client.budget import Budget
+from relevo.client.client import Client
+from relevo.client.limits import Limits
+from relevo.client.targets import api_key, resolve
+from relevo.display import Display
 from relevo.project import Project
 from relevo.runs.journal import Spending
 from support.lab import right

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import relevo
-from relevo.engine import open_judge
+from relevo.grading.judging import open_judge
 from relevo.project import Project
 from relevo_graders import Answer, Rubric, Task
 from support.lab import number, right

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from relevo.engine import patience, transport
-from relevo.engine.pace import Pace
-from relevo.engine.patience import LONGEST_WAIT_S, Patience
+from relevo.client import patience, transport
+from relevo.client.pace import Pace
+from relevo.client.patience import LONGEST_WAIT_S, Patience
 from support.lab import number, right
 from support.provider import HANG, Said
 

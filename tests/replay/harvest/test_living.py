@@ -6,10 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from relevo.anonymize.for_project import open_anonymizer
 from relevo.cases import cases_from, load_suites
 from relevo.cases.edit import drop, update
 from relevo.harvest.written import Row, add_rows
-from relevo.privacy.anonymizer import open_anonymizer
 from relevo.project import Project
 from relevo_proxy.dialects import decode_request
 from support.harvesting import NEW_YEAR, PROMPT, TOOLS, Recorder, cases, everything_written, write

@@ -8,8 +8,8 @@ from random import Random
 
 import pytest
 
+from relevo.anonymize.reported import forget_missed, missed_values
 from relevo.privacy.missed import add_missed
-from relevo.privacy.reported import forget_missed, missed_values
 from relevo.project import Project
 from relevo_proxy.errors import UserError
 from support.harvesting import PROMPT, TOOLS, Recorder, cases, everything_written, tool_call, write

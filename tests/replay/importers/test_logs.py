@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from relevo.importers import entries as entries_module
-from relevo.importers.bringing import open_source
 from relevo.importers.entries import Entry, entries
 from relevo.importers.logs import LogReader
+from relevo.importers.sources import open_source
 from relevo_proxy.dialects import decode_request, read_reply, read_request
 from relevo_proxy.dialects.neutral import Tokens
 from relevo_proxy.errors import UserError

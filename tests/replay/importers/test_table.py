@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from relevo.cases import load_suites
-from relevo.importers.bringing import open_source
+from relevo.importers.sources import open_source
 from relevo.importers.table import read_table
 from relevo_proxy.errors import UserError
 

@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from relevo.audit.labels import Asked, Labelled, LabelledAnswer, read_labels, save_labels
+from relevo.anonymize.reported import missed_values
 from relevo.cases import cases_from
+from relevo.cases.labels import Asked, Labelled, LabelledAnswer, read_labels, save_labels
 from relevo.privacy import forget
 from relevo.privacy.mentions import Mentions
 from relevo.privacy.missed import add_missed
-from relevo.privacy.reported import missed_values
 from relevo.runs import load_run
 from relevo.traffic import index
 from relevo_graders import Answer

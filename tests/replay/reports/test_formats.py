@@ -14,9 +14,10 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from rich.cells import cell_len
 
+from relevo import wording
 from relevo.compare import Report, compare
 from relevo.history.summary import Summary
-from relevo.reports import render, wording
+from relevo.reports import render
 from relevo.reports.content import blocks
 from relevo.reports.terminal import draw
 from relevo.runs import save_run

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from relevo.audit.labels import read_labels
+from relevo.cases.labels import read_labels
 from relevo_proxy.keys import load_key
 from support import judged
 from support.browser import DESKTOP, HOSTILE, PHONE, assert_unharmed, expect

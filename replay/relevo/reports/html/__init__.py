@@ -6,15 +6,16 @@ from relevo.compare.model import Report
 from relevo.reports.html import charts, summary
 from relevo.reports.html.cases import cases_data
 from relevo.reports.html.intervals import interval_plots
-from relevo.reports.html.page import render_page
 from relevo.runs.model import Run
+from relevo.web.page import render_page
 
+_TEMPLATE = Path(__file__).with_name("templates") / "report.html"
 _ENTRY = Path(__file__).with_name("assets") / "report"
 
 
 def render(report: Report, run: Run) -> str:
     return render_page(
-        "report.html",
+        _TEMPLATE,
         _ENTRY,
         cases_data(run),
         served=False,

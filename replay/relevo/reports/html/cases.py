@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from relevo import wording
 from relevo.compare import outcomes, passed
-from relevo.reports import wording
-from relevo.reports.html.answers import ShownAnswer, shown_answer, side_key
 from relevo.runs.model import Run, Trial
+from relevo.web.answers import ShownAnswer, shown_answer, side_key
 from relevo_graders import Grade
 
 

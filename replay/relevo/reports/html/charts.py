@@ -5,9 +5,9 @@ from itertools import accumulate
 import numpy as np
 from msgspec import Struct
 
+from relevo import wording
 from relevo.compare.model import Latency, ModelResult, Report
 from relevo.compare.scores import Population
-from relevo.reports import wording
 from relevo.reports.html.axis import Axis, place
 from relevo.runs.model import Run
 from relevo.stats.estimate import Estimate

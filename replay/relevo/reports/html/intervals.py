@@ -6,7 +6,7 @@ from relevo.compare.model import CandidateResult, Group, ModelResult, Report
 from relevo.reports import tables
 from relevo.reports.html.axis import Axis
 from relevo.reports.layout import Cell
-from relevo.reports.wording import change
+from relevo.wording import change
 
 
 class Line(Struct, frozen=True):

@@ -2,12 +2,13 @@
 
 from msgspec import Struct
 
+from relevo import wording
 from relevo.compare.model import CandidateResult, ModelResult, Report
 from relevo.compare.sentence import COST_BASES
-from relevo.reports import remarks, tables, wording
+from relevo.reports import remarks, tables
 from relevo.reports.content import candidate_tables
-from relevo.reports.html.answers import side_key
 from relevo.reports.layout import TONES, Cell, Table
+from relevo.web.answers import side_key
 
 
 class Figure(Struct, frozen=True):

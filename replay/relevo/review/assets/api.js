@@ -1,5 +1,5 @@
 // Calls to the server, and the line that tells how they went.
-import { el, fill } from "../../reports/html/assets/dom.js";
+import { el, fill } from "../../web/assets/dom.js";
 
 const TOKEN = new URLSearchParams(location.search).get("token");
 const notice = el("div.notice", { role: "status" });

@@ -1,8 +1,8 @@
 // The view in which cases are checked, edited, and accepted or dropped.
-import { folded } from "../../reports/html/assets/answer.js";
-import { caseBrowser, caseRow, nameOf, suiteOf } from "../../reports/html/assets/browser.js";
-import { badge, button, counted, el, fill } from "../../reports/html/assets/dom.js";
-import { showDialog } from "../../reports/html/assets/shell.js";
+import { folded } from "../../web/assets/answer.js";
+import { caseBrowser, caseRow, nameOf, suiteOf } from "../../web/assets/browser.js";
+import { badge, button, counted, el, fill } from "../../web/assets/dom.js";
+import { showDialog } from "../../web/assets/shell.js";
 import { call, inTurn, problem, tell } from "./api.js";
 import { conversation, replacedValues } from "./conversation.js";
 import { caseEditor } from "./editor.js";

@@ -1,6 +1,6 @@
 // What a case asks, and what production answered.
-import { answerBody, folded, prose } from "../../reports/html/assets/answer.js";
-import { badge, el } from "../../reports/html/assets/dom.js";
+import { answerBody, folded, prose } from "../../web/assets/answer.js";
+import { badge, el } from "../../web/assets/dom.js";
 import { kindName } from "./highlight.js";
 
 const ROLES = {

@@ -1,5 +1,5 @@
 // The form for a case's category and expectations.
-import { button, el, fill } from "../../reports/html/assets/dom.js";
+import { button, el, fill } from "../../web/assets/dom.js";
 import { call } from "./api.js";
 
 // `onSaved(detail)` gets the case as its file then stands. `onDiscard` should show it afresh.

@@ -1,6 +1,6 @@
 // A judge's agreement with the labels, and the answers on which the two differ.
-import { answerBody, prose } from "../../reports/html/assets/answer.js";
-import { badge, counted, el } from "../../reports/html/assets/dom.js";
+import { answerBody, prose } from "../../web/assets/answer.js";
+import { badge, counted, el } from "../../web/assets/dom.js";
 
 const verdictBadge = (who, passed) =>
   badge(`${who} ${passed ? "passed" : "failed"} it`, passed ? "good" : "bad");

@@ -1,7 +1,7 @@
 // Marks the made-up values in a text, and the words left that may be personal.
-import { marked } from "../../reports/html/assets/answer.js";
-import { el } from "../../reports/html/assets/dom.js";
-import { literal } from "../../reports/html/assets/search.js";
+import { marked } from "../../web/assets/answer.js";
+import { el } from "../../web/assets/dom.js";
+import { literal } from "../../web/assets/search.js";
 
 export const kindName = (kind) => kind.replaceAll("_", " ");
 

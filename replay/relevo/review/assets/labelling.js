@@ -1,6 +1,6 @@
 // The view in which a person labels answers, without seeing their model or the judge's grade.
-import { answerBody, answerCard, folded, prose } from "../../reports/html/assets/answer.js";
-import { button, counted, el, fill } from "../../reports/html/assets/dom.js";
+import { answerBody, answerCard, folded, prose } from "../../web/assets/answer.js";
+import { button, counted, el, fill } from "../../web/assets/dom.js";
 import { call, inTurn, problem } from "./api.js";
 import { findingCards } from "./findings.js";
 

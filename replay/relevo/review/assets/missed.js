@@ -1,6 +1,6 @@
 // Dialogs about personal values: replacing one that was missed, and looking for them.
-import { badge, button, counted, el, fill } from "../../reports/html/assets/dom.js";
-import { showDialog } from "../../reports/html/assets/shell.js";
+import { badge, button, counted, el, fill } from "../../web/assets/dom.js";
+import { showDialog } from "../../web/assets/shell.js";
 import { call, problem } from "./api.js";
 import { highlighter, kindName } from "./highlight.js";
 

@@ -1,6 +1,6 @@
 // The review page: two views, each made when it is first opened.
-import { el, fill, pageData } from "../../reports/html/assets/dom.js";
-import { startShell } from "../../reports/html/assets/shell.js";
+import { el, fill, pageData } from "../../web/assets/dom.js";
+import { startShell } from "../../web/assets/shell.js";
 import { casesView } from "./cases.js";
 import { labellingView } from "./labelling.js";
 

@@ -1,8 +1,8 @@
 // One case: the baseline's answer beside a candidate's.
-import { answerBody, answerCard, folded, gradeList, marked, prose } from "./answer.js";
-import { nameOf } from "./browser.js";
+import { answerBody, answerCard, folded, gradeList, marked, prose } from "../../../web/assets/answer.js";
+import { nameOf } from "../../../web/assets/browser.js";
 import { wordDiff } from "./diff.js";
-import { badge, el, fill } from "./dom.js";
+import { badge, el, fill } from "../../../web/assets/dom.js";
 
 // From the worst news to the best.
 export const CHANGES = new Map([

@@ -1,8 +1,8 @@
 // The report's list of cases.
-import { caseBrowser, caseRow, suiteOf } from "./browser.js";
+import { caseBrowser, caseRow, suiteOf } from "../../../web/assets/browser.js";
 import { CHANGES, changeBadge, comparison } from "./comparison.js";
-import { el, fill, pageData } from "./dom.js";
-import { startShell } from "./shell.js";
+import { el, fill, pageData } from "../../../web/assets/dom.js";
+import { startShell } from "../../../web/assets/shell.js";
 
 const run = pageData();
 const grades = run.grades.map(([name, role, passed, score, reason]) => ({

@@ -1,0 +1,1 @@
+"""The outbound proxy and TLS settings, which the server and the model client share."""

@@ -1,0 +1,1 @@
+"""From relayed bytes to stored records: sampling, removing credentials and writing."""

@@ -1,0 +1,226 @@
+"""The thread that takes closed calls from the recorder's queue to the store.
+
+No fault here reaches a request. What cannot be written is dropped, counted and logged, and the
+next batch tries again.
+"""
+
+import re
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import lmdb
+import msgspec
+import zstandard
+
+from relevo_proxy.dialects import read_reply
+from relevo_proxy.keys import PublicKey
+from relevo_proxy.log import Log
+from relevo_proxy.recording.credentials import without_credentials
+from relevo_proxy.recording.metrics import CELL, TROUBLES
+from relevo_proxy.recording.recorder import Call, Recorder
+from relevo_proxy.recording.sampling import Sampler
+from relevo_proxy.records import Exchange, Feedback, Record
+from relevo_proxy.settings import RecordSettings
+from relevo_proxy.store.writing import SegmentTaken, SegmentWriter, expire
+
+# A finished call must be out of this process within 200 ms, the most that `kill -9` may lose.
+_FLUSH_EVERY_S = 0.05
+_BATCH_BYTES = 2**20
+_SEGMENT_BYTES = 64 * 2**20
+_DAY_S = 86_400
+_QUEUE_FULL_SHOWS_S = 5
+_STUCK_AFTER_S = 30
+
+
+class Writer:
+    def __init__(
+        self,
+        recorder: Recorder,
+        make_root: Callable[[], Path],
+        public: PublicKey | None,
+        settings: RecordSettings,
+        counters: memoryview,
+        log: Log,
+    ) -> None:
+        self._recorder = recorder
+        self._make_root = make_root
+        self._public = public
+        self._settings = settings
+        self._counters = counters
+        self._log = log
+        self._sampler = Sampler(settings.sample) if settings.sample < 1 else None
+        self._zstd = zstandard.ZstdDecompressor()
+        self._segment: SegmentWriter | None = None
+        # Expiry removes whole segments, so each spans a small part of the time they are kept.
+        self._segment_s = _DAY_S * min((settings.keep_days or 24) / 24, 1)
+        self._expired_at = -float("inf")
+        self._trouble: str | None = None
+        self._has_written = False
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
+
+    def start(self) -> None:
+        self._set_trouble(self._obstacle())
+        self._thread.start()
+
+    def close(self) -> None:
+        """Write out the queue, for as long as the disk keeps taking it."""
+        self._closed.set()
+        written = -1
+        while self._thread.is_alive() and written != self._recorder.written:
+            written = self._recorder.written
+            self._thread.join(_STUCK_AFTER_S)
+        if lost := len(self._recorder.queue):
+            self._log.note("Dropped a record at exit, as the disk does not answer.", lost)
+
+    def publish_gauges(self) -> None:
+        """Called from outside the thread, which may be stuck on the disk."""
+        self._counters[CELL["queue_bytes", ""]] = self._recorder.queue_bytes
+        lately = time.monotonic() - self._recorder.full_at < _QUEUE_FULL_SHOWS_S
+        self._counters[CELL["degraded", "queue_full"]] = lately
+
+    def _run(self) -> None:
+        while not self._closed.wait(_FLUSH_EVERY_S):
+            self._flush()
+            if self._trouble == "low_disk":
+                self._set_trouble(self._obstacle())
+            self._expire()
+        self._flush()
+        self._leave_segment()
+
+    def _flush(self) -> None:
+        queue = self._recorder.queue
+        waiting = len(queue)
+        while waiting:
+            records: list[Record] = []
+            size = freed = 0
+            while waiting and size < _BATCH_BYTES:
+                item, held = queue.popleft()
+                waiting -= 1
+                freed += held
+                if record := self._record_of(item):
+                    records.append(record)
+                    # A stream was held compressed.
+                    size += max(held, len(getattr(record, "response", b"")))
+            if records:
+                self._write(records)
+            self._recorder.written += freed
+
+    def _record_of(self, item: Call | Feedback) -> Record | None:
+        if isinstance(item, Feedback):
+            return item
+        try:
+            exchange = item.exchange(self._zstd, self._settings.sample)
+            if self._sampler and not self._sampler.wants(exchange):
+                self._counters[CELL["unrecorded", "sampled_out"]] += 1
+                return None
+            if exchange.ending == "client_left" and _saw_last_event(exchange):
+                exchange = msgspec.structs.replace(exchange, ending="complete")
+            return without_credentials(exchange)
+        except Exception as error:
+            self._counters[CELL["dropped", "unreadable"]] += 1
+            self._log.note(f"Dropped a record, as it raised {type(error).__name__}.")
+            return None
+
+    def _write(self, records: list[Record]) -> None:
+        trouble = self._obstacle()
+        left = records
+        # One failure may be the segment's alone, so a new one gets the second try.
+        for last_try in (False, True):
+            if trouble or not left:
+                break
+            segment, before = None, 0
+            try:
+                segment = self._current_segment()
+                before = segment.length
+                segment.write(left)
+            except Exception as error:
+                self._leave_segment()
+                if last_try:
+                    trouble = "write_failed"
+                    self._log.note(f"Cannot write to the store: {_cause(error)}.")
+            if segment:
+                left = left[segment.length - before :]
+        if len(left) < len(records) and not self._has_written:
+            self._has_written = True
+            self._log.note("Calls are arriving. `replay traffic` shows what has been recorded.")
+        feedback = sum(type(record) is Feedback for record in records[: len(records) - len(left)])
+        self._counters[CELL["recorded", "feedback"]] += feedback
+        self._counters[CELL["recorded", "exchange"]] += len(records) - len(left) - feedback
+        self._set_trouble(trouble)
+        if trouble:
+            self._counters[CELL["dropped", trouble]] += len(left)
+            self._log.note(f"Dropped a record, as {TROUBLES[trouble]}.", len(left))
+
+    def _obstacle(self) -> str | None:
+        if self._public is None:
+            return "no_key"
+        try:
+            free = shutil.disk_usage(self._make_root()).free
+        except OSError as error:
+            self._log.note(f"Cannot write to the store: {_cause(error)}.")
+            return "write_failed"
+        return "low_disk" if free < self._settings.min_free_mb * 2**20 else None
+
+    def _set_trouble(self, trouble: str | None) -> None:
+        if trouble == self._trouble:
+            return
+        if self._trouble:
+            self._counters[CELL["degraded", self._trouble]] = 0
+        if trouble:
+            self._counters[CELL["degraded", trouble]] = 1
+        self._trouble = trouble
+        paused = trouble and f"RECORDING IS PAUSED, as {TROUBLES[trouble]}. Forwarding goes on."
+        self._log.note(paused or "Recording has resumed.")
+
+    def _current_segment(self) -> SegmentWriter:
+        assert self._public is not None
+        if self._segment and (
+            self._segment.size >= _SEGMENT_BYTES
+            or time.time() - self._segment.started_at >= self._segment_s
+        ):
+            self._leave_segment()
+        if self._segment is None:
+            self._segment = SegmentWriter(self._make_root(), self._public)
+            self._segment.publish()
+        return self._segment
+
+    def _leave_segment(self) -> None:
+        segment, self._segment = self._segment, None
+        with suppress(OSError):
+            if segment and not segment.length:
+                segment.path.unlink()
+            # While running, the kernel's own write-back will do: waiting would delay commits.
+            elif segment and self._closed.is_set():
+                segment.sync()
+
+    def _expire(self) -> None:
+        days = self._settings.keep_days
+        if days is None or time.monotonic() - self._expired_at < min(self._segment_s, 600):
+            return
+        self._expired_at = time.monotonic()
+        try:
+            if removed := expire(self._make_root(), time.time() - days * _DAY_S):
+                self._log.note(f"Removed a segment older than keep_days = {days:g}.", removed)
+        except OSError as error:
+            self._log.note(f"Cannot apply keep_days: {_cause(error)}.")
+
+
+def _saw_last_event(exchange: Exchange) -> bool:
+    """SDKs hang up on reading a stream's last event, which may be before its HTTP framing ends."""
+    is_stream = "event-stream" in exchange.response_headers.get("content-type", "")
+    return is_stream and read_reply(exchange).finish not in ("cut", "error")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, SegmentTaken):
+        return "something else keeps changing it"
+    # Other errors may quote a call.
+    if not isinstance(error, OSError | lmdb.Error):
+        return type(error).__name__
+    # Each try names a new segment, and the log counts only repeats that read the same.
+    return re.sub(r"/\d{8}T\d{6}\.[\w.-]+", "", str(error)).rstrip(".")

@@ -1,0 +1,240 @@
+"""One request on its way to a provider, and the response on its way back.
+
+Bodies and end-to-end headers pass as they are. The response goes straight from the provider's
+connection to the client's socket; the request's task wakes only to wait for a slow client.
+"""
+
+import asyncio
+import socket
+import struct
+from typing import Any, cast
+
+from aiohttp import HttpVersion11, web
+
+from relevo_proxy.recording.recorder import Call
+from relevo_proxy.records import Ending
+from relevo_proxy.server.connection import Connection, Headers
+from relevo_proxy.server.upstream import Upstream
+
+# RFC 9110, section 7.6.1.
+_HOP_BY_HOP = frozenset(
+    {b"connection", b"keep-alive", b"proxy-connection", b"te", b"trailer", b"upgrade"}
+    | {b"transfer-encoding", b"proxy-authorization"}
+)
+_NOT_FORWARDED = _HOP_BY_HOP | {
+    b"host",
+    b"expect",
+    b"http2-settings",
+    b"x-relevo-category",
+    b"x-relevo-conversation",
+    b"x-relevo-skip",
+    b"x-relevo-token",
+}
+_UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
+_LAST_CHUNK = b"0\r\n\r\n"
+# Up to this size, a request goes out in one write, and can be sent again if it met a closed door.
+_WHOLE_BODY_BYTES = 2**20
+
+
+class Relay:
+    def __init__(
+        self, request: web.BaseRequest, upstream: Upstream, call: Call | None, websocket: bool
+    ) -> None:
+        self.keep_alive = request.keep_alive and not websocket
+        self.responded = False
+        """Whether the client has been sent the start of a response."""
+        self.ending: Ending | None = None
+        self._request = request
+        self._client = cast(asyncio.Transport, request.transport)
+        self._upstream = upstream
+        self._call = call
+        self._websocket = websocket
+        self._connection: Connection | None = None
+        self._wake: asyncio.Future[None] | None = None
+        self._waiting: asyncio.Task[Any] | None = None
+        self._head = b""
+        self._chunked = self._sized = self._unread = self._uploaded = False
+
+    async def run(self, path: str) -> None:
+        """Relay, and set `ending`. Raises OSError if the provider cannot be reached."""
+        request = self._request
+        if request.headers.get("Expect", "").lower() == "100-continue":
+            self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        length = request.content_length
+        whole = not request.body_exists or (length is not None and length <= _WHOLE_BODY_BYTES)
+        data = self._request_head(path, chunked=not whole and length is None)
+        if whole:
+            content = request.content
+            body = content.read_nowait() if content.is_eof() else await content.read()
+            data += body
+            if self._call:
+                self._call.feed_request(body)
+        if connection := self._upstream.idle_connection():
+            await self._exchange(connection, data, whole)
+            if self.ending == "upstream_broke" and not self.responded:
+                self._upstream.wary = True
+            if not (self._unread and whole):
+                return
+            self.ending = None
+        await self._exchange(await self._upstream.connect(), data, whole)
+
+    def hang_up(self) -> None:
+        """End the client's connection in a way that it cannot take for the end of the body."""
+        self.keep_alive = False
+        if self._client.is_closing():
+            return
+        if self._chunked or self._sized:
+            self._client.close()
+        else:
+            sock = self._client.get_extra_info("socket")
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self._client.abort()
+
+    def _request_head(self, path: str, chunked: bool) -> bytes:
+        request, upstream = self._request, self._upstream
+        dropped = _NOT_FORWARDED
+        if (named := request.headers.get("Connection", "keep-alive")) != "keep-alive":
+            dropped |= _names(named.encode("utf-8", "replace"))
+        line = f"{request.method} {upstream.target_prefix}{path} HTTP/1.1\r\n"
+        return b"".join(
+            [
+                line.encode("utf-8", "surrogateescape"),
+                upstream.own_headers,
+                *[
+                    b"%b: %b\r\n" % pair
+                    for pair in request.raw_headers
+                    if pair[0].lower() not in dropped
+                ],
+                _UPGRADE if self._websocket else b"",
+                b"Transfer-Encoding: chunked\r\n\r\n" if chunked else b"\r\n",
+            ]
+        )
+
+    async def _exchange(self, connection: Connection, data: bytes, whole: bool) -> None:
+        self._connection = connection
+        upload = None
+        try:
+            connection.send(data, self, bodyless=self._request.method == "HEAD")
+            # A provider may refuse a large request before it has all arrived.
+            upload = None if whole else asyncio.create_task(self._upload(connection))
+            while self.ending is None:
+                self._wake = asyncio.get_running_loop().create_future()
+                await self._wake
+                if self.ending is None:
+                    await self._request.writer.drain()
+                    if not connection.transport.is_closing():
+                        connection.transport.resume_reading()
+        finally:
+            if self.ending == "complete" and (whole or self._uploaded):
+                self._upstream.release(connection)
+            else:
+                connection.abort()
+                if upload:
+                    upload.cancel()
+
+    async def _upload(self, connection: Connection) -> None:
+        chunked = self._request.content_length is None
+        try:
+            async for data in self._request.content.iter_any():
+                if self._call:
+                    self._call.feed_request(data)
+                await connection.writable.wait()
+                if connection.transport.is_closing():
+                    return
+                connection.write(_chunk(data) if chunked else data)
+        except Exception:
+            # aiohttp reports a malformed or unfinished body in several ways.
+            self._end("client_left")
+            return
+        if chunked:
+            connection.write(_LAST_CHUNK)
+        self._uploaded = True
+
+    def head(self, status: int, reason: bytes, headers: Headers) -> None:
+        lines = [b"HTTP/1.1 %d %b\r\n" % (status, reason)]
+        for pair in headers:
+            name = pair[0].lower()
+            if name not in _HOP_BY_HOP:
+                lines.append(b"%b: %b\r\n" % pair)
+                if name == b"content-length":
+                    self._sized = True
+        if self._call:
+            self._call.respond(status, headers)
+            lines.append(b"x-relevo-id: %b\r\n" % self._call.id.encode())
+        if status == 101:
+            if not self._websocket:
+                raise ConnectionError("an upgrade that nobody asked for")
+            self._head = b"".join([*lines, _UPGRADE, b"\r\n"])
+            self._request.protocol.set_parser(cast(Any, self))
+            return
+        is_current = self._request.version == HttpVersion11
+        if not self._sized and status not in (204, 304) and self._request.method != "HEAD":
+            self._upstream.wary = True
+            self._chunked = is_current
+            if is_current:
+                lines.append(b"Transfer-Encoding: chunked\r\n")
+            else:
+                self.keep_alive = False
+        if not self.keep_alive:
+            lines.append(b"Connection: close\r\n")
+        elif not is_current:
+            lines.append(b"Connection: keep-alive\r\n")
+        lines.append(b"\r\n")
+        self._head = b"".join(lines)
+
+    def received(self, data: bytes, complete: bool) -> None:
+        if self._client.is_closing():
+            self._end("client_left")
+            return
+        if data:
+            if self._call:
+                self._call.feed(data)
+            if self._chunked:
+                data = _chunk(data)
+        if self._head:
+            data, self._head, self.responded = self._head + data, b"", True
+        if complete and self._chunked:
+            data += _LAST_CHUNK
+        self._client.write(data)
+        if complete:
+            self._end("complete")
+        elif self._request.protocol.writing_paused and self._connection:
+            if not self._connection.transport.is_closing():
+                self._connection.transport.pause_reading()
+            self._end(None)
+
+    def broke(self, unread: bool) -> None:
+        self._unread = unread
+        self._end("upstream_broke")
+
+    def feed_data(self, data: bytes) -> tuple[bool, bytes]:
+        """After an upgrade, aiohttp hands over the client's bytes as it would to a frame parser."""
+        connection = cast(Connection, self._connection)
+        connection.write(data)
+        if not connection.writable.is_set():
+            self._client.pause_reading()
+            self._waiting = asyncio.create_task(connection.writable.wait())
+            self._waiting.add_done_callback(self._resume_client)
+        return False, b""
+
+    def feed_eof(self) -> None:
+        """Closing is how a WebSocket ends."""
+        self._end("complete")
+
+    def _resume_client(self, _: object) -> None:
+        if not self._client.is_closing():
+            self._client.resume_reading()
+
+    def _end(self, ending: Ending | None) -> None:
+        self.ending = self.ending or ending
+        if self._wake and not self._wake.done():
+            self._wake.set_result(None)
+
+
+def _chunk(data: bytes) -> bytes:
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+def _names(connection_header: bytes) -> set[bytes]:
+    """The headers that `Connection` marks as this hop's. The body's length is never one."""
+    return {name.strip() for name in connection_header.lower().split(b",")} - {b"content-length"}

@@ -1,0 +1,127 @@
+"""One proxy process, from its start to its drained exit."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import ssl
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import uvloop
+from msgspec import Struct
+
+from relevo_proxy.keys import PublicKey
+from relevo_proxy.log import Log
+from relevo_proxy.recording.metrics import Metrics
+from relevo_proxy.recording.recorder import Recorder
+from relevo_proxy.recording.writer import Writer
+from relevo_proxy.server.base_url import BaseUrlListener
+from relevo_proxy.server.upstream import Upstream
+from relevo_proxy.settings import RecordSettings
+
+_TICK_S = 0.1
+
+
+class Listener(Protocol):
+    @property
+    def busy(self) -> bool: ...
+
+    async def start(self, sock: socket.socket, tls: ssl.SSLContext | None) -> None: ...
+
+    def stop_accepting(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+class Service(Struct, frozen=True, kw_only=True):
+    sock: socket.socket
+    upstreams: Mapping[str, Upstream]
+    make_root: Callable[[], Path]
+    """Gives the store's folder, making it if need be. It may fail, and is then tried again."""
+    public: PublicKey | None
+    settings: RecordSettings
+    metrics: Metrics
+    token: str | None = None
+    tls: ssl.SSLContext | None = None
+    intercept: Callable[[BaseUrlListener], Listener] | None = None
+    """Makes the listener that takes `sock` in place of the base-URL one."""
+
+    def run(self, worker: int = 0, supervisor: int | None = None) -> None:
+        """Serve until SIGTERM or SIGINT, or until the supervisor's pipe says to stop."""
+        # The writer's thread may keep the event loop waiting for this long.
+        sys.setswitchinterval(0.001)
+        # Calls make no cycles, so frequent collections would only walk the queue again and again.
+        gc.freeze()
+        gc.set_threshold(20_000)
+        log = Log()
+        counters = self.metrics.row(worker)
+        recorder = Recorder(int(self.settings.queue_mb * 2**20), counters, log)
+        writer = Writer(recorder, self.make_root, self.public, self.settings, counters, log)
+        writer.start()
+
+        async def serve() -> None:
+            stops = _count_stops(supervisor, log)
+            relay = BaseUrlListener(
+                self.upstreams, self.token, recorder, self.metrics, counters, log
+            )
+            front = self.intercept(relay) if self.intercept else relay
+            await front.start(self.sock, self.tls)
+            while not stops:
+                await asyncio.sleep(_TICK_S)
+                writer.publish_gauges()
+                for upstream in self.upstreams.values():
+                    upstream.close_idle()
+            front.stop_accepting()
+            if relay.in_flight:
+                log.note(
+                    f"Waiting up to {self.settings.drain_s:g} s for {relay.in_flight} calls in "
+                    "flight. Signal again to cut them."
+                )
+            deadline = time.monotonic() + self.settings.drain_s
+            while len(stops) < 2 and time.monotonic() < deadline:
+                await asyncio.sleep(_TICK_S / 5)
+                if not front.busy:
+                    break
+            await front.close()
+            for upstream in self.upstreams.values():
+                upstream.close_idle(0)
+            await asyncio.to_thread(writer.close)
+
+        try:
+            # mitmproxy installs a task factory that uvloop cannot call on Python 3.13.0.
+            (asyncio.run if self.intercept else uvloop.run)(serve())
+        finally:
+            log.close()
+
+
+def _count_stops(supervisor: int | None, log: Log) -> list[None]:
+    """A list that grows with each request to stop. The first drains, and the second cuts."""
+    loop = asyncio.get_running_loop()
+    stops: list[None] = []
+
+    def read_supervisor(pipe: int) -> None:
+        stops.append(None)
+        if not os.read(pipe, 1):
+            loop.remove_reader(pipe)
+
+    def report(_: object, context: dict[str, Any]) -> None:
+        # The default handler prints the objects involved, and they may hold customers' text.
+        error = context.get("exception")
+        if error and not isinstance(error, OSError | asyncio.CancelledError):
+            frames = traceback.extract_tb(error.__traceback__)
+            place = f" in {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
+            log.note(f"Internal error: {type(error).__name__}{place}. Please report it.")
+
+    loop.set_exception_handler(report)
+    if supervisor is None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stops.append, None)
+    else:
+        loop.add_reader(supervisor, read_supervisor, supervisor)
+    return stops

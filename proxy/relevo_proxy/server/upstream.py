@@ -1,0 +1,136 @@
+"""A provider's host: connecting to it, and the pool of connections that are kept."""
+
+import asyncio
+import socket
+import ssl
+import time
+from bisect import bisect
+from collections import deque
+from operator import attrgetter
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohappyeyeballs
+
+from relevo_proxy.network.outbound import outbound_for
+from relevo_proxy.server.connection import Connection, Headers
+
+_CONNECT_TIMEOUT_S = 30
+# Below the idle limits of providers' load balancers.
+_IDLE_S = 30
+# Some servers close right after an answer without announcing it, as llama.cpp does after a stream.
+# A request that arrives in between is lost, so a connection rests before its next call.
+_REST_S = 0.05
+
+
+class TunnelRefused(OSError):
+    pass
+
+
+class Upstream:
+    """One provider's host. No request can make it connect anywhere else."""
+
+    def __init__(self, url: str, tls: ssl.SSLContext, own_port: int) -> None:
+        parts = urlsplit(url)
+        self.host = parts.hostname or ""
+        self.port = parts.port or (443 if parts.scheme == "https" else 80)
+        self.authority = parts.netloc.rpartition("@")[2]
+        self.secure = parts.scheme == "https"
+        self.outbound = outbound_for(parts.scheme, self.host, self.port, own_port)
+        self.wary = False
+        """Set for good by a stream, or by a call lost on a kept connection."""
+        self._tls = tls
+        self._idle: deque[Connection] = deque()
+        self._lookup: asyncio.Future[Any] | None = None
+        self._proxy_header = b""
+        if self.outbound and self.outbound.authorization:
+            self._proxy_header = f"Proxy-Authorization: {self.outbound.authorization}\r\n".encode()
+        # An outbound proxy reads plain requests itself, and wants the whole URL in them.
+        plain_proxy = self.outbound is not None and not self.secure
+        self.target_prefix = f"http://{self.authority}" if plain_proxy else ""
+        self.own_headers = f"Host: {self.authority}\r\n".encode()
+        if plain_proxy:
+            self.own_headers += self._proxy_header
+
+    def idle_connection(self) -> Connection | None:
+        """The latest one that has rested. Otherwise, unless wary, the last but one."""
+        idle, rested = self._idle, time.monotonic() - _REST_S
+        while idle:
+            index = bisect(idle, rested, key=attrgetter("idle_since")) - 1
+            if index < 0 and not self.wary:
+                index = len(idle) - 2
+            if index < 0:
+                break
+            connection = idle[index]
+            del idle[index]
+            if connection.reusable and connection.is_quiet():
+                return connection
+            connection.abort()
+        return None
+
+    def release(self, connection: Connection) -> None:
+        # After an early answer, part of the request may still be waiting to go out.
+        if connection.reusable and not connection.transport.get_write_buffer_size():
+            connection.idle_since = time.monotonic()
+            self._idle.append(connection)
+        else:
+            connection.abort()
+
+    def close_idle(self, idle_s: float = _IDLE_S) -> None:
+        while self._idle and self._idle[0].idle_since <= time.monotonic() - idle_s:
+            self._idle.popleft().abort()
+
+    async def connect(self) -> Connection:
+        async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+            connection = await self._open()
+            try:
+                if self.outbound and self.outbound.tls:
+                    await connection.start_tls(self._tls, self.outbound.host)
+                if self.outbound and self.secure:
+                    await self._tunnel(connection)
+                if self.secure:
+                    await connection.start_tls(self._tls, self.host)
+            except BaseException:
+                connection.abort()
+                raise
+        return connection
+
+    async def _open(self) -> Connection:
+        loop = asyncio.get_running_loop()
+        # The loop resolves two names at a time, so a burst of calls shares one lookup.
+        if self._lookup is None or self._lookup.done():
+            peer = self.outbound or self
+            lookup = loop.getaddrinfo(peer.host, peer.port, type=socket.SOCK_STREAM)
+            self._lookup = asyncio.ensure_future(lookup)
+        addresses = await asyncio.shield(self._lookup)
+        sock = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
+        # A model may think in silence for longer than a NAT remembers a connection.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        if hasattr(socket, "TCP_KEEPIDLE"):
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
+        _, connection = await loop.create_connection(Connection, sock=sock)
+        return connection
+
+    async def _tunnel(self, proxy: Connection) -> None:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        request = f"CONNECT {host}:{self.port} HTTP/1.1\r\nHost: {host}:{self.port}\r\n".encode()
+        answer = _TunnelAnswer()
+        proxy.send(request + self._proxy_header + b"\r\n", answer, bodyless=True)
+        status = await answer.status
+        if not 200 <= status < 300:
+            raise TunnelRefused(f"the outbound proxy answered {status or 'nothing'}")
+
+
+class _TunnelAnswer:
+    def __init__(self) -> None:
+        self.status: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+
+    def head(self, status: int, reason: bytes, headers: Headers) -> None:
+        if not self.status.done():
+            self.status.set_result(status)
+
+    def received(self, data: bytes, complete: bool) -> None:
+        pass
+
+    def broke(self, unread: bool) -> None:
+        self.head(0, b"", [])

@@ -1,0 +1,47 @@
+"""The sealed list of values that the detectors missed and a person reported."""
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+
+from relevo.cases.document import require_known_format
+from relevo.formats import write_atomic
+from relevo.letters import squeeze
+from relevo.project import Project
+from relevo_proxy.errors import UserError
+from relevo_proxy.keys import SealError, load_key
+
+_FILE = "values.sealed"
+
+
+class _Missed(Struct):
+    format: int = 1
+    values: dict[str, str] = {}
+
+
+def missed_values(project: Project) -> dict[str, str]:
+    """Each value's kind."""
+    path = project.state / "missed" / _FILE
+    if not path.exists():
+        return {}
+    try:
+        stored = msgspec.json.decode(load_key().open(path.read_bytes()))
+    except SealError:
+        raise UserError(
+            f"{path} was sealed with another key, or is damaged. Bring that key with `replay key "
+            "import FILE`, or delete the file and report the missed values again."
+        ) from None
+    require_known_format(stored["format"], path)
+    return msgspec.convert(stored, _Missed).values
+
+
+def forget_missed(project: Project, value: str) -> None:
+    remember(project, value, None)
+
+
+def remember(project: Project, value: str, kind: str | None) -> None:
+    folder = project.state_folder("missed")
+    with FileLock(folder / "lock"):
+        values = {v: k for v, k in missed_values(project).items() if squeeze(v) != squeeze(value)}
+        stored = _Missed(values=values | ({value: kind} if kind else {}))
+        write_atomic(folder / _FILE, load_key().public.seal(msgspec.json.encode(stored)))

@@ -1,0 +1,57 @@
+"""Converts a request and a reply to the types that graders take."""
+
+from itertools import takewhile
+
+import msgspec
+
+from relevo_graders import Answer, Call, Task
+from relevo_proxy.dialects.neutral import (
+    Media,
+    Message,
+    Reply,
+    Request,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+
+
+def task_for(
+    request: Request, recorded: Answer | None = None, failed: Answer | None = None
+) -> Task:
+    questions = (m.text for m in reversed(request.messages) if m.role == "user")
+    this_turn = takewhile(lambda message: message.role != "user", reversed(request.messages))
+    return Task(
+        question=next(filter(None, questions), ""),
+        transcript="\n\n".join(map(_shown, request.messages)),
+        tools={tool.name: tool.schema for tool in request.tools},
+        output_schema=request.output_schema,
+        recorded=recorded,
+        failed=failed,
+        earlier_calls=tuple(_call(call) for message in this_turn for call in message.tool_calls),
+    )
+
+
+def answer_of(reply: Reply) -> Answer:
+    return Answer(reply.text, tuple(map(_call, reply.tool_calls)), reply.finish)
+
+
+def _call(call: ToolCall) -> Call:
+    try:
+        return Call(call.name, msgspec.json.decode(call.arguments or "{}"))
+    except (msgspec.DecodeError, RecursionError):
+        return Call(call.name, call.arguments)
+
+
+def _shown(message: Message) -> str:
+    lines = [f"[{message.role}]"]
+    for part in message.parts:
+        if isinstance(part, Text):
+            lines.append(part.text)
+        elif isinstance(part, ToolCall):
+            lines.append(f"calls {part.name}({part.arguments})")
+        elif isinstance(part, ToolResult):
+            lines.append(f"{part.name} {'failed' if part.is_error else 'returned'}: {part.text}")
+        elif isinstance(part, Media):
+            lines.append(f"({part.kind} not shown)")
+    return "\n".join(lines)

@@ -1,0 +1,188 @@
+"""A person's labels, kept with the suite.
+
+Labels quote their case, so they follow it: `labels.jsonl` for accepted cases, and
+`new/labels.jsonl`, which git ignores, for the rest. Only `promote_labels` moves text into git.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.formats import write_atomic
+from relevo_graders import Answer
+from relevo_proxy.errors import UserError
+
+FORMAT = 1
+FILE_NAME = "labels.jsonl"
+
+
+class Asked(Struct, frozen=True, forbid_unknown_fields=True):
+    """All of a task that a judge reads."""
+
+    question: str
+    transcript: str
+
+
+class LabelledAnswer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: str
+    """`Side.label` of its author."""
+    passed: dict[str, bool]
+    """The person's verdicts, by the name of the judge's check."""
+    answer: Answer
+
+
+class Labelled(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One line of the file: the answers that one run got to one case."""
+
+    format: int = FORMAT
+    case: str
+    """The stem of the case's file."""
+    run: str
+    at: str
+    answers: tuple[LabelledAnswer, ...]
+    references: dict[str, tuple[str, ...]] = {}
+    """By check, what the answers were held against: a `reference`, each `must` or a rival."""
+    task: Asked
+    """As the person saw it. The case's prompt may change, and the label is about this one."""
+
+
+class Label(Struct, frozen=True):
+    """One verdict on one answer."""
+
+    check: str
+    case: str
+    model: str
+    passed: bool
+    answer: Answer
+    task: Asked
+    references: tuple[str, ...]
+
+
+class _Versioned(Struct):
+    format: int = FORMAT
+
+
+def read_labels(suite: Path) -> list[Label]:
+    """The newest label for each check, case and model."""
+    lines = sorted((line for path in _files(suite) for line in _read(path)), key=lambda x: x.at)
+    newest = {
+        (check, line.case, one.model): Label(
+            check,
+            line.case,
+            one.model,
+            passed,
+            one.answer,
+            line.task,
+            line.references.get(check, ()),
+        )
+        for line in lines
+        for one in line.answers
+        for check, passed in one.passed.items()
+    }
+    return list(newest.values())
+
+
+def save_labels(suite: Path, labelled: Labelled, *, accepted: bool) -> None:
+    """Add a line, or merge it into the one for the same case and run."""
+    in_git, waiting = _files(suite)
+    path = in_git if accepted else waiting
+    lines = []
+    for line in _read(path):
+        if (line.case, line.run) == (labelled.case, labelled.run):
+            labelled = _merged(line, labelled)
+        else:
+            lines.append(line)
+    ignore = waiting.with_name(".gitignore")
+    if not accepted and not ignore.exists():
+        write_atomic(ignore, "*\n")
+    _write(path, [*lines, labelled])
+
+
+def promote_labels(suite: Path, cases: Collection[str]) -> None:
+    """Move the labels of cases that were just accepted into the file that git sees."""
+    in_git, waiting = _files(suite)
+    lines = _read(waiting)
+    if moving := [line for line in lines if line.case in cases]:
+        _write(in_git, [*_read(in_git), *moving])
+        _write(waiting, [line for line in lines if line.case not in cases])
+
+
+def erase_labels(suite: Path, cases: Collection[str]) -> None:
+    _edit(suite, lambda lines: [line for line in lines if line.case not in cases])
+
+
+def rewrite_labels(suite: Path, fix: Callable[[str, Any], Any]) -> None:
+    """Pass all that labels quote through `fix(case, json_value)`, one value for each line."""
+
+    def fixed(line: Labelled) -> Labelled:
+        quoted = [line.task, [one.answer for one in line.answers], list(line.references.values())]
+        task, answers, references = msgspec.convert(
+            fix(line.case, msgspec.json.decode(msgspec.json.encode(quoted))),
+            tuple[Asked, list[Answer], list[tuple[str, ...]]],
+        )
+        return replace(
+            line,
+            task=task,
+            answers=tuple(replace(a, answer=b) for a, b in zip(line.answers, answers, strict=True)),
+            references=dict(zip(line.references, references, strict=True)),
+        )
+
+    _edit(suite, lambda lines: [fixed(line) for line in lines])
+
+
+def _merged(old: Labelled, new: Labelled) -> Labelled:
+    answers = {one.model: one for one in old.answers}
+    for one in new.answers:
+        before = answers.get(one.model)
+        kept = before.passed if before and before.answer == one.answer else {}
+        answers[one.model] = replace(one, passed=kept | one.passed)
+    return replace(new, answers=tuple(answers.values()), references=old.references | new.references)
+
+
+def _files(suite: Path) -> tuple[Path, Path]:
+    return suite / FILE_NAME, suite / "new" / FILE_NAME
+
+
+def _edit(suite: Path, change: Callable[[list[Labelled]], list[Labelled]]) -> None:
+    for path in _files(suite):
+        lines = _read(path)
+        if (changed := change(lines)) != lines:
+            _write(path, changed)
+
+
+def _read(path: Path) -> list[Labelled]:
+    if not path.exists():
+        return []
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8. Save it as UTF-8, or restore it from git.") from None
+    # Not `splitlines`, which also breaks at characters that JSON strings may hold.
+    numbered = enumerate(text.split("\n"), start=1)
+    return [_parse(line, f"{path}:{number}") for number, line in numbered if line.strip()]
+
+
+def _parse(line: str, place: str) -> Labelled:
+    try:
+        version = msgspec.json.decode(line, type=_Versioned).format
+        if version > FORMAT:
+            raise UserError(f"{place} has format {version}, which is newer: update Relevo.")
+        return msgspec.json.decode(line, type=Labelled)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(
+            f"{place}: {error}. Each line is one JSON object: mend or delete this one. "
+            "After a merge conflict, keep both sides' lines."
+        ) from None
+
+
+def _write(path: Path, lines: Iterable[Labelled]) -> None:
+    # In order of case, so that two people's additions seldom meet in a merge.
+    ordered = sorted(lines, key=lambda line: (line.case, line.at))
+    if ordered:
+        write_atomic(path, msgspec.json.Encoder().encode_lines(ordered))
+    else:
+        path.unlink(missing_ok=True)

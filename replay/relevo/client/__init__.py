@@ -1,0 +1,1 @@
+"""Calling a model within a budget: requests, retries, pacing and the bill."""

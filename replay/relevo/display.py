@@ -1,0 +1,15 @@
+"""How library code reports remarks and progress without printing them."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+from msgspec import Struct
+
+Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+
+
+class Display(Struct, frozen=True):
+    """Where remarks and progress go: nowhere, unless a command says otherwise."""
+
+    say: Callable[[str], None] = lambda _: None
+    progress: Progress = lambda _: nullcontext(lambda done, total: None)

@@ -1,0 +1,90 @@
+"""Sets a person's labels beside a judge's grades of the same answers."""
+
+import asyncio
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from relevo.cases.labels import Label, read_labels
+from relevo.cases.model import Suite
+from relevo.grading.questions import PAIRWISE, Question, deciding_grade, questions_of
+from relevo.project import Project
+from relevo.runs.model import AuditPair, Run
+from relevo_graders import Answer, Grade, Judge, Services, Task, grade
+
+PairKey = tuple[str, str, str]
+"""A check's name, a case's id and a model."""
+
+
+def labels_of(project: Project, suites: Iterable[str]) -> dict[PairKey, Label]:
+    return {
+        (label.check, f"{suite}/{label.case}", label.model): label
+        for suite in suites
+        for label in read_labels(project.evals / suite)
+    }
+
+
+async def score_labels(suite: Suite, judge: Judge) -> tuple[AuditPair, ...]:
+    """Ask `judge` about every labelled answer, under today's rubrics.
+
+    A label is passed over once its case or check is gone, or the check's reference has changed.
+    """
+    cases = {case.id: case for case in suite.cases}
+
+    async def score(key: PairKey, label: Label, question: Question | None) -> AuditPair:
+        task = Task(question=label.task.question, transcript=label.task.transcript)
+        if question is None:
+            baseline = Answer("".join(label.references))
+            return _compared(key, label, await judge.prefer(task, baseline, label.answer))
+        grades = await grade(question.checks, task, label.answer, Services(judge=judge))
+        return _graded(key, label, deciding_grade(grades, label.check))
+
+    scoring = []
+    for label in read_labels(suite.path):
+        case = cases.get(f"{suite.name}/{label.case}")
+        question = questions_of(case).get(label.check) if case else None
+        unchanged = question.references == label.references if question else label.check == PAIRWISE
+        if case and unchanged:
+            scoring.append(score((label.check, case.id, label.model), label, question))
+    return tuple(await asyncio.gather(*scoring))
+
+
+def with_labels(project: Project, run: Run) -> Run:
+    """Add the labels given to this run's own answers, whose grades it already has."""
+    labels = labels_of(project, {case.suite for case in run.cases})
+    pairs = {(pair.name, pair.case, pair.model): pair for pair in run.audit}
+    baselines = {(t.case, t.repeat): t.answer for t in run.trials if t.side == 0}
+    own: dict[PairKey, AuditPair] = {}
+    for trial in run.trials if labels else ():
+        key = PAIRWISE, trial.case, run.sides[trial.side].label
+        label, baseline = labels.get(key), baselines.get((trial.case, trial.repeat))
+        if (
+            label
+            and baseline
+            and (label.answer, *label.references) == (trial.answer, baseline.whole)
+        ):
+            own.setdefault(key, _compared(key, label, trial.preference))
+        for name in {one.name for one in trial.grades}:
+            key = name, trial.case, run.sides[trial.side].label
+            label = labels.get(key)
+            if label and label.answer == trial.answer and key not in own:
+                own[key] = _graded(key, label, deciding_grade(trial.grades, name))
+    return replace(run, audit=tuple((pairs | own).values()))
+
+
+def _graded(key: PairKey, label: Label, judged: Grade | None) -> AuditPair:
+    return _pair(key, label, judged.passed, judged.reason) if judged else _pair(key, label, None)
+
+
+def _compared(key: PairKey, label: Label, preference: str | None) -> AuditPair:
+    if preference in (None, "ungraded"):
+        return _pair(key, label, None)
+    view = "as good as" if preference == "same" else f"{preference} than"
+    return _pair(key, label, preference != "worse", f"It is {view} the baseline's answer.")
+
+
+def _pair(key: PairKey, label: Label, judge: bool | None, reason: str = "") -> AuditPair:
+    name, case, model = key
+    return AuditPair(
+        name=name, case=case, model=model, person=label.passed, judge=judge, judge_reason=reason
+    )

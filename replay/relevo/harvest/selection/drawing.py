@@ -1,0 +1,194 @@
+"""The random sample, and the calls that each of its cases stands for.
+
+Every exchange has a fixed random rank, and a stratum is read in that order, so a later or larger
+draw holds the earlier one. A stratum is one call site in the period between two harvests.
+
+Near-duplicates, and turns past a conversation's cap, add to the weight of a case drawn earlier.
+Reading stops just before the first call that would need one case too many. That rule treats all
+the calls read alike, so their mean is unbiased (Pathak, Annals of Statistics 4, 1976).
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from relevo.cases.weights import Sample, Share
+from relevo.harvest.selection.duplicates import Duplicates
+from relevo.traffic import Traffic
+from relevo.traffic.joins import NONE
+from relevo.traffic.rows import Column, digest
+
+# Traffic that is nearly all duplicates is not read to its end in search of more cases.
+_DRAWS_PER_CASE = 10
+_FEWEST_DRAWS = 50
+
+
+def shuffled(traffic: Traffic, rows: Column, seed: int) -> Column:
+    """The rows by rank, which depends on the seed and on each exchange's id alone."""
+    ranks = traffic.table["id"][rows] ^ np.uint64(digest(str(seed)))
+    # The finalizer of SplitMix64.
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        ranks = (ranks ^ ranks >> np.uint64(shift)) * np.uint64(factor)
+    return rows[np.argsort(ranks)]
+
+
+def conversation_cap(size: int) -> int:
+    return max(3, size // 40)
+
+
+class Stratum:
+    def __init__(
+        self, traffic: Traffic, duplicates: Duplicates, rows: Column, cap: int, most_draws: int
+    ) -> None:
+        self.rows = rows
+        self.draws: list[tuple[int, int]] = []
+        """Each row drawn, and the group of near-duplicates that stands for it."""
+        self.groups: set[int] = set()
+        self._conversations = traffic.links.conversations
+        self._duplicates = duplicates
+        self._cap = cap
+        self._most_draws = most_draws
+        self._read = 0
+        self._hosts: defaultdict[int, list[int]] = defaultdict(list)
+
+    def add_case(self) -> bool:
+        """Read on until there is one more case. False if the stratum has run out."""
+        before = len(self.groups)
+        while len(self.groups) == before and self._read < min(len(self.rows), self._most_draws):
+            self._take(self._next_group())
+        return len(self.groups) > before
+
+    def finish(self, kept_rows: set[int], kept_groups: dict[int, int]) -> None:
+        """Read on for as long as that needs no case beyond those that the suite has already."""
+        while self._read < len(self.rows):
+            kept = int(self.rows[self._read]) in kept_rows
+            if self._read >= self._most_draws and not kept:
+                break
+            group = self._next_group()
+            if not (kept or group is None or group in self.groups or group in kept_groups):
+                break
+            self._take(group)
+
+    def _next_group(self) -> int | None:
+        row = int(self.rows[self._read])
+        hosts = self._hosts[self._conversations[row]]
+        if len(hosts) >= self._cap:
+            return hosts[len(hosts) % self._cap]
+        return self._duplicates.group(row)
+
+    def _take(self, group: int | None) -> None:
+        row = int(self.rows[self._read])
+        self._read += 1
+        if group is not None:
+            self.draws.append((row, group))
+            self.groups.add(group)
+            self._hosts[self._conversations[row]].append(group)
+
+
+def draw(
+    traffic: Traffic, duplicates: Duplicates, ranked: Column, size: int | None, previous: Sample
+) -> tuple[Sample, dict[int, int]]:
+    """Sample the ranked rows, or take them all if `size` is None.
+
+    Gives the suite's new record, and how many draws each chosen row stands for.
+    """
+    table = traffic.table
+    at = table["at"][ranked]
+    periods = previous.periods
+    if not periods or at.max() > periods[-1]:
+        periods = (*periods, float(at.max()))
+    in_frame = np.zeros(len(table) + 1, bool)
+    in_frame[ranked] = True
+
+    # What has expired, or lies outside today's filters, is still covered by its old cases.
+    strata: list[tuple[Share, ...]] = []
+    old = [share for stratum in previous.strata for share in stratum]
+    redrawn = iter(in_frame[traffic.rows_of(share.via or share.exchange for share in old)])
+    for stratum in previous.strata:
+        if rest := tuple(share for share in stratum if not next(redrawn)):
+            strata.append(rest)
+
+    counts: defaultdict[int, int] = defaultdict(int)
+    if size is None:
+        counts.update(dict.fromkeys(ranked.tolist(), 1))
+        stands_for, site_of = table["stands_for"].tolist(), traffic.site_of[ranked]
+        for site in np.unique(site_of):
+            rows = ranked[site_of == site].tolist()
+            strata.append(tuple(Share(table.ids[row], stands_for[row]) for row in rows))
+    else:
+        rows_of_old = traffic.rows_of(share.exchange for share in old)
+        kept = set(rows_of_old[in_frame[rows_of_old]].tolist())
+        period_of = np.searchsorted(periods, at)
+        drawn = [
+            stratum
+            for period in np.unique(period_of)
+            for stratum in _draw_period(
+                traffic, duplicates, ranked[period_of == period], size, len(ranked)
+            )
+        ]
+        strata += _weighted(traffic, duplicates, drawn, kept, counts)
+    since = min(float(at.min()), previous.since or np.inf)
+    return Sample(seed=previous.seed, since=since, periods=periods, strata=tuple(strata)), counts
+
+
+def _draw_period(
+    traffic: Traffic, duplicates: Duplicates, ranked: Column, size: int, population: int
+) -> list[Stratum]:
+    site_of = traffic.site_of[ranked]
+    calls = np.bincount(site_of)
+    sites = np.argsort(-calls, kind="stable")[: np.count_nonzero(calls)]
+    # Each stratum gets a case, so the smallest of many sites share one.
+    most = max(size // 4, min(size, 10))
+    if len(sites) > most:
+        site_of = np.where(np.isin(site_of, sites[: most - 1]), site_of, NONE)
+    strata = []
+    for site in np.unique(site_of):
+        rows = ranked[site_of == site]
+        draws = _FEWEST_DRAWS + _DRAWS_PER_CASE * size * len(rows) // len(ranked)
+        strata.append(Stratum(traffic, duplicates, rows, conversation_cap(size), draws))
+
+    # Huntington-Hill: one case each, then each next case where it lowers the variance most.
+    queue = [(-np.inf, place) for place in range(len(strata))]
+    left = max(len(strata), -(-size * len(ranked) // population))
+    while queue and left:
+        _, place = heapq.heappop(queue)
+        if (stratum := strata[place]).add_case():
+            left -= 1
+            cases = len(stratum.groups)
+            heapq.heappush(queue, (-len(stratum.rows) / (cases * (cases + 1)) ** 0.5, place))
+    return strata
+
+
+def _weighted(
+    traffic: Traffic,
+    duplicates: Duplicates,
+    strata: list[Stratum],
+    kept: set[int],
+    counts: defaultdict[int, int],
+) -> Iterator[tuple[Share, ...]]:
+    stands_for = traffic.table["stands_for"]
+    case_of = {g: row for row in sorted(kept) if (g := duplicates.group(row)) is not None}
+    for stratum in strata:
+        stratum.finish(kept, case_of)
+    for stratum in strata:
+        for row, group in stratum.draws:
+            case_of.setdefault(group, row)
+    used = {row if row in kept else case_of[g] for s in strata for row, g in s.draws}
+    for stratum in strata:
+        drawn: defaultdict[int, list[int]] = defaultdict(list)
+        for row, group in stratum.draws:
+            drawn[row if row in kept else case_of[group]].append(row)
+        # An earlier case that this draw did not reach stands for its own call alone.
+        alone = stratum.rows[np.isin(stratum.rows, list(kept - used))]
+        calls = stands_for[stratum.rows].sum(dtype=float) - stands_for[alone].sum(dtype=float)
+        scale = calls / max(stands_for[[row for row, _ in stratum.draws]].sum(dtype=float), 1)
+        name = traffic.table.id_at
+        shares = [Share(name(row), float(stands_for[row])) for row in alone.tolist()]
+        for case, rows in drawn.items():
+            counts[case] += len(rows)
+            weight = round(float(scale * stands_for[rows].sum(dtype=float)), 6)
+            shares.append(Share(name(case), weight, None if case in rows else name(rows[0])))
+        if shares:
+            yield tuple(shares)

@@ -1,0 +1,79 @@
+"""Near-duplicates: requests that differ only in ids, dates, manners, punctuation or a typo."""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+from rapidfuzz.distance import OSA
+
+from relevo.letters import fold
+from relevo.traffic import Traffic
+from relevo_proxy.dialects.neutral import Media, Message, Reply, Request, ToolResult
+
+_DETAIL = re.compile(
+    r"(?<![\w.+-])(?:[\w.+-]+@[\w.-]+|\d+[-/:]\d+[-/:]\d[\w:.-]*|(?=[\w-]{5})[a-z_-]*\d{3}[\w-]*)"
+)
+_WORD = re.compile(r"\w+|[-+*/=<>%^]|[^\w\s\x00-\xff]")
+_FIGURE = re.compile(r"\d{3,}")
+_MANNERS = re.compile(r"\b(?:hi|hello|hey|please|thanks|thank you|hola|por favor|gracias)\b")
+# A changed letter in a shorter word is more often another word than a typo.
+_TYPOS_FROM = 6
+
+
+class Duplicates:
+    def __init__(self, traffic: Traffic) -> None:
+        self._traffic = traffic
+        self._by_body: dict[tuple[int, ...], int | None] = {}
+        self._alike: defaultdict[int, list[tuple[str, int]]] = defaultdict(list)
+
+    def group(self, row: int) -> int | None:
+        """The first row asked about that is a near-duplicate of this one; None if it is gone."""
+        traffic = self._traffic
+        # A failure never collapses into a call that went well, or failed in another way.
+        setting = (
+            int(traffic.site_of[row]),
+            int(traffic.table.categories[0][row]),
+            int(traffic.links.signals[row]),
+            int(traffic.table["previous"][row]),
+        )
+        body = (int(traffic.table["body"][row]), *setting)
+        if body not in self._by_body:
+            call = traffic.decoded_at(row)
+            self._by_body[body] = self._place(row, setting, *call) if call else None
+        return self._by_body[body]
+
+    def _place(self, row: int, setting: tuple[int, ...], request: Request, reply: Reply) -> int:
+        texts = [_text(message) for message in request.messages]
+        plain = " | ".join(map(_plain, texts))
+        exact = tuple(w if len(w) < _TYPOS_FROM or not w.isalpha() else "" for w in plain.split())
+        # Where the long numbers are the question, as in a sum, the answer holds new ones.
+        given = set(_FIGURE.findall(" ".join(texts)))
+        worked_out = tuple(n for n in _FIGURE.findall(reply.text) if n not in given)
+        figures = worked_out if "_id_" in plain else ()
+        candidates = self._alike[hash((setting, request.model, exact, figures))]
+        for text, group in candidates:
+            if OSA.distance(plain, text, score_cutoff=1) <= 1:
+                return group
+        candidates.append((plain, row))
+        return row
+
+
+def words_of(text: str) -> list[str]:
+    """In lower case, without accents or manners, and with `_id_` for each id, date or address."""
+    return _WORD.findall(_MANNERS.sub("", _DETAIL.sub(" _id_ ", fold(text))))
+
+
+@lru_cache(256)
+def _plain(text: str) -> str:
+    return " ".join(words_of(text)) or text.casefold()
+
+
+def _text(message: Message) -> str:
+    pieces = [message.text, *(f"{call.name} {call.arguments}" for call in message.tool_calls)]
+    for part in message.parts:
+        if isinstance(part, ToolResult):
+            pieces.append(part.text)
+        elif isinstance(part, Media):
+            # Digits one by one, so that no two images pass for the same id.
+            pieces += str(abs(hash(part)))
+    return " ".join(pieces)

@@ -1,0 +1,134 @@
+"""Failures and extremes: cases chosen for being hard, which therefore estimate nothing."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from relevo.harvest.selection.drawing import conversation_cap
+from relevo.harvest.selection.duplicates import Duplicates, words_of
+from relevo.traffic import Traffic
+from relevo.traffic.rows import Column, Flag
+from relevo.traffic.signals import BITS
+
+_READS_PER_CASE = 10
+_LONG_FROM = 500
+_RARE_SHARE = 0.01
+_TOPIC_POOL = 1500
+_FEWEST_FOR_TOPICS = 30
+
+
+def hard_cases(
+    traffic: Traffic,
+    duplicates: Duplicates,
+    ranked: Column,
+    size: int,
+    sampled: list[int],
+    failures_only: bool,
+) -> dict[int, tuple[str | None, int]]:
+    """Up to `size` rows, each with the way in which it is extreme, if so, and its duplicates.
+
+    Kinds and sites take turns, so that a common failure does not crowd out a rare one. Extremes
+    take at most a quarter.
+    """
+    signals, site_of = traffic.links.signals[ranked], traffic.site_of
+    kinds: list[tuple[str | None, Column]] = [
+        (None, ranked[signals & bit != 0]) for bit in BITS.values()
+    ]
+    if not failures_only:
+        kinds += [(why, find(traffic, ranked[signals == 0])) for why, find in _EXTREMES]
+    turns = deque(
+        (why, _by_turns(rows, site_of[rows], _READS_PER_CASE * size)) for why, rows in kinds
+    )
+    covered = {duplicates.group(row) for row in sampled}
+    seen = set(sampled)
+    chosen: dict[int, tuple[int, str | None]] = {}
+    copies: Counter[int] = Counter()
+    conversations: Counter[int] = Counter()
+    extremes = 0
+    while turns and len(chosen) < size:
+        why, rows = turns.popleft()
+        if why and extremes >= size // 4:
+            continue
+        for row in rows:
+            conversation = traffic.links.conversations[row]
+            if row in seen or conversations[conversation] >= conversation_cap(size):
+                continue
+            seen.add(row)
+            if (group := duplicates.group(row)) is None or group in covered:
+                continue
+            if group in chosen:
+                copies[group] += 1
+                continue
+            chosen[group] = (row, why)
+            conversations[conversation] += 1
+            extremes += why is not None
+            turns.append((why, rows))
+            break
+    return {row: (why, copies[group]) for group, (row, why) in chosen.items()}
+
+
+def _by_turns(rows: Column, sites: Column, most: int) -> Iterator[int]:
+    """Every site's first row, then every site's second, and so on."""
+    by_site = np.argsort(sites, kind="stable")
+    turn = np.empty(len(rows), int)
+    turn[by_site] = np.arange(len(rows)) - np.searchsorted(sites[by_site], sites[by_site])
+    yield from rows[np.argsort(turn, kind="stable")[:most]].tolist()
+
+
+def _very_long(traffic: Traffic, rows: Column) -> Column:
+    """In a site's top hundredth and three times its median, by last message or whole input."""
+    table, sites = traffic.table, traffic.site_of[rows]
+    whole = table["input"][rows] + table["cache_read"][rows] + table["cache_write"][rows]
+    found = np.zeros(len(rows), bool)
+    for site in np.unique(sites):
+        own = np.flatnonzero(sites == site)
+        for sizes in (table["length"][rows[own]], whole[own]):
+            median, top = np.quantile(sizes, (0.5, 0.99), method="lower")
+            found[own] |= sizes >= max(top, 3 * int(median), _LONG_FROM)
+    return rows[found]
+
+
+def _hostile(traffic: Traffic, rows: Column) -> Column:
+    return rows[np.flatnonzero(traffic.table.has(Flag.hostile)[rows])]
+
+
+def _rare(traffic: Traffic, rows: Column) -> Column:
+    """The first few calls of each site, and of each named category, with a tiny share."""
+    found: list[int] = []
+    for codes in (traffic.site_of[rows], traffic.table.categories[0][rows]):
+        calls = np.bincount(codes)
+        rare = np.flatnonzero(calls[codes] < _RARE_SHARE * len(rows))
+        kinds = len(np.unique(codes[rare]))
+        found += _by_turns(rows[rare], codes[rare], 3 * kinds)
+    return np.array(found, int)
+
+
+def _off_topic(traffic: Traffic, rows: Column) -> Column:
+    """Opening messages whose words hardly any other at their site uses, among a random pool."""
+    table = traffic.table
+    opening = rows[(table["was_asked"][rows] == 0) & (table["previous"][rows] == 0)]
+    sites: defaultdict[int, dict[int, set[str]]] = defaultdict(dict)
+    for row in _by_turns(opening, traffic.site_of[opening], _TOPIC_POOL):
+        if (call := traffic.decoded_at(row)) and call[0].messages:
+            words = words_of(call[0].messages[-1].text[:1000])
+            # Five letters stand in for a stem, and shorter words are mostly grammar.
+            stems = {word[:5] for word in words if len(word) > 3 and word.isalpha()}
+            if len(stems) >= 2:
+                sites[traffic.site_of[row]][row] = stems
+    found = []
+    for messages in sites.values():
+        used = Counter(stem for stems in messages.values() for stem in stems)
+        usual = {stem for stem, count in used.items() if count > 1 + len(messages) / 100}
+        fit = {row: len(stems & usual) / len(stems) for row, stems in messages.items()}
+        if len(fit) >= _FEWEST_FOR_TOPICS and np.median(list(fit.values())) >= 0.6:
+            found += [row for row in sorted(fit, key=fit.__getitem__) if fit[row] <= 0.25]
+    return np.array(found, int)
+
+
+_EXTREMES = (
+    ("very long", _very_long),
+    ("hostile", _hostile),
+    ("off-topic", _off_topic),
+    ("rare", _rare),
+)

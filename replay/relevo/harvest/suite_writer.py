@@ -1,0 +1,120 @@
+"""A suite that is being added to. Whatever a person wrote in it stays."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock
+from msgspec.structs import replace
+
+from relevo.cases import edit
+from relevo.cases.formats import CASES, FORMAT, NEW, SUITE_FILE, CaseFile
+from relevo.cases.ledger import read_ledger, write_ledger
+from relevo.cases.loader import SuiteReader, suite_folder
+from relevo.cases.model import Case
+from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA, modeline, write_schemas
+from relevo.cases.writing import dump
+from relevo.formats import write_atomic
+from relevo.harvest.expectations import tests_substance
+from relevo.harvest.summary import Summary, tallies
+from relevo.project import Project
+
+_STARTER = f"""\
+{modeline(f"../{SUITE_SCHEMA}")}\
+# Every setting is optional; docs/cases.md lists them.
+format: {FORMAT}
+
+# judge: anthropic:claude-sonnet-4-5   # grades by rubric; not one of the compared models
+# margin: 0.05                         # the loss of pass rate that still counts as safe
+# expect:                              # for every case
+#   - judge: faithfulness
+"""
+
+
+class Growing:
+    def __init__(self, project: Project, name: str) -> None:
+        self._project = project
+        self.reader = SuiteReader(project, name)
+        self.ledger = self._ledger_before = read_ledger(self.reader.folder)
+        self.cases = {case.id: case for case in self.reader.load().cases}
+        self._added: list[str] = []
+
+    @property
+    def taken(self) -> set[str]:
+        """The files count too: a crash may have come between them and the ledger."""
+        return {*self.ledger.taken, *(c.source_id for c in self.cases.values() if c.source_id)}
+
+    def share(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            write_atomic(self._new_folder() / name, text)
+
+    def add(self, name: str, stored: CaseFile) -> None:
+        """Write a case to new/. Raises UserError, and writes nothing, if it could not be loaded."""
+        while f"{self.reader.name}/{name}" in self.cases:
+            name += "x"
+        fields = msgspec.json.decode(msgspec.json.encode(stored))
+        head = modeline(f"../../{CASE_SCHEMA}") + f"format: {FORMAT}\n"
+        # A blank line sets off each block.
+        text = head + "".join(
+            "\n" * isinstance(value, dict | list) + dump({key: value})
+            for key, value in fields.items()
+        )
+        case = self.reader.case(self.reader.folder / NEW / f"{name}.yaml", text.encode())
+        write_atomic(self._new_folder() / case.path.name, text)
+        self.cases[case.id] = case
+        self._added.append(case.id)
+
+    def rewrite(self, case: Case, text: str) -> None:
+        self.cases[case.id] = self.reader.case(case.path, text.encode())
+        edit.write_text(case.path, text)
+
+    def save(self) -> None:
+        ledger = replace(self.ledger, taken=tuple(sorted(self.taken)))
+        if ledger != self._ledger_before and self.reader.folder.is_dir():
+            write_ledger(self.reader.folder, ledger)
+            self._ledger_before = self.ledger = ledger
+
+    def finish(self, *, accept: bool, **more: Any) -> Summary:
+        """`more` holds the summary's other fields."""
+        self.save()
+        if accept:
+            edit.accept(self._project, self._added)
+        folder = self.reader.folder / (CASES if accept else NEW)
+        return Summary(
+            suite=self.reader.name,
+            folder=str(
+                folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+            ),
+            added=tuple(self._added),
+            total=len(self.cases),
+            accepted=accept,
+            waiting=sum(not case.accepted for case in self.cases.values())
+            - accept * len(self._added),
+            without_substance=tuple(
+                sorted(i for i, case in self.cases.items() if not tests_substance(case))
+            ),
+            **tallies([self.cases[case_id] for case_id in self._added]) | more,
+        )
+
+    def _new_folder(self) -> Path:
+        folder = self.reader.folder
+        if not self._added:
+            # The ignore file comes first, so that git never sees a case that nobody has looked at.
+            for path, text in (
+                (folder / NEW / ".gitignore", "*\n"),
+                (folder / SUITE_FILE, _STARTER),
+            ):
+                if not path.exists():
+                    write_atomic(path, text)
+            write_schemas(self._project.evals)
+        return folder / NEW
+
+
+@contextmanager
+def growing(project: Project, name: str) -> Iterator[Growing]:
+    """Two harvests at once take turns, since each would overwrite what the other remembers."""
+    suite_folder(project, name)
+    with FileLock(project.state_folder("locks") / f"{name}.lock"):
+        yield Growing(project, name)

@@ -1,0 +1,68 @@
+"""What a run predicted for a model, beside what production then showed."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from relevo.history import Prediction
+from relevo.stats.estimate import Estimate
+from relevo.traffic.filters import is_model
+from relevo.traffic.reading import Traffic
+from relevo.traffic.rows import Column, Error, Flag
+from relevo.traffic.signals import BITS, IN_ANSWER
+from relevo_proxy.errors import UserError
+
+
+class Beside(Struct, frozen=True):
+    predicted: Estimate | None
+    production: float | None
+    lies: Literal["below", "within", "above"] | None
+    """Where production lies against the predicted interval."""
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    run: str
+    model: str
+    calls: int
+    """The model's answered calls at the call sites that the run's cases came from."""
+    other_calls: int
+    """Those at other sites, of which the run says nothing."""
+    cost_usd: Beside
+    latency_s: Beside
+    failure_rate: Beside
+    """Failures that show in the answer itself: a replay has no user to complain."""
+
+
+def outcome(traffic: Traffic, passes: Column, predicted: Prediction) -> Outcome:
+    table = traffic.table
+    codes, routes = table.routes
+    to_model = np.array([is_model(route, predicted.model) for route in routes])[codes]
+    answered = passes & to_model & (table["error"] == Error.none)
+    rows = answered & np.array([predicted.covers(s.id) for s in traffic.sites])[traffic.site_of]
+    if not rows.any():
+        where = " at the call sites that the run tested" if answered.any() else ""
+        raise UserError(
+            f"No answered call to {predicted.model} has been recorded{where}. "
+            "Switch the app to it, keep recording, and look again."
+        )
+    failed = traffic.links.signals[rows] & sum(BITS[name] for name in IN_ANSWER) != 0
+    return Outcome(
+        run=predicted.run,
+        model=predicted.model,
+        calls=int(rows.sum()),
+        other_calls=int(answered.sum() - rows.sum()),
+        cost_usd=_beside(predicted.cost_usd, table["cost_usd"][rows & table.has(Flag.usage)]),
+        latency_s=_beside(predicted.latency_s, table["latency_s"][rows]),
+        failure_rate=_beside(predicted.failure_rate, failed.astype(float)),
+    )
+
+
+def _beside(predicted: Estimate | None, values: Column) -> Beside:
+    known = values[~np.isnan(values)]
+    mean = float(known.mean()) if len(known) else None
+    if mean is None or predicted is None or predicted.low is None or predicted.high is None:
+        return Beside(predicted, mean, None)
+    if predicted.low <= mean <= predicted.high:
+        return Beside(predicted, mean, "within")
+    return Beside(predicted, mean, "below" if mean < predicted.low else "above")

@@ -1,0 +1,79 @@
+"""A small mapping of bytes on disk, in LMDB: a run's journal, or a cache."""
+
+import threading
+from collections.abc import Iterator, Mapping, MutableMapping
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import lmdb
+
+from relevo_proxy.errors import UserError
+
+# LMDB refuses to open one file twice in a process, so runs side by side share the handle. It
+# closes when the last of them lets go.
+_OPEN: "WeakValueDictionary[tuple[Path, int], lmdb.Environment]" = WeakValueDictionary()
+# Nor may it grow a file while another thread has a transaction open on it.
+_BUSY = threading.Lock()
+
+
+class KeyValueStore(MutableMapping[bytes, bytes]):
+    """A write survives the process's death at once, and a power cut after `sync`."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        data = folder / "data.mdb"
+        with _BUSY:
+            data.touch(0o600)
+            identity = (folder.resolve(), data.stat().st_ino)
+            try:
+                self._env = _OPEN[identity] = _OPEN.get(identity) or lmdb.open(
+                    str(folder), map_size=1 << 26, sync=False, mode=0o600, lib_version=0
+                )
+            except lmdb.Error as error:
+                raise UserError(f"{error}. Delete the folder {folder} and run again.") from None
+
+    def put_all(self, items: Mapping[bytes, bytes]) -> None:
+        """All of them or none."""
+        while True:
+            try:
+                with _BUSY, self._env.begin(write=True) as transaction:
+                    for key, value in items.items():
+                        transaction.put(key, value)
+                return
+            except (lmdb.MapFullError, lmdb.MapResizedError):
+                with _BUSY:
+                    self._env.set_mapsize(2 * self._env.info()["map_size"])
+            except lmdb.Error as error:
+                raise UserError(f"{self._env.path()}: {error}. Check the disk's space.") from None
+
+    def sync(self) -> None:
+        self._env.sync(True)
+
+    def _read(self) -> lmdb.Transaction:
+        try:
+            return self._env.begin()
+        except lmdb.MapResizedError:
+            self._env.set_mapsize(0)  # Take the size to which another process grew it.
+            return self._env.begin()
+
+    def __getitem__(self, key: bytes) -> bytes:
+        with _BUSY, self._read() as transaction:
+            value = transaction.get(key)
+        if value is None:
+            raise KeyError(key)
+        return bytes(value)
+
+    def __setitem__(self, key: bytes, value: bytes) -> None:
+        self.put_all({key: value})
+
+    def __delitem__(self, key: bytes) -> None:
+        with _BUSY, self._env.begin(write=True) as transaction:
+            if not transaction.delete(key):
+                raise KeyError(key)
+
+    def __iter__(self) -> Iterator[bytes]:
+        with _BUSY, self._read() as transaction:
+            return iter([bytes(key) for key in transaction.cursor().iternext(values=False)])
+
+    def __len__(self) -> int:
+        return int(self._env.stat()["entries"])

@@ -1,0 +1,172 @@
+"""`replay traffic` as people read it."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import astuple
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from relevo.traffic.rows import TOKEN_KINDS
+from relevo.traffic.summary import Figures, Line, Summary
+from relevo.wording import counted, dollars, interval, listed, one_line, percent, seconds
+from relevo_proxy.dialects.neutral import Tokens
+
+if TYPE_CHECKING:
+    from relevo.history.predicted import Outcome
+
+_MOST_SITES = 25
+_FEW_CALLS = 100
+_ERRORS = {
+    "outage": "met an outage",
+    "rate_limit": "hit a rate limit",
+    "rejected": "rejected by the provider",
+    "client_left": "abandoned by the app",
+    "unreadable": "not readable as chat",
+}
+
+
+def console() -> Console:
+    """Prints text as it is, and wraps nothing that goes to a file."""
+    width = None if Console().is_terminal else 200
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def table_of(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for place, name in enumerate(header):
+        table.add_column(name, justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(one_line(cell)) for cell in row))
+    return table
+
+
+def show_summary(summary: Summary) -> None:
+    out = console()
+    if not (summary.since and summary.until):
+        out.print("No recorded call passes the filters.")
+        return
+    out.print(
+        f"{counted(summary.calls, 'call')} in {counted(summary.conversations, 'conversation')}, "
+        f"{_minute(summary.since)} to {_minute(summary.until)} UTC\n"
+    )
+    shown = summary.sites[:_MOST_SITES]
+    named: list[tuple[str, Figures]] = [(site.site, site) for site in shown]
+    if len(summary.sites) > 1:
+        named.append(("all", summary))
+    header = ("Site", "Calls", "Share", "Spend", "Share", "p50", "p95", "Failed")
+    out.print(table_of(header, ((name, *_overview(each, summary)) for name, each in named)), "")
+    kinds = ("Tokens", "Input", "Cache read", "Cache write", "Output", "Reasoning")
+    out.print(table_of(kinds, ((name, *_tokens(each)) for name, each in named)), "")
+    for site in shown:
+        out.print(Text.assemble((site.site, "bold"), f"  {site.preview}".rstrip()))
+        signals = [f"{name} {n:,}" for name, n in sorted(site.signals.items(), key=lambda s: -s[1])]
+        lists = {"models": list(site.models), "tools": site.tools, "signals": signals}
+        for name, items in lists.items():
+            if items:
+                out.print(f"  {name}: {one_line(listed(items, 5))}", style="dim")
+    out.print("", *_notes(summary), sep="\n")
+
+
+def show_outcome(outcome: "Outcome") -> None:
+    out = console()
+    out.print(
+        f"{one_line(outcome.model)}: run {outcome.run} against "
+        f"{counted(outcome.calls, 'call')} in production\n"
+    )
+    figures = (
+        ("Cost per call", outcome.cost_usd, dollars),
+        ("Mean latency", outcome.latency_s, seconds),
+        ("Broken answers", outcome.failure_rate, percent),
+    )
+    rows = (
+        (name, interval(each.predicted, write), write(each.production), each.lies or "")
+        for name, each, write in figures
+    )
+    out.print(table_of(("", "Predicted (95% interval)", "Production", ""), rows))
+    if outcome.calls < _FEW_CALLS:
+        out.print("\nWith so few calls, production's own figures can still move a lot.")
+    if outcome.other_calls:
+        left_out = counted(outcome.other_calls, "call")
+        out.print(f"\nLeft out: {left_out} at call sites that the run did not test.")
+
+
+def show_each(batches: Iterable[list[Line]]) -> None:
+    print("time\tid\tsite\tmodel\tstatus\tinput\toutput\tcost\tlatency\tsignals")
+    for batch in batches:
+        print("\n".join(map(_each_line, batch)))
+
+
+def _each_line(line: Line) -> str:
+    tokens = line.tokens
+    cells = (
+        line.at,
+        one_line(line.id),
+        line.site,
+        one_line(f"{line.provider}:{line.model or ''}"),
+        line.status,
+        tokens.input + tokens.cache_read + tokens.cache_write if tokens else "unknown",
+        tokens.output if tokens else "unknown",
+        dollars(line.cost_usd),
+        seconds(line.latency_s),
+        f"({line.error})" if line.error else ",".join(line.signals),
+    )
+    return "\t".join(map(str, cells))
+
+
+def spend(figures: Figures) -> float | None:
+    """What the priced calls cost, with the estimate for those that reported no usage."""
+    costs = (figures.cost_usd, figures.estimated.cost_usd if figures.estimated else None)
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if known else None
+
+
+def _minute(time: str) -> str:
+    return time[:16].replace("T", " ")
+
+
+def _overview(site: Figures, whole: Figures) -> tuple[str, ...]:
+    own, total = spend(site), spend(whole)
+    cost = dollars(own)
+    if own is not None:
+        cost = f"{'~' if site.estimated else ''}{cost}{'+' if site.unpriced else ''}"
+    return (
+        f"{site.calls:,}",
+        percent(site.calls / whole.calls),
+        cost,
+        percent(own / total) if own is not None and total else "",
+        seconds(site.latency_s.p50 if site.latency_s else None),
+        seconds(site.latency_s.p95 if site.latency_s else None),
+        percent(site.failure_rate),
+    )
+
+
+def _tokens(site: Figures) -> list[str]:
+    if not (site.tokens or site.estimated):
+        return ["unknown"] * len(TOKEN_KINDS)
+    known = astuple(site.tokens or Tokens())
+    guessed = astuple(site.estimated.tokens if site.estimated else Tokens())
+    return [f"{'~' if more else ''}{n + more:,}" for n, more in zip(known, guessed, strict=True)]
+
+
+def _notes(summary: Summary) -> Iterable[str]:
+    if (hidden := len(summary.sites) - _MOST_SITES) > 0:
+        yield f"`all` includes {counted(hidden, 'smaller site')}, which --json lists."
+    if summary.estimated:
+        yield (
+            f"~ includes an estimate, from the length of the text, for "
+            f"{counted(summary.estimated.calls, 'call')} that reported no usage. "
+            "OpenAI Chat streams report it with stream_options.include_usage."
+        )
+    if summary.unpriced:
+        yield (
+            f"Spend leaves out {counted(summary.unpriced, 'call')} to models with no price. "
+            'Give theirs in replay.toml, under [prices."PROVIDER:MODEL"].'
+        )
+    if summary.errors:
+        causes = ", ".join(f"{n:,} {_ERRORS[name]}" for name, n in summary.errors.items())
+        yield f"Calls with no answer do not count as failed: {causes}."
+    if summary.recorded_share < 0.999:
+        yield f"These are the {percent(summary.recorded_share)} of calls that were sampled."
+    yield "Next: `replay harvest` turns this traffic into cases."

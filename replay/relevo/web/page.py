@@ -1,0 +1,70 @@
+"""One HTML file that holds its own script, styles and data, and can load nothing else."""
+
+import base64
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+BLANK_PAGE = Path(__file__).with_name("templates") / "page.html"
+"""The template that every page extends."""
+
+_IMPORT = re.compile(r'^(?:import \{[^}]*\} from|@import) "([^"]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
+
+
+def render_page(template: Path, entry: Path, data: object, *, served: bool, **values: Any) -> str:
+    """Fill a template with `entry.js`, `entry.css`, all that they import, and `data` as JSON.
+
+    Only a `served` page may make requests, and only to its own server.
+    """
+    script = _EXPORT.sub("", _inline(entry.with_suffix(".js"), set()))
+    style = _inline(entry.with_suffix(".css"), set())
+    policy = [
+        "default-src 'none'",
+        f"script-src {_hash(script)}",
+        f"style-src {_hash(style)}",
+        "img-src data:",
+        "base-uri 'none'",
+        "form-action 'none'",
+        # With no policy allowed, the browser refuses innerHTML and every sink like it.
+        "require-trusted-types-for 'script'",
+        "trusted-types 'none'",
+        *(["connect-src 'self'"] if served else []),
+    ]
+    # Without a "<", no text can close the element that holds the data.
+    payload = msgspec.json.encode(data).replace(b"<", b"\\u003c").decode()
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, BLANK_PAGE.parent]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(template.name).render(
+        policy="; ".join(policy),
+        script=Markup(script),
+        style=Markup(style),
+        data=Markup(payload),
+        **values,
+    )
+
+
+def _inline(path: Path, seen: set[Path]) -> str:
+    """A file with each import replaced by its text, once.
+
+    The modules then share one scope, so their top-level names must differ.
+    """
+    path = path.resolve()
+    if path in seen:
+        return ""
+    seen.add(path)
+    return _IMPORT.sub(lambda found: _inline(path.parent / found[1], seen), path.read_text("utf-8"))
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

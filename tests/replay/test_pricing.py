@@ -1,0 +1,121 @@
+"""Worked examples from the providers' price pages, and genai-prices' own sums as an oracle."""
+
+from datetime import UTC, datetime
+
+import genai_prices
+import pytest
+from genai_prices.data import providers as listed
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relevo.pricing import Prices, whole_input
+from relevo.project import Price
+from relevo_proxy.dialects import decode_reply
+from relevo_proxy.dialects.neutral import Tokens, Usage
+from relevo_proxy.providers import BUILT_IN, Provider
+
+AT = datetime(2026, 11, 15, 12, tzinfo=UTC).timestamp()
+PRICES = Prices({}, BUILT_IN)
+
+
+def cost(provider, model, dialect, body):
+    usage = decode_reply(dialect, body.encode(), "application/json").usage
+    return PRICES.cost(provider, model, usage, AT) * 1e6
+
+
+def test_openai_counts_cached_and_reasoning_tokens_once():
+    body = """{"choices": [{"message": {"content": "a"}, "finish_reason": "stop"}], %s "usage": {
+        "prompt_tokens": 10000, "prompt_tokens_details": {"cached_tokens": 8000},
+        "completion_tokens": 700, "completion_tokens_details": {"reasoning_tokens": 500}}}"""
+    standard = 2000 * 1.25 + 8000 * 0.125 + 700 * 10
+    for tier, factor in (("default", 1), ("flex", 0.5), ("priority", 2)):
+        found = cost("openai", "gpt-5", "openai-chat", body % f'"service_tier": "{tier}",')
+        assert found == pytest.approx(standard * factor)
+
+
+def test_anthropic_adds_reads_and_both_kinds_of_write():
+    body = """{"type": "message", "content": [], "stop_reason": "end_turn", "usage": {
+        "input_tokens": %d, "cache_read_input_tokens": 9000, "cache_creation_input_tokens": 3000,
+        "cache_creation": {"ephemeral_5m_input_tokens": 1000, "ephemeral_1h_input_tokens": 2000},
+        "output_tokens": 400}}"""
+    model = ("anthropic", "claude-sonnet-4-5-20250929", "anthropic")
+    cached = 9000 * 0.3 + 1000 * 3.75 + 2000 * 6
+    assert cost(*model, body % 188_000) == pytest.approx(188_000 * 3 + cached + 400 * 15)
+    # One token past 200,000, cached ones included, reprices them all.
+    assert cost(*model, body % 188_001) == pytest.approx(188_001 * 6 + 2 * cached + 400 * 22.5)
+
+
+def test_gemini_adds_thoughts_to_the_output():
+    body = """{"candidates": [{"finishReason": "STOP"}], "usageMetadata": {
+        "promptTokenCount": 5000, "cachedContentTokenCount": 4000,
+        "candidatesTokenCount": 100, "thoughtsTokenCount": 900}}"""
+    found = cost("gemini", "gemini-2.5-flash", "gemini", body)
+    assert found == pytest.approx(1000 * 0.3 + 4000 * 0.03 + 1000 * 2.5)
+
+
+def test_a_price_depends_on_the_day_and_hour():
+    usage = Usage(Tokens(input=1_000_000))
+    hours = (datetime(2025, 6, 1, 16, minute, tzinfo=UTC).timestamp() for minute in (29, 31))
+    assert [PRICES.cost("deepseek", "deepseek-chat", usage, at) for at in hours] == [0.27, 0.135]
+
+
+MODELS = [
+    (name, seller.id, model.id)
+    for name in BUILT_IN
+    for seller in listed
+    if seller.id == {"gemini": "google", "xai": "x-ai"}.get(name, name) and name != "openrouter"
+    for model in seller.models
+    if PRICES.tariff(name, model.id, AT)
+]
+COUNT = st.integers(0, 300_000)
+
+
+@given(st.builds(Tokens, COUNT, COUNT, COUNT, COUNT, COUNT), st.randoms())
+def test_every_listed_model_costs_what_the_list_says_and_no_more_than_its_worst(tokens, chance):
+    tokens = Tokens(
+        *(getattr(tokens, f) for f in ("input", "cache_read", "cache_write")),
+        output=tokens.output + tokens.reasoning,
+        reasoning=tokens.reasoning,
+    )
+    theirs = genai_prices.Usage(
+        input_tokens=whole_input(tokens),
+        cache_read_tokens=tokens.cache_read,
+        cache_write_tokens=tokens.cache_write,
+        output_tokens=tokens.output,
+        output_reasoning_tokens=tokens.reasoning,
+    )
+    when = datetime.fromtimestamp(AT, UTC)
+    for name, seller, model in chance.sample(MODELS, 20):
+        price = genai_prices.calc_price(
+            theirs, model, provider_id=seller, genai_request_timestamp=when
+        )
+        ours = PRICES.cost(name, model, Usage(tokens), AT)
+        assert ours == pytest.approx(float(price.total_price))
+        worst = PRICES.tariff(name, model, AT).worst(whole_input(tokens), tokens.output)
+        assert ours <= worst + 1e-9
+
+
+def test_unknown_is_never_zero():
+    prices = Prices({}, {**BUILT_IN, "local": Provider("http://127.0.0.1:1/v1")})
+    usage = Usage(Tokens(input=10))
+    for provider, model in (("openai", "gpt-nonesuch"), ("local", "gpt-5"), ("nobody", "gpt-5")):
+        assert prices.cost(provider, model, usage) is None
+
+
+def test_the_users_price_comes_first_then_the_hosts_bill_then_the_list():
+    usage = Usage(Tokens(input=1_000_000, cache_read=1_000_000), reported_cost_usd=7.0)
+    assert PRICES.cost("openrouter", "some/model", usage) == 7.0
+    own = Prices(
+        {"openrouter:some/*": Price(1, 2), "openrouter:some/model": Price(2, 2, 0.5)}, BUILT_IN
+    )
+    assert own.cost("openrouter", "some/model", usage) == 2.5
+    assert own.cost("openrouter", "some/other", usage) == 2.0
+
+
+@pytest.mark.parametrize("tokens", [Tokens(100, 0, 900), Tokens(100, 900, 0)])
+def test_a_first_call_and_its_repeat_project_the_same_cost(tokens):
+    def at(rate):
+        return PRICES.cost_at_cache_rate("anthropic", "claude-sonnet-4-5", Usage(tokens), rate, AT)
+
+    assert at(0) * 1e6 == pytest.approx(1000 * 3)
+    assert at(0.6) * 1e6 == pytest.approx(100 * 3 + 600 * 0.3 + 300 * 3.75)
