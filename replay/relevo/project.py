@@ -10,7 +10,9 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
+from relevo.formats import read_text
 from relevo.privacy_settings import PrivacySettings
+from relevo.wording import did_you_mean
 from relevo_proxy.dialects.rules import ModelRule
 from relevo_proxy.errors import UserError
 from relevo_proxy.providers import BUILT_IN, DialectName, Provider
@@ -87,9 +89,7 @@ class Project(Struct, frozen=True):
 
 def _read_config(path: Path) -> Config:
     try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        tables = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     # msgspec's errors leave out a table's name, so the named tables are checked one by one first.
@@ -110,12 +110,9 @@ def _convert(table: object, kind: type[T], where: str) -> T:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
-        from difflib import get_close_matches
-
         fix = "docs/configuration.md lists every setting."
         if unknown := re.search("unknown field `(.+?)`", str(error)):
-            close = get_close_matches(unknown[1].lower(), kind.__struct_fields__, n=1)
-            fix = f"Did you mean `{close[0]}`?" if close else fix
+            fix = did_you_mean(unknown[1], kind.__struct_fields__)
         elif str(error).endswith("`$.dialect`"):
             fix = f"Use one of: {', '.join(get_args(DialectName))}."
         raise UserError(f"{where}: {str(error).replace('`$.', '`')}. {fix}") from None

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from relevo.stats.estimate import Estimate
 
@@ -98,6 +98,15 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     """`a, b and c`, or `a, b, c and 4 more`."""
     shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Suggest the choice closest to a mistyped word, or else list them all."""
+    from difflib import get_close_matches
+
+    choices = list(choices)
+    close = get_close_matches(word.lower()[:100], choices, n=1)
+    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(choices)}."
 
 
 def printable(text: str) -> str:

@@ -1,14 +1,16 @@
 """A YAML file turned into a struct, with errors that give the file, the line and a suggestion."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
 
 from relevo.cases.formats import FORMAT
 from relevo.cases.reading import Where, line_of, parse
+from relevo.wording import did_you_mean
 from relevo_proxy.errors import UserError
+from relevo_proxy.versions import StoredFormat
 
 T = TypeVar("T")
 
@@ -65,18 +67,8 @@ class Document:
 
 
 def require_known_format(number: object, source: object) -> None:
-    if re.fullmatch(r"[0-9]{1,9}", str(number)) and int(str(number)) > FORMAT:
-        raise UserError(
-            f"{source} is in format {number}, which is newer. Update Relevo to read it."
-        )
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    choices, word = list(choices), word.lower()[:100]
-    close = get_close_matches(_OTHER_NAMES.get(word, word), choices, n=1)
-    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(choices)}."
+    if re.fullmatch(r"[0-9]{1,9}", str(number)):
+        StoredFormat(FORMAT).require_known(int(str(number)), source)
 
 
 def _explain(value: Any, kind: type, error: msgspec.ValidationError) -> tuple[Where, str]:
@@ -89,7 +81,8 @@ def _explain(value: Any, kind: type, error: msgspec.ValidationError) -> tuple[Wh
         # A line of a message that lost its indentation reads as a key, and must not be quoted.
         shown = f" `{key}`" if re.fullmatch(r"[\w$-]{1,30}", key) else ""
         known = [field.name for struct in _structs(info) for field in struct.fields]
-        return (*where, key), f"unknown key{shown}. {did_you_mean(key, known)}"
+        fix = did_you_mean(_OTHER_NAMES.get(key.lower(), key), known)
+        return (*where, key), f"unknown key{shown}. {fix}"
     if missing := re.match(r"Object missing required field (`.*`)", problem):
         return where, f"{subject} needs {missing[1]}. Add it."
     if isinstance(info, msgspec.inspect.LiteralType):

@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.formats import write_atomic
+from relevo.formats import read_text, write_atomic
 from relevo_graders import Answer
-from relevo_proxy.errors import UserError
+from relevo_proxy.versions import StoredFormat
 
 FORMAT = 1
 FILE_NAME = "labels.jsonl"
@@ -60,10 +60,6 @@ class Label(Struct, frozen=True):
     answer: Answer
     task: Asked
     references: tuple[str, ...]
-
-
-class _Versioned(Struct):
-    format: int = FORMAT
 
 
 def read_labels(suite: Path) -> list[Label]:
@@ -157,26 +153,18 @@ def _edit(suite: Path, change: Callable[[list[Labelled]], list[Labelled]]) -> No
 def _read(path: Path) -> list[Labelled]:
     if not path.exists():
         return []
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8. Save it as UTF-8, or restore it from git.") from None
+    text = read_text(path)
     # Not `splitlines`, which also breaks at characters that JSON strings may hold.
     numbered = enumerate(text.split("\n"), start=1)
     return [_parse(line, f"{path}:{number}") for number, line in numbered if line.strip()]
 
 
 def _parse(line: str, place: str) -> Labelled:
-    try:
-        version = msgspec.json.decode(line, type=_Versioned).format
-        if version > FORMAT:
-            raise UserError(f"{place} has format {version}, which is newer: update Relevo.")
-        return msgspec.json.decode(line, type=Labelled)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(
-            f"{place}: {error}. Each line is one JSON object: mend or delete this one. "
-            "After a merge conflict, keep both sides' lines."
-        ) from None
+    fix = (
+        "Each line is one JSON object: mend or delete this one. "
+        "After a merge conflict, keep both sides' lines."
+    )
+    return StoredFormat(FORMAT).decode(line, Labelled, place, fix)
 
 
 def _write(path: Path, lines: Iterable[Labelled]) -> None:

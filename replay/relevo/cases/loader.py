@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from relevo.cases.document import Document, did_you_mean
+from relevo.cases.document import Document
 from relevo.cases.formats import CASES, NEW, SUITE_FILE, CaseFile, FromFile, Source, SuiteFile
 from relevo.cases.ledger import read_ledger
 from relevo.cases.model import Case, Recorded, Suite
@@ -21,6 +21,7 @@ from relevo.cases.shared import SharedFileError, SharedFiles, is_readable, syste
 from relevo.cases.slots import fill
 from relevo.cases.weights import uncovered, weights
 from relevo.project import Project
+from relevo.wording import did_you_mean
 from relevo_graders import Check, CheckError, parse_check
 from relevo_graders.label import LONGEST_LABEL
 from relevo_graders.structured import parse_json

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from relevo.console import progress, say
+from relevo.errors import Incomplete, NothingToCompare
 
 _EFFORT = click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"], False)
 _FORMAT = click.Choice(["terminal", "json", "markdown", "junit", "csv", "html"], False)
@@ -203,12 +204,12 @@ def command(
             return
         with redirect_stdout(sys.stderr):  # A user's check may print, and the report is data.
             report, run = api.blocking(api.run_and_compare(models, **options))
-    except api.NothingToCompare as nothing:
+    except NothingToCompare as nothing:
         from relevo.reports import unchanged
 
         click.echo(unchanged.render(format_, str(nothing)))
         return
-    except api.Incomplete as error:
+    except Incomplete as error:
         say(f"Error: {error}")
         sys.exit(_INCOMPLETE)
     except KeyboardInterrupt:

@@ -1,6 +1,5 @@
 """Which run to work on: a new one, one to resume, or a copy of one to regrade."""
 
-import subprocess
 import time
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from relevo.client.limits import Limits
 from relevo.display import Display
 from relevo.engine.options import RECORDED, Experiment, SavedPlan
+from relevo.git import git
 from relevo.grading.judging import same_model
 from relevo.project import Project
 from relevo.runs.journal import PLAN_FILE, Entry, Journal, Slot
@@ -119,14 +119,6 @@ def earlier_answers(project: Project, experiment: Experiment) -> tuple[Side, dic
 
 def entries_of(project: Project, run_id: str) -> dict[Slot, Entry]:
     return Journal(run_folder(project, run_id)).entries()
-
-
-def git(folder: Path, *arguments: str) -> str | None:
-    try:
-        done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
-    except OSError:
-        return None
-    return None if done.returncode else done.stdout.decode().strip()
 
 
 def merge_base(project: Project, branch: str) -> str:

@@ -2,14 +2,18 @@
 
 from pathlib import Path
 
-from msgspec import DecodeError, convert, json, structs
+from msgspec import json, structs
 
 from relevo.compare.model import Report
-from relevo.formats import write_atomic
+from relevo.formats import read_text, write_atomic
 from relevo.history.summary import FORMAT, Summary
 from relevo.project import Project
 from relevo.runs.model import Run
+from relevo.runs.store import match_run_id
 from relevo_proxy.errors import UserError
+from relevo_proxy.versions import StoredFormat
+
+_FORMAT = StoredFormat(FORMAT)
 
 
 def folder(project: Project) -> Path:
@@ -32,24 +36,8 @@ def run_ids(project: Project) -> list[str]:
 
 def load(project: Project, run: str) -> Summary:
     """The summary whose id is `run`, or starts or ends with it."""
-    path = folder(project) / f"{run}.json"
-    if not path.is_file():
-        ids = run_ids(project)
-        found = [each for each in ids if each.startswith(run) or each.endswith(f"-{run}")]
-        found = ids[-1:] if run == "latest" else found
-        if len(found) > 1:
-            raise UserError(f"{run!r} fits {len(found)} runs. Give more of the id.")
-        if not found:
-            raise UserError(f"There is no run {run!r} in {path.parent}. See: replay history")
-        path = path.with_name(f"{found[0]}.json")
-    return _read(path)
-
-
-def _read(path: Path) -> Summary:
-    try:
-        fields = json.decode(path.read_text("utf-8-sig"), type=dict)
-        if convert(fields.get("format", FORMAT), int) > FORMAT:
-            raise UserError(f"{path} was written by a newer version. Update Relevo to read it.")
-        return convert(fields, Summary)
-    except (DecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{path} is damaged: {error}. Restore it from git, or delete it.") from None
+    found = match_run_id(run_ids(project), run)
+    if found is None:
+        raise UserError(f"There is no run {run!r} in {folder(project)}. See: replay history")
+    path = folder(project) / f"{found}.json"
+    return _FORMAT.decode(read_text(path), Summary, path, "Restore it from git, or delete it.")

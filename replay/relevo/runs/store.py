@@ -3,28 +3,26 @@
 import os
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from relevo.formats import write_atomic
 from relevo.project import Project
 from relevo.runs.journal import PLAN_FILE, erase_from_journal
 from relevo.runs.model import Run
 from relevo_proxy.errors import UserError
+from relevo_proxy.versions import StoredFormat
 
-FORMAT = 1
+RUN_FORMAT = StoredFormat(1)
 RUN_FILE = "run.json"
 CACHES = "grading"
+_CACHE_VERSION = 1
 
 T = TypeVar("T")
-
-
-class _Versioned(Struct):
-    format: int = FORMAT
 
 
 def new_run_id() -> str:
@@ -50,26 +48,25 @@ def find_run(project: Project, run: str | None = None, holding: str = RUN_FILE) 
         raise UserError(
             f"There are no runs in {project.state} yet. Make one with: replay --against MODEL"
         )
-    if run in (None, "latest"):
-        return ids[-1]
-    found = [each for each in ids if each.startswith(str(run)) or each.endswith(f"-{run}")]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise UserError(
-            f"{run!r} fits {len(found)} runs, such as {found[-1]}. Give more of the id."
-        )
+    if found := match_run_id(ids, run or "latest"):
+        return found
     raise UserError(f"There is no run {run!r} on this machine. The latest is {ids[-1]}.")
 
 
+def match_run_id(ids: Sequence[str], part: str) -> str | None:
+    """Find the id that starts or ends with `part`, among ids sorted oldest first."""
+    if part == "latest":
+        return ids[-1] if ids else None
+    found = [each for each in ids if each.startswith(part) or each.endswith(f"-{part}")]
+    if len(found) > 1 and part not in found:
+        raise UserError(
+            f"{part!r} fits {len(found)} runs, such as {found[-1]}. Give more of the id."
+        )
+    return min(found, default=None)
+
+
 def read_versioned(path: Path, kind: type[T]) -> T:
-    data = path.read_bytes()
-    try:
-        if msgspec.json.decode(data, type=_Versioned).format > FORMAT:
-            raise UserError(f"{path} was written by a newer version. Update Relevo to read it.")
-        return msgspec.json.decode(data, type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        raise UserError(f"{path} is damaged. Delete it, or name another run.") from None
+    return RUN_FORMAT.decode(path.read_bytes(), kind, path, "Delete it, or name another run.")
 
 
 def load_run(project: Project, run: str | None = None) -> Run:
@@ -82,7 +79,7 @@ def save_run(project: Project, run: Run) -> None:
 
 def cache_folder(project: Project, name: str) -> Path:
     """Where judgements or embeddings are kept. A new format takes a new folder."""
-    return project.state_folder(CACHES) / f"{name}-{FORMAT}"
+    return project.state_folder(CACHES) / f"{name}-{_CACHE_VERSION}"
 
 
 def erase_cases(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
+from relevo.stats.quantiles import quantiles
 from relevo.traffic.reading import Traffic
 from relevo.traffic.rows import TOKEN_KINDS, Column, Error, Flag
 from relevo.traffic.signals import BITS, names_in
@@ -152,10 +153,10 @@ def _models(traffic: Traffic, rows: Column | slice) -> dict[str, int]:
 
 
 def _latency(seconds: Column) -> Latency | None:
-    known = np.sort(seconds[~np.isnan(seconds)])
+    known = seconds[~np.isnan(seconds)]
     if not len(known):
         return None
-    return Latency(float(known.mean()), *(float(known[int(q * len(known))]) for q in (0.5, 0.95)))
+    return Latency(float(known.mean()), *quantiles(known, np.ones(len(known)), [0.5, 0.95]))
 
 
 def _times(at: Column) -> list[str]:

@@ -51,9 +51,9 @@ def test_format_1_opens_however_it_was_saved(tmp_path, saved):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (b'{"format": 2, "new": "Ana Ruiz"}', ":2 has format 2.*update Relevo"),
-        (b"<<<<<<< Ana Ruiz", ":2: .*merge conflict"),
-        (b'{"case": ["Ana Ruiz"]}', r":2: .*\$.case"),
+        (b'{"format": 2, "new": "Ana Ruiz"}', ":2 is in format 2.*Update Relevo"),
+        (b"<<<<<<< Ana Ruiz", ":2 is damaged.*merge conflict"),
+        (b'{"case": ["Ana Ruiz"]}', r":2 is damaged.*\$.case"),
         (b"Ana Ruiz \xff", "not UTF-8"),
     ],
 )
