@@ -4,9 +4,9 @@ import ipaddress
 import re
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 DialectName = Literal[
     "openai-chat", "openai-responses", "anthropic", "gemini", "gemini-interactions"
@@ -21,6 +21,11 @@ class Provider(Struct, frozen=True, forbid_unknown_fields=True):
     key_env: str | None = None
     also: tuple[DialectName, ...] = ()
     """Other dialects that it speaks. A case recorded in one of them is replayed in it."""
+    key_command: tuple[str, ...] = ()
+    """A program and its arguments that print a short-lived token, in place of `key_env`."""
+    headers_env: dict[str, str] = {}
+    """Extra headers for replayed calls, each with the environment variable that holds its value."""
+    requests_per_minute: Annotated[float, Meta(gt=0)] | None = None
 
 
 # The variables with which each SDK is sent elsewhere.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from relevo import history
-from relevo.client.limits import Limits
+from relevo.client import Limits
 from relevo.compare import compare, exit_status
 from relevo.compare.model import Report as Report
 from relevo.display import Display

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct, structs
 
 from relevo.project import Price
-from relevo_proxy.dialects.neutral import Tokens, Usage
+from relevo_proxy.dialects.neutral import Usage
 from relevo_proxy.providers import BUILT_IN, Provider, is_loopback
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Tariff(Struct, frozen=True):
 
     def cost(self, usage: Usage) -> float:
         tokens = usage.tokens
-        rates = self.rates(whole_input(tokens))
+        rates = self.rates(tokens.total_input)
         long_write = min(usage.cache_write_long, tokens.cache_write)
         reasoning = min(tokens.reasoning, tokens.output)
         per_million = (
@@ -98,8 +98,8 @@ class Prices:
     ) -> float | None:
         """What the call would cost if this share of its input were read from a cache."""
         tokens = usage.tokens
-        read = round(whole_input(tokens) * rate)
-        rest = whole_input(tokens) - read
+        read = round(tokens.total_input * rate)
+        rest = tokens.total_input - read
         # What misses the cache in production is written to it as often as it was here. A repeat,
         # which found all that it marked already cached, would have had to write that part.
         marked = tokens.cache_write + tokens.cache_read
@@ -185,10 +185,6 @@ class Prices:
             return None
         entry = seller.find_model(model.removeprefix("models/"), all_providers=providers)
         return (f"genai-prices {seller.id}:{entry.id}", entry) if entry else None
-
-
-def whole_input(tokens: Tokens) -> int:
-    return tokens.input + tokens.cache_read + tokens.cache_write
 
 
 def _bands(price: "ModelPrice") -> tuple[Rates, ...]:

@@ -8,7 +8,7 @@ from genai_prices.data import providers as listed
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relevo.pricing import Prices, whole_input
+from relevo.pricing import Prices
 from relevo.project import Price
 from relevo_proxy.dialects import decode_reply
 from relevo_proxy.dialects.neutral import Tokens, Usage
@@ -78,7 +78,7 @@ def test_every_listed_model_costs_what_the_list_says_and_no_more_than_its_worst(
         reasoning=tokens.reasoning,
     )
     theirs = genai_prices.Usage(
-        input_tokens=whole_input(tokens),
+        input_tokens=tokens.total_input,
         cache_read_tokens=tokens.cache_read,
         cache_write_tokens=tokens.cache_write,
         output_tokens=tokens.output,
@@ -91,7 +91,7 @@ def test_every_listed_model_costs_what_the_list_says_and_no_more_than_its_worst(
         )
         ours = PRICES.cost(name, model, Usage(tokens), AT)
         assert ours == pytest.approx(float(price.total_price))
-        worst = PRICES.tariff(name, model, AT).worst(whole_input(tokens), tokens.output)
+        worst = PRICES.tariff(name, model, AT).worst(tokens.total_input, tokens.output)
         assert ours <= worst + 1e-9
 
 

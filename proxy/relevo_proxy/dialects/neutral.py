@@ -16,6 +16,11 @@ class Tokens(Struct, frozen=True):
     output: int = 0
     reasoning: int = 0
 
+    @property
+    def total_input(self) -> int:
+        """All of the prompt's tokens, cached or not."""
+        return self.input + self.cache_read + self.cache_write
+
 
 class Usage(Struct, frozen=True, omit_defaults=True):
     """Everything in a reply that its price depends on."""
@@ -139,8 +144,21 @@ Finish = Literal["stop", "tool_calls", "length", "refusal", "content_filter", "e
 model's own fault, such as a tool call that the provider could not parse."""
 
 
+ErrorKind = Literal[
+    "auth",
+    "not_found",
+    "bad_request",
+    "context_overflow",
+    "over_rate_limit",  # This one request is larger than the account's tokens a minute.
+    "rate_limit",
+    "quota",
+    "overloaded",  # Turned away before any work, unlike an outage.
+    "outage",
+]
+
+
 class ReplyError(Struct, frozen=True):
-    kind: Literal["auth", "not_found", "bad_request", "rate_limit", "quota", "outage"]
+    kind: ErrorKind
     message: str
     """The provider's words, which can echo customer text or a key."""
     parameter: str | None = None

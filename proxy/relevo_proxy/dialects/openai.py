@@ -32,6 +32,7 @@ class _Searches(Struct):
 
 class _Cost(Struct):
     total_cost: float | None = None
+    upstream_inference_cost: float | None = None
 
 
 class Counts(Struct):
@@ -52,6 +53,8 @@ class Counts(Struct):
     reasoning_tokens: int | None = None  # Perplexity, SGLang
     service_tier: str | None = None  # Mistral
     cost: float | _Cost | None = None  # OpenRouter, Perplexity
+    is_byok: bool | None = None  # OpenRouter
+    cost_details: _Cost | None = None  # OpenRouter
     cost_in_usd_ticks: int | None = None  # xAI
     server_tool_use_details: _Searches | None = None  # OpenRouter
     server_side_tool_usage_details: _Searches | None = None  # xAI
@@ -87,6 +90,10 @@ def read_usage(counts: Counts | None, tier: str | None, searches: int = 0) -> Us
     written = min(inputs.cache_write_tokens or 0, prompt - read)
     lifetimes = inputs.cache_write_tokens_details
     cost = counts.cost.total_cost if isinstance(counts.cost, _Cost) else counts.cost
+    if counts.is_byok:
+        # With the customer's own provider key, `cost` is only OpenRouter's fee.
+        upstream = counts.cost_details and counts.cost_details.upstream_inference_cost
+        cost = (cost or 0.0) + upstream if upstream else None
     if counts.cost_in_usd_ticks is not None:
         cost = counts.cost_in_usd_ticks / _TICKS_PER_USD
     if tools := counts.server_tool_use_details or counts.server_side_tool_usage_details:

@@ -1,1 +1,31 @@
-"""Calling a model within a budget: requests, retries, pacing and the bill."""
+"""Make paid calls to models: within a hard budget, retried, and adapted when refused."""
+
+from relevo.client.budget import Budget
+from relevo.client.client import CallResult, Client
+from relevo.client.limits import Limits
+from relevo.client.pace import USUAL_CEILING
+from relevo.client.requests import (
+    ModelRequest,
+    PricedRequest,
+    RequestPricer,
+    model_request,
+    typical_usd,
+)
+from relevo.client.targets import Target, resolve
+from relevo.runs.causes import Cause
+
+__all__ = [
+    "USUAL_CEILING",
+    "Budget",
+    "CallResult",
+    "Cause",
+    "Client",
+    "Limits",
+    "ModelRequest",
+    "PricedRequest",
+    "RequestPricer",
+    "Target",
+    "model_request",
+    "resolve",
+    "typical_usd",
+]

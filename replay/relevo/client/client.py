@@ -14,13 +14,15 @@ from relevo.client.budget import Budget
 from relevo.client.limits import Limits
 from relevo.client.pace import USUAL_CEILING, Pace
 from relevo.client.patience import Patience
-from relevo.client.quotes import MOST_OUTPUT, Ask, Quote, Quoter
 from relevo.client.recovery import Adapt, End, ModelState, Tries, recover
+from relevo.client.requests import MOST_OUTPUT, ModelRequest, PricedRequest, RequestPricer
 from relevo.client.targets import Target, api_key
 from relevo.client.transport import Attempt, open_session, outbound_proxy, post
 from relevo.display import Display
 from relevo.project import Project
+from relevo.runs.causes import Cause
 from relevo.runs.journal import Entry, Journal, Spending
+from relevo.wording import dollars
 from relevo_proxy.dialects import Prepared, Untranslatable, against_limit, auth_headers
 from relevo_proxy.dialects.neutral import Reply
 from relevo_proxy.errors import UserError
@@ -33,8 +35,9 @@ _DRAIN_S = 20.0
 _FAILURES_IN_OUTAGE = 8
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class CallResult(Struct, frozen=True, kw_only=True):
     status: Literal["answered", "skipped", "missing"]
+    cause: Cause | None = None
     note: str = ""
     changes: tuple[str, ...] = ()
     reply: Reply | None = None
@@ -53,10 +56,10 @@ class Client:
         limits: Limits,
         display: Display,
         before: Spending | None = None,
-        quoter: Quoter | None = None,
+        pricer: RequestPricer | None = None,
     ) -> None:
         self.budget = Budget(limits.budget, limits.max_calls, before or Spending())
-        self.quoter = quoter or Quoter(project, limits.budget, USUAL_CEILING)
+        self.pricer = pricer or RequestPricer(project, limits.budget, USUAL_CEILING)
         self.journal: Journal | None = None
         self.stopped: str | None = None
         self.fatal: UserError | None = None
@@ -86,7 +89,7 @@ class Client:
         if target.name in self._models:
             return
         key = api_key(self._project, target)
-        priced = self.quoter.prices.tariff(target.provider_name, target.model)
+        priced = self.pricer.prices.tariff(target.provider_name, target.model)
         if not (priced or target.local or self._limits.max_calls):
             raise UserError(
                 f"No price is known for {target.name}, so the budget could not hold. Check the "
@@ -111,6 +114,15 @@ class Client:
     def adaptations(self) -> list[tuple[str, str]]:
         """Each model, with each parameter that it refused."""
         return sorted((name, each) for name, names in self._rejected.items() for each in names)
+
+    def notes(self) -> list[str]:
+        """List what the report must say of the calls."""
+        notes = [adapted(model, name) for model, name in self.adaptations()]
+        if assumed := self.budget.assumed:
+            notes.append(
+                f"Calls that failed or gave no usage may have cost up to {dollars(assumed)} more."
+            )
+        return notes
 
     def remember(self, target: Target, entry: Entry) -> None:
         """Take up what the model showed before the run was resumed."""
@@ -163,20 +175,36 @@ class Client:
         if self.fatal:
             raise self.fatal
 
-    async def call(self, ask: Ask, quoted: Quote | None = None, at_least: int = 0) -> Result:
+    async def call(
+        self,
+        ask: ModelRequest,
+        priced: PricedRequest | None = None,
+        min_output: int = 0,
+        judge: bool = False,
+    ) -> CallResult:
         """Nothing is awaited after the last attempt, so the caller can save it with its cost."""
         model = self._models[ask.target.name]
         tries = Tries()
         try:
-            return await self._until_done(ask, quoted, at_least, model, tries)
+            result = await self._until_done(ask, priced, min_output, model, tries)
         finally:
             model.patience.in_doubt.discard(id(tries))
+        if judge and self.budget.judge_usd is not None:
+            tariff = self.pricer.prices.tariff(ask.target.provider_name, ask.target.model)
+            unknown = result.reply and not (result.reply.usage and (tariff or result.charged_usd))
+            self.budget.judge_usd = None if unknown else self.budget.judge_usd + result.charged_usd
+        return result
 
     async def _until_done(
-        self, ask: Ask, quoted: Quote | None, at_least: int, model: ModelState, tries: Tries
-    ) -> Result:
+        self,
+        ask: ModelRequest,
+        quoted: PricedRequest | None,
+        min_output: int,
+        model: ModelState,
+        tries: Tries,
+    ) -> CallResult:
         pace = self._paces[ask.target.provider_name]
-        last: tuple[Quote, Result] | None = None
+        last: tuple[PricedRequest, CallResult] | None = None
         while True:
             async with pace, self._everyone:
                 while not self.stopped and (pause := pace.paused_until - time.monotonic()) > 0:
@@ -187,8 +215,8 @@ class Client:
                 if tries.rejected or tries.most_output < MOST_OUTPUT or roomy:
                     quoted = None
                 try:
-                    quote = quoted or self.quoter.quote(
-                        ask, tries.rejected, at_least, tries.most_output, roomy
+                    quote = quoted or self.pricer.price(
+                        ask, tries.rejected, min_output, tries.most_output, roomy
                     )
                 except Untranslatable as reason:
                     return _ended(End("skipped", str(reason)), tries)
@@ -227,7 +255,7 @@ class Client:
             await asyncio.wait_for(self._woken.wait(), seconds)
 
     async def _attempt(
-        self, ask: Ask, quote: Quote, model: ModelState, tries: Tries
+        self, ask: ModelRequest, quote: PricedRequest, model: ModelState, tries: Tries
     ) -> Attempt | None:
         if self.stopped or model.down:
             return None
@@ -260,7 +288,12 @@ class Client:
         return attempt
 
     async def _post(
-        self, ask: Ask, prepared: Prepared, headers: dict[str, str], model: ModelState, tries: Tries
+        self,
+        ask: ModelRequest,
+        prepared: Prepared,
+        headers: dict[str, str],
+        model: ModelState,
+        tries: Tries,
     ) -> Attempt:
         pace, patience = self._paces[ask.target.provider_name], model.patience
         given_up = tries.counts["silent"] if tries.counts else 0
@@ -284,13 +317,15 @@ class Client:
         self.given_up += attempt.broke == "silent"
         return attempt
 
-    def _charge(self, ask: Ask, quote: Quote, attempt: Attempt) -> tuple[float | None, bool]:
+    def _charge(
+        self, ask: ModelRequest, quote: PricedRequest, attempt: Attempt
+    ) -> tuple[float | None, bool]:
         """What an attempt cost, and whether that is only the most that it can have."""
         if not attempt.billed:
             return None, False
         reply, target = attempt.reply, ask.target
         if reply and reply.usage and _whole(reply):
-            cost = self.quoter.prices.cost(target.provider_name, target.model, reply.usage)
+            cost = self.pricer.prices.cost(target.provider_name, target.model, reply.usage)
             return cost or 0.0, False
         if quote.tariff is None:
             return 0.0, True
@@ -301,13 +336,13 @@ class Client:
 
     def _answered(
         self,
-        ask: Ask,
-        quote: Quote,
+        ask: ModelRequest,
+        quote: PricedRequest,
         attempt: Attempt,
         reply: Reply,
         model: ModelState,
         tries: Tries,
-    ) -> Result:
+    ) -> CallResult:
         model.answered, model.failures = True, 0
         model.flaky = model.flaky or bool(tries.counts)
         model.patience.answered(attempt.silence_s)
@@ -316,7 +351,7 @@ class Client:
         self._rejected[ask.target.name] |= tries.rejected
         if not tries.crowded:
             model.most_output = min(model.most_output, tries.most_output)
-        result = Result(
+        result = CallResult(
             status="answered",
             changes=quote.changes,
             reply=reply,
@@ -339,8 +374,8 @@ def _whole(reply: Reply) -> bool:
     return not reply.error and reply.finish != "cut" and reply.raw_finish != "error"
 
 
-def _ended(end: End, tries: Tries) -> Result:
-    return Result(status=end.status, note=end.note, charged_usd=tries.charged_usd)
+def _ended(end: End, tries: Tries) -> CallResult:
+    return CallResult(status=end.status, note=end.note, charged_usd=tries.charged_usd)
 
 
 def adapted(model: str, parameter: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from relevo.client.quotes import Ask
+from relevo.client.requests import ModelRequest
 from relevo.client.targets import Target
 from relevo.client.transport import Attempt, Proxy
 from relevo.wording import one_line
@@ -14,7 +14,7 @@ _QUOTED = re.compile(r"""(['"`])(.{3,}?)\1""")
 _ECHO_WORDS = 3
 
 
-def providers_words(message: str, ask: Ask, key: str | None) -> str:
+def providers_words(message: str, ask: ModelRequest, key: str | None) -> str:
     """A provider's message, less all that it echoes of the request's texts and of the key."""
     text = _SECRET.sub("…", one_line(message.replace(key, "…") if key else message)[:600])
     sent = _plain(" ".join(_texts({**ask.wire.body, "model": ""})))
@@ -99,7 +99,7 @@ def not_an_api(target: Target) -> str:
     )
 
 
-def chosen_by_user(ask: Ask, parameter: str) -> str | None:
+def chosen_by_user(ask: ModelRequest, parameter: str) -> str | None:
     """The option that set a parameter. Dropping such a one would compare something else."""
     name = neutral_name(parameter)
     if ask.effort and name == "effort":

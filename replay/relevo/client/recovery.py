@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from relevo.client import failures
 from relevo.client.patience import Patience
-from relevo.client.quotes import MOST_OUTPUT, Ask, Quote
+from relevo.client.requests import MOST_OUTPUT, ModelRequest, PricedRequest
 from relevo.client.transport import Attempt, Proxy
 from relevo.errors import Incomplete
 from relevo_proxy.dialects.adapting import neutral_name
@@ -75,7 +75,12 @@ class Adapt(Struct, frozen=True):
 
 
 def recover(
-    ask: Ask, quote: Quote, attempt: Attempt, model: ModelState, tries: Tries, patience_s: float
+    ask: ModelRequest,
+    quote: PricedRequest,
+    attempt: Attempt,
+    model: ModelState,
+    tries: Tries,
+    patience_s: float,
 ) -> float | Adapt | End | UserError:
     """A number is the seconds to wait before the next attempt. An error ends the whole run."""
     target, status = ask.target, attempt.status
@@ -99,7 +104,12 @@ def recover(
 
 
 def _adapt(
-    ask: Ask, quote: Quote, status: int, error: ReplyError, model: ModelState, tries: Tries
+    ask: ModelRequest,
+    quote: PricedRequest,
+    status: int,
+    error: ReplyError,
+    model: ModelState,
+    tries: Tries,
 ) -> Adapt | End | UserError:
     words = failures.providers_words(error.message, ask, model.key)
     skip = End("skipped", f"refused with HTTP {status}: {words}")
@@ -123,7 +133,7 @@ def _adapt(
 
 
 def _retry(
-    ask: Ask,
+    ask: ModelRequest,
     attempt: Attempt,
     error: ReplyError | None,
     model: ModelState,

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from relevo.answers import answer_of
 from relevo.cases.model import Suite
-from relevo.client.client import Client, Result
-from relevo.client.quotes import Ask, Quote, Quoter
+from relevo.client import CallResult, Client, ModelRequest, PricedRequest, RequestPricer
 from relevo.engine.plan import Job, Plan, recorded_model
 from relevo.pricing import Prices
 from relevo.runs.journal import Entry, Journal, Slot
@@ -32,9 +31,9 @@ Status = Literal["skipped", "missing"]
 class Call(Struct, frozen=True):
     job: Job
     repeat: int
-    ask: Ask
-    quote: Quote
-    at_least: int = 0
+    ask: ModelRequest
+    quote: PricedRequest
+    min_output: int = 0
     """The lowest limit on its output, after one that was too low."""
 
 
@@ -45,7 +44,7 @@ class Work(Struct, frozen=True):
 
 
 def find_work(
-    plan: Plan, entries: dict[Slot, Entry], quoter: Quoter, unasked: Status | None
+    plan: Plan, entries: dict[Slot, Entry], pricer: RequestPricer, unasked: Status | None
 ) -> Work:
     """What is left to do, with the sides interleaved so that each meets the same load and cache.
 
@@ -61,7 +60,7 @@ def find_work(
     # A resume takes another, so as not to start with the very calls that stopped the run.
     rows = random.Random(None if entries else 0).sample(plan.rows, len(plan.rows))
     for number, row in enumerate(rows):
-        quotes = _quote_row(row, plan, borrowed, quoter, work)
+        quotes = _quote_row(row, plan, borrowed, pricer, work)
         for repeat, calls in enumerate(rounds):
             turn = (number + repeat) % len(row)
             for job in row[turn:] + row[:turn]:
@@ -74,10 +73,10 @@ def find_work(
                 if fits and (fits.trial.status == "answered" or unasked):
                     work.trials[slot] = fits.trial
                 elif not unasked:
-                    at_least = _MORE_ROOM * (fits.cut_at or 0) if fits else 0
-                    if at_least:
-                        quote = quoter.quote(job.ask, at_least=at_least)
-                    calls.append(Call(job, repeat, job.ask, quote, at_least))
+                    min_output = _MORE_ROOM * (fits.cut_at or 0) if fits else 0
+                    if min_output:
+                        quote = pricer.price(job.ask, min_output=min_output)
+                    calls.append(Call(job, repeat, job.ask, quote, min_output))
                 else:
                     note = "the request has changed since" if earlier else "the run did not ask it"
                     work.trials[slot] = _trial(job, repeat, "skipped" if earlier else unasked, note)
@@ -86,15 +85,19 @@ def find_work(
 
 
 def _quote_row(
-    row: tuple[Job, ...], plan: Plan, borrowed: dict[str, list[Entry]], quoter: Quoter, work: Work
-) -> dict[int, Quote]:
+    row: tuple[Job, ...],
+    plan: Plan,
+    borrowed: dict[str, list[Entry]],
+    pricer: RequestPricer,
+    work: Work,
+) -> dict[int, PricedRequest]:
     """The sides to call on one case. A side whose answer would have no pair is not paid for."""
-    quotes: dict[int, Quote] = {}
+    quotes: dict[int, PricedRequest] = {}
     skipped: dict[int, str] = {}
     for job in row:
         if job.ask:
             try:
-                quotes[job.side] = quoter.quote(job.ask)
+                quotes[job.side] = pricer.price(job.ask)
             except Untranslatable as reason:
                 skipped[job.side] = str(reason)
     first = row[0]
@@ -103,7 +106,7 @@ def _quote_row(
         kept = (
             e.trial for e in borrowed.get(first.case.id, ()) if e.asked == first.case.own_digest
         )
-        trials = list(_recording(first, quoter.prices) if recorded else kept)
+        trials = list(_recording(first, pricer.prices) if recorded else kept)
         work.trials.update({(t.case, 0, t.repeat): t for t in trials})
         if not trials:
             skipped[0] = "no answer was recorded" if recorded else "the earlier run has no answer"
@@ -219,19 +222,20 @@ class Caller:
             )
             self._client.stop(str(error), error)
 
-    async def _make(self, call: Call) -> Result | None:
+    async def _make(self, call: Call) -> CallResult | None:
         if id(call) in self._taken:
             return None
         self._taken.add(id(call))
         job, target, client = call.job, call.ask.target, self._client
         # Else the healthy side would run far ahead, on answers that may never get their pair.
         async with self._few if client.in_outage else nullcontext():
-            result = await client.call(call.ask, call.quote, call.at_least)
+            result = await client.call(call.ask, call.quote, call.min_output)
         trial = Trial(
             case=job.case.id,
             side=job.side,
             repeat=call.repeat,
             status=result.status,
+            cause=result.cause,
             note=result.note,
             changes=result.changes,
         )
@@ -242,10 +246,10 @@ class Caller:
                 latency_s=result.latency_s,
                 first_token_s=result.first_token_s,
             )
-            usage, prices = result.reply.usage, client.quoter.prices
+            usage, prices = result.reply.usage, client.pricer.prices
             trial = _priced(trial, usage, target.provider_name, target.model, job.suite, prices)
         self._work.trials[trial.case, trial.side, trial.repeat] = trial
-        cut_at = result.cut_at or call.at_least // _MORE_ROOM or None
+        cut_at = result.cut_at or call.min_output // _MORE_ROOM or None
         self._journal.add(Entry(trial, job.asked, result.rejected, cut_at, job.case.source_id))
         client.save()
         self._done += 1
@@ -254,7 +258,7 @@ class Caller:
             self._stop_if_unpaired(result)
         return result
 
-    def _stop_if_unpaired(self, result: Result) -> None:
+    def _stop_if_unpaired(self, result: CallResult) -> None:
         """With the baseline down, or every candidate, no answer would have its pair."""
         if result.status != "missing":
             return

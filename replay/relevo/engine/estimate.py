@@ -6,8 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from relevo.client.quotes import Quoter, typical_usd
-from relevo.client.targets import Target
+from relevo.client import RequestPricer, Target, typical_usd
 from relevo.engine.calling import Work
 from relevo.engine.grading import checks_of, hidden_names
 from relevo.engine.plan import Plan
@@ -54,7 +53,7 @@ class DryRun(Struct, frozen=True, kw_only=True):
 async def estimate(
     plan: Plan,
     work: Work,
-    quoter: Quoter,
+    pricer: RequestPricer,
     judges: Mapping[str, Target],
     cache: Cache | None,
     budget_usd: float,
@@ -70,7 +69,7 @@ async def estimate(
     for trial in work.trials.values():
         if trial.status == "skipped" and not trial.repeat:
             sides[trial.side].skipped.setdefault(trial.note, []).append(trial.case)
-    judging = await _judging(plan, work, quoter, judges, cache) if judges else ()
+    judging = await _judging(plan, work, pricer, judges, cache) if judges else ()
     priced += sum(share.cost_usd or 0.0 for share in judging)
     shares = (*sides, *judging)
     return DryRun(
@@ -87,26 +86,30 @@ async def estimate(
 class _Tally:
     """A judge's `ask` that only counts. Judgements that are cached never reach it."""
 
-    def __init__(self, target: Target, quoter: Quoter) -> None:
+    def __init__(self, target: Target, pricer: RequestPricer) -> None:
         self.share = Share(model=target.name)
         self.times = 1
         self._target = target
-        self._quoter = quoter
+        self._pricer = pricer
 
     async def __call__(self, system: str, message: str, schema: dict[str, Any]) -> None:
         ask = judge_ask(self._target, system, message, schema)
         try:
-            quote = self._quoter.quote(ask)
+            quote = self._pricer.price(ask)
         except Untranslatable:
             return
         self.share.add(typical_usd(ask, quote), quote.worst_usd, self.times)
 
 
 async def _judging(
-    plan: Plan, work: Work, quoter: Quoter, targets: Mapping[str, Target], cache: Cache | None
+    plan: Plan,
+    work: Work,
+    pricer: RequestPricer,
+    targets: Mapping[str, Target],
+    cache: Cache | None,
 ) -> tuple[Share, ...]:
     """Put the real questions to the judges, with filler for the answers that are yet to come."""
-    tallies = {target.name: _Tally(target, quoter) for target in targets.values()}
+    tallies = {target.name: _Tally(target, pricer) for target in targets.values()}
     judges = {name: Judge(t, name, cache, hidden_names(plan)) for name, t in tallies.items()}
     answers: dict[tuple[str, int], Counter[str]] = {}
     real: dict[str, Answer] = {}

@@ -6,9 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from relevo.client.client import Client
-from relevo.client.limits import Limits
-from relevo.client.targets import Target, resolve
+from relevo.client import Client, Limits, Target, resolve
 from relevo.display import Display
 from relevo.engine.plan import Job, Plan
 from relevo.grading.embedding import open_embedder

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from relevo.client.limits import Limits
+from relevo.client import Limits
 from relevo_proxy.dialects.rules import Effort
 
 RECORDED = "recorded"

@@ -15,8 +15,7 @@ from msgspec.structs import replace
 from relevo.cases import load_suites, task_of, with_prompt
 from relevo.cases.model import Case, Suite
 from relevo.cases.shared import as_text
-from relevo.client.quotes import Ask, ask_for
-from relevo.client.targets import Target, resolve
+from relevo.client import ModelRequest, Target, model_request, resolve
 from relevo.engine.options import RECORDED, Experiment
 from relevo.errors import NothingToCompare
 from relevo.project import Project
@@ -38,7 +37,7 @@ class Job(Struct, frozen=True, kw_only=True):
     suite: Suite
     side: int
     task: Task
-    ask: Ask | None
+    ask: ModelRequest | None
     """None on a side that makes no calls."""
     asked: str = ""
 
@@ -84,7 +83,7 @@ def make_plan(project: Project, experiment: Experiment, earlier: Side | None = N
                 if variant.prompt:
                     wire = with_prompt(replace(case, request=wire), prompts[variant.prompt])
                 varied = request if wire is case.request else _decoded(case, wire)
-                ask = ask_for(
+                ask = model_request(
                     models.target(variant.model, suite, case, usual[0][0] if usual else None),
                     wire,
                     varied,
@@ -324,6 +323,6 @@ def _decoded(case: Case, wire: WireRequest) -> Request:
         raise UserError(f"{case.path}: its request cannot be read ({error}). Correct it.") from None
 
 
-def _hash(ask: Ask) -> str:
+def _hash(ask: ModelRequest) -> str:
     asked = msgspec.json.encode((ask.target.name, ask.wire, ask.effort, ask.parameters))
     return hashlib.blake2b(asked, digest_size=8).hexdigest()

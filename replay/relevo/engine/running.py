@@ -8,11 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from relevo.client.budget import Budget
-from relevo.client.client import Client, adapted
-from relevo.client.pace import USUAL_CEILING
-from relevo.client.quotes import Quoter
-from relevo.client.targets import Target
+from relevo.client import USUAL_CEILING, Budget, Client, RequestPricer, Target
 from relevo.display import Display
 from relevo.engine.calling import Caller, Status, Work, find_work
 from relevo.engine.estimate import DryRun, estimate, summary
@@ -49,7 +45,7 @@ class Session:
         self._judges = judge_targets(project, self._plan, self._limits)
         calls = len(self._plan.rows) * len(self._plan.sides) * self._plan.repeats
         at_once = min(calls, self._limits.concurrency or USUAL_CEILING)
-        self._quoter = Quoter(project, self._limits.budget, at_once)
+        self._pricer = RequestPricer(project, self._limits.budget, at_once)
 
     async def dry_run(self) -> DryRun:
         return await self._estimate(self._work(self._entries()))
@@ -62,7 +58,7 @@ class Session:
             entries = self._entries()
             work = self._work(entries)
             before = Journal(folder).spending() if self._resumes else None
-            client = Client(self._project, self._limits, self._display, before, self._quoter)
+            client = Client(self._project, self._limits, self._display, before, self._pricer)
             async with client:
                 for target in self._targets(work):
                     client.admit(target)
@@ -117,7 +113,7 @@ class Session:
         if source := self._saved.regrades:
             # A run that reached its end has an entry for each of its cases, so the rest are new.
             unasked = "skipped" if source in run_ids(self._project) else "missing"
-        work = find_work(self._plan, entries, self._quoter, unasked)
+        work = find_work(self._plan, entries, self._pricer, unasked)
         candidates = [trial for trial in work.trials.values() if trial.side]
         if not work.calls and all(trial.status == "skipped" for trial in candidates):
             raise UserError(
@@ -133,7 +129,7 @@ class Session:
     async def _estimate(self, work: Work) -> DryRun:
         cache = judgements(self._project) if self._judges else None
         budget = self._limits.budget
-        return await estimate(self._plan, work, self._quoter, self._judges, cache, budget)
+        return await estimate(self._plan, work, self._pricer, self._judges, cache, budget)
 
     def _refuse_over_budget(self, dry: DryRun, so_far: Budget) -> None:
         spent = so_far.spent
@@ -183,7 +179,7 @@ class Session:
         }
         targets = called | {target.name: target for target in self._judges.values()}
         tariffs = {
-            name: self._quoter.prices.tariff(target.provider_name, target.model)
+            name: self._pricer.prices.tariff(target.provider_name, target.model)
             for name, target in targets.items()
         }
         unpriced = client.budget.judge_usd is None or any(
@@ -192,13 +188,6 @@ class Session:
         )
         assumed = client.budget.assumed
         spent = max(0.0, client.budget.spent - assumed)
-        doubt = (
-            f"Calls that broke off or gave no usage may have cost up to {dollars(assumed)} more."
-        )
-        hung = (
-            f"{counted(client.given_up, 'attempt')} seemed to hang, and went again. Latency leaves "
-            "that wait out; --timeout SECONDS sets a fixed one."
-        )
         return Run(
             id=self._id,
             at=self._saved.at,
@@ -218,10 +207,8 @@ class Session:
             spent_usd=None if unpriced and not self._saved.regrades else spent,
             notes=(
                 *self._fairness(plan),
-                *(adapted(model, name) for model, name in client.adaptations()),
+                *client.notes(),
                 *self._gaps(trials),
-                *([hung] if client.given_up else []),
-                *([doubt] if assumed else []),
                 *grading.notes,
                 *grading.problems,
             ),

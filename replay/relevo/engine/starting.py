@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.client.limits import Limits
+from relevo.client import Limits
 from relevo.display import Display
 from relevo.engine.options import RECORDED, Experiment, SavedPlan
 from relevo.git import git

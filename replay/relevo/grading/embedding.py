@@ -4,7 +4,7 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from pathlib import Path
 
-from relevo.client.limits import Limits
+from relevo.client import Limits
 from relevo.display import Display
 from relevo.kv import KeyValueStore
 from relevo.local_models.workers import workers

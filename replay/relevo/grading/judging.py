@@ -5,10 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from relevo.client.client import Client
-from relevo.client.limits import Limits
-from relevo.client.quotes import Ask, ask_for
-from relevo.client.targets import Target, resolve
+from relevo.client import Client, Limits, ModelRequest, Target, model_request, resolve
 from relevo.display import Display
 from relevo.kv import KeyValueStore
 from relevo.project import Project
@@ -21,14 +18,16 @@ from relevo_proxy.errors import UserError
 _SNAPSHOT = re.compile(r"[-@](?:latest|\d{4}-?\d\d-?\d\d|\d{4})$")
 
 
-def judge_ask(target: Target, system: str, message: str, schema: dict[str, Any] | None) -> Ask:
+def judge_ask(
+    target: Target, system: str, message: str, schema: dict[str, Any] | None
+) -> ModelRequest:
     messages = [{"role": "system", "content": system}, {"role": "user", "content": message}]
     body: dict[str, Any] = {"messages": messages, "temperature": 0}
     if schema is not None:
         wanted = {"name": "judgement", "strict": True, "schema": schema}
         body["response_format"] = {"type": "json_schema", "json_schema": wanted}
     wire = WireRequest(dialect="openai-chat", model="", body=body)
-    return ask_for(target, wire, decode_request(wire), parameters={})
+    return model_request(target, wire, decode_request(wire), parameters={})
 
 
 class PaidJudge:
@@ -44,17 +43,12 @@ class PaidJudge:
     async def __call__(self, system: str, message: str, schema: dict[str, Any]) -> str | None:
         client, structured = self._client, self._structured
         result = await client.call(
-            judge_ask(self.target, system, message, schema if structured else None)
+            judge_ask(self.target, system, message, schema if structured else None), judge=True
         )
         if result.status == "skipped" and structured:
             # Some hosts have no structured output. The prompt also says what to write.
-            result = await client.call(judge_ask(self.target, system, message, None))
+            result = await client.call(judge_ask(self.target, system, message, None), judge=True)
             self._structured = self._structured and result.status != "answered"
-        priced = client.quoter.prices.tariff(self.target.provider_name, self.target.model)
-        if result.reply and not (result.reply.usage and (priced or result.charged_usd)):
-            client.budget.judge_usd = None
-        elif client.budget.judge_usd is not None:
-            client.budget.judge_usd += result.charged_usd
         client.save()
         if result.status == "answered" and result.reply:
             return result.reply.text

@@ -82,7 +82,7 @@ def chat_reply(message: Json, finish: str | None = None, tokens: Tokens | None =
     reply: Json = {"object": "chat.completion", "choices": [choice]}
     if tokens is not None:
         reply["usage"] = {
-            "prompt_tokens": tokens.input + tokens.cache_read + tokens.cache_write,
+            "prompt_tokens": tokens.total_input,
             "prompt_tokens_details": {
                 "cached_tokens": tokens.cache_read,
                 "cache_write_tokens": tokens.cache_write,

@@ -106,7 +106,7 @@ def _each_line(line: Line) -> str:
         line.site,
         one_line(f"{line.provider}:{line.model or ''}"),
         line.status,
-        tokens.input + tokens.cache_read + tokens.cache_write if tokens else "unknown",
+        tokens.total_input if tokens else "unknown",
         tokens.output if tokens else "unknown",
         dollars(line.cost_usd),
         seconds(line.latency_s),

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from relevo.cases.model import Origin, Production, Threshold
+from relevo.runs.causes import Cause
 from relevo_graders import Answer, Grade
 from relevo_proxy.dialects.neutral import Tokens
 
@@ -51,8 +52,10 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repeat: int = 0
     status: Literal["answered", "skipped", "missing"] = "answered"
     """`skipped` cannot be asked fairly. `missing` met an outage or a cap: the run is incomplete."""
+    cause: Cause | None = None
+    """What went wrong with the call. Runs of the first release have none."""
     note: str = ""
-    """Why it was skipped or is missing."""
+    """The cause, in words for the report."""
     changes: tuple[str, ...] = ()
     """What was changed or lost on the way to this model."""
     answer: Answer | None = None

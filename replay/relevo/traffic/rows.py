@@ -198,7 +198,7 @@ def _error(exchange: Exchange, reply: Reply) -> Error:
     kind = reply.error.kind if reply.error else "outage"
     if kind in ("rate_limit", "quota"):
         return Error.rate_limit
-    return Error.outage if kind == "outage" else Error.rejected
+    return Error.outage if kind in ("outage", "overloaded") else Error.rejected
 
 
 def _flags(request: Request, question: str) -> int:

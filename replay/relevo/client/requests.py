@@ -27,7 +27,7 @@ _HIDDEN_INPUT = 500
 _MOST_PER_MEDIUM = {"image": 50_000, "audio": 50_000, "document": 200_000, "video": 200_000}
 
 
-class Ask(Struct, frozen=True, kw_only=True):
+class ModelRequest(Struct, frozen=True, kw_only=True):
     """One request for one model, with its size in tokens."""
 
     target: Target
@@ -41,14 +41,14 @@ class Ask(Struct, frozen=True, kw_only=True):
     most_input: int
 
 
-class Quote(Struct, frozen=True):
+class PricedRequest(Struct, frozen=True):
     prepared: Prepared
     tariff: Tariff | None
     worst_usd: float
     changes: tuple[str, ...]
 
 
-def ask_for(
+def model_request(
     target: Target,
     wire: WireRequest,
     request: Request,
@@ -56,7 +56,7 @@ def ask_for(
     effort: str | None = None,
     parameters: dict[str, Any],
     seen: Usage | None = None,
-) -> Ask:
+) -> ModelRequest:
     """`seen` is what the same request used in production."""
     media = [
         medium
@@ -76,7 +76,7 @@ def ask_for(
         output = seen.tokens.output - seen.tokens.reasoning if seen else _TYPICAL_OUTPUT
         output += _TYPICAL_REASONING.get(level or "", 0)
     limited = any(neutral_name(k) == "max_tokens" and v for k, v in parameters.items())
-    return Ask(
+    return ModelRequest(
         target=target,
         wire=wire,
         effort=effort,
@@ -88,7 +88,7 @@ def ask_for(
     )
 
 
-class Quoter:
+class RequestPricer:
     def __init__(self, project: Project, budget_usd: float, at_once: int) -> None:
         """`at_once` is how many calls the budget should have room for."""
         self.prices = Prices(project.config.prices, project.providers)
@@ -96,15 +96,15 @@ class Quoter:
         self._budget_usd = budget_usd
         self._at_once = at_once
 
-    def quote(
+    def price(
         self,
-        ask: Ask,
+        ask: ModelRequest,
         rejected: frozenset[str] = frozenset(),
-        at_least: int = 0,
+        min_output: int = 0,
         at_most: int = MOST_OUTPUT,
         roomy: bool = False,
-    ) -> Quote:
-        """`at_least` and `at_most` bound the output's limit. Raises Untranslatable."""
+    ) -> PricedRequest:
+        """`min_output` and `at_most` bound the output's limit. Raises Untranslatable."""
         target = ask.target
         prepared = self._prepare(ask, ask.parameters, rejected)
         tier, speed = prepared.body.get("service_tier"), prepared.body.get("speed")
@@ -113,7 +113,7 @@ class Quoter:
         )
         usual = limit = prepared.max_output_tokens or MOST_OUTPUT
         if not ask.own_limit:
-            limit = max(at_least, min(usual, self._limit(tariff, ask.typical_output, roomy)))
+            limit = max(min_output, min(usual, self._limit(tariff, ask.typical_output, roomy)))
         limit = min(limit, at_most) if at_most < MOST_OUTPUT or not ask.own_limit else limit
         changes = prepared.changes
         if limit != usual:
@@ -124,9 +124,11 @@ class Quoter:
             changes = (*prepared.changes, f"output limited to {limit:,} tokens, {why}")
         most_output = (prepared.max_output_tokens or MOST_OUTPUT) * _choices(prepared.body)
         worst_usd = tariff.worst(ask.most_input, most_output) if tariff else 0.0
-        return Quote(prepared, tariff, worst_usd, changes)
+        return PricedRequest(prepared, tariff, worst_usd, changes)
 
-    def _prepare(self, ask: Ask, parameters: dict[str, Any], rejected: frozenset[str]) -> Prepared:
+    def _prepare(
+        self, ask: ModelRequest, parameters: dict[str, Any], rejected: frozenset[str]
+    ) -> Prepared:
         target = ask.target
         return prepare(
             ask.wire,
@@ -156,7 +158,7 @@ class Quoter:
         return int(2 ** math.floor(math.log2(limit)))
 
 
-def typical_usd(ask: Ask, quote: Quote) -> float | None:
+def typical_usd(ask: ModelRequest, quote: PricedRequest) -> float | None:
     if quote.tariff is None:
         return None
     output = min(ask.typical_output, quote.prepared.max_output_tokens or MOST_OUTPUT)

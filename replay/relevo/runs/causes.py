@@ -1,0 +1,44 @@
+"""Why a call to a model gave no sound answer."""
+
+from enum import StrEnum
+from typing import Literal
+
+Status = Literal["answered", "skipped", "missing"]
+
+
+class Cause(StrEnum):
+    INVALID_OUTPUT = "invalid_output"
+    """The provider rejected the model's own output: invalid JSON, or a broken tool call."""
+    PROMPT_CUT = "prompt_cut"
+    """The server answered, but read only part of the prompt."""
+    CONTEXT_OVERFLOW = "context_overflow"
+    """The request does not fit in the model's context window."""
+    UNKNOWN = "unknown"
+    """The provider refused the request, for a reason that Relevo does not recognize."""
+    UNTRANSLATABLE = "untranslatable"
+    """The request cannot be put to this model fairly, so it was not sent."""
+    OUTAGE = "outage"
+    """The provider kept failing, or kept limiting the rate."""
+    QUOTA = "quota"
+    """The account has no credit left, or its limits are too low for the request."""
+    BUDGET = "budget"
+    """The call might have taken the run over `--budget`."""
+    MAX_CALLS = "max_calls"
+    OUTPUT_LIMIT = "output_limit"
+    """The answer was cut by a limit that Relevo set for the budget's sake."""
+    STOPPED = "stopped"
+    """The run was stopped before the call."""
+
+    @property
+    def is_models_fault(self) -> bool:
+        """Whether the model or its limits are to blame, so that production would fail too."""
+        return self in (Cause.INVALID_OUTPUT, Cause.PROMPT_CUT, Cause.CONTEXT_OVERFLOW)
+
+    @property
+    def status(self) -> Status:
+        """The status of a trial that ends with this cause. A resume asks the missing ones."""
+        if self in (Cause.INVALID_OUTPUT, Cause.PROMPT_CUT):
+            return "answered"
+        if self in (Cause.CONTEXT_OVERFLOW, Cause.UNKNOWN, Cause.UNTRANSLATABLE):
+            return "skipped"
+        return "missing"
