@@ -1,0 +1,58 @@
+"""Separates an answer from the reasoning that some servers leave in its text."""
+
+import re
+
+_TAG_NAMES = ("think", "thinking", "thought", "reasoning", "scratchpad", "seed:think", "mm:think")
+_CLOSING_BY_OPENING = {
+    **{f"<{name}>": f"</{name}>" for name in _TAG_NAMES},
+    "[think]": "[/think]",  # Magistral
+    "◁think▷": "◁/think▷",  # Kimi
+    "<|begin_of_thought|>": "<|end_of_thought|>",  # OpenThinker
+    "<|start_thinking|>": "<|end_thinking|>",  # Command
+    "<|channel>thought": "<channel|>",  # Gemma
+    "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",  # gpt-oss
+}
+_OPENING_BY_CLOSING = {closing: opening for opening, closing in _CLOSING_BY_OPENING.items()}
+# ASCII keeps letters such as the Kelvin sign from matching a tag that `lower` would not give.
+_FLAGS = re.IGNORECASE | re.ASCII
+_OPENING = re.compile(rf"\s*({'|'.join(map(re.escape, _CLOSING_BY_OPENING))})", _FLAGS)
+_CLOSING = re.compile("|".join(map(re.escape, _OPENING_BY_CLOSING)), _FLAGS)
+_JSON_START = re.compile(r'\s*(?:\[\s*)?(?:\{\s*)?"')
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """Return the reasoning that a text starts with, and the answer that follows it.
+
+    A block that is never closed was cut off, and leaves no answer. A block that is only closed was
+    opened by the server's chat template. Tags further into an answer are part of that answer.
+    """
+    if "<" not in text and "[" not in text and "◁" not in text:
+        return "", text
+    thoughts, position = [], 0
+    if not _OPENING.match(text) and (closing := _unopened_closing(text)):
+        thoughts.append(text[: closing.start()])
+        position = closing.end()
+    while opening := _OPENING.match(text, position):
+        pattern = re.compile(re.escape(_CLOSING_BY_OPENING[opening[1].lower()]), _FLAGS)
+        closing = pattern.search(text, opening.end())
+        end, position = closing.span() if closing else (len(text), len(text))
+        thoughts.append(text[opening.end() : end])
+    if not thoughts:
+        return "", text
+    return "\n".join(thoughts).strip(), text[position:].lstrip()
+
+
+def _unopened_closing(text: str) -> re.Match[str] | None:
+    """Find a closing tag that has no opening one, unless the answer only quotes it."""
+    closing = _CLOSING.search(text)
+    if closing is None:
+        return None
+    before = text[: closing.start()]
+    if _OPENING_BY_CLOSING[closing[0].lower()].rstrip(">") in before.lower():
+        return None
+    if before.endswith("\n") or not before:
+        return None if before.count("```") % 2 else closing
+    in_sentence = before.endswith(" ") and text.startswith(" ", closing.end())
+    in_sentence = in_sentence and before.rstrip()[-1:].isalnum()
+    is_quoted = before.count("`") % 2 or before[-1] in "\"'" or _JSON_START.match(text)
+    return None if in_sentence or is_quoted else closing
