@@ -7,6 +7,7 @@ from relevo_graders.embedder import Embedder
 from relevo_graders.judge import PAIRWISE_HASH, Judge
 from relevo_graders.judged import Judged
 from relevo_graders.rubrics import rubric_hash
+from relevo_graders.sameness import Difference, canonical_arguments, differences, same_answer
 from relevo_graders.types import Answer, Call, CheckError, Grade, Outcome, Role, Rubric, Task
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Call",
     "Check",
     "CheckError",
+    "Difference",
     "Embedder",
     "Grade",
     "Judge",
@@ -25,9 +27,12 @@ __all__ = [
     "Rubric",
     "Services",
     "Task",
+    "canonical_arguments",
+    "differences",
     "grade",
     "parse_check",
     "plant",
     "plant_pairwise",
     "rubric_hash",
+    "same_answer",
 ]

@@ -12,10 +12,31 @@ class CheckError(ValueError):
     """An expectation or rubric is written wrongly. The message names the field and the fix."""
 
 
-class Call(Struct, frozen=True, forbid_unknown_fields=True):
+class Call(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     name: str
     arguments: Any
     """Parsed JSON, or the model's raw text where that is not JSON."""
+    id: str = ""
+    """The provider's id for the call. It is random, so it plays no part in comparing calls."""
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Call):
+            return NotImplemented
+        return (self.name, self.arguments) == (other.name, other.arguments)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def render(self, indent: int | None = None) -> str:
+        """Write the call as `name(arguments)`, on one line unless `indent` is given."""
+        if isinstance(self.arguments, str):
+            return f"{self.name}({self.arguments})"
+        # Sorted, so that the order of keys does not show as a difference between two models.
+        arguments = json.encode(self.arguments, order="sorted").decode()
+        return f"{self.name}({json.format(arguments, indent=indent) if indent else arguments})"
 
 
 class Answer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -27,7 +48,7 @@ class Answer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     @property
     def whole(self) -> str:
         """The text and the tool calls, as a reader would see them."""
-        calls = (f"{call.name}({json.encode(call.arguments).decode()})" for call in self.tool_calls)
+        calls = (call.render() for call in self.tool_calls)
         return "\n".join(filter(None, (self.text, *calls)))
 
 
@@ -67,6 +88,8 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     label: str | None = None
     """For a label match, the label that the answer gave."""
     expected_label: str | None = None
+    unread: bool = False
+    """It failed because no label or value could be read from the answer, not for a wrong one."""
 
 
 class Rubric(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -97,6 +120,7 @@ class Outcome(Struct, frozen=True):
     rubric: str | None = None
     label: str | None = None
     expected_label: str | None = None
+    unread: bool = False
 
 
 class Cache(Protocol):

@@ -5,6 +5,7 @@ from itertools import takewhile
 import msgspec
 
 from relevo_graders import Answer, Call, Task
+from relevo_proxy.dialects import split_reasoning
 from relevo_proxy.dialects.neutral import (
     Media,
     Message,
@@ -32,15 +33,23 @@ def task_for(
     )
 
 
-def answer_of(reply: Reply) -> Answer:
-    return Answer(reply.text, tuple(map(_call, reply.tool_calls)), reply.finish)
+def answer_of(reply: Reply, *, with_ids: bool = False) -> Answer:
+    """Convert a reply. Calls' ids are left out unless asked for, as most answers are stored."""
+    calls = (_call(call, call.id if with_ids else "") for call in reply.tool_calls)
+    return Answer(reply.text, tuple(calls), reply.finish)
 
 
-def _call(call: ToolCall) -> Call:
+def without_reasoning(answer: Answer) -> Answer:
+    """Remove reasoning from the text of a stored answer, as the dialects do for a fresh reply."""
+    _, text = split_reasoning(answer.text)
+    return answer if text == answer.text else msgspec.structs.replace(answer, text=text)
+
+
+def _call(call: ToolCall, call_id: str = "") -> Call:
     try:
-        return Call(call.name, msgspec.json.decode(call.arguments or "{}"))
+        return Call(call.name, msgspec.json.decode(call.arguments or "{}"), call_id)
     except (msgspec.DecodeError, RecursionError):
-        return Call(call.name, call.arguments)
+        return Call(call.name, call.arguments, call_id)
 
 
 def _shown(message: Message) -> str:
@@ -49,7 +58,7 @@ def _shown(message: Message) -> str:
         if isinstance(part, Text):
             lines.append(part.text)
         elif isinstance(part, ToolCall):
-            lines.append(f"calls {part.name}({part.arguments})")
+            lines.append(f"calls {_call(part).render()}")
         elif isinstance(part, ToolResult):
             lines.append(f"{part.name} {'failed' if part.is_error else 'returned'}: {part.text}")
         elif isinstance(part, Media):

@@ -30,6 +30,7 @@ from relevo_proxy.dialects.reading import (
     read_reply,
     read_request,
 )
+from relevo_proxy.dialects.thinking import split_reasoning
 from relevo_proxy.dialects.translating import encode_request
 
 __all__ = [
@@ -51,6 +52,7 @@ __all__ = [
     "prepare",
     "read_reply",
     "read_request",
+    "split_reasoning",
     "strip_opaque",
     "system_paths",
     "tools_path",

@@ -18,6 +18,7 @@ from relevo_proxy.dialects.neutral import (
     WireRequest,
 )
 from relevo_proxy.dialects.table import DIALECTS
+from relevo_proxy.dialects.thinking import separate_reasoning
 from relevo_proxy.providers import DialectName
 from relevo_proxy.records import Exchange
 
@@ -123,6 +124,7 @@ def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: i
 
 def _checked(reply: Reply) -> Reply:
     """Counts that cannot be true, such as -1, leave the usage unknown."""
+    reply = separate_reasoning(reply)
     if usage := reply.usage:
         counts = (*structs.astuple(usage.tokens), usage.cache_write_long, usage.web_searches)
         if min(counts) < 0 or max(counts) > _MAX_COUNT:

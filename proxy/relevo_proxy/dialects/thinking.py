@@ -2,6 +2,10 @@
 
 import re
 
+from msgspec import structs
+
+from relevo_proxy.dialects.neutral import Reasoning, Reply, Text
+
 _TAG_NAMES = ("think", "thinking", "thought", "reasoning", "scratchpad", "seed:think", "mm:think")
 _CLOSING_BY_OPENING = {
     **{f"<{name}>": f"</{name}>" for name in _TAG_NAMES},
@@ -18,6 +22,18 @@ _FLAGS = re.IGNORECASE | re.ASCII
 _OPENING = re.compile(rf"\s*({'|'.join(map(re.escape, _CLOSING_BY_OPENING))})", _FLAGS)
 _CLOSING = re.compile("|".join(map(re.escape, _OPENING_BY_CLOSING)), _FLAGS)
 _JSON_START = re.compile(r'\s*(?:\[\s*)?(?:\{\s*)?"')
+
+
+def separate_reasoning(reply: Reply) -> Reply:
+    """Move the reasoning that a reply's text starts with into a Reasoning part."""
+    text = reply.text
+    reasoning, answer = split_reasoning(text)
+    if answer == text:
+        return reply
+    first = next(at for at, part in enumerate(reply.parts) if isinstance(part, Text))
+    split = [part for part in (Reasoning(reasoning), Text(answer)) if part.text]
+    rest = [part for part in reply.parts[first:] if not isinstance(part, Text)]
+    return structs.replace(reply, parts=(*reply.parts[:first], *split, *rest))
 
 
 def split_reasoning(text: str) -> tuple[str, str]:

@@ -2,10 +2,9 @@
 
 from string import ascii_uppercase
 
-import msgspec
 from msgspec import Struct
 
-from relevo_graders import Answer, Call
+from relevo_graders import Answer
 
 _ORDINARY_ENDS = ("stop", "tool_calls")
 
@@ -20,15 +19,8 @@ class ShownAnswer(Struct, frozen=True, omit_defaults=True):
 
 def shown_answer(answer: Answer) -> ShownAnswer:
     finish = "" if answer.finish in _ORDINARY_ENDS else answer.finish
-    return ShownAnswer(answer.text, "\n".join(map(_written, answer.tool_calls)), finish)
-
-
-def _written(call: Call) -> str:
-    if isinstance(call.arguments, str):
-        return f"{call.name}({call.arguments})"
-    # Sorted, so that the order of keys does not show as a difference between two models.
-    arguments = msgspec.json.format(msgspec.json.encode(call.arguments, order="sorted"), indent=2)
-    return f"{call.name}({arguments.decode()})"
+    calls = "\n".join(call.render(indent=2) for call in answer.tool_calls)
+    return ShownAnswer(answer.text, calls, finish)
 
 
 def side_key(side: int) -> str:
