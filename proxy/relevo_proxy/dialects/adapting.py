@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import structs
 
 from relevo_proxy.dialects.dialect import Dialect
-from relevo_proxy.dialects.draft import Draft, value_at
+from relevo_proxy.dialects.draft import BodyEditor
 from relevo_proxy.dialects.failures import ESSENTIAL
 from relevo_proxy.dialects.neutral import Request, Untranslatable, WireRequest
 from relevo_proxy.dialects.rules import EFFORTS, THINKING_BUDGETS, ModelRule, rule_for
@@ -45,7 +45,7 @@ def after_rejections(rule: ModelRule, rejected: Collection[str], dialect: Dialec
                 rule = structs.replace(rule, json_schema=False)
             case "tool_choice":
                 rule = structs.replace(rule, forced_tools=False)
-            case "max_tokens" if dialect.name != "openai-chat":
+            case "max_tokens" if not dialect.limit_fields:
                 rule = structs.replace(rule, max_tokens=_SAFE_MAX_TOKENS)
             case "max_tokens" if name == "max_tokens":
                 rule = structs.replace(rule, max_tokens_field="max_completion_tokens")
@@ -70,7 +70,7 @@ def split_parameters(
     return wire, effort, rest
 
 
-def set_parameters(draft: Draft, dialect: Dialect, parameters: Mapping[str, object]) -> None:
+def set_parameters(draft: BodyEditor, dialect: Dialect, parameters: Mapping[str, object]) -> None:
     for name, value in parameters.items():
         shared = neutral_name(name)
         if shared == "stop" and isinstance(value, str):
@@ -84,7 +84,7 @@ def set_parameters(draft: Draft, dialect: Dialect, parameters: Mapping[str, obje
 
 
 def carry_effort(
-    draft: Draft,
+    draft: BodyEditor,
     dialect: Dialect,
     wire: WireRequest,
     request: Request,
@@ -96,7 +96,9 @@ def carry_effort(
     wanted = chosen or request.effort
     sent = _nearest_effort(wanted, rule, draft)
     if wanted:
-        respelled = dialect.name != wire.dialect or _spelled_otherwise(wire, rule)
+        respelled = dialect.name != wire.dialect or (
+            rule.efforts is not None and dialect.effort_needs_rewrite(wire.body, rule)
+        )
         if chosen or respelled or sent != wanted:
             dialect.set_effort(draft, sent, rule)
         if sent and respelled and not chosen:
@@ -110,18 +112,7 @@ def carry_effort(
     return level
 
 
-def _spelled_otherwise(wire: WireRequest, rule: ModelRule) -> bool:
-    """Whether one model takes a budget and the other a level, or a gateway's spelling is used."""
-    if rule.efforts is None:
-        return False
-    if wire.dialect == "openai-chat":
-        return "reasoning" in wire.body
-    budget = value_at(wire.body, ("thinking", "budget_tokens")) is not None
-    budget = budget or rule_for("", wire.model, {}).thinking == "budget"
-    return budget != (rule.thinking == "budget")
-
-
-def _nearest_effort(effort: str | None, rule: ModelRule, draft: Draft) -> str | None:
+def _nearest_effort(effort: str | None, rule: ModelRule, draft: BodyEditor) -> str | None:
     """The closest level that the model takes; of two as close, the lower that still reasons."""
     if effort is None:
         return None
@@ -137,7 +128,7 @@ def _nearest_effort(effort: str | None, rule: ModelRule, draft: Draft) -> str | 
     return nearest
 
 
-def _leave_room(draft: Draft, dialect: Dialect, effort: str) -> None:
+def _leave_room(draft: BodyEditor, dialect: Dialect, effort: str) -> None:
     """A limit chosen for the answer alone would be spent on reasoning, before any answer."""
     name = dialect.settings["max_tokens"]
     if isinstance(limit := draft.get(name), int):
@@ -147,7 +138,7 @@ def _leave_room(draft: Draft, dialect: Dialect, effort: str) -> None:
 
 
 def follow_rule(
-    draft: Draft, dialect: Dialect, request: Request, rule: ModelRule, reasons: bool
+    draft: BodyEditor, dialect: Dialect, request: Request, rule: ModelRule, reasons: bool
 ) -> None:
     if rule.prefill is False and request.messages and request.messages[-1].role == "assistant":
         raise Untranslatable("the model cannot continue an answer that the request begins")
@@ -170,7 +161,7 @@ def follow_rule(
 
 
 def drop_refused(
-    draft: Draft, dialect: Dialect, rule: ModelRule, rejected: Collection[str]
+    draft: BodyEditor, dialect: Dialect, rule: ModelRule, rejected: Collection[str]
 ) -> None:
     for name in rule.drop:
         # Asking for usage was our own addition, so taking it back is no change.

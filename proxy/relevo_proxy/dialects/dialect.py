@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 
 from relevo_proxy.dialects.bodies import Json
-from relevo_proxy.dialects.draft import Draft, Path
+from relevo_proxy.dialects.draft import BodyEditor, Path
 from relevo_proxy.dialects.neutral import Reply, Request, WireRequest
 from relevo_proxy.dialects.rules import ModelRule
 from relevo_proxy.providers import DialectName
@@ -25,7 +25,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
     output: re.Pattern[bytes]
     """Finds generated content in a piece of a stream."""
 
-    encode_request: Callable[[Request, Draft], None]
+    encode_request: Callable[[Request, BodyEditor], None]
     """Writes the conversation, tools and output format. `settings` places the rest."""
     settings: Mapping[str, str]
     """Where the body holds each parameter that dialects share, by its neutral name."""
@@ -33,9 +33,17 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """The other fields that the neutral form carries, or that say nothing to the model."""
     max_stops: int | None = None
     cache_markers: bool = False
-    set_effort: Callable[[Draft, str | None, ModelRule], None]
+    set_effort: Callable[[BodyEditor, str | None, ModelRule], None]
     """Replaces every reasoning setting. None leaves the model's default."""
-    finish: Callable[[Draft, WireRequest, ModelRule], None]
+    effort_needs_rewrite: Callable[[Json, ModelRule], bool] = lambda body, rule: False
+    """Tells whether a body spells its reasoning setting in a way that the model does not take."""
+    limit_fields: tuple[str, ...] = ()
+    """The spellings of the token limit, if models differ in the one that they take."""
+    better_dialect: Callable[[Request, ModelRule, str], DialectName | None] = lambda *_: None
+    """Names a dialect to prefer for this request, model and effort, if the provider speaks it."""
+    set_headers: Callable[[BodyEditor, dict[str, str]], None] = lambda draft, headers: None
+    """Adds the headers that the finished body needs."""
+    finish: Callable[[BodyEditor, WireRequest, ModelRule], None]
     """The last edits before a replay: no state is stored, and usage is asked for. The wire
     request has the target's model, and the body that the draft began with."""
     endpoint: Callable[[str, str, bool], str]

@@ -9,7 +9,7 @@ from relevo_proxy.dialects.bodies import Json
 Path = tuple[str | int, ...]
 
 
-class Draft:
+class BodyEditor:
     """Names are dotted, as in `reasoning.effort`. Edits copy what they touch, so the body that
     a draft starts from is never changed."""
 

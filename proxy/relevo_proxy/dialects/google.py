@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from relevo_proxy.dialects.bodies import Json, to_json
-from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.draft import BodyEditor, present
 from relevo_proxy.dialects.neutral import Media, Part, Request, Tokens, Tool, Untranslatable
-from relevo_proxy.dialects.parts import PDF, Reading, is_pdf, kind_of, mime_of, unsupported
+from relevo_proxy.dialects.parts import PDF, RequestBuilder, is_pdf, kind_of, mime_of, unsupported
 from relevo_proxy.dialects.schemas import object_schema
 
 NO_SIGNATURE = "skip_thought_signature_validator"
@@ -34,10 +35,14 @@ def tokens_of(prompt: int, cached: int, tool_prompt: int, answer: int, thoughts:
 
 
 def read_media(
-    mime: str | None, data: str | None, uri: str | None, reading: Reading, kind: str | None = None
+    mime: str | None,
+    data: str | None,
+    uri: str | None,
+    builder: RequestBuilder,
+    kind: str | None = None,
 ) -> Part:
     if uri and _HELD.match(uri):
-        return reading.held("file URI")
+        return builder.mark_server_state("file URI")
     return Media("video" if uri and _YOUTUBE.match(uri) else kind_of(kind or mime), mime, data, uri)
 
 
@@ -63,16 +68,16 @@ def read_result(response: object) -> tuple[str, bool]:
 
 
 def read_choice(
-    mode: str | None, allowed: list[str] | None, tools: Sequence[Tool], reading: Reading
+    mode: str | None, allowed: list[str] | None, tools: Sequence[Tool], builder: RequestBuilder
 ) -> str | None:
     if mode == "required" and allowed and len(allowed) == 1:
         return f"tool:{allowed[0]}"
     if allowed and set(allowed) != {tool.name for tool in tools}:
-        reading.unmapped["the list of allowed tools"] = None
+        builder.unmapped["the list of allowed tools"] = None
     return mode
 
 
-def write_choice(request: Request, draft: Draft) -> tuple[str | None, list[str] | None]:
+def write_choice(request: Request, draft: BodyEditor) -> tuple[str | None, list[str] | None]:
     """The mode, and the tools that it allows."""
     if not request.parallel_tool_calls:
         draft.note("parallel_tool_calls dropped: Gemini cannot be held to one call a turn")
@@ -89,10 +94,6 @@ def write_function(tool: Tool, schema_field: str) -> Json:
     return {**fields, schema_field: object_schema(tool.schema)}
 
 
-def is_vertex(url: str) -> bool:
-    return "/projects/" in url and "/locations/" in url
-
-
 def level(effort: str) -> str:
     return {"none": "minimal", "max": "xhigh"}.get(effort, effort)
 
@@ -101,6 +102,12 @@ def versioned(base: str) -> str:
     """v1beta, because the `-latest` aliases and preview models exist only there."""
     base = base.rstrip("/")
     return base if re.search(r"/v1(alpha|beta)?\d*(/|$)", base) else f"{base}/v1beta"
+
+
+def model_endpoint(parent: str, model: str, stream: bool, collection: str = "models") -> str:
+    name = quote(model.removeprefix("models/"), safe="@")
+    action = "streamGenerateContent?alt=sse" if stream else "generateContent"
+    return f"{parent}/{collection}/{name}:{action}"
 
 
 def error_body(status: int, message: str) -> Json:

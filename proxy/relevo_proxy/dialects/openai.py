@@ -1,14 +1,12 @@
 """What OpenAI's two dialects have in common."""
 
 import re
-from functools import lru_cache
 from typing import Any
-from urllib.parse import quote
 
 from msgspec import Struct
 
 from relevo_proxy.dialects.bodies import Json
-from relevo_proxy.dialects.draft import Draft, Path, present, value_at
+from relevo_proxy.dialects.draft import BodyEditor, Path, present, value_at
 from relevo_proxy.dialects.neutral import Request, Tokens, Tool, ToolResult, Untranslatable, Usage
 from relevo_proxy.dialects.parts import text_paths
 from relevo_proxy.dialects.schemas import as_instruction, for_openai_strict, object_schema
@@ -128,7 +126,7 @@ def read_format(given: Format | None) -> tuple[Json | None, bool]:
     return schema, bool(inner.strict) or not schema
 
 
-def write_format(request: Request, draft: Draft) -> tuple[Json | None, str | None]:
+def write_format(request: Request, draft: BodyEditor) -> tuple[Json | None, str | None]:
     """The output format in the flat spelling, and a sentence that the system prompt needs."""
     schema = request.output_schema
     if schema is None:
@@ -149,7 +147,7 @@ def write_format(request: Request, draft: Draft) -> tuple[Json | None, str | Non
     return {"type": "json_schema", **fields}, None
 
 
-def write_function(tool: Tool, draft: Draft) -> Json:
+def write_function(tool: Tool, draft: BodyEditor) -> Json:
     if not re.fullmatch(r"[\w-]{1,64}", tool.name, re.ASCII):
         raise Untranslatable("OpenAI allows only 64 letters, digits, _ or - in a tool's name")
     schema = object_schema(tool.schema)
@@ -174,7 +172,7 @@ def read_choice(choice: str | Json | None) -> str | None:
     return "auto" if fields.get("mode") == "auto" else "required"
 
 
-def note_error_flag(result: ToolResult, draft: Draft) -> None:
+def note_error_flag(result: ToolResult, draft: BodyEditor) -> None:
     if result.is_error:
         draft.note("a tool result's error flag dropped: OpenAI has none")
 
@@ -205,22 +203,9 @@ def system_paths_in(body: Json, field: str) -> list[Path]:
     ]
 
 
-@lru_cache(maxsize=64)
-def is_azure(url: str) -> bool:
-    return re.match(r"https://[^/?]+\.azure\.(com|us|cn)([:/?]|$)", url) is not None
-
-
-@lru_cache(maxsize=64)
-def endpoint(base: str, model: str, action: str) -> str:
-    """Azure's SDK is given the bare host. With `?api-version=`, the model names a deployment."""
+def endpoint(base: str, action: str) -> str:
     url, mark, query = base.partition("?")
-    url = url.rstrip("/")
-    if url.count("/") == 2 and "api-version=" in query:
-        deployment = "" if action == "responses" else f"/deployments/{quote(model, safe='')}"
-        url += f"/openai{deployment}"
-    elif url.count("/") == 2 and is_azure(url):
-        url += "/openai/v1"
-    return f"{url}/{action}{mark}{query}"
+    return f"{url.rstrip('/')}/{action}{mark}{query}"
 
 
 def error_body(status: int, message: str) -> Json:

@@ -3,10 +3,10 @@
 import binascii
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from relevo_proxy.dialects.bodies import Json, parse_object
-from relevo_proxy.dialects.draft import Draft, Path
+from relevo_proxy.dialects.draft import BodyEditor, Path
 from relevo_proxy.dialects.neutral import (
     DecodeError,
     Finish,
@@ -15,11 +15,13 @@ from relevo_proxy.dialects.neutral import (
     Opaque,
     Part,
     Reasoning,
+    Request,
     Text,
     Tool,
     ToolCall,
     ToolResult,
     Untranslatable,
+    WireRequest,
 )
 
 Kind = Literal["image", "audio", "video", "document"]
@@ -39,8 +41,8 @@ _ROLES: dict[str, Role] = {
 }
 
 
-class Reading:
-    """What a request's decoder gathers as it goes."""
+class RequestBuilder:
+    """Gathers the messages, tools and losses that a request's decoder finds."""
 
     __slots__ = ("cache", "calls", "messages", "remote", "state", "tools", "unmapped", "waiting")
 
@@ -96,10 +98,24 @@ class Reading:
                 self.unmapped[f"{part.kind} in a tool result"] = None
         return ToolResult(call_id, name, tuple(kept), is_error)
 
-    def held(self, field: str) -> Opaque:
-        """A part that the provider holds."""
+    def mark_server_state(self, field: str) -> Opaque:
+        """Record that a field points at something that the provider holds."""
         self.state[field] = None
         return Opaque(field)
+
+    def build(self, wire: WireRequest, **settings: Any) -> Request:
+        """Return the request, with `settings` as its other fields."""
+        settings.setdefault("tools", tuple(self.tools.values()))
+        return Request(
+            model=wire.model,
+            stream=wire.stream,
+            messages=tuple(self.messages),
+            cache=self.cache,
+            server_state=tuple(self.state),
+            remote_tools=tuple(self.remote),
+            unmapped=tuple(self.unmapped),
+            **settings,
+        )
 
 
 def numbered_id(index: int) -> str:
@@ -194,7 +210,9 @@ def arguments_of(call: ToolCall) -> Json:
         raise Untranslatable("a tool call in the history has no JSON object as arguments") from None
 
 
-def split_system(messages: Sequence[Message], draft: Draft) -> tuple[list[Text], list[Message]]:
+def split_system(
+    messages: Sequence[Message], draft: BodyEditor
+) -> tuple[list[Text], list[Message]]:
     """The system prompt and the turns, for a dialect that has no system turn."""
     start = next((i for i, message in enumerate(messages) if message.role != "system"), 0)
     parts = [part for message in messages[:start] for part in message.parts]

@@ -1,6 +1,6 @@
 """A recorded or written request, made ready for one model at one provider."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -8,13 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from relevo_proxy.dialects import adapting
-from relevo_proxy.dialects.anthropic import OLD_VERSION
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect
-from relevo_proxy.dialects.draft import Draft
-from relevo_proxy.dialects.google import is_vertex
+from relevo_proxy.dialects.draft import BodyEditor
+from relevo_proxy.dialects.hosts import host_of
 from relevo_proxy.dialects.neutral import DecodeError, Request, Untranslatable, WireRequest
-from relevo_proxy.dialects.openai import is_azure
 from relevo_proxy.dialects.reading import decode_request
 from relevo_proxy.dialects.rules import ModelRule, rule_for
 from relevo_proxy.dialects.table import DIALECTS
@@ -56,19 +54,21 @@ def prepare(
     request = _replayable(wire)
     if not parameters.keys() <= _LIMIT:
         wire, effort, parameters = adapting.split_parameters(wire, effort, parameters)
+    host = host_of(provider.url)
+    spoken = host.dialects_for(model) or (provider.dialect, *provider.also)
     proven = (
         model == wire.model
-        and wire.dialect in (provider.dialect, *provider.also)
+        and wire.dialect in spoken
         and not effort
         and parameters.keys() <= _LIMIT
     )
     rule = rule_for(provider_name, model, rules, proven=proven)
-    dialect = _dialect_for(wire, request, provider, rule, effort)
+    dialect = _dialect_for(wire, request, spoken, rule, effort)
     rule = adapting.after_rejections(rule, rejected, dialect) if rejected else rule
     patched = dialect.name == wire.dialect
 
     draft = _patch(wire, dialect) if patched else translate(wire, request, dialect)
-    if not patched and wire.dialect in (provider.dialect, *provider.also):
+    if not patched and wire.dialect in spoken:
         draft.note(f"sent as {dialect.name}: the model does not take it as {wire.dialect}")
     level = adapting.carry_effort(draft, dialect, wire, request, effort, rule)
     if parameters:
@@ -81,12 +81,13 @@ def prepare(
     adapting.drop_refused(draft, dialect, rule, rejected)
 
     headers = dict(wire.headers) if patched else {}
-    if dialect.name == "anthropic":
-        _choose_version(draft, headers, provider)
-    limit = draft.get(dialect.settings["max_tokens"]) or draft.get("max_completion_tokens")
+    host.adapters.get(dialect.name, dialect.set_headers)(draft, headers)
+    endpoint = host.endpoints.get(dialect.name, dialect.endpoint)
+    limit_fields = dialect.limit_fields or (dialect.settings["max_tokens"],)
+    limit = next(filter(None, map(draft.get, limit_fields)), None)
     return Prepared(
         dialect.name,
-        dialect.endpoint(provider.url, model, wire.stream),
+        endpoint(provider.url, model, wire.stream),
         {**headers, "content-type": "application/json"},
         draft.body,
         tuple(draft.changes),
@@ -116,23 +117,21 @@ def _replayable(wire: WireRequest) -> Request:
 
 
 def _dialect_for(
-    wire: WireRequest, request: Request, provider: Provider, rule: ModelRule, effort: str | None
+    wire: WireRequest,
+    request: Request,
+    spoken: Sequence[DialectName],
+    rule: ModelRule,
+    effort: str | None,
 ) -> Dialect:
-    spoken = (provider.dialect, *provider.also)
-    name = wire.dialect if wire.dialect in spoken else provider.dialect
-    if name == "openai-chat" and "openai-responses" in spoken and request.tools:
-        reasons = (effort or request.effort or rule.default_effort) != "none"
-        if reasons and rule.chat_tools_with_reasoning is False:
-            name = "openai-responses"
-    # The placeholder for a call's signature is known to work only in generateContent.
-    if name == "gemini-interactions" and "gemini" in spoken and rule.signed_calls:
-        name = "gemini" if any(message.tool_calls for message in request.messages) else name
-    return DIALECTS[name]
+    dialect = DIALECTS[wire.dialect if wire.dialect in spoken else spoken[0]]
+    level = effort or request.effort or rule.default_effort or "none"
+    better = dialect.better_dialect(request, rule, level)
+    return DIALECTS[better] if better and better in spoken else dialect
 
 
-def _patch(wire: WireRequest, dialect: Dialect) -> Draft:
+def _patch(wire: WireRequest, dialect: Dialect) -> BodyEditor:
     body = dialect.respell(wire.body)
-    draft = Draft(dialect.strip_opaque(body))
+    draft = BodyEditor(dialect.strip_opaque(body))
     if draft.body != body:
         draft.note("signed reasoning in the history dropped: it is bound to the recorded call")
     if "n" in dialect.settings and (draft.get(dialect.settings["n"]) or 1) != 1:
@@ -141,26 +140,8 @@ def _patch(wire: WireRequest, dialect: Dialect) -> Draft:
     return draft
 
 
-def _choose_version(draft: Draft, headers: dict[str, str], provider: Provider) -> None:
-    if is_vertex(provider.url):
-        headers.pop("anthropic-version", None)
-        draft.drop("model")
-        draft.set("anthropic_version", "vertex-2023-10-16")
-        return
-    version = headers.setdefault("anthropic-version", OLD_VERSION)
-    if version != OLD_VERSION and not draft.body.keys().isdisjoint(
-        ("temperature", "top_p", "top_k")
-    ):
-        headers["anthropic-version"] = OLD_VERSION
-        draft.note(f"API version {OLD_VERSION} is used: later ones take no sampling parameters")
-
-
 def auth_headers(dialect: DialectName, provider: Provider, key: str) -> dict[str, str]:
-    header = DIALECTS[dialect].key_header
-    if is_vertex(provider.url):
-        header = None
-    elif header is None and is_azure(provider.url):
-        header = "api-key"
+    header = host_of(provider.url).key_headers.get(dialect, DIALECTS[dialect].key_header)
     return {header: key} if header else {"authorization": f"Bearer {key}"}
 
 

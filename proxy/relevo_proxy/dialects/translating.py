@@ -7,7 +7,7 @@ from msgspec import structs
 
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect
-from relevo_proxy.dialects.draft import Draft
+from relevo_proxy.dialects.draft import BodyEditor
 from relevo_proxy.dialects.neutral import (
     Message,
     Opaque,
@@ -41,7 +41,7 @@ def encode_request(dialect: DialectName, request: Request) -> WireRequest:
     return WireRequest(dialect=dialect, model=request.model, stream=request.stream, body=draft.body)
 
 
-def translate(wire: WireRequest, request: Request, target: Dialect) -> Draft:
+def translate(wire: WireRequest, request: Request, target: Dialect) -> BodyEditor:
     """Everything but the effort, whose spelling depends on the model."""
     if request.other_outputs:
         raise Untranslatable(f"it asks for {request.other_outputs[0].lower()} output")
@@ -49,7 +49,7 @@ def translate(wire: WireRequest, request: Request, target: Dialect) -> Draft:
         raise Untranslatable("it ends with the assistant's turn, which each API treats its own way")
     source = DIALECTS[wire.dialect]
     draft = _encode(target, request)
-    recorded = Draft(source.respell(wire.body))
+    recorded = BodyEditor(source.respell(wire.body))
     for name in _PASSED_AS_THEY_ARE:
         value = recorded.get(source.settings.get(name, name))
         if value or (value == 0 and name == "seed"):
@@ -75,7 +75,7 @@ def _unknown_fields(body: Json, known: set[str], prefix: str = "") -> Iterator[s
             yield name
 
 
-def _place(draft: Draft, target: Dialect, name: str, value: object) -> None:
+def _place(draft: BodyEditor, target: Dialect, name: str, value: object) -> None:
     if value is None:
         return
     if name in target.settings:
@@ -84,12 +84,12 @@ def _place(draft: Draft, target: Dialect, name: str, value: object) -> None:
         draft.note(f"{name} dropped: {target.name} has no such parameter")
 
 
-def _encode(target: Dialect, request: Request) -> Draft:
+def _encode(target: Dialect, request: Request) -> BodyEditor:
     if native := next((tool.native for tool in request.tools if tool.native), None):
         raise Untranslatable(f"its {native} tool exists only in its own dialect")
     if (request.tool_choice or "auto").partition(":")[0] not in _CHOICES:
         raise Untranslatable("its tool choice exists only in its own dialect")
-    draft = Draft({})
+    draft = BodyEditor({})
     messages = _paired(_tidied(request.messages, draft), draft)
     if not messages:
         raise Untranslatable("it has no message")
@@ -107,7 +107,7 @@ def _encode(target: Dialect, request: Request) -> Draft:
     return draft
 
 
-def _tidied(messages: Sequence[Message], draft: Draft) -> list[Message]:
+def _tidied(messages: Sequence[Message], draft: BodyEditor) -> list[Message]:
     """Without reasoning and empty text, and with each of the assistant's turns in one piece."""
     turns: list[tuple[Message, list[Part]]] = []
     for message in messages:
@@ -126,7 +126,7 @@ def _tidied(messages: Sequence[Message], draft: Draft) -> list[Message]:
     return [Message(role=message.role, parts=tuple(parts)) for message, parts in turns]
 
 
-def _paired(messages: Sequence[Message], draft: Draft) -> tuple[Message, ...]:
+def _paired(messages: Sequence[Message], draft: BodyEditor) -> tuple[Message, ...]:
     """Each turn's results straight after it, in the order of its calls, under ids that every
     provider accepts. Responses allows other orders, and the other dialects do not."""
     ids = [call.id for message in messages for call in message.tool_calls]

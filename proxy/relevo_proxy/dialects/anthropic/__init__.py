@@ -1,13 +1,11 @@
 """Anthropic Messages, in both API versions, and Claude on Vertex AI."""
 
 import re
-from urllib.parse import quote
 
 from relevo_proxy.dialects.anthropic import reply, request
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
-from relevo_proxy.dialects.draft import Draft, without
-from relevo_proxy.dialects.google import is_vertex
+from relevo_proxy.dialects.draft import BodyEditor, value_at, without
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import objects, text_paths
 from relevo_proxy.dialects.rules import THINKING_BUDGETS, ModelRule
@@ -27,7 +25,7 @@ _ERROR_TYPES = {
 }
 
 
-def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
+def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
     draft.drop("thinking")
     draft.drop("output_config.effort")
     if effort is None:
@@ -41,7 +39,12 @@ def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
         draft.set("output_config.effort", "low" if effort == "minimal" else effort)
 
 
-def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
+def _effort_needs_rewrite(body: Json, rule: ModelRule) -> bool:
+    has_budget = value_at(body, ("thinking", "budget_tokens")) is not None
+    return has_budget != (rule.thinking == "budget")
+
+
+def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
     draft.set("model", target.model)
     draft.drop("anthropic_version")
     if target.stream:
@@ -71,12 +74,16 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
         draft.note("a stop sequence dropped: Anthropic takes none of only white space")
 
 
+def _set_version(draft: BodyEditor, headers: dict[str, str]) -> None:
+    version = headers.setdefault("anthropic-version", OLD_VERSION)
+    samples = any(name in draft.body for name in ("temperature", "top_p", "top_k"))
+    if samples and version != OLD_VERSION:
+        headers["anthropic-version"] = OLD_VERSION
+        draft.note(f"API version {OLD_VERSION} is used: later ones take no sampling parameters")
+
+
 def _endpoint(base: str, model: str, stream: bool) -> str:
-    base = base.rstrip("/")
-    if is_vertex(base):
-        action = "streamRawPredict" if stream else "rawPredict"
-        return f"{base}/publishers/anthropic/models/{quote(model, safe='@')}:{action}"
-    return f"{base.removesuffix('/v1')}/v1/messages"
+    return f"{base.rstrip('/').removesuffix('/v1')}/v1/messages"
 
 
 def _error_body(status: int, message: str) -> Json:
@@ -135,6 +142,8 @@ DIALECT = Dialect(
     ),
     cache_markers=True,
     set_effort=_set_effort,
+    effort_needs_rewrite=_effort_needs_rewrite,
+    set_headers=_set_version,
     finish=_finish,
     endpoint=_endpoint,
     key_header="x-api-key",

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
-from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.draft import BodyEditor, present
 from relevo_proxy.dialects.neutral import (
     Media,
     Opaque,
@@ -24,7 +24,7 @@ from relevo_proxy.dialects.neutral import (
 from relevo_proxy.dialects.parts import (
     COMMON_IMAGES,
     PDF,
-    Reading,
+    RequestBuilder,
     arguments_of,
     document_text,
     is_pdf,
@@ -130,28 +130,26 @@ class _Body(Struct):
 
 def decode(wire: WireRequest) -> Request:
     body = shaped(wire.body, _Body)
-    reading = Reading()
+    builder = RequestBuilder()
     for tool in body.tools or ():
-        _read_tool(tool, reading)
-    reading.add("system", _read_content(body.system, reading))
+        _read_tool(tool, builder)
+    builder.add("system", _read_content(body.system, builder))
     for turn in body.messages:
-        reading.add(turn.role, _read_content(turn.content, reading))
+        builder.add(turn.role, _read_content(turn.content, builder))
         if turn.output_config or turn.clear_at:
-            reading.unmapped["a system message's settings"] = None
+            builder.unmapped["a system message's settings"] = None
     if body.container:
-        reading.held("container")
+        builder.mark_server_state("container")
     if body.thread and body.thread.get("type") != "create":
-        reading.held("thread")
+        builder.mark_server_state("thread")
     if body.mcp_servers:
-        reading.remote["mcp"] = None
+        builder.remote["mcp"] = None
     output = body.output_config or _Output()
     answer = output.format or body.output_format
     choice = body.tool_choice
-    return Request(
-        model=wire.model,
-        messages=tuple(reading.messages),
-        stream=wire.stream,
-        tools=tuple(reading.tools.values()),
+    builder.cache = builder.cache or bool(body.cache_control)
+    return builder.build(
+        wire,
         tool_choice=_read_choice(choice) if choice else None,
         parallel_tool_calls=not (choice and choice.disable_parallel_tool_use),
         output_schema=answer.schema if answer else None,
@@ -160,10 +158,6 @@ def decode(wire: WireRequest) -> Request:
         top_p=body.top_p,
         stop=tuple(body.stop_sequences or ()),
         effort=_read_effort(body.thinking, output.effort),
-        cache=reading.cache or bool(body.cache_control),
-        server_state=tuple(reading.state),
-        remote_tools=tuple(reading.remote),
-        unmapped=tuple(reading.unmapped),
     )
 
 
@@ -179,74 +173,74 @@ def _read_effort(thinking: _Thinking | None, effort: str | None) -> str | None:
     return effort or effort_of_budget(thinking.budget_tokens) or "high"
 
 
-def _read_tool(tool: _Tool, reading: Reading) -> None:
+def _read_tool(tool: _Tool, builder: RequestBuilder) -> None:
     kind, name = tool.type or "custom", tool.name
     if kind == "custom":
         schema = tool.input_schema or {}
-        reading.tools[name] = Tool(name, tool.description or "", schema, bool(tool.strict))
+        builder.tools[name] = Tool(name, tool.description or "", schema, bool(tool.strict))
     elif kind.startswith(_RUN_BY_THE_APP):
-        reading.tools[name or kind] = Tool(name or kind, native=kind)
+        builder.tools[name or kind] = Tool(name or kind, native=kind)
     elif not kind.startswith("tool_search_"):
         # Tool search is left out: it reads only this request's own tools.
-        reading.remote[kind] = None
+        builder.remote[kind] = None
     if tool.defer_loading:
-        reading.unmapped[_DEFERRED] = None
+        builder.unmapped[_DEFERRED] = None
     if tool.input_examples:
-        reading.unmapped["the tools' input examples"] = None
-    reading.cache = reading.cache or bool(tool.cache_control)
+        builder.unmapped["the tools' input examples"] = None
+    builder.cache = builder.cache or bool(tool.cache_control)
 
 
-def _read_content(content: str | list[_Block] | Json | None, reading: Reading) -> list[Part]:
+def _read_content(content: str | list[_Block] | Json | None, builder: RequestBuilder) -> list[Part]:
     if isinstance(content, list):
-        return [part for block in content for part in _read_block(block, reading)]
+        return [part for block in content for part in _read_block(block, builder)]
     return [Text(content if isinstance(content, str) else to_json(content))] if content else []
 
 
-def _read_block(block: _Block, reading: Reading) -> list[Part]:
+def _read_block(block: _Block, builder: RequestBuilder) -> list[Part]:
     if block.citations:
-        reading.unmapped["citations"] = None
+        builder.unmapped["citations"] = None
     if block.type == "text":
         return [Text(block.text or "", bool(block.cache_control))]
-    reading.cache = reading.cache or bool(block.cache_control)
+    builder.cache = builder.cache or bool(block.cache_control)
     match block.type:
         case "tool_use":
-            return [reading.call(block.id, block.name or "", to_json(block.input or {}))]
+            return [builder.call(block.id, block.name or "", to_json(block.input or {}))]
         case "tool_result":
-            parts = _read_content(block.content, reading)
-            return [reading.result(block.tool_use_id, None, parts, bool(block.is_error))]
+            parts = _read_content(block.content, builder)
+            return [builder.result(block.tool_use_id, None, parts, bool(block.is_error))]
         case "thinking" | "redacted_thinking":
             return [Reasoning(block.thinking or "")]
         case "image" | "document" if isinstance(block.source, _Source):
-            return _read_source(block, block.source, reading)
+            return _read_source(block, block.source, builder)
         case "compaction" if block.encrypted_content or block.signature or block.tool_changes:
-            return [reading.held("compaction")]
+            return [builder.mark_server_state("compaction")]
         case "search_result" | "compaction":
             about = (text for text in (block.title, block.source) if isinstance(text, str))
-            return [*map(Text, about), *_read_content(block.content, reading)]
+            return [*map(Text, about), *_read_content(block.content, builder)]
         case "tool_reference":
             return [Text(f"The tool {block.tool_name} is available.")]
         case "tool_addition" | "tool_search_tool_result":
-            reading.unmapped[_DEFERRED] = None
+            builder.unmapped[_DEFERRED] = None
             if block.tool and block.tool.type != "tool_reference":
-                _read_tool(block.tool.definition or block.tool, reading)
+                _read_tool(block.tool.definition or block.tool, builder)
             return []
         case "server_tool_use" if (block.name or "").startswith("tool_search_"):
             return []
-    return [reading.held("file_id") if block.file_id else Opaque(block.type)]
+    return [builder.mark_server_state("file_id") if block.file_id else Opaque(block.type)]
 
 
-def _read_source(block: _Block, source: _Source, reading: Reading) -> list[Part]:
+def _read_source(block: _Block, source: _Source, builder: RequestBuilder) -> list[Part]:
     if source.type == "file":
-        return [reading.held("file_id")]
+        return [builder.mark_server_state("file_id")]
     if block.type == "image":
         return [Media("image", source.media_type, source.data, source.url)]
     about: list[Part] = [Text(text) for text in (block.title, block.context) if text]
     if source.type in ("text", "content"):
-        return about + _read_content(source.data or source.content, reading)
+        return about + _read_content(source.data or source.content, builder)
     return [*about, Media("document", source.media_type or PDF, source.data, source.url)]
 
 
-def encode(request: Request, draft: Draft) -> None:
+def encode(request: Request, draft: BodyEditor) -> None:
     system, turns = split_system(request.messages, draft)
     if (schema := request.output_schema) is not None:
         if enforced := schema and for_anthropic(schema):
@@ -290,7 +284,7 @@ def _write_choice(request: Request) -> Json | None:
     return present(type=kind, name=name or None, disable_parallel_tool_use=serial)
 
 
-def _write_tool(tool: Tool, draft: Draft) -> Json:
+def _write_tool(tool: Tool, draft: BodyEditor) -> Json:
     if not re.fullmatch(r"[\w-]{1,128}", tool.name, re.ASCII):
         raise Untranslatable("Anthropic allows only 128 letters, digits, _ or - in a tool's name")
     schema = object_schema(tool.schema)

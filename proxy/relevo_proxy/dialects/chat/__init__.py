@@ -6,23 +6,30 @@ from relevo_proxy.dialects import google, openai
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.chat import reply, request
 from relevo_proxy.dialects.dialect import Dialect, names
-from relevo_proxy.dialects.draft import Draft, without
-from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.dialects.draft import BodyEditor, without
+from relevo_proxy.dialects.neutral import Request, WireRequest
 from relevo_proxy.dialects.parts import numbered_id, objects
 from relevo_proxy.dialects.rules import ModelRule
 from relevo_proxy.dialects.schemas import as_instruction
+from relevo_proxy.providers import DialectName
 
 _SIGNED = ("reasoning_details", "thinking_blocks", "extra_content")
 
 
-def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
+def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
     draft.drop("reasoning")  # OpenRouter's spelling
     draft.set("reasoning_effort", "xhigh" if effort == "max" else effort)
     if effort == "max":
         draft.note("effort max sent as xhigh: Chat Completions has no higher")
 
 
-def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
+def _better_dialect(asked: Request, rule: ModelRule, effort: str) -> DialectName | None:
+    if asked.tools and effort != "none" and rule.chat_tools_with_reasoning is False:
+        return "openai-responses"
+    return None
+
+
+def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
     draft.set("model", target.model)
     if draft.get("store"):
         draft.drop("store", "a replay stores nothing")
@@ -54,7 +61,7 @@ def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
         _ask_for_schema(draft)
 
 
-def _sign_calls(draft: Draft) -> None:
+def _sign_calls(draft: BodyEditor) -> None:
     signature = {"extra_content": {"google": {"thought_signature": google.NO_SIGNATURE}}}
     messages = list(draft.body["messages"])
     for index, message in enumerate(messages):
@@ -64,14 +71,14 @@ def _sign_calls(draft: Draft) -> None:
     draft.set("messages", messages)
 
 
-def _ask_for_schema(draft: Draft) -> None:
+def _ask_for_schema(draft: BodyEditor) -> None:
     schema = draft.get("response_format.json_schema.schema") or {}
     draft.set("messages", openai.with_instruction(draft.body["messages"], as_instruction(schema)))
     draft.set("response_format", {"type": "json_object"})
     draft.note("the output schema is asked for in the system prompt: the model enforces none")
 
 
-def _shorten_ids(draft: Draft) -> None:
+def _shorten_ids(draft: BodyEditor) -> None:
     ids: dict[str, str] = {}
 
     def short(old: object) -> str:
@@ -143,8 +150,12 @@ DIALECT = Dialect(
     ),
     max_stops=4,
     set_effort=_set_effort,
+    # `reasoning` is a gateway's spelling, which the models' own makers refuse.
+    effort_needs_rewrite=lambda body, rule: "reasoning" in body,
+    limit_fields=("max_tokens", "max_completion_tokens"),
+    better_dialect=_better_dialect,
     finish=_finish,
-    endpoint=lambda base, model, stream: openai.endpoint(base, model, "chat/completions"),
+    endpoint=lambda base, model, stream: openai.endpoint(base, "chat/completions"),
     error_body=openai.error_body,
     respell=_respell,
     strip_opaque=_strip_opaque,

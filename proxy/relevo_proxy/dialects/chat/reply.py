@@ -26,7 +26,7 @@ from relevo_proxy.dialects.neutral import (
     ToolCall,
 )
 from relevo_proxy.dialects.openai import Counts, read_usage
-from relevo_proxy.dialects.parts import Reading, numbered_id, stop_or_calls
+from relevo_proxy.dialects.parts import RequestBuilder, numbered_id, stop_or_calls
 
 _FINISHES: dict[str | None, Finish] = {
     "length": "length",
@@ -125,7 +125,7 @@ def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
         if isinstance(turn.content, str):
             texts.append(turn.content)
         elif turn.content:
-            for part in read_content(turn.content, Reading()):
+            for part in read_content(turn.content, RequestBuilder()):
                 if isinstance(part, Text | Reasoning):
                     (texts if isinstance(part, Text) else thoughts).append(part.text)
         if isinstance(thought := turn.reasoning_content or turn.reasoning, str):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from relevo_proxy.dialects import openai
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
-from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.draft import BodyEditor, present
 from relevo_proxy.dialects.neutral import (
     Media,
     Message,
@@ -22,7 +22,7 @@ from relevo_proxy.dialects.neutral import (
 from relevo_proxy.dialects.parts import (
     COMMON_IMAGES,
     PDF,
-    Reading,
+    RequestBuilder,
     document_text,
     media_at,
     media_url,
@@ -122,25 +122,24 @@ class _Body(Struct):
 
 def decode(wire: WireRequest) -> Request:
     body = shaped(wire.body, _Body)
-    reading = Reading()
+    builder = RequestBuilder()
     for turn in body.messages:
-        _read_turn(turn, reading)
-    tools = _read_tools(body, reading)
+        _read_turn(turn, builder)
+    tools = _read_tools(body, builder)
     for field in _SEARCH_FIELDS:
         if wire.body.get(field) is not None:
-            reading.remote[field] = None
+            builder.remote[field] = None
     if any(plugin.id == "web" for plugin in body.plugins or ()):
-        reading.remote["web plugin"] = None
+        builder.remote["web plugin"] = None
     if isinstance(body.tool_choice, dict) and "allowed_tools" in body.tool_choice:
-        reading.unmapped["the list of allowed tools"] = None
+        builder.unmapped["the list of allowed tools"] = None
     schema, strict = openai.read_format(body.response_format)
     effort = body.reasoning_effort
     if body.reasoning and not effort:
         effort = body.reasoning.effort or effort_of_budget(body.reasoning.max_tokens)
-    return Request(
-        model=wire.model,
-        messages=tuple(reading.messages),
-        stream=wire.stream,
+    builder.cache = builder.cache or bool(body.cache_control)
+    return builder.build(
+        wire,
         tools=tools,
         tool_choice=openai.read_choice(body.tool_choice or body.function_call),
         parallel_tool_calls=body.parallel_tool_calls is not False,
@@ -152,14 +151,10 @@ def decode(wire: WireRequest) -> Request:
         top_p=body.top_p,
         stop=(body.stop,) if isinstance(body.stop, str) else tuple(body.stop or ()),
         effort=effort,
-        cache=reading.cache or bool(body.cache_control),
-        server_state=tuple(reading.state),
-        remote_tools=tuple(reading.remote),
-        unmapped=tuple(reading.unmapped),
     )
 
 
-def _read_tools(body: _Body, reading: Reading) -> tuple[Tool, ...]:
+def _read_tools(body: _Body, builder: RequestBuilder) -> tuple[Tool, ...]:
     tools = []
     for tool in (*(body.tools or ()), *(Call(function=old) for old in body.functions or ())):
         if given := tool.function or tool.custom:
@@ -167,16 +162,16 @@ def _read_tools(body: _Body, reading: Reading) -> tuple[Tool, ...]:
             schema, strict = given.parameters or {}, bool(given.strict)
             tools.append(Tool(given.name or "", given.description or "", schema, strict, native))
         else:
-            reading.remote[tool.type or "unknown"] = None
-        reading.cache = reading.cache or bool(tool.cache_control)
+            builder.remote[tool.type or "unknown"] = None
+        builder.cache = builder.cache or bool(tool.cache_control)
     return tuple(tools)
 
 
-def _read_turn(turn: Turn, reading: Reading) -> None:
-    parts = read_content(turn.content, reading)
+def _read_turn(turn: Turn, builder: RequestBuilder) -> None:
+    parts = read_content(turn.content, builder)
     if turn.role in ("tool", "function"):
-        result = reading.result(turn.tool_call_id, turn.name, parts)
-        reading.messages.append(Message(role="tool", parts=(result,)))
+        result = builder.result(turn.tool_call_id, turn.name, parts)
+        builder.messages.append(Message(role="tool", parts=(result,)))
         return
     if turn.role == "assistant":
         if thought := turn.reasoning_content or turn.reasoning:
@@ -184,14 +179,14 @@ def _read_turn(turn: Turn, reading: Reading) -> None:
         if turn.refusal:
             parts.append(Text(turn.refusal))
         if turn.audio:
-            parts.append(reading.held("audio id"))
+            parts.append(builder.mark_server_state("audio id"))
         for call in calls_in(turn):
             name, arguments = name_and_arguments(call)
             if name:
-                parts.append(reading.call(call.id, name, arguments))
+                parts.append(builder.call(call.id, name, arguments))
     if turn.name:
-        reading.unmapped["the speakers' names"] = None
-    reading.add(turn.role, parts)
+        builder.unmapped["the speakers' names"] = None
+    builder.add(turn.role, parts)
 
 
 def calls_in(turn: Turn) -> list[Call]:
@@ -206,22 +201,22 @@ def name_and_arguments(call: Call) -> tuple[str, str]:
     return function.name or "", to_json(given) if isinstance(given, dict) else given or ""
 
 
-def read_content(content: str | list[Content] | None, reading: Reading) -> list[Part]:
+def read_content(content: str | list[Content] | None, builder: RequestBuilder) -> list[Part]:
     if isinstance(content, str):
         return [Text(content)] if content else []
-    return [_read_part(part, reading) for part in content or ()]
+    return [_read_part(part, builder) for part in content or ()]
 
 
-def _read_part(part: Content, reading: Reading) -> Part:
+def _read_part(part: Content, builder: RequestBuilder) -> Part:
     cache = bool(part.cache_control or part.prompt_cache_breakpoint)
     if (text := part.refusal or part.text) is not None:
         return Text(text, cache)
-    reading.cache = reading.cache or cache
+    builder.cache = builder.cache or cache
     if part.thinking is not None:
-        thoughts = read_content(part.thinking, reading)
+        thoughts = read_content(part.thinking, builder)
         return Reasoning("".join(t.text for t in thoughts if isinstance(t, Text)))
     if part.file_id or (part.file and part.file.file_id):
-        return reading.held("file_id")
+        return builder.mark_server_state("file_id")
     if part.file and part.file.file_data:
         return media_at(part.file.file_data, name=part.file.filename)
     if audio := part.input_audio:
@@ -230,14 +225,14 @@ def _read_part(part: Content, reading: Reading) -> Part:
     if source := part.image_url or part.video_url or part.document_url or part.file_url:
         source = _Source(url=source) if isinstance(source, str) else source
         if source.detail not in (None, "auto"):
-            reading.unmapped["image detail"] = None
+            builder.unmapped["image detail"] = None
         if part.image_url or part.video_url:
             return media_at(source.url or "", "image" if part.image_url else "video")
         return media_at(source.url or "")
     return Opaque(part.type)
 
 
-def encode(request: Request, draft: Draft) -> None:
+def encode(request: Request, draft: BodyEditor) -> None:
     output, instruction = openai.write_format(request, draft)
     messages: list[Json] = []
     for message in request.messages:
@@ -257,14 +252,14 @@ def encode(request: Request, draft: Draft) -> None:
         draft.set("parallel_tool_calls", None if request.parallel_tool_calls else False)
 
 
-def _write_tool(tool: Tool, draft: Draft) -> Json:
+def _write_tool(tool: Tool, draft: BodyEditor) -> Json:
     function = openai.write_function(tool, draft)
     if not function["strict"]:
         del function["strict"]  # Some compatible hosts refuse the key.
     return {"type": "function", "function": function}
 
 
-def _write_message(message: Message, draft: Draft) -> list[Json]:
+def _write_message(message: Message, draft: BodyEditor) -> list[Json]:
     if message.role == "tool":
         return _write_results([p for p in message.parts if isinstance(p, ToolResult)], draft)
     parts = [part for part in message.parts if isinstance(part, Text | Media)]
@@ -279,7 +274,7 @@ def _write_message(message: Message, draft: Draft) -> list[Json]:
     return [{"role": message.role, "content": content, **present(tool_calls=calls or None)}]
 
 
-def _write_results(results: list[ToolResult], draft: Draft) -> list[Json]:
+def _write_results(results: list[ToolResult], draft: BodyEditor) -> list[Json]:
     messages = []
     for result in results:
         openai.note_error_flag(result, draft)
@@ -291,7 +286,7 @@ def _write_results(results: list[ToolResult], draft: Draft) -> list[Json]:
     return messages
 
 
-def _write_content(parts: list[Text | Media], draft: Draft) -> str | list[Json]:
+def _write_content(parts: list[Text | Media], draft: BodyEditor) -> str | list[Json]:
     texts = [part.text for part in parts if isinstance(part, Text)]
     if len(texts) == len(parts):
         # Every compatible host takes a string, and not all take a list.
@@ -302,7 +297,7 @@ def _write_content(parts: list[Text | Media], draft: Draft) -> str | list[Json]:
     ]
 
 
-def _write_media(media: Media, draft: Draft) -> Json:
+def _write_media(media: Media, draft: BodyEditor) -> Json:
     if media.kind == "image" and media.mime in COMMON_IMAGES:
         return {"type": "image_url", "image_url": {"url": media_url(media)}}
     if media.data and media.mime in _AUDIO_FORMATS:

@@ -1,12 +1,11 @@
 """Gemini generateContent, on the Gemini API and on Vertex AI."""
 
 import re
-from urllib.parse import quote
 
 from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
-from relevo_proxy.dialects.draft import Draft, Path, replaced, value_at, without
+from relevo_proxy.dialects.draft import BodyEditor, Path, replaced, value_at, without
 from relevo_proxy.dialects.gemini import reply, request
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import objects, text_paths
@@ -16,7 +15,7 @@ _THINKING = "generationConfig.thinkingConfig"
 _SYSTEM_FIELDS = ("systemInstruction", "system_instruction")
 
 
-def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
+def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
     if effort is None:
         draft.drop(_THINKING)
     elif rule.thinking == "budget":
@@ -27,7 +26,14 @@ def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
         draft.set(f"{_THINKING}.thinkingLevel", google.level(effort).upper())
 
 
-def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
+def _effort_needs_rewrite(body: Json, rule: ModelRule) -> bool:
+    has_budget = (
+        BodyEditor(request.camel_cased(body)).get(f"{_THINKING}.thinkingBudget") is not None
+    )
+    return has_budget != (rule.thinking == "budget")
+
+
+def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
     draft.drop("model")
     if rule.efforts == ():
         draft.drop(_THINKING)
@@ -48,10 +54,7 @@ def _signed(content: Json) -> Json:
 
 
 def _endpoint(base: str, model: str, stream: bool) -> str:
-    publisher = "/publishers/google" if google.is_vertex(base) else ""
-    name = quote(model.removeprefix("models/"), safe="@")
-    action = "streamGenerateContent?alt=sse" if stream else "generateContent"
-    return f"{google.versioned(base)}{publisher}/models/{name}:{action}"
+    return google.model_endpoint(google.versioned(base), model, stream)
 
 
 def _strip_opaque(body: Json) -> Json:
@@ -112,6 +115,7 @@ DIALECT = Dialect(
     ),
     max_stops=5,
     set_effort=_set_effort,
+    effort_needs_rewrite=_effort_needs_rewrite,
     finish=_finish,
     endpoint=_endpoint,
     key_header="x-goog-api-key",

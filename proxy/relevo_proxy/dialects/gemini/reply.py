@@ -12,7 +12,7 @@ from relevo_proxy.dialects.bodies import MAX_DEPTH, Json, events
 from relevo_proxy.dialects.failures import read_error
 from relevo_proxy.dialects.gemini.request import Content, PartialArgument, Piece, read_piece
 from relevo_proxy.dialects.neutral import DecodeError, Finish, Reply, Usage
-from relevo_proxy.dialects.parts import Reading, joined, stop_or_calls
+from relevo_proxy.dialects.parts import RequestBuilder, joined, stop_or_calls
 
 # Any other reason is one of Google's many filters, such as SAFETY or RECITATION.
 _FINISHES: dict[str, Finish] = {
@@ -101,8 +101,8 @@ def _merge(chunks: Sequence[_Chunk], streamed: bool) -> Reply:
                 reason = _reason(candidate) or reason
                 if grounding := candidate.grounding_metadata:
                     searches = len(grounding.web_search_queries or ()) or searches
-    reading = Reading()
-    parts = joined(read_piece(piece, reading) for piece in _with_whole_calls(pieces))
+    builder = RequestBuilder()
+    parts = joined(read_piece(piece, builder) for piece in _with_whole_calls(pieces))
     finish: Finish
     if reason == "MISSING_THOUGHT_SIGNATURE":
         error = {"code": 400, "message": "a tool call in the history has no thought signature"}

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
-from relevo_proxy.dialects.draft import Draft, present, value_at
+from relevo_proxy.dialects.draft import BodyEditor, present, value_at
 from relevo_proxy.dialects.neutral import (
     Media,
     Opaque,
@@ -19,7 +19,7 @@ from relevo_proxy.dialects.neutral import (
     ToolResult,
     WireRequest,
 )
-from relevo_proxy.dialects.parts import Reading, arguments_of, split_system, standard_base64
+from relevo_proxy.dialects.parts import RequestBuilder, arguments_of, split_system, standard_base64
 from relevo_proxy.dialects.rules import effort_of_budget
 from relevo_proxy.dialects.schemas import from_openapi
 
@@ -139,14 +139,14 @@ class _Body(Struct, rename="camel"):
 
 def decode(wire: WireRequest) -> Request:
     body = shaped(camel_cased(wire.body), _Body)
-    reading = Reading()
+    builder = RequestBuilder()
     if body.system_instruction:
-        reading.add("system", _read_pieces(body.system_instruction.parts, reading))
+        builder.add("system", _read_pieces(body.system_instruction.parts, builder))
     for content in body.contents:
-        reading.add(content.role, _read_pieces(content.parts, reading))
+        builder.add(content.role, _read_pieces(content.parts, builder))
     if body.cached_content:
-        reading.held("cachedContent")
-    tools = _read_tools(body.tools or [], reading)
+        builder.mark_server_state("cachedContent")
+    tools = _read_tools(body.tools or [], builder)
     calling = (body.tool_config and body.tool_config.function_calling_config) or _Calling()
     mode = str(calling.mode).upper() if calling.mode else ""
     choice = _CHOICES.get(_MODES.get(mode, mode))
@@ -155,13 +155,11 @@ def decode(wire: WireRequest) -> Request:
     thinking = config.thinking_config or _Thinking()
     level = (thinking.thinking_level or "").lower().replace("thinking_level_unspecified", "")
     if config.response_mime_type == "text/x.enum":
-        reading.unmapped["the list of allowed answers"] = None
-    return Request(
-        model=wire.model,
-        messages=tuple(reading.messages),
-        stream=wire.stream,
+        builder.unmapped["the list of allowed answers"] = None
+    return builder.build(
+        wire,
         tools=tools,
-        tool_choice=google.read_choice(choice, calling.allowed_function_names, tools, reading),
+        tool_choice=google.read_choice(choice, calling.allowed_function_names, tools, builder),
         output_schema=_read_schema(config),
         other_outputs=tuple(kind for kind in outputs if kind.upper() != "TEXT"),
         max_tokens=config.max_output_tokens,
@@ -169,9 +167,6 @@ def decode(wire: WireRequest) -> Request:
         top_p=config.top_p,
         stop=tuple(config.stop_sequences or ()),
         effort=level or effort_of_budget(thinking.thinking_budget),
-        server_state=tuple(reading.state),
-        remote_tools=tuple(reading.remote),
-        unmapped=tuple(reading.unmapped),
     )
 
 
@@ -187,7 +182,7 @@ def _read_schema(config: _Config) -> Json | None:
     return config.response_json_schema or from_openapi(config.response_schema or {})
 
 
-def _read_tools(groups: list[Json], reading: Reading) -> tuple[Tool, ...]:
+def _read_tools(groups: list[Json], builder: RequestBuilder) -> tuple[Tool, ...]:
     tools = []
     for kind, value in (item for group in groups for item in group.items()):
         if kind == "functionDeclarations":
@@ -197,27 +192,27 @@ def _read_tools(groups: list[Json], reading: Reading) -> tuple[Tool, ...]:
         elif kind == "computerUse":
             tools.append(Tool(kind, native=kind))
         elif value is not None:
-            reading.remote[kind] = None
+            builder.remote[kind] = None
     return tuple(tools)
 
 
-def _read_pieces(pieces: list[Piece] | None, reading: Reading) -> list[Part]:
-    return [read_piece(piece, reading) for piece in pieces or ()]
+def _read_pieces(pieces: list[Piece] | None, builder: RequestBuilder) -> list[Part]:
+    return [read_piece(piece, builder) for piece in pieces or ()]
 
 
-def read_piece(piece: Piece, reading: Reading) -> Part:
+def read_piece(piece: Piece, builder: RequestBuilder) -> Part:
     if call := piece.function_call:
-        return reading.call(call.id, call.name, to_json(call.args or {}))
+        return builder.call(call.id, call.name, to_json(call.args or {}))
     if piece.text is not None:
         return Reasoning(piece.text) if piece.thought else Text(piece.text)
     if result := piece.function_response:
         text, failed = google.read_result(result.response)
-        parts = [Text(text), *_read_pieces(result.parts, reading)]
-        return reading.result(result.id, result.name, parts, failed)
+        parts = [Text(text), *_read_pieces(result.parts, builder)]
+        return builder.result(result.id, result.name, parts, failed)
     if blob := piece.inline_data or piece.file_data:
         if piece.video_metadata:
-            reading.unmapped["video clipping"] = None
-        return google.read_media(blob.mime_type, blob.data, blob.file_uri, reading)
+            builder.unmapped["video clipping"] = None
+        return google.read_media(blob.mime_type, blob.data, blob.file_uri, builder)
     if piece.executable_code or piece.code_execution_result:
         return Opaque("code execution")
     if piece.tool_call or piece.tool_response or not piece.thought_signature:
@@ -225,7 +220,7 @@ def read_piece(piece: Piece, reading: Reading) -> Part:
     return Reasoning("")
 
 
-def encode(request: Request, draft: Draft) -> None:
+def encode(request: Request, draft: BodyEditor) -> None:
     system, turns = split_system(request.messages, draft)
     contents: list[Json] = []
     previous = None

@@ -5,18 +5,26 @@ import re
 from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
-from relevo_proxy.dialects.draft import Draft, value_at, without
+from relevo_proxy.dialects.draft import BodyEditor, value_at, without
 from relevo_proxy.dialects.interactions import reply, request
-from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.dialects.neutral import Request, WireRequest
 from relevo_proxy.dialects.parts import objects, text_paths
 from relevo_proxy.dialects.rules import ModelRule
+from relevo_proxy.providers import DialectName
 
 
-def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
+def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
     draft.set("generation_config.thinking_level", google.level(effort) if effort else None)
 
 
-def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
+def _better_dialect(asked: Request, rule: ModelRule, effort: str) -> DialectName | None:
+    """Prefer generateContent for past tool calls: the placeholder signature is known to work."""
+    if rule.signed_calls and any(message.tool_calls for message in asked.messages):
+        return "gemini"
+    return None
+
+
+def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
     draft.set("model", target.model)
     if draft.get("store"):
         draft.note("store turned off: a replay stores nothing")
@@ -47,7 +55,7 @@ def _strip_opaque(body: Json) -> Json:
 
 def _join(previous: Json, response: bytes, body: Json) -> Json:
     """The system instruction, tools and settings are not inherited from the earlier call."""
-    draft = Draft(body)
+    draft = BodyEditor(body)
     steps = [*request.steps_of(previous), *reply.output_steps(response), *request.steps_of(body)]
     draft.set("input", steps)
     draft.set("previous_interaction_id", previous.get("previous_interaction_id"))
@@ -55,7 +63,7 @@ def _join(previous: Json, response: bytes, body: Json) -> Json:
 
 
 def _set_system(body: Json, text: str) -> Json:
-    draft = Draft(body)
+    draft = BodyEditor(body)
     draft.set("system_instruction", text or None)
     return draft.body
 
@@ -83,6 +91,7 @@ DIALECT = Dialect(
     ),
     max_stops=5,
     set_effort=_set_effort,
+    better_dialect=_better_dialect,
     finish=_finish,
     endpoint=lambda base, model, stream: f"{google.versioned(base)}/interactions",
     key_header="x-goog-api-key",

@@ -11,7 +11,7 @@ from relevo_proxy.dialects.bodies import Json, check_depth, events, is_json, par
 from relevo_proxy.dialects.failures import read_error
 from relevo_proxy.dialects.interactions.request import CONTENT_TYPES, Step, read_step
 from relevo_proxy.dialects.neutral import DecodeError, Finish, Reply, Usage
-from relevo_proxy.dialects.parts import Reading, joined, objects, stop_or_calls
+from relevo_proxy.dialects.parts import RequestBuilder, joined, objects, stop_or_calls
 
 _FINISHES: dict[str | None, Finish] = {
     "incomplete": "length",
@@ -133,9 +133,9 @@ def _completed(step: Json, deltas: list[Json]) -> Json:
 
 
 def _reply(interaction: _Interaction) -> Reply:
-    reading = Reading()
+    builder = RequestBuilder()
     steps = shaped(_outputs(interaction), list[Step])
-    parts = joined(part for step in steps for part in read_step(step, reading)[1])
+    parts = joined(part for step in steps for part in read_step(step, builder)[1])
     finish = _FINISHES.get(interaction.status) or stop_or_calls(parts)
     failure = interaction.error or (finish == "error" and (interaction.errors or [{}]))
     return Reply(

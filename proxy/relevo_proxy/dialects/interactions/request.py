@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
-from relevo_proxy.dialects.draft import Draft, present
+from relevo_proxy.dialects.draft import BodyEditor, present
 from relevo_proxy.dialects.neutral import (
     Media,
     Opaque,
@@ -20,7 +20,7 @@ from relevo_proxy.dialects.neutral import (
     WireRequest,
 )
 from relevo_proxy.dialects.parts import (
-    Reading,
+    RequestBuilder,
     arguments_of,
     objects,
     split_system,
@@ -108,19 +108,19 @@ def steps_of(body: Json) -> list[Json]:
 
 def decode(wire: WireRequest) -> Request:
     body = shaped(wire.body, _Body)
-    reading = Reading()
+    builder = RequestBuilder()
     given = list(body.tools or ())
-    reading.add("system", _read_contents(body.system_instruction, reading))
+    builder.add("system", _read_contents(body.system_instruction, builder))
     for step in shaped(steps_of(wire.body), list[Step]):
-        role, parts = read_step(step, reading)
-        reading.extend(role, parts)
+        role, parts = read_step(step, builder)
+        builder.extend(role, parts)
         given += step.added_tools or ()
-    tools = _read_tools(given, reading)
+    tools = _read_tools(given, builder)
     for field in _HELD:
         if wire.body.get(field):
-            reading.held(field)
+            builder.mark_server_state(field)
     if wire.body.get("agent"):
-        reading.remote["agent"] = None
+        builder.remote["agent"] = None
     config = body.generation_config or _Config()
     choice = config.tool_choice
     allowed = (
@@ -130,12 +130,10 @@ def decode(wire: WireRequest) -> Request:
     given_format = body.response_format
     formats = [given_format] if isinstance(given_format, dict) else given_format or []
     kinds = (*(body.response_modalities or ()), *(one.get("type") for one in formats))
-    return Request(
-        model=wire.model,
-        messages=tuple(reading.messages),
-        stream=wire.stream,
+    return builder.build(
+        wire,
         tools=tools,
-        tool_choice=google.read_choice(mode, allowed.tools, tools, reading),
+        tool_choice=google.read_choice(mode, allowed.tools, tools, builder),
         output_schema=_read_schema(formats, body.response_mime_type),
         other_outputs=tuple(str(kind) for kind in kinds if kind in CONTENT_TYPES[1:]),
         max_tokens=config.max_output_tokens,
@@ -144,9 +142,6 @@ def decode(wire: WireRequest) -> Request:
         stop=tuple(config.stop_sequences or ()),
         effort=config.thinking_level,
         previous_response_id=body.previous_interaction_id,
-        server_state=tuple(reading.state),
-        remote_tools=tuple(reading.remote),
-        unmapped=tuple(reading.unmapped),
     )
 
 
@@ -160,7 +155,7 @@ def _read_schema(formats: list[Json], mime: str | None) -> Json | None:
     return {} if mime == "application/json" else None
 
 
-def _read_tools(given: list[_Tool], reading: Reading) -> tuple[Tool, ...]:
+def _read_tools(given: list[_Tool], builder: RequestBuilder) -> tuple[Tool, ...]:
     tools = []
     for tool in given:
         if tool.type == "function":
@@ -168,47 +163,47 @@ def _read_tools(given: list[_Tool], reading: Reading) -> tuple[Tool, ...]:
         elif tool.type == "computer_use":
             tools.append(Tool(tool.type, native=tool.type))
         elif tool.type != "tool_search":
-            reading.remote[tool.type] = None
+            builder.remote[tool.type] = None
         if tool.defer_loading:
-            reading.unmapped["deferred tool loading"] = None
+            builder.unmapped["deferred tool loading"] = None
     return tuple(tools)
 
 
-def read_step(step: Step, reading: Reading) -> tuple[str, list[Part]]:
+def read_step(step: Step, builder: RequestBuilder) -> tuple[str, list[Part]]:
     """Whose step it is, and its parts."""
     if role := _ROLES.get(step.type) or step.role:
-        return role, _read_contents(step.content, reading)
+        return role, _read_contents(step.content, builder)
     if step.type == "thought":
         return "assistant", [Reasoning("".join(part.text or "" for part in step.summary or ()))]
     if step.type == "function_call":
         given = step.arguments
         arguments = given if isinstance(given, str) else to_json(given or {})
-        return "assistant", [reading.call(step.id, step.name or "", arguments)]
+        return "assistant", [builder.call(step.id, step.name or "", arguments)]
     if step.type == "function_result":
         found = objects(step.result)
         if found and all(part.get("type") in CONTENT_TYPES for part in found):
-            parts = _read_contents(shaped(found, list[_Content]), reading)
+            parts = _read_contents(shaped(found, list[_Content]), builder)
         else:
             parts = [Text(google.read_result(step.result)[0])]
-        return "tool", [reading.result(step.call_id, step.name, parts, bool(step.is_error))]
+        return "tool", [builder.result(step.call_id, step.name, parts, bool(step.is_error))]
     return "assistant", [] if step.type.startswith("tool_search_") else [Opaque(step.type)]
 
 
-def _read_contents(contents: str | list[_Content] | None, reading: Reading) -> list[Part]:
+def _read_contents(contents: str | list[_Content] | None, builder: RequestBuilder) -> list[Part]:
     if not isinstance(contents, list):
         return [Text(contents)] if contents else []
-    return [_read_content(content, reading) for content in contents]
+    return [_read_content(content, builder) for content in contents]
 
 
-def _read_content(content: _Content, reading: Reading) -> Part:
+def _read_content(content: _Content, builder: RequestBuilder) -> Part:
     if content.type == "text":
         return Text(content.text or "")
     if content.type not in CONTENT_TYPES:
         return Opaque(content.type)
-    return google.read_media(content.mime_type, content.data, content.uri, reading, content.type)
+    return google.read_media(content.mime_type, content.data, content.uri, builder, content.type)
 
 
-def encode(request: Request, draft: Draft) -> None:
+def encode(request: Request, draft: BodyEditor) -> None:
     system, turns = split_system(request.messages, draft)
     steps: list[Json] = []
     for turn in turns:

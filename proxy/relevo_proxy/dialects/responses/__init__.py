@@ -5,7 +5,7 @@ import re
 from relevo_proxy.dialects import openai
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
-from relevo_proxy.dialects.draft import Draft, Path, present, without
+from relevo_proxy.dialects.draft import BodyEditor, Path, present, without
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import objects
 from relevo_proxy.dialects.responses import reply, request
@@ -18,14 +18,14 @@ _IDS_OPTIONAL = names(
 )
 
 
-def _set_effort(draft: Draft, effort: str | None, rule: ModelRule) -> None:
+def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
     if effort is None:
         draft.drop("reasoning")
     else:
         draft.set("reasoning.effort", effort)
 
 
-def _finish(draft: Draft, target: WireRequest, rule: ModelRule) -> None:
+def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
     draft.set("model", target.model)
     if draft.get("store"):
         draft.note("store turned off: a replay stores nothing")
@@ -81,7 +81,7 @@ def _items(body: Json) -> list[Json]:
 
 def _join(previous: Json, response: bytes, body: Json) -> Json:
     """Instructions and tools are not inherited from the earlier response."""
-    draft = Draft(body)
+    draft = BodyEditor(body)
     draft.set("input", [*_items(previous), *reply.output_items(response), *_items(body)])
     for pointer in ("previous_response_id", "conversation"):
         draft.set(pointer, previous.get(pointer))
@@ -97,7 +97,7 @@ def _system_paths(body: Json) -> list[Path]:
 
 
 def _set_system(body: Json, text: str) -> Json:
-    draft = Draft(body)
+    draft = BodyEditor(body)
     draft.set("instructions", text or None)
     if old := openai.leading_system(body.get("input")):
         draft.set("input", body["input"][len(old) :])
@@ -124,7 +124,7 @@ DIALECT = Dialect(
     ),
     set_effort=_set_effort,
     finish=_finish,
-    endpoint=lambda base, model, stream: openai.endpoint(base, model, "responses"),
+    endpoint=lambda base, model, stream: openai.endpoint(base, "responses"),
     error_body=openai.error_body,
     strip_opaque=_strip_opaque,
     join=_join,

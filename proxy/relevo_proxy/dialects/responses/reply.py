@@ -10,7 +10,7 @@ from relevo_proxy.dialects.bodies import Json, check_depth, events, is_json, sha
 from relevo_proxy.dialects.failures import read_error
 from relevo_proxy.dialects.neutral import DecodeError, Finish, Opaque, Part, Reply, ToolCall
 from relevo_proxy.dialects.openai import Counts, read_usage
-from relevo_proxy.dialects.parts import Reading, joined, stop_or_calls
+from relevo_proxy.dialects.parts import RequestBuilder, joined, stop_or_calls
 from relevo_proxy.dialects.responses.request import Item, call_in, read_content, reasoning_in
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
@@ -118,7 +118,7 @@ def _reply(response: _Response) -> Reply:
     refused, searches = False, 0
     for item in shaped(response.output or [], list[Item]):
         if item.type == "message":
-            parts += read_content(item.content, Reading())
+            parts += read_content(item.content, RequestBuilder())
             refused |= isinstance(item.content, list) and any(p.refusal for p in item.content)
         elif call := call_in(item):
             parts.append(ToolCall(item.call_id or item.id or "", *call))

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from relevo_proxy.dialects import openai
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
-from relevo_proxy.dialects.draft import Draft, present, value_at
+from relevo_proxy.dialects.draft import BodyEditor, present, value_at
 from relevo_proxy.dialects.neutral import (
     Media,
     Message,
@@ -22,7 +22,7 @@ from relevo_proxy.dialects.neutral import (
 )
 from relevo_proxy.dialects.parts import (
     COMMON_IMAGES,
-    Reading,
+    RequestBuilder,
     document_text,
     is_pdf,
     media_at,
@@ -105,25 +105,22 @@ class _Body(Struct):
 
 def decode(wire: WireRequest) -> Request:
     body = shaped(wire.body, _Body)
-    reading = Reading()
-    _read_tools(body.tools, reading)
-    reading.add("system", read_content(body.instructions, reading))
+    builder = RequestBuilder()
+    _read_tools(body.tools, builder)
+    builder.add("system", read_content(body.instructions, builder))
     if isinstance(body.input, str):
-        reading.add("user", read_content(body.input, reading))
+        builder.add("user", read_content(body.input, builder))
     else:
         for item in body.input or ():
-            _read_item(item, reading)
+            _read_item(item, builder)
     for field in ("conversation", "prompt"):
         if wire.body.get(field):
-            reading.held(field)
+            builder.mark_server_state(field)
     if isinstance(body.tool_choice, dict) and "tools" in body.tool_choice:
-        reading.unmapped["the list of allowed tools"] = None
+        builder.unmapped["the list of allowed tools"] = None
     schema, strict = openai.read_format(body.text.format if body.text else None)
-    return Request(
-        model=wire.model,
-        messages=tuple(reading.messages),
-        stream=wire.stream,
-        tools=tuple(reading.tools.values()),
+    return builder.build(
+        wire,
         tool_choice=openai.read_choice(body.tool_choice),
         parallel_tool_calls=body.parallel_tool_calls is not False,
         output_schema=schema,
@@ -133,61 +130,58 @@ def decode(wire: WireRequest) -> Request:
         top_p=body.top_p,
         effort=body.reasoning.effort if body.reasoning else None,
         previous_response_id=body.previous_response_id,
-        server_state=tuple(reading.state),
-        remote_tools=tuple(reading.remote),
-        unmapped=tuple(reading.unmapped),
     )
 
 
-def _read_tools(given: list[_Tool] | None, reading: Reading) -> None:
-    tools = reading.tools
+def _read_tools(given: list[_Tool] | None, builder: RequestBuilder) -> None:
+    tools = builder.tools
     for tool in given or ():
         name, description = tool.name or tool.type, tool.description or ""
         is_local = tool.execution == "client" or value_at(tool.environment, ["type"]) == "local"
         if tool.type == "function" or (tool.type == _SEARCH and tool.execution == "client"):
             new = Tool(name, description, tool.parameters or {}, bool(tool.strict))
-            if tools.setdefault(name, new) != new and _NAMESPACES in reading.unmapped:
+            if tools.setdefault(name, new) != new and _NAMESPACES in builder.unmapped:
                 # Two tools of one name can be told apart only by their namespaces.
                 tools[name] = Tool(name, native="namespace")
         elif tool.type in _RUN_BY_THE_APP or is_local:
             name = "computer" if tool.type.startswith("computer") else name
             tools[name] = Tool(name, description, native=tool.type)
         elif tool.type == "namespace":
-            reading.unmapped[_NAMESPACES] = None
-            _read_tools(tool.tools, reading)
+            builder.unmapped[_NAMESPACES] = None
+            _read_tools(tool.tools, builder)
         elif tool.type != _SEARCH:
             # Tool search is left out: it reads only this request's own tools.
-            reading.remote[tool.type] = None
+            builder.remote[tool.type] = None
         if tool.defer_loading:
-            reading.unmapped[_DEFERRED] = None
+            builder.unmapped[_DEFERRED] = None
 
 
-def _read_item(item: Item, reading: Reading) -> None:
+def _read_item(item: Item, builder: RequestBuilder) -> None:
     kind = item.type or ("message" if item.role else "item_reference")
     if kind == "message":
-        reading.extend(item.role or "user", read_content(item.content, reading))
+        builder.extend(item.role or "user", read_content(item.content, builder))
     elif call := call_in(item):
-        reading.extend("assistant", [reading.call(item.call_id, *call)])
+        builder.extend("assistant", [builder.call(item.call_id, *call)])
     elif kind == "reasoning":
-        reading.extend("assistant", [reasoning_in(item)])
+        builder.extend("assistant", [reasoning_in(item)])
     elif kind.endswith("_call_output") and kind != "clock_call_output":
-        parts = read_content(item.output, reading)
-        reading.add("tool", [reading.result(item.call_id, item.name, parts)])
+        parts = read_content(item.output, builder)
+        builder.add("tool", [builder.result(item.call_id, item.name, parts)])
     elif kind in ("additional_tools", "tool_search_output", "tool_search_call"):
-        reading.unmapped[_DEFERRED] = None
+        builder.unmapped[_DEFERRED] = None
         listed = item.tools if isinstance(item.tools, list) else []
-        _read_tools(listed, reading)
+        _read_tools(listed, builder)
         if kind == "tool_search_output" and item.execution == "client":
             found = Text(to_json({"tools": [tool.name for tool in listed]}))
-            reading.add("tool", [reading.result(item.call_id, _SEARCH, [found])])
+            builder.add("tool", [builder.result(item.call_id, _SEARCH, [found])])
     elif kind == "configuration_update" and item.tools:
         # It can add any tool, so it is taken for one that the provider runs.
-        reading.remote[kind] = None
+        builder.remote[kind] = None
     elif kind in ("item_reference", "compaction", "mcp_approval_response"):
         # A compaction is the earlier history, encrypted: only the provider can read it.
-        reading.add("assistant", [reading.held(kind)])
+        builder.add("assistant", [builder.mark_server_state(kind)])
     else:
-        reading.extend("assistant", [Opaque(kind)])
+        builder.extend("assistant", [Opaque(kind)])
 
 
 def call_in(item: Item) -> tuple[str, str] | None:
@@ -210,29 +204,31 @@ def reasoning_in(item: Item) -> Reasoning:
     return Reasoning("\n\n".join(part.text or "" for part in parts or ()))
 
 
-def read_content(content: str | list[_Content] | Json | None, reading: Reading) -> list[Part]:
+def read_content(
+    content: str | list[_Content] | Json | None, builder: RequestBuilder
+) -> list[Part]:
     if isinstance(content, list):
-        return [_read_part(part, reading) for part in content]
+        return [_read_part(part, builder) for part in content]
     if isinstance(content, dict):
-        return [_read_part(shaped(content, _Content), reading)]
+        return [_read_part(shaped(content, _Content), builder)]
     return [Text(content)] if content else []
 
 
-def _read_part(part: _Content, reading: Reading) -> Part:
+def _read_part(part: _Content, builder: RequestBuilder) -> Part:
     if (text := part.refusal or part.text) is not None:
         return Text(text, bool(part.prompt_cache_breakpoint))
     if part.file_id:
-        return reading.held("file_id")
+        return builder.mark_server_state("file_id")
     if part.image_url:
         if part.detail not in (None, "auto"):
-            reading.unmapped["image detail"] = None
+            builder.unmapped["image detail"] = None
         return media_at(part.image_url, "image")
     if source := part.file_data or part.file_url:
         return media_at(source, name=part.filename)
     return Opaque(part.type)
 
 
-def encode(request: Request, draft: Draft) -> None:
+def encode(request: Request, draft: BodyEditor) -> None:
     output, instruction = openai.write_format(request, draft)
     items = [item for message in request.messages for item in _write_message(message, draft)]
     draft.set("model", request.model)
@@ -247,7 +243,7 @@ def encode(request: Request, draft: Draft) -> None:
         draft.set("parallel_tool_calls", None if request.parallel_tool_calls else False)
 
 
-def _write_message(message: Message, draft: Draft) -> list[Json]:
+def _write_message(message: Message, draft: BodyEditor) -> list[Json]:
     items: list[Json] = []
     if parts := [part for part in message.parts if isinstance(part, Text | Media)]:
         for part in parts:
@@ -266,14 +262,14 @@ def _write_message(message: Message, draft: Draft) -> list[Json]:
     return items
 
 
-def _write_content(parts: Sequence[Text | Media], draft: Draft) -> str | list[Json]:
+def _write_content(parts: Sequence[Text | Media], draft: BodyEditor) -> str | list[Json]:
     texts = [part.text for part in parts if isinstance(part, Text)]
     if len(texts) == len(parts):
         return "\n\n".join(texts)
     return [_write_part(part, draft) for part in parts]
 
 
-def _write_part(part: Text | Media, draft: Draft) -> Json:
+def _write_part(part: Text | Media, draft: BodyEditor) -> Json:
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
     if part.kind == "image" and part.mime in COMMON_IMAGES:
