@@ -17,6 +17,9 @@ class Target(Struct, frozen=True):
     provider: Provider
     model: str
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def name(self) -> str:
         return f"{self.provider_name}:{self.model}"
