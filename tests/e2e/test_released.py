@@ -1,0 +1,86 @@
+"""A whole project that version 0.1.0 made opens, regrades and takes another harvest."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from relevo.cases import load_suites
+from relevo.cases.labels import read_labels
+from relevo.project import Project
+from support.provider import serve
+
+RELEASED = Path(__file__).parents[2] / "fixtures" / "released" / "0.1.0"
+RUN = "20270102-153850-c8d00c"
+
+
+def answer(call):
+    if call.model != "judge":
+        return "You can return it within 14 days."
+    graded = json.loads(call.question)
+    if "answer" not in graded:
+        return json.dumps({"reasoning": "They are alike.", "verdict": "tie"})
+    verdict = "no" if "cannot" in graded["answer"] else "yes"
+    return json.dumps({"reasoning": "Compared.", "verdict": verdict})
+
+
+@pytest.fixture
+def provider(tmp_path, monkeypatch):
+    """Makes a copy of the project the current folder, and serves its models."""
+    root = shutil.copytree(RELEASED / "project", tmp_path / "project")
+    (root / "state").rename(root / ".relevo")
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("RELEVO_KEY", (RELEASED / "key.txt").read_text())
+    with serve(answer) as served:
+        config = root / "replay.toml"
+        config.write_text(re.sub(r"http://[\d.:]+", served.url, config.read_text()))
+        yield served
+
+
+def case_files():
+    return {path: path.read_text() for path in Path("evals/shop").glob("[cn]*/*.yaml")}
+
+
+def test_all_that_it_stored_opens(provider, replay):
+    (suite,) = load_suites(Project.find())
+    assert len(suite.cases) == 7
+    assert len(read_labels(suite.path)) == 12
+    assert re.search(r"^\W*all\W+8\W", replay("traffic").stdout, re.MULTILINE)
+    assert RUN in replay("history").stdout
+    report = json.loads(replay("report", RUN, "--format", "json", status=None).stdout)
+    assert (report["cases"], report["candidates"][0]["model"]) == (6, "local:new")
+    assert report["spent_usd"] == pytest.approx(0.0045)
+    assert "Mohamed Blackwell" in replay("report", "--format", "html", status=None).stdout
+    replay("scan")
+    assert not provider.calls
+
+
+def test_its_run_is_regraded_and_reused_without_asking_its_models_again(provider, replay):
+    regraded = replay("--regrade", RUN, "--no-embeddings", "--json", status=None)
+    (candidate,) = json.loads(regraded.stdout)["candidates"]
+    assert (candidate["cases"], candidate["missing"]) == (6, 0)
+    assert candidate["pass_rate"]["value"] == pytest.approx(5 / 6)
+    assert {call.model for call in provider.calls} <= {"judge"}
+
+    replay("--against", "local:other", "--baseline-run", RUN, "--no-embeddings", status=None)
+    assert {call.model for call in provider.calls} - {"judge"} == {"other"}
+
+
+@pytest.mark.parametrize("options", [(), ("--rules-only",)])
+def test_a_harvest_adds_only_the_new_call_with_the_old_surrogates(provider, replay, options):
+    before = case_files()
+    replay("harvest", "--suite", "shop", "--all", *options)
+    after = case_files()
+    (added,) = after.keys() - before.keys()
+    assert {path: after[path] for path in before} == before
+    # The first is Marta Quintero in the old cases, and the second stands for the missed value.
+    assert "Teresita Arnaiz" in after[added] and "Ask gimeno" in after[added]
+
+
+def test_a_person_is_erased_from_it(provider, replay):
+    done = replay("forget", "Oliver Brandt", "--yes")
+    assert "shop-returns-d17165-01-8b36" in done.stdout + done.stderr
+    assert re.search(r"^\W*all\W+7\W", replay("traffic").stdout, re.MULTILINE)
+    assert "Blackwell" not in replay("report", "--format", "html", status=None).stdout
