@@ -14,10 +14,27 @@ from relevo_proxy.errors import UserError
 _OPEN: "WeakValueDictionary[tuple[Path, int], lmdb.Environment]" = WeakValueDictionary()
 # Nor may it grow a file while another thread has a transaction open on it.
 _BUSY = threading.Lock()
+_LOCK_FILE_BYTES = 8192
+
+
+def _open(folder: Path) -> lmdb.Environment:
+    # LMDB maps a sparse lock file into memory, and on a full disk the first write to that map
+    # kills the process with SIGBUS. A lock file that is written out beforehand has its space.
+    lock = folder / "lock.mdb"
+    try:
+        lock.touch(0o600)
+        if missing := max(0, _LOCK_FILE_BYTES - lock.stat().st_size):
+            with lock.open("ab") as file:
+                file.write(bytes(missing))
+        return lmdb.open(str(folder), map_size=1 << 26, sync=False, mode=0o600, lib_version=0)
+    except (OSError, lmdb.DiskError) as error:
+        raise UserError(f"{folder}: {error}. Check the disk's space and run again.") from None
+    except lmdb.Error as error:
+        raise UserError(f"{error}. Delete the folder {folder} and run again.") from None
 
 
 class KeyValueStore(MutableMapping[bytes, bytes]):
-    """A write survives the process's death at once, and a power cut after `sync`."""
+    """A mapping on disk. A write survives a crash at once, and a power cut after `sync`."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -25,15 +42,10 @@ class KeyValueStore(MutableMapping[bytes, bytes]):
         with _BUSY:
             data.touch(0o600)
             identity = (folder.resolve(), data.stat().st_ino)
-            try:
-                self._env = _OPEN[identity] = _OPEN.get(identity) or lmdb.open(
-                    str(folder), map_size=1 << 26, sync=False, mode=0o600, lib_version=0
-                )
-            except lmdb.Error as error:
-                raise UserError(f"{error}. Delete the folder {folder} and run again.") from None
+            self._env = _OPEN[identity] = _OPEN.get(identity) or _open(folder)
 
     def put_all(self, items: Mapping[bytes, bytes]) -> None:
-        """All of them or none."""
+        """Write all of the items or none."""
         while True:
             try:
                 with _BUSY, self._env.begin(write=True) as transaction:

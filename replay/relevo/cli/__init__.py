@@ -1,5 +1,6 @@
 """The `replay` command. A command's module is imported only when it runs, so help is instant."""
 
+import errno
 import importlib
 import io
 import sys
@@ -65,10 +66,9 @@ class _Replay(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
+            from relevo.wording import did_you_mean
 
-            close = get_close_matches(args[0], COMMANDS, n=1)
-            ctx.fail(f"No such command {args[0]!r}." + "".join(f" Try {c!r}." for c in close))
+            ctx.fail(f"No such command {args[0]!r}. {did_you_mean(args[0], COMMANDS)}")
         return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -86,9 +86,13 @@ class _Replay(click.Group):
         except UserError as error:
             message = str(error)
         except OSError as error:
-            if error.filename is None:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                where = f" at {error.filename}" if error.filename else ""
+                message = f"The disk is full{where}. Free some space and run the command again."
+            elif error.filename is not None:
+                message = f"{error.filename}: {error.strerror}. Check the path and its permissions."
+            else:
                 raise
-            message = f"{error.filename}: {error.strerror}. Check the path and its permissions."
         click.echo(f"Error: {message}", err=True)
         sys.exit(2)
 
