@@ -6,12 +6,12 @@ import time
 from relevo.anonymize import lexicon
 from relevo.anonymize.models import loading as models
 from relevo.cli import main
-from relevo_graders.embedder import DEFAULT_MODEL, embed_batch
+from relevo.local_models.embedder import DEFAULT_MODEL, embed_batch
 
 if __name__ == "__main__":
     lexicon.load()
     models.load()
-    embed_batch(DEFAULT_MODEL, ["Load it."])
+    embed_batch(DEFAULT_MODEL.repository, ["Load it."])
     loaded = time.process_time()
     main(["harvest", "--all", "--accept"], standalone_mode=False)
     print(json.dumps({"load_s": loaded, "cpu_s": time.process_time() - loaded}))

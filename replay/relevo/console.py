@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 import click
 
+from relevo.display import Display
+
 
 def say(message: str) -> None:
     click.echo(message, err=True)
@@ -34,3 +36,7 @@ def progress(description: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+TERMINAL = Display(say, progress)
+"""What a command hands to library code, so that its remarks and progress are shown."""

@@ -13,3 +13,6 @@ class Display(Struct, frozen=True):
 
     say: Callable[[str], None] = lambda _: None
     progress: Progress = lambda _: nullcontext(lambda done, total: None)
+
+
+SILENT = Display()

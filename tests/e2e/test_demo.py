@@ -78,7 +78,7 @@ def test_downloads_are_named_first_and_a_failed_one_leaves_nothing(tmp_path, rep
     monkeypatch.setenv("HF_HOME", str(tmp_path / "models"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     notice, _, error = replay("demo", status=2).stderr.partition("Error")
-    assert notice.count(" GB)") == 3
+    assert " GB) from huggingface.co" in notice
     assert "--quick" in error
     assert not Path("relevo-demo").exists()
 

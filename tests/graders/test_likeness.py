@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
-from relevo_graders import Answer, Embedder, Services
+from relevo.local_models.embedder import LocalEmbedder
+from relevo_graders import Answer, Services
 from relevo_graders.likeness import rouge_l
 from support.grading import graded
 
@@ -48,14 +49,14 @@ class TestCosine:
             yield executor
 
     def test_meaning_crosses_languages(self, executor):
-        services = Services(embedder=Embedder(executor))
+        services = Services(embedder=LocalEmbedder(executor))
         item = {"cosine": "You have two weeks to return the shoes."}
         assert graded(item, "Tienes dos semanas para devolver los zapatos.", services).passed
         assert graded(item, "The train to Lyon leaves at noon.", services).passed is False
         assert graded(item, "", services).score == 0
 
     def test_consistency(self, executor):
-        services = Services(embedder=Embedder(executor))
+        services = Services(embedder=LocalEmbedder(executor))
         peers = (Answer("The refund takes five days."), Answer("Refunds take five days."))
         assert graded("consistent", "A refund takes 5 days.", services, peers=peers).passed
         assert not graded("consistent", "We sell socks.", services, peers=peers).passed
@@ -63,12 +64,12 @@ class TestCosine:
     def test_the_end_of_a_long_text_counts(self, executor):
         start = "Thank you for writing to us about your order. " * 20
         endings = ("The parcel is on its way. " * 60, "Volcanoes erupt molten rock. " * 60)
-        one, other = Embedder(executor).embed([start + ending for ending in endings])
+        one, other = LocalEmbedder(executor).embed([start + ending for ending in endings])
         assert one @ other < 0.8
 
     async def test_texts_are_batched_and_cached(self, executor):
         cache = {}
         for _ in range(2):
-            embedder = Embedder(executor, cache)
+            embedder = LocalEmbedder(executor, cache)
             await asyncio.gather(*(embedder.vector(f"order {n % 5}") for n in range(20)))
         assert (executor.batches, len(cache)) == (1, 5)

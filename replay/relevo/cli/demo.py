@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from relevo.console import say
+from relevo.console import TERMINAL, say
 
 _INTRODUCTION = """\
 A fictional shop asks: can a cheaper model take over our support replies?
@@ -32,7 +32,7 @@ def command(folder: Path | None, quick: bool, serve: bool) -> None:
 
     from relevo.anonymize.models.loading import MODELS
     from relevo.demo import tour
-    from relevo.local_models.downloads import EMBEDDER, fetch
+    from relevo.local_models.embedder import DEFAULT_MODEL
     from relevo.project import Project
 
     if serve:
@@ -43,5 +43,6 @@ def command(folder: Path | None, quick: bool, serve: bool) -> None:
     if quick:
         say(_QUICK)
     else:
-        fetch([*MODELS, EMBEDDER], "`replay demo --quick` needs none.")
+        for model in (*MODELS, DEFAULT_MODEL):
+            model.fetch(TERMINAL, "`replay demo --quick` needs none.")
     asyncio.run(tour.tour(folder, quick))

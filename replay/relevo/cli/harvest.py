@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from relevo.cli.traffic import filter_options
-from relevo.console import progress, say
+from relevo.console import TERMINAL, say
 
 
 @click.command()
@@ -68,7 +68,7 @@ def command(failures: bool, as_json: bool, **given: Any) -> None:
         raise click.UsageError("--rules-only runs no model, so it has no use for --cluster.")
     chosen = {name: given.pop(name) for name in Wanted.__struct_fields__ if name in given}
     options = Options(wanted=Wanted(failures_only=failures, **chosen), **given)
-    summary = harvest(Project.find(), options, progress)
+    summary = harvest(Project.find(), options, TERMINAL)
     for line in summary.lines():
         say(line)
     if as_json:

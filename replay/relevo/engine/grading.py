@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from relevo.client import Client, Limits, Target, resolve
 from relevo.display import Display
 from relevo.engine.plan import Job, Plan
-from relevo.grading.embedding import open_embedder
 from relevo.grading.judging import PaidJudge, judgements, refuse_self_judging
+from relevo.kv import KeyValueStore
+from relevo.local_models.embedder import open_embedder
 from relevo.project import Project
 from relevo.runs.journal import Slot
 from relevo.runs.model import AuditPair, JudgeUse, Trial
+from relevo.runs.store import cache_folder
 from relevo_graders import (
     PAIRWISE_HASH,
     Answer,
@@ -106,7 +108,14 @@ class Grading:
         """Find all that would keep a check from working, before any answer is paid for."""
         limits = self._limits
         if limits.embeddings and self._needs("embedder"):
-            self._embedder = open_embedder(self._project, limits, self._display, resources)
+            embedder = open_embedder(
+                self._display,
+                "--no-embeddings leaves out the cosine checks, which need it.",
+                model=limits.embedding_model,
+                cluster=limits.cluster,
+                cache=KeyValueStore(cache_folder(self._project, "embeddings")),
+            )
+            self._embedder = resources.enter_context(embedder)
         for check, job in self._checks.values():
             try:
                 check.spec.prepare(self._services(job))

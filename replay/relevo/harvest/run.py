@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, nullcontext, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from hashlib import blake2b
 from typing import Any
@@ -17,9 +17,10 @@ from relevo.cases.formats import CaseFile
 from relevo.cases.ledger import read_ledger
 from relevo.cases.loader import suite_names
 from relevo.cases.model import Case
+from relevo.display import SILENT, Display
 from relevo.harvest import feedback
 from relevo.harvest.anonymizing import anonymize_drafts
-from relevo.harvest.categories import Talk, Vectors, categorize, site_name, topic_text
+from relevo.harvest.categories import Talk, categorize, site_name, topic_text
 from relevo.harvest.drafts import Draft, read_drafts, read_endings, source_of
 from relevo.harvest.expectations import derive
 from relevo.harvest.judging import screen, suggest
@@ -27,18 +28,15 @@ from relevo.harvest.selection.choose import Pick, Wanted, select
 from relevo.harvest.sharing import Sharing
 from relevo.harvest.suite_writer import Growing, growing
 from relevo.harvest.summary import Summary
-from relevo.local_models.downloads import EMBEDDER, fetch
-from relevo.local_models.workers import workers
+from relevo.local_models.embedder import open_embedder
 from relevo.pricing import Prices
 from relevo.project import Project
 from relevo.traffic import Traffic, open_traffic
-from relevo_graders import CheckError, Embedder, Judge
+from relevo_graders import CheckError, Judge
 from relevo_proxy.dialects import DecodeError, decode_request
 from relevo_proxy.errors import UserError
 
 DEFAULT_SUITE = "production"
-
-Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None] | None]]
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -56,11 +54,9 @@ class Options(Struct, frozen=True, kw_only=True):
     max_calls: int | None = None
 
 
-def harvest(
-    project: Project, options: Options, progress: Progress = lambda _: nullcontext()
-) -> Summary:
+def harvest(project: Project, options: Options, display: Display = SILENT) -> Summary:
     with growing(project, options.suite or _default_suite(project)) as suite:
-        return _Harvest(project, options, suite, progress).run()
+        return _Harvest(project, options, suite, display).run()
 
 
 def _default_suite(project: Project) -> str:
@@ -76,12 +72,12 @@ def _default_suite(project: Project) -> str:
 
 class _Harvest:
     def __init__(
-        self, project: Project, options: Options, suite: Growing, progress: Progress
+        self, project: Project, options: Options, suite: Growing, display: Display
     ) -> None:
         self._project = project
         self._options = options
         self._suite = suite
-        self._progress = progress
+        self._display = display
         self._notes: list[str] = []
         self._left_out: Counter[str] = Counter()
 
@@ -110,7 +106,7 @@ class _Harvest:
         keep_media = project.config.privacy.keep_media
         prices = Prices(project.config.prices, project.providers)
         with ExitStack() as stack:
-            with self._progress("Indexing") as update:
+            with self._display.progress("Indexing") as update:
                 traffic = stack.enter_context(open_traffic(project, update))
             wanted = replace(options.wanted, media=keep_media)
             selection = select(traffic, wanted, suite.taken, suite.ledger.sample)
@@ -171,7 +167,7 @@ class _Harvest:
             open_anonymizer(
                 self._project, rules_only=options.rules_only, cluster=options.cluster
             ) as anonymizer,
-            self._progress("Anonymizing") as update,
+            self._display.progress("Anonymizing") as update,
         ):
             return anonymize_drafts(drafts, endings, anonymizer, update)
 
@@ -198,16 +194,12 @@ class _Harvest:
     def _categories(self, new: Sequence[Talk], existing: Sequence[Talk]) -> list[str]:
         if not self._options.rules_only:
             try:
-                with workers(self._options.cluster) as executor:
-                    return categorize(new, existing, partial(self._embed, Embedder(executor)))
+                skip = "Categories from the x-relevo-category header need none."
+                with open_embedder(self._display, skip, cluster=self._options.cluster) as embedder:
+                    return categorize(new, existing, embedder.embed)
             except (CheckError, UserError) as error:
                 self._notes.append(f"Categories are by call site only. {error}")
         return categorize(new, existing, None)
-
-    def _embed(self, embedder: Embedder, texts: Sequence[str]) -> Vectors:
-        if not self._options.cluster:
-            fetch([EMBEDDER], "Categories from the x-relevo-category header need none.")
-        return embedder.embed(texts)
 
     def _write(self, drafts: list[Draft], expect: Callable[[Draft], list[Any]]) -> None:
         sharing = Sharing(self._suite.reader, drafts)

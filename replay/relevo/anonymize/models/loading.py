@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relevo.anonymize.models.opinions import Tag
-from relevo.local_models.downloads import Download, fetch
+from relevo.console import TERMINAL
+from relevo.local_models.downloads import Download
 from relevo_proxy.errors import UserError
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ _LOADING = threading.Lock()
 
 
 def fetch_models() -> None:
-    fetch(MODELS, "--rules-only needs none, and misses more.")
+    for model in MODELS:
+        model.fetch(TERMINAL, "--rules-only needs none, and misses more.")
 
 
 def folder_of(model: Model) -> Path:
