@@ -32,6 +32,8 @@ class Exchange(Struct, frozen=True, kw_only=True, tag="exchange", omit_defaults=
     first_byte_s: float | None = None
     category: str | None = None
     conversation: str | None = None
+    site: str | None = None
+    """The app's own name for the place in its code that made the call."""
     sample_rate: float = 1.0
     """The share of conversations being recorded, so this call stands for 1 / sample_rate."""
 

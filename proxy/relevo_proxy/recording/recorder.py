@@ -158,6 +158,7 @@ class Call:
             first_byte_s=self._first_byte_s,
             category=headers.get("x-relevo-category") or None,
             conversation=headers.get("x-relevo-conversation") or None,
+            site=headers.get("x-relevo-site") or None,
             sample_rate=sample_rate,
         )
 

@@ -27,6 +27,7 @@ _NOT_FORWARDED = _HOP_BY_HOP | {
     b"http2-settings",
     b"x-relevo-category",
     b"x-relevo-conversation",
+    b"x-relevo-site",
     b"x-relevo-skip",
     b"x-relevo-token",
 }

@@ -42,6 +42,7 @@ def test_headers_pass_both_ways_and_none_is_invented(proxy, provider):
     provider.script = script
     sent = {"Authorization": "Bearer k", "X-Odd-CASE": "caf\xe9", "Accept-Encoding": "br"}
     ours = {"x-relevo-category": "devolución".encode(), "X-Relevo-Conversation": "año-17"}
+    ours["x-relevo-site"] = "triage"
     for _ in range(2):
         response = proxy.call(headers=sent | ours)
         host = provider.url.partition("//")[2]
@@ -57,7 +58,7 @@ def test_headers_pass_both_ways_and_none_is_invented(proxy, provider):
         ("Content-Length", "0"),
     ]
     record = proxy.recorded(response)
-    assert (record.category, record.conversation) == ("devolución", "año-17")
+    assert (record.category, record.conversation, record.site) == ("devolución", "año-17", "triage")
     assert record.response_headers == {"retry-after": "7"}
 
 
