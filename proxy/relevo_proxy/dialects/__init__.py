@@ -32,6 +32,7 @@ from relevo_proxy.dialects.reading import (
 )
 from relevo_proxy.dialects.thinking import split_reasoning
 from relevo_proxy.dialects.translating import encode_request
+from relevo_proxy.dialects.turns import history_field, reply_items, result_items, with_appended
 
 __all__ = [
     "DecodeError",
@@ -48,14 +49,18 @@ __all__ = [
     "error_body",
     "estimate_tokens",
     "has_output",
+    "history_field",
     "is_protocol",
     "prepare",
     "read_reply",
     "read_request",
+    "reply_items",
+    "result_items",
     "split_reasoning",
     "strip_opaque",
     "system_paths",
     "tools_path",
     "why_not_replayable",
+    "with_appended",
     "with_system",
 ]

@@ -1,7 +1,7 @@
 """What each dialect provides. `table.py` lists them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -57,6 +57,13 @@ class Dialect(Struct, frozen=True, kw_only=True):
     strip_opaque: Callable[[Json], Json]
     join: Callable[[Json, bytes, Json], Json] | None = None
     """Writes an earlier request and its reply into the request that points at them."""
+    history: str = "messages"
+    """The field of a request that lists the conversation."""
+    reply_items: Callable[[bytes, Reply], list[Json]] | None = None
+    """Writes a reply, given as received and as decoded, as history items that keep its signed
+    reasoning. Without it, the reply's text and tool calls go through `encode_request`."""
+    match_results: Callable[[Sequence[Json], list[Json]], None] = lambda own, results: None
+    """Edits encoded tool results so that they answer the calls in a reply's items."""
     system_paths: Callable[[Json], list[Path]]
     set_system: Callable[[Json, str], Json]
     protocol: frozenset[str]

@@ -2,7 +2,7 @@
 
 import re
 
-from relevo_proxy.dialects.anthropic import reply, request
+from relevo_proxy.dialects.anthropic import reply, request, turn
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
 from relevo_proxy.dialects.draft import BodyEditor, value_at, without
@@ -149,6 +149,7 @@ DIALECT = Dialect(
     key_header="x-api-key",
     error_body=_error_body,
     strip_opaque=_strip_opaque,
+    reply_items=turn.reply_items,
     system_paths=lambda body: text_paths(body.get("system"), ("system",)),
     set_system=_set_system,
     protocol=names(

@@ -4,7 +4,7 @@ import re
 
 from relevo_proxy.dialects import google, openai
 from relevo_proxy.dialects.bodies import Json
-from relevo_proxy.dialects.chat import reply, request
+from relevo_proxy.dialects.chat import reply, request, turn
 from relevo_proxy.dialects.dialect import Dialect, names
 from relevo_proxy.dialects.draft import BodyEditor, without
 from relevo_proxy.dialects.neutral import Request, WireRequest
@@ -159,6 +159,7 @@ DIALECT = Dialect(
     error_body=openai.error_body,
     respell=_respell,
     strip_opaque=_strip_opaque,
+    reply_items=turn.reply_items,
     system_paths=lambda body: openai.system_paths_in(body, "messages"),
     set_system=_set_system,
     protocol=names(

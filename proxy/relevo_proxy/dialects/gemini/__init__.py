@@ -6,7 +6,7 @@ from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
 from relevo_proxy.dialects.draft import BodyEditor, Path, replaced, value_at, without
-from relevo_proxy.dialects.gemini import reply, request
+from relevo_proxy.dialects.gemini import reply, request, turn
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import objects, text_paths
 from relevo_proxy.dialects.rules import THINKING_BUDGETS, ModelRule
@@ -122,6 +122,9 @@ DIALECT = Dialect(
     error_body=google.error_body,
     respell=request.camel_cased,
     strip_opaque=_strip_opaque,
+    history="contents",
+    reply_items=turn.reply_items,
+    match_results=turn.match_results,
     system_paths=_system_paths,
     set_system=_set_system,
     protocol=names(

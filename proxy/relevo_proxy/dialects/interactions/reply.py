@@ -125,6 +125,8 @@ def _completed(step: Json, deltas: list[Json]) -> Json:
         step["arguments"] = "".join(arguments)
     if summary := pieces("thought_summary", "content"):
         step["summary"] = [*objects(step.get("summary")), *summary]
+    if signature := shaped(pieces("thought_signature", "signature"), list[str]):
+        step["signature"] = "".join(signature)
     text = "".join(shaped(pieces("text", "text"), list[str]))
     added = [{"type": "text", "text": text}] if text else []
     if added := added + [delta for delta in deltas if delta.get("type") in CONTENT_TYPES[1:]]:

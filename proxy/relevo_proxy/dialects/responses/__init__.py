@@ -8,7 +8,7 @@ from relevo_proxy.dialects.dialect import Dialect, names
 from relevo_proxy.dialects.draft import BodyEditor, Path, present, without
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import objects
-from relevo_proxy.dialects.responses import reply, request
+from relevo_proxy.dialects.responses import reply, request, turn
 from relevo_proxy.dialects.rules import ModelRule
 
 _MIN_OUTPUT_TOKENS = 16
@@ -128,6 +128,9 @@ DIALECT = Dialect(
     error_body=openai.error_body,
     strip_opaque=_strip_opaque,
     join=_join,
+    history="input",
+    reply_items=turn.reply_items,
+    match_results=turn.match_results,
     system_paths=_system_paths,
     set_system=_set_system,
     protocol=names(
