@@ -67,18 +67,19 @@ BUILT_IN: Mapping[str, Provider] = MappingProxyType(
 
 # Open-weight models, such as gpt-oss, have many hosts, so their names belong to none.
 _MAKERS = re.compile(
-    r"(?P<openai>(ft:)?(gpt-\d|chatgpt-|o\d(-|$)|codex-))"
+    r"(?P<openai>(ft:)?(gpt-\d|chat-latest$|chatgpt-|o\d(-|$)|codex-))"
     r"|(?P<anthropic>claude-)"
     r"|(?P<gemini>(models/)?gemini-)"
-    r"|(?P<deepseek>deepseek-(chat|reasoner|v\d+-(flash|pro))$)"
-    r"|(?P<mistral>(mistral|ministral|magistral|codestral|devstral|pixtral)-(.*-)?(latest|\d{4})$)"
+    r"|(?P<deepseek>deepseek-(chat|reasoner|flash|v\d+-(flash|pro))$)"
+    r"|(?P<mistral>(mistral|ministral|magistral|codestral|devstral|pixtral)-(.*-)?(latest|\d{4})$"
+    r"|mistral-(large|medium|small)(-\d([.-]\d)?)?$)"
     r"|(?P<perplexity>sonar(-|$))"
     r"|(?P<xai>grok-)"
 )
 
 
 def provider_for(model: str) -> str | None:
-    """The built-in provider that is known to serve a bare model name."""
+    """Return the built-in provider that is known to serve a bare model name."""
     match = _MAKERS.match(model)
     return match.lastgroup if match else None
 

@@ -4,6 +4,12 @@ Nothing here does I/O, and nothing changes the request that it is given.
 """
 
 from relevo_proxy.dialects.bodies import decompress
+from relevo_proxy.dialects.catalog import (
+    canonical_model,
+    current_models,
+    shutdown_date,
+    strong_judges,
+)
 from relevo_proxy.dialects.editing import (
     continue_chain,
     is_protocol,
@@ -30,6 +36,7 @@ from relevo_proxy.dialects.reading import (
     read_reply,
     read_request,
 )
+from relevo_proxy.dialects.rules import lower_efforts, rule_for
 from relevo_proxy.dialects.thinking import split_reasoning
 from relevo_proxy.dialects.translating import encode_request
 from relevo_proxy.dialects.turns import history_field, reply_items, result_items, with_appended
@@ -40,7 +47,9 @@ __all__ = [
     "Untranslatable",
     "against_limit",
     "auth_headers",
+    "canonical_model",
     "continue_chain",
+    "current_models",
     "decode_reply",
     "decode_request",
     "decompress",
@@ -51,13 +60,17 @@ __all__ = [
     "has_output",
     "history_field",
     "is_protocol",
+    "lower_efforts",
     "prepare",
     "read_reply",
     "read_request",
     "reply_items",
     "result_items",
+    "rule_for",
+    "shutdown_date",
     "split_reasoning",
     "strip_opaque",
+    "strong_judges",
     "system_paths",
     "tools_path",
     "why_not_replayable",

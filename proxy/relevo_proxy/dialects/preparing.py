@@ -56,13 +56,13 @@ def prepare(
         wire, effort, parameters = adapting.split_parameters(wire, effort, parameters)
     host = host_of(provider.url)
     spoken = host.dialects_for(model) or (provider.dialect, *provider.also)
-    proven = (
+    accepted = (
         model == wire.model
         and wire.dialect in spoken
         and not effort
         and parameters.keys() <= _LIMIT
     )
-    rule = rule_for(provider_name, model, rules, proven=proven)
+    rule = rule_for(provider_name, model, rules, accepted_by_this_model=accepted)
     dialect = _dialect_for(wire, request, spoken, rule, effort)
     rule = adapting.after_rejections(rule, rejected, dialect) if rejected else rule
     patched = dialect.name == wire.dialect

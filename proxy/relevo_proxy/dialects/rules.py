@@ -1,11 +1,14 @@
-"""Per-model parameter rules: ours, and the `[models."PATTERN"]` tables of replay.toml."""
+"""Per-model parameter rules, from `models.toml` and the `[models]` tables of replay.toml."""
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache, reduce
 from typing import Annotated, Literal, get_args
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct, convert, structs
+
+from relevo_proxy.dialects.catalog import canonical_model, catalog
+from relevo_proxy.providers import DialectName
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
@@ -43,122 +46,85 @@ class ModelRule(Struct, frozen=True, forbid_unknown_fields=True):
     reasoning_content: bool | None = None
     json_schema: bool | None = None
     signed_calls: bool | None = None
+    dialect: DialectName | None = None
+    thinking_off: Literal["disabled", "between_tools"] | None = None
+    forced_tools_with_reasoning: bool | None = None
+    system_turns: bool | None = None
+    seed_field: Literal["seed", "random_seed"] | None = None
+    max_strict_tools: Annotated[int, Meta(ge=0)] | None = None
+    max_strict_optional: Annotated[int, Meta(ge=0)] | None = None
+    max_strict_unions: Annotated[int, Meta(ge=0)] | None = None
+    searches_web: bool | None = None
 
 
 def effort_of_budget(tokens: int | None) -> str | None:
-    """A negative budget leaves the choice to the model."""
+    """Return the level nearest a budget. A negative budget leaves the choice to the model."""
     if tokens is None or tokens < 0:
         return None
     return next((e for e in ("none", "low", "medium") if tokens <= THINKING_BUDGETS[e]), "high")
 
 
-_SAMPLING = ("temperature", "top_p", "top_k")
-_TUNING = (*_SAMPLING, "presence_penalty", "frequency_penalty", "logprobs", "top_logprobs")
-_LOW_TO_HIGH: tuple[Effort, ...] = ("low", "medium", "high")
-_OPENROUTER_ONLY = ("provider", "transforms", "usage", "preset", "messages.content.cache_control")
-_OPENAI_ONLY = ("prompt_cache_retention", "prompt_cache_options", "safety_identifier", "moderation")
-_OPEN_MODELS_ONLY = ("top_k", "min_p", "repetition_penalty", "enable_thinking", "reasoning_format")
-_STRICT_HOST = (*_OPENROUTER_ONLY, *_OPENAI_ONLY, "verbosity", "messages.reasoning_content")
+class _Entry(ModelRule, frozen=True, forbid_unknown_fields=True):
+    """A rule of `models.toml`, with the models and providers that it is for."""
 
-# Each key holds one or more patterns. Later rules override earlier ones.
-_BY_MODEL: Mapping[str, ModelRule] = {
-    "gpt-3.5* gpt-4* chatgpt-*": ModelRule(efforts=(), drop=("verbosity", "text.verbosity")),
-    "gpt-3.5* gpt-4 gpt-4-*": ModelRule(max_tokens=4096, json_schema=False),
-    "gpt-4o*": ModelRule(max_tokens=16384),
-    "gpt-4.1*": ModelRule(max_tokens=32768),
-    "o[1-9] o[1-9]-* gpt-[5-9]*": ModelRule(
-        efforts=_LOW_TO_HIGH,
-        default_effort="medium",
-        max_tokens_field="max_completion_tokens",
-        drop_when_reasoning=(*_TUNING, "logit_bias", "stop"),
-    ),
-    "gpt-5 gpt-5-*": ModelRule(efforts=("minimal", *_LOW_TO_HIGH)),
-    "gpt-5.1*": ModelRule(efforts=("none", *_LOW_TO_HIGH)),
-    "gpt-5.[2-9]* gpt-[6-9]*": ModelRule(efforts=("none", *_LOW_TO_HIGH, "xhigh")),
-    "gpt-5.[6-9]* gpt-[6-9]*": ModelRule(efforts=("none", *_LOW_TO_HIGH, "xhigh", "max")),
-    "gpt-5.[1-4]*": ModelRule(default_effort="none"),
-    "gpt-5.[4-9]* gpt-[6-9]*": ModelRule(chat_tools_with_reasoning=False),
-    "gpt-[6-9]*": ModelRule(drop=("stop",)),
-    "gpt-5*-codex*": ModelRule(efforts=_LOW_TO_HIGH, default_effort="medium"),
-    "gpt-5*-chat*": ModelRule(efforts=(), default_effort="none"),
-    "gpt-oss*": ModelRule(efforts=_LOW_TO_HIGH, default_effort="medium"),
-    "claude-*": ModelRule(
-        efforts=("none", *_LOW_TO_HIGH, "xhigh", "max"),
-        default_effort="none",
-        drop_when_reasoning=_SAMPLING,
-        temperature_with_top_p=False,
-    ),
-    "claude-3-7-* claude-*-4 claude-*-4-[0-5]* claude-4-*": ModelRule(thinking="budget"),
-    "claude-3-[!7]*": ModelRule(efforts=(), max_tokens=4096),
-    "claude-3-5-*": ModelRule(max_tokens=8192),
-    "claude-*-4-6*": ModelRule(efforts=("none", *_LOW_TO_HIGH, "max"), prefill=False),
-    "claude-*-4-[7-9]* claude-[a-z]*[a-z]-[5-9]*": ModelRule(drop=_SAMPLING, prefill=False),
-    "claude-[a-z]*[a-z]-[5-9]*": ModelRule(default_effort="high"),
-    "claude-fable-* claude-mythos-*": ModelRule(efforts=(*_LOW_TO_HIGH, "xhigh", "max")),
-    "claude-opus-5-[5-9]* claude-sonnet-5-[5-9]* claude-fable-5-[1-9]*": ModelRule(
-        forced_tools=False
-    ),
-    "gemini-*": ModelRule(efforts=("minimal", *_LOW_TO_HIGH), default_effort="medium"),
-    "gemini-[!12]*": ModelRule(signed_calls=True),
-    "gemini-[3-9]*-pro*": ModelRule(efforts=_LOW_TO_HIGH),
-    "gemini-3-pro*": ModelRule(efforts=("low", "high")),
-    "gemini-[12].*": ModelRule(efforts=(), default_effort="none", tools_with_schema=False),
-    "gemini-2.5-*": ModelRule(efforts=EFFORTS, default_effort="medium", thinking="budget"),
-    "gemini-2.5-pro*": ModelRule(efforts=EFFORTS[1:]),
-    "gemini-2.5-flash-lite*": ModelRule(default_effort="none"),
-}
-_BY_PROVIDER: Mapping[str, ModelRule] = {
-    "openai": ModelRule(
-        drop=(*_OPENROUTER_ONLY, *_OPEN_MODELS_ONLY), max_tokens_field="max_completion_tokens"
-    ),
-    "cerebras groq": ModelRule(drop=_STRICT_HOST),
-    "deepseek fireworks mistral perplexity together": ModelRule(
-        max_tokens_field="max_tokens", developer_role=False
-    ),
-    "deepseek": ModelRule(json_schema=False, reasoning_content=True),
-    # Mistral sends usage unasked, and answers 422 to any field that it does not know.
-    "mistral": ModelRule(
-        drop=(*_STRICT_HOST, *_OPEN_MODELS_ONLY, "stream_options", "seed", "user", "logit_bias"),
-        short_call_ids=True,
-    ),
-}
-# What a replay needs even on the recorded model, as it strips signatures and may set a limit.
-_NOT_DISPROVED = ("signed_calls", "max_tokens", "max_tokens_field")
+    models: tuple[str, ...] = ()
+    providers: tuple[str, ...] = ()
+
+
+# A replay needs these even on the recorded model, as it strips signatures and may set a limit.
+_ALWAYS_APPLIED = ("signed_calls", "max_tokens", "max_tokens_field")
 
 
 def rule_for(
-    provider: str, model: str, overrides: Mapping[str, ModelRule], *, proven: bool = False
+    provider: str,
+    model: str,
+    overrides: Mapping[str, ModelRule],
+    *,
+    accepted_by_this_model: bool = False,
 ) -> ModelRule:
-    """Ours, then the user's in their order. A `proven` request is one that this very model has
-    accepted, so nothing in it is refused on our word alone."""
-    rule = _built_in(provider, model, proven)
+    """Merge the built-in rules for a model, and then the user's in their order.
+
+    If this model has already accepted the request, the built-in rules take nothing out of it.
+    """
+    rule = _built_in(provider, model, accepted_by_this_model)
     for pattern, override in overrides.items():
         if fnmatchcase(model, pattern) or fnmatchcase(f"{provider}:{model}", pattern):
             rule = _merged(rule, override)
     return rule
 
 
+def lower_efforts(rule: ModelRule, effort: str | None = None) -> tuple[Effort, ...]:
+    """Return the model's levels below `effort`, or below its default, the highest first."""
+    level = effort or rule.default_effort
+    if level not in EFFORTS:
+        return ()
+    below = EFFORTS[: EFFORTS.index(level)]
+    return tuple(each for each in reversed(below) if each in (rule.efforts or ()))
+
+
+@cache
+def _entries() -> tuple[_Entry, ...]:
+    return convert(catalog().rules, tuple[_Entry, ...])
+
+
 @lru_cache(maxsize=256)
-def _built_in(provider: str, model: str, proven: bool) -> ModelRule:
-    # Gateways write `anthropic/claude-haiku-4.5` for `claude-haiku-4-5`.
-    family = model.lower().rpartition("/")[2].removeprefix("ft:")
-    if "claude-" in family:
-        family = family[family.index("claude-") :].replace(".", "-")
-    rule = _matching(ModelRule(), family, _BY_MODEL)
-    if proven:
-        rule = ModelRule(**{name: getattr(rule, name) for name in _NOT_DISPROVED})
-    return _matching(rule, provider, _BY_PROVIDER)
-
-
-def _matching(rule: ModelRule, name: str, table: Mapping[str, ModelRule]) -> ModelRule:
-    for patterns, more in table.items():
-        if any(fnmatchcase(name, pattern) for pattern in patterns.split()):
-            rule = _merged(rule, more)
-    return rule
+def _built_in(provider: str, model: str, accepted: bool) -> ModelRule:
+    entries = [entry for entry in _entries() if provider in (entry.providers or (provider,))]
+    # The canonical name has lost OpenRouter's `:online`, which one rule needs.
+    name = canonical_model(model)
+    names = (name, f"{name}:online") if ":online" in model else (name,)
+    rule = ModelRule()
+    for entry in entries:
+        if any(fnmatchcase(name, pattern) for name in names for pattern in entry.models):
+            rule = _merged(rule, entry)
+    if accepted:
+        rule = ModelRule(**{name: getattr(rule, name) for name in _ALWAYS_APPLIED})
+    return reduce(_merged, (entry for entry in entries if not entry.models), rule)
 
 
 def _merged(rule: ModelRule, more: ModelRule) -> ModelRule:
-    fields = {name: value for name, value in structs.asdict(more).items() if value is not None}
+    given = ((name, getattr(more, name)) for name in ModelRule.__struct_fields__)
+    fields = {name: value for name, value in given if value is not None}
     for name in ("drop", "drop_when_reasoning"):
         fields[name] = tuple(n for n in (*getattr(rule, name), *fields[name]) if n not in more.keep)
     return structs.replace(rule, **fields)

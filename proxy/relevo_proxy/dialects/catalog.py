@@ -1,0 +1,89 @@
+"""Facts about models, from `models.toml`: their names, shutdown dates and current line-ups."""
+
+import re
+import tomllib
+from datetime import date
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+# Each pattern finds something that a host adds to a model's own name.
+_HOST_ADDITIONS = (
+    re.compile(r"^.*/"),  # a gateway's maker, `models/`, or a Bedrock ARN
+    re.compile(r"^ft:|(?<=.):[^:]*:[^:]*:.*$|\.ft-.*$"),  # a fine-tune on OpenAI or Azure
+    re.compile(r"^([a-z-]+\.){1,2}(?=[a-z])|^databricks-"),  # Bedrock's region and maker
+    re.compile(r"-v?\d:\d+(:\w+)?$"),  # Bedrock's version
+    re.compile(r"(:(free|nitro|floor|exacto|online|thinking|extended|latest))+$|@default$"),
+)
+_SNAPSHOT = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|00\d)$|(?<!^chat)-latest$")
+
+
+class Lineup(Struct, frozen=True, forbid_unknown_fields=True):
+    models: tuple[str, ...] = ()
+    judges: tuple[str, ...] = ()
+
+
+class Catalog(Struct, frozen=True, forbid_unknown_fields=True):
+    checked: date
+    sources: tuple[str, ...]
+    examples: dict[str, str]
+    current: dict[str, Lineup]
+    aliases: dict[str, str]
+    shutdowns: dict[date, frozenset[str]]
+    rules: tuple[dict[str, Any], ...]
+    """`rules.py` reads these."""
+
+
+@cache
+def catalog() -> Catalog:
+    text = Path(__file__).with_name("models.toml").read_text(encoding="utf-8")
+    return msgspec.convert(tomllib.loads(text), Catalog, str_keys=True)
+
+
+@lru_cache(maxsize=1024)
+def canonical_model(model: str) -> str:
+    """Return the one name that a model's spellings, snapshots and fine-tunes share.
+
+    `model` has no `PROVIDER:` in front. The result is for comparing, and may not be callable.
+    """
+    aliases = catalog().aliases
+    name = _makers_spelling(model)
+    name = _SNAPSHOT.sub("", aliases.get(name, name))
+    return aliases.get(name, name)
+
+
+def _makers_spelling(model: str) -> str:
+    name = model.strip().lower()
+    for addition in _HOST_ADDITIONS:
+        name = addition.sub("", name)
+    # Vertex AI writes `@DATE`, and Ollama `:SIZE`.
+    name = name.replace("@", "-").replace(":", "-")
+    if "claude-" in name:
+        name = name[name.index("claude-") :].replace(".", "-")
+        name = re.sub(r"-v\d(?=-|$)", "", name)
+        # From Claude 4 on, Anthropic writes the size before the version. Some hosts do not.
+        return re.sub(r"^claude-([4-9](?:-\d)?)-([a-z]+)", r"claude-\2-\1", name)
+    # Some hosts allow no dot in a version, and write `gpt-5-6` or `v3p1`.
+    return re.sub(r"^((?:gpt|gemini)-\d)-(?=\d(?:-|$))|(\d)p(?=\d)", r"\1\2.", name)
+
+
+def shutdown_date(provider: str, model: str) -> date | None:
+    """Return the day on which the model's maker stops serving it, if one is announced."""
+    for name in (_makers_spelling(model), canonical_model(model)):
+        for day, names in catalog().shutdowns.items():
+            if name in names or f"{provider}:{name}" in names:
+                return day
+    return None
+
+
+def current_models(provider: str) -> tuple[str, ...]:
+    """Return a built-in provider's newest general chat models, the dearest first."""
+    return catalog().current.get(provider, Lineup()).models
+
+
+def strong_judges(provider: str) -> tuple[str, ...]:
+    """Return the provider's current models that are large enough to judge, the best buy first."""
+    return catalog().current.get(provider, Lineup()).judges
