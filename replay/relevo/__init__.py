@@ -2,7 +2,7 @@
 
 import relevo
 
-report = relevo.replay(against="openai:gpt-5-mini")
+report = relevo.replay(against="openai:gpt-6-luna")
 assert report.candidates[0].verdict == "safe"
 """
 

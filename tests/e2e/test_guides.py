@@ -47,7 +47,7 @@ def test_a_shop_moves_to_a_cheaper_model(project, monkeypatch, replay):
     (candidate,) = json.loads(replay("report", "--format", "json").stdout)["candidates"]
     assert candidate["verdict"] == "inconclusive"
     assert candidate["delta"]["cost_usd"]["value"] < 0
-    assert "claude-haiku-4-5" in (project.root / "report.html").read_text()
+    assert "claude-haiku-5-5" in (project.root / "report.html").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")

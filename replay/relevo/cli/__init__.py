@@ -107,5 +107,5 @@ def main() -> None:
       replay demo --quick                  see it work, with no key or download
       replay record                        then point your app's base URL at it
       replay harvest                       make anonymized cases in evals/
-      replay --against openai:gpt-5-mini   compare; `replay run --help` has the options
+      replay --against openai:gpt-6-luna   compare; `replay run --help` has the options
     """

@@ -63,7 +63,7 @@ def command(
       replay audit --page --count 50         in the browser; 50 labels correct the verdict
       replay audit --count 0                 only show the findings
       replay audit --rescore                 after editing a rubric
-      replay audit --judge openai:gpt-5-mini try another judge on the same labels
+      replay audit --judge openai:gpt-6-luna try another judge on the same labels
     """
     import asyncio
 

@@ -54,7 +54,7 @@ def command(failures: bool, as_json: bool, **given: Any) -> None:
       replay harvest                         then `replay accept`, to ready the cases for git
       replay harvest --failures --since 7d
       replay harvest --suite confirm --seed 2 --sample 400
-      replay harvest --suggest --judge openai:gpt-5 --budget 2
+      replay harvest --suggest --judge openai:gpt-6.2-sol --budget 2
     """
     import msgspec
 

@@ -19,7 +19,7 @@ def command(
     \b
     Examples:
       replay history
-      replay history --model gpt-5-mini --last 50
+      replay history --model gpt-6-luna --last 50
       replay history 20270102-1015 20270109-0930
     """
     from itertools import islice

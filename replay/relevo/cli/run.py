@@ -171,12 +171,12 @@ def command(
 
     \b
     Examples:
-      replay --against openai:gpt-5-mini --dry-run     what it would do and cost
-      replay --against gpt-5-mini claude-haiku-4-5     two candidates
+      replay --against openai:gpt-6-luna --dry-run     what it would do and cost
+      replay --against gpt-6-luna claude-haiku-5-5     two candidates
       replay --effort low --effort high                the same model, at two efforts
       replay --merge-base origin/main --require safe   in CI, after editing a prompt
       replay --resume --budget 10                      finish a run that stopped
-      replay --regrade --judge claude-sonnet-4-5       new grades for the same answers
+      replay --regrade --judge claude-sonnet-5-6       new grades for the same answers
 
     \b
     Exit status:

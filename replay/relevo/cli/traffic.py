@@ -69,10 +69,10 @@ def command(
     \b
     Examples:
       replay traffic
-      replay traffic --since 7d --model 'openai:gpt-5*'
+      replay traffic --since 7d --model 'openai:gpt-6*'
       replay traffic --each --signal truncated
       replay traffic --each --json | jq .cost_usd
-      replay traffic --predicted openai:gpt-5-mini --since 7d
+      replay traffic --predicted openai:gpt-6-luna --since 7d
     """
     import msgspec
 

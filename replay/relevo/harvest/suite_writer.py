@@ -26,7 +26,7 @@ _STARTER = f"""\
 # Every setting is optional; docs/cases.md lists them.
 format: {FORMAT}
 
-# judge: anthropic:claude-sonnet-4-5   # grades by rubric; not one of the compared models
+# judge: anthropic:claude-sonnet-5-6   # grades by rubric; not one of the compared models
 # margin: 0.05                         # the loss of pass rate that still counts as safe
 # expect:                              # for every case
 #   - judge: faithfulness
