@@ -2,6 +2,7 @@
 
 import asyncio
 
+from relevo.runs.causes import Cause
 from relevo.runs.journal import Spending
 
 
@@ -11,15 +12,16 @@ class Budget:
         self.max_calls = max_calls
         self.spent = before.usd
         self.assumed = before.assumed_usd
+        """The part of `spent` that no usage confirms, and that is counted at its worst case."""
         self.calls = before.calls
         self.judge_usd = before.judge_usd
-        self._reserved = 0.0
         self.in_flight = 0
+        self._reserved = 0.0
         self._settled = asyncio.Event()
 
     @property
     def spending(self) -> Spending:
-        """What to assume was charged, should the process die now."""
+        """Return what to assume was charged if the process dies now."""
         return Spending(
             usd=self.spent + self._reserved,
             assumed_usd=self.assumed + self._reserved,
@@ -27,32 +29,41 @@ class Budget:
             judge_usd=self.judge_usd,
         )
 
-    async def reserve(self, worst: float) -> str | None:
-        """Wait for room. Where none can come, the cap that stands in the way."""
-        while cap := self._cap_reached(worst):
+    async def reserve(self, worst_usd: float) -> Cause | None:
+        """Wait until the call fits, and reserve its worst case. Return the cap if it never can."""
+        while cap := self._cap_in_the_way(worst_usd):
             if not self.in_flight:
                 return cap
             self._settled.clear()
             await self._settled.wait()
-        self._reserved += worst
+        self._reserved += worst_usd
         self.in_flight += 1
         return None
 
-    def settle(self, worst: float, charged: float | None, assumed: bool = False) -> None:
-        """`charged` is None for an attempt that the provider turned away, which is free."""
+    def release(self, worst_usd: float) -> None:
+        """End a reservation. Unless the attempt was free, `charge` it before the next await."""
         self.in_flight -= 1
-        self._reserved = self._reserved - worst if self.in_flight else 0.0
-        if charged is not None:
-            self.spent += charged
-            self.assumed += charged if assumed else 0.0
-            self.calls += 1
+        # Starting again from zero keeps rounding errors from adding up.
+        self._reserved = self._reserved - worst_usd if self.in_flight else 0.0
         self._settled.set()
 
-    def _cap_reached(self, worst: float) -> str | None:
-        if self.max_calls is not None and self.calls + self.in_flight >= self.max_calls:
+    def charge(self, usd: float, assumed: bool = False) -> None:
+        self.spent += usd
+        self.assumed += usd if assumed else 0.0
+        self.calls += 1
+
+    def book_to_judges(self, usd: float | None) -> None:
+        """Record that a charge was a judge's. One unknown charge makes their sum unknown."""
+        self.judge_usd = None if usd is None or self.judge_usd is None else self.judge_usd + usd
+
+    def describe(self, cap: Cause) -> str:
+        if cap is Cause.MAX_CALLS:
             return f"--max-calls {self.max_calls} was reached"
-        # A crash forfeits what is reserved, so calls together leave half, to resume with.
+        return f"the next call might have gone over --budget {self.usd:g}"
+
+    def _cap_in_the_way(self, worst_usd: float) -> Cause | None:
+        if self.max_calls is not None and self.calls + self.in_flight >= self.max_calls:
+            return Cause.MAX_CALLS
+        # A crash forfeits what is reserved, so parallel calls leave half the rest for a resume.
         room = (self.usd - self.spent) / (2 if self.in_flight else 1)
-        if worst and self._reserved + worst > room:
-            return f"the next call might have gone over --budget {self.usd:g}"
-        return None
+        return Cause.BUDGET if worst_usd and self._reserved + worst_usd > room else None

@@ -1,52 +1,82 @@
 """Paid calls: within the budget, at each provider's pace, retried, and adapted when refused."""
 
 import asyncio
+import random
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import Literal, Self, TypeVar
+from dataclasses import dataclass
+from typing import Self, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from relevo.client import messages
 from relevo.client.budget import Budget
+from relevo.client.credentials import Credentials
 from relevo.client.limits import Limits
-from relevo.client.pace import USUAL_CEILING, Pace
-from relevo.client.patience import Patience
-from relevo.client.recovery import Adapt, End, ModelState, Tries, recover
-from relevo.client.requests import MOST_OUTPUT, ModelRequest, PricedRequest, RequestPricer
-from relevo.client.targets import Target, api_key
-from relevo.client.transport import Attempt, open_session, outbound_proxy, post
+from relevo.client.pace import STARTING_LIMIT, USUAL_CEILING, Pace
+from relevo.client.requests import NO_ADJUSTMENTS, Adjustments, ModelRequest, PricedRequest, RequestPricer
+from relevo.client.steps import Abort, Accept, Adapt, CallState, GiveUp, Wait, next_step
+from relevo.client.targets import Target
+from relevo.client.transport import Attempt, Proxy, Transport, outbound_proxy
 from relevo.display import Display
 from relevo.project import Project
-from relevo.runs.causes import Cause
+from relevo.runs.causes import Cause, Status
 from relevo.runs.journal import Entry, Journal, Spending
-from relevo.wording import dollars
-from relevo_proxy.dialects import Prepared, Untranslatable, against_limit, auth_headers
+from relevo.wording import counted, dollars
+from relevo_proxy.dialects import Untranslatable
 from relevo_proxy.dialects.neutral import Reply
 from relevo_proxy.errors import UserError
 
 T = TypeVar("T")
 
-_FASTEST_TOKENS_PER_S = 2000
-_PUSHBACK = (429, 503, 529)
 _DRAIN_S = 20.0
 _FAILURES_IN_OUTAGE = 8
+_LOST_CALLS_TO_GIVE_UP = 3
+_FRUGAL_SHARE = 0.1
+"""Once this share of the budget has gone on assumed charges, output limits are kept low."""
+_STOPPED = "the run was stopped"
 
 
 class CallResult(Struct, frozen=True, kw_only=True):
-    status: Literal["answered", "skipped", "missing"]
     cause: Cause | None = None
     note: str = ""
+    """The cause in words, with no key or customer text."""
     changes: tuple[str, ...] = ()
     reply: Reply | None = None
+    """The model's answer, if the status is `answered`."""
+    priced_as: str = ""
+    """The model whose price applies: the one that answered, if the name asked for has none."""
     latency_s: float | None = None
     first_token_s: float | None = None
     rejected: tuple[str, ...] = ()
     cut_at: int | None = None
+    """The output limit of Relevo's own that cut the answer short."""
     charged_usd: float = 0.0
-    """What the reported usage costs."""
+    """What the reported usage of all its attempts costs."""
+
+    @property
+    def status(self) -> Status:
+        return self.cause.status if self.cause else "answered"
+
+
+@dataclass
+class _Model:
+    """How to reach one model, and what its calls have shown so far."""
+
+    credentials: Credentials
+    proxy: Proxy | None
+    pace: Pace
+    learned: Adjustments = NO_ADJUSTMENTS
+    answers: int = 0
+    failures_in_a_row: int = 0
+    lost_calls: int = 0
+    """Calls in a row that were given up, while the model answered no other."""
+    down: GiveUp | None = None
+    overrun_usd: float = 0.0
+    """The dearest call that cost more than its supposed worst case."""
 
 
 class Client:
@@ -58,96 +88,116 @@ class Client:
         before: Spending | None = None,
         pricer: RequestPricer | None = None,
     ) -> None:
+        """`before` is what the run had spent when it was resumed."""
         self.budget = Budget(limits.budget, limits.max_calls, before or Spending())
-        self.pricer = pricer or RequestPricer(project, limits.budget, USUAL_CEILING)
+        self.pricer = pricer or RequestPricer(project, limits.budget)
         self.journal: Journal | None = None
-        self.stopped: str | None = None
         self.fatal: UserError | None = None
-        self.given_up = 0
-        """The attempts that were silent for too long."""
         self._project = project
         self._limits = limits
         self._display = display
-        self._models: dict[str, ModelState] = {}
-        self._rejected: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+        self._models: dict[str, _Model] = {}
+        self._rejected_before: dict[str, frozenset[str]] = {}
         self._paces: dict[str, Pace] = {}
-        self._everyone = asyncio.Semaphore(limits.concurrency or 1_000_000)
+        self._all_providers = asyncio.Semaphore(limits.concurrency or 1_000_000)
+        self._stop: GiveUp | None = None
         self._woken = asyncio.Event()
+        self._timeouts = 0
 
     async def __aenter__(self) -> Self:
-        self._session = open_session(self._project, self._limits.timeout)
+        self._transport = Transport(self._project, self._limits.timeout)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self._transport.close()
         if self.journal:
             self.save()
             self.journal.sync()
 
     def admit(self, target: Target) -> None:
-        """Fail now, before anything is spent, if the model has no key or cannot be capped."""
+        """Get ready to call a model. Raises UserError if it has no key, or cannot be capped."""
         if target.name in self._models:
             return
-        key = api_key(self._project, target)
+        credentials = Credentials(self._project, target)
         priced = self.pricer.prices.tariff(target.provider_name, target.model)
         if not (priced or target.local or self._limits.max_calls):
-            raise UserError(
-                f"No price is known for {target.name}, so the budget could not hold. Check the "
-                f'name; or give its price under [prices."{target.name}"] in replay.toml, as input '
-                "and output in USD per million tokens; or cap the run with --max-calls N."
-            )
-        self._models[target.name] = ModelState(key, outbound_proxy(target), Patience(target.local))
-        self._paces.setdefault(target.provider_name, Pace(self._limits.concurrency, target.local))
+            raise UserError(messages.no_price(target))
+        if target.provider_name not in self._paces:
+            # A model on this machine queues extra calls, and the wait would count as its latency.
+            # A local address with a price or a key is a gateway to a remote one.
+            queues = target.local and not priced and not credentials.source
+            given = self._limits.concurrency
+            ceiling = given or (STARTING_LIMIT if queues else USUAL_CEILING)
+            rate = target.provider.requests_per_minute
+            self._paces[target.provider_name] = Pace(given or STARTING_LIMIT, ceiling, rate)
+        pace = self._paces[target.provider_name]
+        self._models[target.name] = _Model(credentials, outbound_proxy(target), pace)
 
     @property
     def concurrency(self) -> int:
-        return self._limits.concurrency or sum(pace.most for pace in self._paces.values()) or 1
+        """The most calls that can be in flight at once."""
+        return self._limits.concurrency or sum(pace.ceiling for pace in self._paces.values()) or 1
+
+    @property
+    def stopped(self) -> str | None:
+        """Why no more calls are being made, if so."""
+        return self._stop.note if self._stop else None
 
     def down(self, target: Target) -> str | None:
-        return self._models[target.name].down
+        """Return why the model is no longer being called, if so."""
+        down = self._models[target.name].down
+        return down.note if down else None
 
     @property
     def in_outage(self) -> bool:
-        """A model keeps failing, and has not been given up yet."""
-        return any(m.failures >= _FAILURES_IN_OUTAGE and not m.down for m in self._models.values())
-
-    def adaptations(self) -> list[tuple[str, str]]:
-        """Each model, with each parameter that it refused."""
-        return sorted((name, each) for name, names in self._rejected.items() for each in names)
+        """Whether some model keeps failing, and has not been given up yet."""
+        models = self._models.values()
+        return any(m.failures_in_a_row >= _FAILURES_IN_OUTAGE and not m.down for m in models)
 
     def notes(self) -> list[str]:
-        """List what the report must say of the calls."""
-        notes = [adapted(model, name) for model, name in self.adaptations()]
+        """List what the report must say about the calls."""
+        now = {name: model.learned.rejected for name, model in self._models.items()}
+        rejected = sorted((self._rejected_before | now).items())
+        notes = [messages.adapted(name, each) for name, names in rejected for each in sorted(names)]
+        if self._timeouts:
+            notes.append(
+                f"{counted(self._timeouts, 'attempt')} got no data within --timeout. Latency "
+                "leaves that wait out."
+            )
         if assumed := self.budget.assumed:
             notes.append(
-                f"Calls that failed or gave no usage may have cost up to {dollars(assumed)} more."
+                f"Calls that failed or gave no usage may have cost up to {dollars(assumed)} more, "
+                "which counts against the budget."
             )
         return notes
 
     def remember(self, target: Target, entry: Entry) -> None:
-        """Take up what the model showed before the run was resumed."""
-        self._rejected[target.name] |= frozenset(entry.rejected)
-        if (model := self._models.get(target.name)) and entry.trial.latency_s is not None:
-            model.patience.answered(entry.trial.latency_s)
+        """Take up the parameters that a model refused before the run was resumed."""
+        rejected = self._rejected_before.get(target.name, frozenset()) | frozenset(entry.rejected)
+        self._rejected_before[target.name] = rejected
+        if model := self._models.get(target.name):
+            model.learned = replace(model.learned, rejected=model.learned.rejected | rejected)
 
     def save(self) -> None:
+        """Write the journal's new entries, in one commit with what has been spent."""
         if self.journal:
             self.journal.flush(self.budget.spending)
 
-    def stop(self, reason: str, fatal: UserError | None = None) -> None:
+    def stop(self, reason: str, fatal: UserError | None = None, cause: Cause | None = None) -> None:
         """Start no more attempts. Those in flight are paid for, so they may finish."""
-        self.stopped = self.stopped or reason
+        self._stop = self._stop or GiveUp(cause or Cause.STOPPED, reason)
         self.fatal = self.fatal or fatal
         self._woken.set()
 
     def go_on(self) -> None:
-        self.stopped = None
+        """Allow calls again after `stop`, since a cheaper one may still fit in the budget."""
+        self._stop = None
         self._woken.clear()
 
     async def each(
         self, items: Iterable[T], work: Callable[[T], Awaitable[object]], at_once: int
     ) -> None:
-        """Do the work in order, so many at once. Whatever ends it early, paid calls finish."""
+        """Do the work in order, so many at once. If it ends early, let paid calls finish."""
         queue = iter(items)
         halted = False
 
@@ -164,7 +214,7 @@ class Client:
                 task.result()
         except BaseException as error:
             halted = True
-            self.stop("the run was stopped")
+            self.stop(_STOPPED)
             if self.budget.in_flight and isinstance(error, asyncio.CancelledError):
                 self._display.say("Waiting for the calls in flight. Press Ctrl-C again to quit.")
             await asyncio.wait(workers, timeout=_DRAIN_S)
@@ -177,206 +227,192 @@ class Client:
 
     async def call(
         self,
-        ask: ModelRequest,
+        request: ModelRequest,
         priced: PricedRequest | None = None,
         min_output: int = 0,
         judge: bool = False,
     ) -> CallResult:
-        """Nothing is awaited after the last attempt, so the caller can save it with its cost."""
-        model = self._models[ask.target.name]
-        tries = Tries()
-        try:
-            result = await self._until_done(ask, priced, min_output, model, tries)
-        finally:
-            model.patience.in_doubt.discard(id(tries))
-        if judge and self.budget.judge_usd is not None:
-            tariff = self.pricer.prices.tariff(ask.target.provider_name, ask.target.model)
-            unknown = result.reply and not (result.reply.usage and (tariff or result.charged_usd))
-            self.budget.judge_usd = None if unknown else self.budget.judge_usd + result.charged_usd
+        """Get one answer from an admitted model. Every failure comes back as a `cause`.
+
+        `priced` saves preparing the request again. `min_output` is the lowest limit that Relevo
+        may put on the output. Nothing is awaited after the last attempt, so the caller can save
+        the result in the same commit as its cost.
+        """
+        model = self._models[request.target.name]
+        answers_before = model.answers
+        state = CallState(
+            request=request,
+            adjustments=NO_ADJUSTMENTS,
+            retry_for_s=self._limits.retry_for,
+            key_source=model.credentials.source,
+        )
+        attempt: Attempt | None = None
+        adapting: Adapt | None = None
+        sent: PricedRequest | None = None
+        charged_usd = 0.0
+        while True:
+            async with model.pace, self._all_providers:
+                adjustments = state.adjustments.merged(model.learned)
+                try:
+                    fresh = self._price(request, adjustments, min_output, priced)
+                except Untranslatable as reason:
+                    end: Accept | GiveUp = GiveUp(Cause.UNTRANSLATABLE, str(reason))
+                    break
+                if adapting and sent and fresh.sends_the_same_as(sent):
+                    end = adapting.otherwise
+                    break
+                sent = fresh
+                outcome = await self._attempt(model, request, sent)
+                if isinstance(outcome, GiveUp):
+                    end = outcome
+                    break
+                attempt, usd = outcome
+                charged_usd += usd
+                state = replace(
+                    state,
+                    adjustments=adjustments,
+                    model_has_answered=model.answers > 0,
+                    secrets=model.credentials.secrets,
+                )
+                step = next_step(state, sent, attempt, random.uniform(0.75, 1.25))
+                if attempt.answer:
+                    self._learn(model, request.target, adjustments)
+                elif isinstance(step, Wait):
+                    model.failures_in_a_row += 1
+                    if step.slow_down:
+                        now = time.monotonic()
+                        model.pace.refused(now - attempt.elapsed_s, now, step.seconds)
+            match step:
+                case Wait():
+                    state, adapting = step.state, None
+                    await self._sleep(step.seconds)
+                case Adapt():
+                    state, adapting = replace(state, adjustments=step.adjustments), step
+                case Abort():
+                    self.stop(_STOPPED, step.error)
+                    end = GiveUp(Cause.STOPPED, _STOPPED)
+                    break
+                case _:
+                    end = step
+                    break
+
+        result = self._result(state, end, sent, attempt, charged_usd)
+        if isinstance(end, GiveUp):
+            self._note_loss(model, end, alone=model.answers == answers_before)
+        if judge:
+            unknown = result.reply and self._cost(request.target, result.reply) is None
+            self.budget.book_to_judges(None if unknown else charged_usd)
         return result
 
-    async def _until_done(
+    def _price(
         self,
-        ask: ModelRequest,
-        quoted: PricedRequest | None,
+        request: ModelRequest,
+        adjustments: Adjustments,
         min_output: int,
-        model: ModelState,
-        tries: Tries,
-    ) -> CallResult:
-        pace = self._paces[ask.target.provider_name]
-        last: tuple[PricedRequest, CallResult] | None = None
-        while True:
-            async with pace, self._everyone:
-                while not self.stopped and (pause := pace.paused_until - time.monotonic()) > 0:
-                    await self._sleep(pause)
-                tries.rejected |= self._rejected[ask.target.name]
-                tries.most_output = min(tries.most_output, model.most_output)
-                roomy = model.wordy
-                if tries.rejected or tries.most_output < MOST_OUTPUT or roomy:
-                    quoted = None
-                try:
-                    quote = quoted or self.pricer.price(
-                        ask, tries.rejected, min_output, tries.most_output, roomy
-                    )
-                except Untranslatable as reason:
-                    return _ended(End("skipped", str(reason)), tries)
-                if last and last[0].prepared.body == quote.prepared.body:
-                    return last[1]
-                sent_at = time.monotonic()
-                attempt = await self._attempt(ask, quote, model, tries)
-                if attempt is None:
-                    return _ended(End("missing", model.down or self.stopped or ""), tries)
-                reply = attempt.reply
-                if reply and _whole(reply):
-                    reply = against_limit(reply, quote.prepared.max_output_tokens)
-                    pace.answered(sent_at, attempt.elapsed_s)
-                    result = self._answered(ask, quote, attempt, reply, model, tries)
-                    if not result.cut_at or roomy:
-                        return result
-                    model.wordy = True
-                    last = quote, result
-                    continue
-                match recover(ask, quote, attempt, model, tries, self._limits.retry_for):
-                    case UserError() as error:
-                        self.stop("the run was stopped", error)
-                        return _ended(End("missing", "the run was stopped"), tries)
-                    case End() as end:
-                        return _ended(end, tries)
-                    case Adapt(otherwise):
-                        last = quote, _ended(otherwise, tries)
-                        continue
-                    case float() | int() as wait_s:
-                        if attempt.status in _PUSHBACK:
-                            pace.refused(sent_at, wait_s)
-            await self._sleep(wait_s)
+        priced: PricedRequest | None,
+    ) -> PricedRequest:
+        frugal = self.budget.assumed > _FRUGAL_SHARE * self.budget.usd
+        if priced and not frugal and adjustments == NO_ADJUSTMENTS:
+            return priced
+        return self.pricer.price(request, adjustments, min_output, frugal)
+
+    async def _attempt(
+        self, model: _Model, request: ModelRequest, priced: PricedRequest
+    ) -> tuple[Attempt, float] | GiveUp:
+        """Send the request once, if it may be sent. Return the attempt and its known cost."""
+        if halt := self._stop or model.down:
+            return halt
+        worst_usd = max(priced.worst_usd, 2 * model.overrun_usd)
+        if cap := await self.budget.reserve(worst_usd):
+            self.stop(self.budget.describe(cap), cause=cap)
+            return GiveUp(cap, self.budget.describe(cap))
+        prepared, target = priced.prepared, request.target
+        body = msgspec.json.encode(prepared.body)
+        headers = prepared.headers
+        if target.local or model.proxy:
+            # The address may be our own recorder's, and a replay is not traffic.
+            headers = {**headers, "x-relevo-skip": "1"}
+        attempt = None
+        was_sent = False
+        try:
+            while not self._stop and (wait_s := model.pace.try_start(time.monotonic())):
+                await self._sleep(wait_s)
+            if halt := self._stop or model.down:
+                return halt
+            try:
+                headers = await model.credentials.headers(
+                    prepared.dialect, prepared.url, headers, body
+                )
+            except UserError as error:
+                self.stop(_STOPPED, error)
+                return GiveUp(Cause.STOPPED, _STOPPED)
+            if worst_usd or self._limits.max_calls:
+                self.save()  # After a crash, the journal must count this attempt.
+            was_sent = True
+            attempt = await self._transport.post(prepared, headers, body, model.proxy)
+        finally:
+            self.budget.release(worst_usd)
+            if was_sent and attempt is None:
+                self.budget.charge(worst_usd, assumed=True)
+        self._timeouts += attempt.broke == "timeout"
+        cost = self._cost(target, attempt.answer) if attempt.answer else None
+        if cost is not None:
+            self.budget.charge(cost)
+            if cost > priced.worst_usd:
+                model.overrun_usd = max(model.overrun_usd, cost)
+        elif attempt.may_be_billed:
+            self.budget.charge(worst_usd, assumed=True)
+        return attempt, cost or 0.0
 
     async def _sleep(self, seconds: float) -> None:
+        """Wait, unless the run is stopped meanwhile."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._woken.wait(), seconds)
 
-    async def _attempt(
-        self, ask: ModelRequest, quote: PricedRequest, model: ModelState, tries: Tries
-    ) -> Attempt | None:
-        if self.stopped or model.down:
-            return None
-        worst = max(quote.worst_usd, 2 * model.overrun_usd)
-        if cap := await self.budget.reserve(worst):
-            self.stop(cap)
-            return None
-        if self.stopped or model.down:
-            self.budget.settle(worst, None)
-            return None
-        prepared = quote.prepared
-        headers = {"content-type": "application/json", **prepared.headers}
-        if model.key:
-            headers |= auth_headers(prepared.dialect, ask.target.provider, model.key)
-        if model.patience.local or model.proxy:
-            headers["x-relevo-skip"] = "1"  # Should it be the recorder: a replay is not traffic.
-        if worst or self._limits.max_calls:
-            self.save()
-        charged: float | None = worst
-        assumed = True
-        try:
-            attempt = await self._post(ask, prepared, headers, model, tries)
-            charged, assumed = self._charge(ask, quote, attempt)
-        finally:
-            self.budget.settle(worst, charged, assumed)
-        if charged and not assumed:
-            tries.charged_usd += charged
-            if charged > quote.worst_usd:
-                model.overrun_usd = max(model.overrun_usd, charged)
-        return attempt
+    def _priced_as(self, target: Target, reply: Reply) -> str:
+        has_price = self.pricer.prices.tariff(target.provider_name, target.model)
+        return target.model if has_price else reply.model or target.model
 
-    async def _post(
+    def _cost(self, target: Target, reply: Reply) -> float | None:
+        if reply.usage is None:
+            return None
+        model = self._priced_as(target, reply)
+        return self.pricer.prices.cost(target.provider_name, model, reply.usage)
+
+    def _learn(self, model: _Model, target: Target, adjustments: Adjustments) -> None:
+        """Record that the model answered, and keep the adjustments for its later calls."""
+        model.answers += 1
+        model.failures_in_a_row = model.lost_calls = 0
+        model.pace.answered()
+        for parameter in sorted(adjustments.rejected - model.learned.rejected):
+            self._display.say(messages.adapted(target.name, parameter))
+        model.learned = model.learned.merged(adjustments)
+
+    def _note_loss(self, model: _Model, end: GiveUp, alone: bool) -> None:
+        """Stop calling a model that is down. A few requests that always fail do not show that."""
+        model.lost_calls += end.cause is Cause.OUTAGE and alone
+        if end.whole_model or model.lost_calls >= _LOST_CALLS_TO_GIVE_UP:
+            model.down = model.down or end
+
+    def _result(
         self,
-        ask: ModelRequest,
-        prepared: Prepared,
-        headers: dict[str, str],
-        model: ModelState,
-        tries: Tries,
-    ) -> Attempt:
-        pace, patience = self._paces[ask.target.provider_name], model.patience
-        given_up = tries.counts["silent"] if tries.counts else 0
-        stalled = False
-
-        def too_long(silence_s: float) -> bool:
-            nonlocal stalled
-            if not stalled and (stalled := patience.stalled(silence_s, pace.held_back)):
-                pace.stall(+1)
-            wait_s = patience.wait_s(ask.typical_output, given_up)
-            return not self._limits.timeout and patience.give_up(id(tries), silence_s, wait_s)
-
-        body = msgspec.json.encode(prepared.body)
-        try:
-            attempt = await post(
-                self._session, prepared.dialect, prepared.url, headers, body, model.proxy, too_long
-            )
-        finally:
-            if stalled:
-                pace.stall(-1)
-        self.given_up += attempt.broke == "silent"
-        return attempt
-
-    def _charge(
-        self, ask: ModelRequest, quote: PricedRequest, attempt: Attempt
-    ) -> tuple[float | None, bool]:
-        """What an attempt cost, and whether that is only the most that it can have."""
-        if not attempt.billed:
-            return None, False
-        reply, target = attempt.reply, ask.target
-        if reply and reply.usage and _whole(reply):
-            cost = self.pricer.prices.cost(target.provider_name, target.model, reply.usage)
-            return cost or 0.0, False
-        if quote.tariff is None:
-            return 0.0, True
-        if attempt.broke in ("timeout", "silent"):
-            return quote.worst_usd, True  # The provider may go on writing after we have left.
-        written = max(attempt.received, int(attempt.elapsed_s * _FASTEST_TOKENS_PER_S))
-        return min(quote.worst_usd, quote.tariff.worst(ask.most_input, written)), True
-
-    def _answered(
-        self,
-        ask: ModelRequest,
-        quote: PricedRequest,
-        attempt: Attempt,
-        reply: Reply,
-        model: ModelState,
-        tries: Tries,
+        state: CallState,
+        end: Accept | GiveUp,
+        sent: PricedRequest | None,
+        attempt: Attempt | None,
+        charged_usd: float,
     ) -> CallResult:
-        model.answered, model.failures = True, 0
-        model.flaky = model.flaky or bool(tries.counts)
-        model.patience.answered(attempt.silence_s)
-        for parameter in sorted(tries.rejected - self._rejected[ask.target.name]):
-            self._display.say(adapted(ask.target.name, parameter))
-        self._rejected[ask.target.name] |= tries.rejected
-        if not tries.crowded:
-            model.most_output = min(model.most_output, tries.most_output)
-        result = CallResult(
-            status="answered",
-            changes=quote.changes,
-            reply=reply,
+        result = CallResult(cause=end.cause, note=end.note, charged_usd=charged_usd)
+        if sent and end.cause is Cause.OUTPUT_LIMIT:
+            return replace(result, changes=sent.changes, cut_at=sent.prepared.max_output_tokens)
+        if not (sent and attempt and isinstance(end, Accept)):
+            return result
+        return replace(
+            result,
+            changes=sent.changes,
+            reply=end.reply,
+            priced_as=self._priced_as(state.request.target, end.reply),
             latency_s=attempt.elapsed_s,
             first_token_s=attempt.first_token_s,
-            rejected=tuple(sorted(tries.rejected)),
-            charged_usd=tries.charged_usd,
+            rejected=tuple(sorted(state.adjustments.rejected)),
         )
-        limit = quote.prepared.max_output_tokens
-        if reply.finish != "length" or ask.own_limit or not limit or limit >= tries.most_output:
-            return result
-        if reply.usage and reply.usage.tokens.output < 0.9 * limit:
-            return result
-        note = f"cut short by the limit of {limit:,} tokens that Relevo set; resuming allows more"
-        return msgspec.structs.replace(result, status="missing", note=note, cut_at=limit)
-
-
-def _whole(reply: Reply) -> bool:
-    """A bad ending of the model's own, such as a malformed tool call, is still its answer."""
-    return not reply.error and reply.finish != "cut" and reply.raw_finish != "error"
-
-
-def _ended(end: End, tries: Tries) -> CallResult:
-    return CallResult(status=end.status, note=end.note, charged_usd=tries.charged_usd)
-
-
-def adapted(model: str, parameter: str) -> str:
-    return f"{model} refused the parameter {parameter}, so its requests were adapted."

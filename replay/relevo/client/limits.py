@@ -17,7 +17,7 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     max_calls: Count | None = None
     concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
     timeout: Seconds | None = None
-    """Without one, a call is given up by how long its model's answers have taken."""
+    """How long an attempt may go without receiving a byte."""
     retry_for: Seconds = 30.0
     embeddings: bool = True
     embedding_model: str | None = None

@@ -1,17 +1,27 @@
-"""What a call is likely to cost, and the most that it can cost, before it is made."""
+"""A request for one model: what it is likely to cost, and the most that it can cost."""
 
 import math
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from relevo.client.pace import USUAL_CEILING
 from relevo.client.targets import Target
 from relevo.pricing import Prices, Tariff
 from relevo.project import Project
-from relevo_proxy.dialects import Prepared, estimate_tokens, prepare
+from relevo_proxy.dialects import Prepared, decode_request, estimate_tokens, prepare
 from relevo_proxy.dialects.adapting import neutral_name
-from relevo_proxy.dialects.neutral import Media, Request, Tokens, ToolResult, Usage, WireRequest
+from relevo_proxy.dialects.neutral import (
+    Media,
+    Request,
+    Text,
+    Tokens,
+    ToolResult,
+    Usage,
+    WireRequest,
+)
 from relevo_proxy.dialects.rules import rule_for
 
 MOST_OUTPUT = 131_072
@@ -19,12 +29,15 @@ MOST_OUTPUT = 131_072
 
 _TYPICAL_OUTPUT = 300
 _TYPICAL_REASONING = {"low": 300, "medium": 1000, "high": 2500, "xhigh": 5000, "max": 10_000}
-_TIGHT_LIMIT = 4096
-_ROOMY_LIMIT = 16_384
-_CALLS_IN_BUDGET = 16
+_FRUGAL_LIMIT = 4096
+_ROOM_TO_REASON = 8192
 # Providers add their own preamble, above all to requests with tools.
 _HIDDEN_INPUT = 500
 _MOST_PER_MEDIUM = {"image": 50_000, "audio": 50_000, "document": 200_000, "video": 200_000}
+# The dearest tier in the price list costs six times the standard one.
+_UNPRICED_TIER_FACTOR = 6
+_SMALLEST_WINDOW = 1024
+_WINDOW_SLACK = 4
 
 
 class ModelRequest(Struct, frozen=True, kw_only=True):
@@ -35,10 +48,63 @@ class ModelRequest(Struct, frozen=True, kw_only=True):
     effort: str | None = None
     parameters: dict[str, Any] = {}
     own_limit: bool
-    """The request or the user limits the output, so an answer that is cut short has failed."""
+    """The request or the user limits the output, so an answer cut at that limit has failed."""
+    limit_ignores_reasoning: bool = False
+    """The limit was chosen for another model, and neither model is known to reason."""
     typical_input: int
     typical_output: int
     most_input: int
+
+    def option_for(self, parameter: str) -> str | None:
+        """Return the user's option that set a parameter. Such a parameter is never dropped."""
+        name = neutral_name(parameter)
+        if self.effort and name == "effort":
+            return f"--effort {self.effort}"
+        return next((f"--set {own}" for own in self.parameters if neutral_name(own) == name), None)
+
+    def was_cut_to(self, tokens_read: int) -> bool:
+        """Tell from the reported input whether the server left out part of the prompt.
+
+        Token estimates are rough, so this needs a firm sign: fewer tokens than the prompt has
+        words, or a count that is too low and sits at a power of two, as context windows do.
+        """
+        padded = tokens_read + _WINDOW_SLACK
+        if padded < _SMALLEST_WINDOW or tokens_read > 0.9 * self.typical_input:
+            return False
+        if padded - 2 ** (padded.bit_length() - 1) <= _WINDOW_SLACK:
+            return True
+        parts = (part for message in decode_request(self.wire).messages for part in message.parts)
+        words = sum(len(part.text.split()) for part in parts if isinstance(part, Text | ToolResult))
+        return tokens_read < 0.9 * words
+
+
+class Adjustments(Struct, frozen=True, kw_only=True):
+    """What earlier attempts have shown that a request needs."""
+
+    rejected: frozenset[str] = frozenset()
+    """The parameters that the provider refused."""
+    model_max_output: int | None = None
+    room_to_reason: bool = False
+    """The model spent the whole limit on reasoning that nobody expected."""
+    context_room: int | None = None
+    """The output that fits in the context window beside this request's input."""
+    account_room: int | None = None
+    """The output that fits in the account's tokens a minute beside this request's input."""
+
+    def merged(self, other: "Adjustments") -> "Adjustments":
+        """Add what `other` shows about the model, leaving out what holds only for its request."""
+        if other == self:
+            return self
+        limits = filter(None, (self.model_max_output, other.model_max_output))
+        return replace(
+            self,
+            rejected=self.rejected | other.rejected,
+            model_max_output=min(limits, default=None),
+            room_to_reason=self.room_to_reason or other.room_to_reason,
+        )
+
+
+NO_ADJUSTMENTS = Adjustments()
 
 
 class PricedRequest(Struct, frozen=True):
@@ -46,6 +112,12 @@ class PricedRequest(Struct, frozen=True):
     tariff: Tariff | None
     worst_usd: float
     changes: tuple[str, ...]
+    limit_is_ours: bool = False
+    """Neither the request nor the model set the output limit, so a cut is not the model's fault."""
+
+    def sends_the_same_as(self, other: "PricedRequest") -> bool:
+        ours, theirs = self.prepared, other.prepared
+        return (ours.url, ours.headers, ours.body) == (theirs.url, theirs.headers, theirs.body)
 
 
 def model_request(
@@ -57,7 +129,7 @@ def model_request(
     parameters: dict[str, Any],
     seen: Usage | None = None,
 ) -> ModelRequest:
-    """`seen` is what the same request used in production."""
+    """Size a request for a target. `seen` is what the same request used in production."""
     media = [
         medium
         for message in request.messages
@@ -68,6 +140,7 @@ def model_request(
     # No tokenizer makes more tokens than bytes. Media are counted by kind, not by their base64.
     most_input = _HIDDEN_INPUT + len(msgspec.json.encode(wire.body))
     most_input += sum(_MOST_PER_MEDIUM[medium.kind] - len(medium.data or "") for medium in media)
+    level = None
     if seen and not effort and target.model == wire.model:
         output = seen.tokens.output
     else:
@@ -76,12 +149,16 @@ def model_request(
         output = seen.tokens.output - seen.tokens.reasoning if seen else _TYPICAL_OUTPUT
         output += _TYPICAL_REASONING.get(level or "", 0)
     limited = any(neutral_name(k) == "max_tokens" and v for k, v in parameters.items())
+    own_limit = limited or (request.max_tokens is not None and "max_tokens" not in parameters)
+    borrowed_limit = own_limit and not limited and wire.model not in ("", target.model)
+    reasons = level not in (None, "none") or bool(seen and seen.tokens.reasoning)
     return ModelRequest(
         target=target,
         wire=wire,
         effort=effort,
         parameters=parameters,
-        own_limit=limited or (request.max_tokens is not None and "max_tokens" not in parameters),
+        own_limit=own_limit,
+        limit_ignores_reasoning=borrowed_limit and not reasons,
         typical_input=estimate_tokens(request, target.model),
         typical_output=output,
         most_input=most_input,
@@ -89,81 +166,104 @@ def model_request(
 
 
 class RequestPricer:
-    def __init__(self, project: Project, budget_usd: float, at_once: int) -> None:
-        """`at_once` is how many calls the budget should have room for."""
+    def __init__(self, project: Project, budget_usd: float, at_once: int = USUAL_CEILING) -> None:
+        """`at_once` is how many calls in flight the budget should have room for."""
         self.prices = Prices(project.config.prices, project.providers)
         self._rules = project.config.models
         self._budget_usd = budget_usd
-        self._at_once = at_once
+        self._at_once = max(at_once, USUAL_CEILING)
 
     def price(
         self,
-        ask: ModelRequest,
-        rejected: frozenset[str] = frozenset(),
+        request: ModelRequest,
+        adjustments: Adjustments = NO_ADJUSTMENTS,
         min_output: int = 0,
-        at_most: int = MOST_OUTPUT,
-        roomy: bool = False,
+        frugal: bool = False,
     ) -> PricedRequest:
-        """`min_output` and `at_most` bound the output's limit. Raises Untranslatable."""
-        target = ask.target
-        prepared = self._prepare(ask, ask.parameters, rejected)
-        tier, speed = prepared.body.get("service_tier"), prepared.body.get("speed")
-        tariff = self.prices.tariff(
-            target.provider_name, target.model, None, tier and str(tier), speed and str(speed)
-        )
+        """Prepare a request with a bounded output, and work out its worst case.
+
+        `frugal` keeps the bound low, for when failed calls are using up the budget. Raises
+        Untranslatable.
+        """
+        prepared = self._prepare(request, adjustments)
+        tariff, dearest = self._tariffs(request.target, prepared.body)
         usual = limit = prepared.max_output_tokens or MOST_OUTPUT
-        if not ask.own_limit:
-            limit = max(min_output, min(usual, self._limit(tariff, ask.typical_output, roomy)))
-        limit = min(limit, at_most) if at_most < MOST_OUTPUT or not ask.own_limit else limit
+        ours, why = not request.own_limit, "so that the budget holds"
+        if adjustments.room_to_reason and request.limit_ignores_reasoning:
+            limit, why = usual + _ROOM_TO_REASON, "to leave room for the model's reasoning"
+        affordable = max(min_output, self._affordable_output(request, dearest, limit, frugal))
+        if affordable < limit or (ours and min_output > limit):
+            limit, ours = affordable if affordable < limit else min_output, True
+            why = "so that the budget holds"
+        if adjustments.account_room and adjustments.account_room < limit:
+            limit, why = adjustments.account_room, "to fit the account's tokens a minute"
+        for most in (adjustments.model_max_output, adjustments.context_room):
+            if most and most <= limit:
+                limit, ours, why = most, False, "the most that the model takes"
         changes = prepared.changes
         if limit != usual:
-            prepared = self._prepare(ask, {**ask.parameters, "max_tokens": limit}, rejected)
-            why = (
-                "the most that the model takes" if limit == at_most else "so that the budget holds"
-            )
+            prepared = self._prepare(request, adjustments, limit)
             changes = (*prepared.changes, f"output limited to {limit:,} tokens, {why}")
         most_output = (prepared.max_output_tokens or MOST_OUTPUT) * _choices(prepared.body)
-        worst_usd = tariff.worst(ask.most_input, most_output) if tariff else 0.0
-        return PricedRequest(prepared, tariff, worst_usd, changes)
+        worst_usd = dearest.worst(request.most_input, most_output) if dearest else 0.0
+        return PricedRequest(prepared, tariff, worst_usd, changes, ours)
 
     def _prepare(
-        self, ask: ModelRequest, parameters: dict[str, Any], rejected: frozenset[str]
+        self, request: ModelRequest, adjustments: Adjustments, limit: int | None = None
     ) -> Prepared:
-        target = ask.target
+        target = request.target
         return prepare(
-            ask.wire,
+            request.wire,
             target.provider_name,
             target.provider,
             target.model,
-            effort=ask.effort,
-            parameters=parameters,
+            effort=request.effort,
+            parameters={**request.parameters, "max_tokens": limit} if limit else request.parameters,
             rules=self._rules,
-            rejected=rejected,
+            rejected=adjustments.rejected,
         )
 
-    def _limit(self, tariff: Tariff | None, typical_output: int, roomy: bool) -> int:
-        """A cap can be hard only if each call's output is bounded, so a dear model gets a limit.
+    def _tariffs(self, target: Target, body: dict[str, Any]) -> tuple[Tariff | None, Tariff | None]:
+        """Return the tariff that the body asks for, and the one that bounds its cost."""
+        provider, model = target.provider_name, target.model
+        tier = body.get("service_tier") or body.get("serviceTier")
+        tier = tier.get("type") if isinstance(tier, dict) else tier
+        options = (tier, body.get("speed"), body.get("inference_geo"))
+        tariff = self.prices.tariff(provider, model, None, *(each and str(each) for each in options))
+        standard = tariff or self.prices.tariff(provider, model)
+        return tariff, tariff or (standard and standard.scaled(_UNPRICED_TIER_FACTOR))
 
-        The first is tight, so that many calls fit at once and a hang forfeits little. The roomy
-        one is for a model that has shown that it needs more.
+    def _affordable_output(
+        self, request: ModelRequest, tariff: Tariff | None, wanted: int, frugal: bool
+    ) -> int:
+        """Choose the highest output limit that the budget allows.
+
+        A cap can be hard only if each call's output is bounded. A cut answer wastes money while
+        fewer calls at once only take time, so the limit stays far above the typical output.
         """
         per_token = tariff.worst(0, 1) - tariff.worst(0, 0) if tariff else 0.0
-        affordable = self._budget_usd / per_token if per_token else math.inf
-        limit = max(affordable / _CALLS_IN_BUDGET, min(_ROOMY_LIMIT, affordable / 4))
+        if not per_token:
+            return wanted
         # Calls in flight may take half of the budget.
-        if not roomy and affordable / 2 < MOST_OUTPUT * self._at_once:
-            tight = min(max(affordable / 4 / self._at_once, _TIGHT_LIMIT), _ROOMY_LIMIT)
-            limit = min(limit, max(tight, 8 * typical_output))
-        limit = min(max(limit, 4 * typical_output, 256), MOST_OUTPUT)
-        return int(2 ** math.floor(math.log2(limit)))
+        in_flight = self._budget_usd / 2 / per_token
+        frugal_limit = max(_FRUGAL_LIMIT, 8 * request.typical_output)
+        if frugal:
+            limit = min(frugal_limit, in_flight / 2)
+        elif request.own_limit:
+            limit = in_flight
+        else:
+            limit = min(max(in_flight / self._at_once, 2 * frugal_limit), in_flight / 2)
+        limit = max(limit, 4 * request.typical_output, 256)
+        return wanted if limit >= wanted else int(2 ** math.floor(math.log2(limit)))
 
 
-def typical_usd(ask: ModelRequest, quote: PricedRequest) -> float | None:
-    if quote.tariff is None:
+def typical_usd(request: ModelRequest, priced: PricedRequest) -> float | None:
+    """Estimate what a call will cost. Return None if its model has no price."""
+    if priced.tariff is None:
         return None
-    output = min(ask.typical_output, quote.prepared.max_output_tokens or MOST_OUTPUT)
-    tokens = Tokens(input=ask.typical_input, output=output * _choices(quote.prepared.body))
-    return quote.tariff.cost(Usage(tokens))
+    output = min(request.typical_output, priced.prepared.max_output_tokens or MOST_OUTPUT)
+    tokens = Tokens(input=request.typical_input, output=output * _choices(priced.prepared.body))
+    return priced.tariff.cost(Usage(tokens))
 
 
 def _choices(body: dict[str, Any]) -> int:

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Literal
@@ -12,42 +12,58 @@ from urllib.parse import urlsplit
 import aiohttp
 from msgspec import Struct
 
-from relevo.client.patience import LONGEST_WAIT_S
 from relevo.client.targets import Target
 from relevo.project import Project
-from relevo_proxy.dialects import decode_reply, has_output
-from relevo_proxy.dialects.neutral import Reply
+from relevo_proxy.dialects import Prepared, against_limit, decode_reply, has_output
+from relevo_proxy.dialects.neutral import Reply, ReplyError
 from relevo_proxy.network.outbound import outbound_for
-from relevo_proxy.providers import DialectName
 
 MAX_REPLY_BYTES = 256 << 20
+_IDLE_S = 600.0
+"""The same as the providers' SDKs, since a model that does not stream is silent while it thinks."""
 _CONNECT_S = 20.0
-_WATCH_EVERY_S = 1.0
+# These 4xx statuses can come after the model has worked: a timeout, a model's error, a hang-up.
+_LATE_REFUSALS = (408, 424, 499)
 
-Break = Literal["unreachable", "timeout", "silent", "cut"]
+Break = Literal["unreachable", "timeout", "cut"]
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
     broke: Break | None = None
+    """How the connection failed, if no whole HTTP reply came."""
     detail: str = ""
-    blame: Literal["certificate", "proxy"] | None = None
-    """What made the provider unreachable, if not the provider itself."""
+    untrusted_certificate: bool = False
+    failed_proxy: str | None = None
+    """The URL of the outbound proxy, if that is what failed."""
     status: int = 0
     reply: Reply | None = None
-    received: int = 0
-    """Bytes."""
-    elapsed_s: float
+    elapsed_s: float = 0.0
     first_token_s: float | None = None
-    silence_s: float = 0.0
-    """The longest time without a byte."""
     retry_after_s: float | None = None
     should_retry: bool | None = None
     content_type: str = ""
 
     @property
-    def billed(self) -> bool:
-        """The model may have done work. A gateway's timeout does not say that it has not."""
-        return self.broke != "unreachable" and self.status in (0, 200, 504, 524)
+    def error(self) -> ReplyError | None:
+        return self.reply.error if self.reply else None
+
+    @property
+    def answer(self) -> Reply | None:
+        """The reply, if the model ended it. A broken tool call is still the model's answer."""
+        reply = self.reply
+        if reply is None or reply.error or reply.finish == "cut" or reply.raw_finish == "error":
+            return None
+        return reply
+
+    @property
+    def may_be_billed(self) -> bool:
+        """Whether the model may have worked. Only a clear refusal shows that it has not."""
+        if self.broke == "unreachable":
+            return False
+        if self.status < 300 or self.answer or self.status in _LATE_REFUSALS:
+            return True
+        overloaded = self.error is not None and self.error.kind == "overloaded"
+        return self.status >= 500 and not overloaded
 
 
 class Proxy(Struct, frozen=True):
@@ -56,23 +72,11 @@ class Proxy(Struct, frozen=True):
     headers: dict[str, str]
 
 
-def open_session(project: Project, timeout_s: float | None) -> aiohttp.ClientSession:
-    ca_file = project.config.record.ca_file
-    tls: ssl.SSLContext | bool = True
-    if ca_file:
-        from relevo_proxy.network.sockets import provider_tls
-
-        tls = provider_tls(project.root / Path(ca_file).expanduser())
-    total_s = timeout_s or LONGEST_WAIT_S
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=tls),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(total=total_s, sock_connect=min(_CONNECT_S, total_s / 2)),
-    )
-
-
 def outbound_proxy(target: Target) -> Proxy | None:
-    """Looked up once. aiohttp's `trust_env` would do it on every call, and add .netrc's logins."""
+    """Find the proxy that the environment sets for a target.
+
+    aiohttp's `trust_env` would look it up on every call, and add the logins in .netrc.
+    """
     url = urlsplit(target.provider.url)
     port = url.port or (443 if url.scheme == "https" else 80)
     found = None if target.local else outbound_for(url.scheme, url.hostname or "", port, 0)
@@ -83,54 +87,68 @@ def outbound_proxy(target: Target) -> Proxy | None:
     return Proxy(f"{'https' if found.tls else 'http'}://{host}:{found.port}", login)
 
 
-class _Watch:
-    """Asks each second whether a call has been silent for too long, and if so ends it."""
+class Transport:
+    def __init__(self, project: Project, idle_s: float | None) -> None:
+        """`idle_s` is the only timeout: a reply may take any time while its bytes keep coming."""
+        tls: ssl.SSLContext | bool = True
+        if ca_file := project.config.record.ca_file:
+            from relevo_proxy.network.sockets import provider_tls
 
-    def __init__(self, too_long: Callable[[float], bool]) -> None:
-        self.deadline = asyncio.timeout(None)
-        self.longest_s = 0.0
-        self._too_long = too_long
-        self._heard_at = time.perf_counter()
-        self._timer = asyncio.get_running_loop().call_later(_WATCH_EVERY_S, self._look)
+            tls = provider_tls(project.root / Path(ca_file).expanduser())
+        self._idle_s = idle_s or _IDLE_S
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=tls),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=min(_CONNECT_S, self._idle_s / 2)),
+        )
 
-    def heard(self) -> None:
-        now = time.perf_counter()
-        self.longest_s, self._heard_at = max(self.longest_s, now - self._heard_at), now
+    async def close(self) -> None:
+        await self._session.close()
 
-    def stop(self) -> None:
-        self._timer.cancel()
+    async def post(
+        self, prepared: Prepared, headers: Mapping[str, str], body: bytes, proxy: Proxy | None
+    ) -> Attempt:
+        start = time.perf_counter()
+        broke: Break = "unreachable"
+        untrusted = proxy_failed = False
+        try:
+            return await self._exchange(prepared, headers, body, proxy)
+        except aiohttp.ClientConnectorCertificateError as error:
+            detail, untrusted = _reason(error.certificate_error), True
+        except aiohttp.ClientHttpProxyError as error:
+            detail, proxy_failed = f"it answered HTTP {error.status}", True
+        except aiohttp.ClientConnectorError as error:
+            detail = _reason(error.os_error)
+            proxy_failed = isinstance(error, aiohttp.ClientProxyConnectionError)
+        except aiohttp.InvalidURL:
+            detail = "that is not a valid address"
+        except aiohttp.ConnectionTimeoutError:
+            detail = "the connection timed out"
+        except TimeoutError:
+            broke, detail = "timeout", f"no data for {self._idle_s:g} s"
+        except (aiohttp.ClientError, OSError):
+            broke, detail = "cut", "the connection broke"
+        return Attempt(
+            broke=broke,
+            detail=detail,
+            untrusted_certificate=untrusted,
+            failed_proxy=proxy.url if proxy and proxy_failed else None,
+            elapsed_s=time.perf_counter() - start,
+        )
 
-    def _look(self) -> None:
-        if self._too_long(time.perf_counter() - self._heard_at):
-            self.deadline.reschedule(0)
-        else:
-            self._timer = asyncio.get_running_loop().call_later(_WATCH_EVERY_S, self._look)
-
-
-async def post(
-    session: aiohttp.ClientSession,
-    dialect: DialectName,
-    url: str,
-    headers: Mapping[str, str],
-    body: bytes,
-    proxy: Proxy | None,
-    too_long: Callable[[float], bool],
-) -> Attempt:
-    """`too_long` is given the seconds since the last byte, and says whether to give up."""
-    if proxy and url.startswith("http:"):
-        headers = {**headers, **proxy.headers}  # There is no tunnel, so the proxy reads these.
-    start = time.perf_counter()
-    watch = _Watch(too_long)
-    received = bytearray()
-    first_token_s = None
-    status = 0
-    broke: Break
-    blame: Literal["certificate", "proxy"] | None = None
-    try:
+    async def _exchange(
+        self, prepared: Prepared, headers: Mapping[str, str], body: bytes, proxy: Proxy | None
+    ) -> Attempt:
+        if proxy and prepared.url.startswith("http:"):
+            headers = {**headers, **proxy.headers}  # There is no tunnel, so the proxy reads these.
+        loop = asyncio.get_running_loop()
+        start = time.perf_counter()
+        received = bytearray()
+        first_token_s = None
         async with (
-            watch.deadline,
-            session.post(
-                url,
+            asyncio.timeout(self._idle_s) as idle,
+            self._session.post(
+                prepared.url,
                 data=body,
                 headers=headers,
                 proxy=proxy.url if proxy else None,
@@ -140,57 +158,30 @@ async def post(
         ):
             status = response.status
             content_type = response.headers.get("content-type", "")
-            watching = "event-stream" in content_type
+            awaits_token = "stream" in content_type or "ndjson" in content_type
             line_start = 0
-            while chunk := await response.content.readany():
-                watch.heard()
-                received += chunk
+            while not response.content.at_eof():
+                if not response.content.is_eof():
+                    idle.reschedule(loop.time() + self._idle_s)
+                received += await response.content.readany()
                 if len(received) > MAX_REPLY_BYTES:
                     raise aiohttp.ClientPayloadError
-                if watching and has_output(dialect, bytes(received[line_start:])):
-                    first_token_s, watching = time.perf_counter() - start, False
-                elif watching:
+                if awaits_token and has_output(prepared.dialect, bytes(received[line_start:])):
+                    first_token_s, awaits_token = time.perf_counter() - start, False
+                elif awaits_token:
                     line_start = max(line_start, received.rfind(b"\n", line_start))
-    except aiohttp.ClientConnectorCertificateError as error:
-        broke, detail, blame = "unreachable", _reason(error.certificate_error), "certificate"
-    except aiohttp.ClientHttpProxyError as error:
-        broke, detail, blame = "unreachable", f"it answered HTTP {error.status}", "proxy"
-    except aiohttp.ClientConnectorError as error:
-        broke, detail = "unreachable", _reason(error.os_error)
-        blame = "proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else None
-    except aiohttp.InvalidURL:
-        broke, detail = "unreachable", "that is not a valid address"
-    except aiohttp.ConnectionTimeoutError:
-        broke, detail = "unreachable", "the connection timed out"
-    except TimeoutError:
-        broke = "silent" if watch.deadline.expired() else "timeout"
-        detail = f"no answer within {time.perf_counter() - start:.0f} s"
-    except (aiohttp.ClientError, OSError):
-        broke, detail = "cut", "the connection broke"
-    else:
         elapsed_s = time.perf_counter() - start
+        reply = decode_reply(prepared.dialect, bytes(received), content_type, status)
         should_retry = response.headers.get("x-should-retry") if status != 200 else None
         return Attempt(
             status=status,
-            reply=decode_reply(dialect, bytes(received), content_type, status),
+            reply=against_limit(reply, prepared.max_output_tokens),
             content_type=content_type,
-            received=len(received),
             elapsed_s=elapsed_s,
             first_token_s=first_token_s,
-            silence_s=watch.longest_s,
             retry_after_s=_retry_after(response.headers) if status != 200 else None,
             should_retry=None if should_retry is None else should_retry == "true",
         )
-    finally:
-        watch.stop()
-    return Attempt(
-        broke=broke,
-        detail=detail,
-        blame=blame,
-        status=status,
-        received=len(received),
-        elapsed_s=time.perf_counter() - start,
-    )
 
 
 def _reason(cause: BaseException) -> str:

@@ -1,30 +1,45 @@
 """What to tell the user when a provider says no, without repeating a key or a customer's words."""
 
 import re
+from collections.abc import Collection
 
 from relevo.client.requests import ModelRequest
 from relevo.client.targets import Target
-from relevo.client.transport import Attempt, Proxy
+from relevo.client.transport import Attempt
 from relevo.wording import one_line
-from relevo_proxy.dialects.adapting import neutral_name
 
 _WORD = re.compile(r"\w+")
-_SECRET = re.compile(r"\S*(?:@|\*{3}|\b(?:sk|org|proj|gsk|xai)[-_]|AIza|\d{7})\S*")
+# An address, a masked key, a key's or an account's prefix, a cloud project, or a long id.
+_IDENTIFYING = re.compile(
+    r"\S*(?:@|\*{3}|\b(?:sk|org|proj|gsk|xai|acct|wrkspc)[-_]|AIza|projects/|arn:|://"
+    r"|\d{7}|[\da-f]{8}-[\da-f]{4}-|[A-Za-z\d]{24})\S*"
+)
 _QUOTED = re.compile(r"""(['"`])(.{3,}?)\1""")
 _ECHO_WORDS = 3
+_SECRET_FRAGMENT = 6
+_READ_CHARACTERS = 600
+_SHOWN_CHARACTERS = 240
 
 
-def providers_words(message: str, ask: ModelRequest, key: str | None) -> str:
-    """A provider's message, less all that it echoes of the request's texts and of the key."""
-    text = _SECRET.sub("…", one_line(message.replace(key, "…") if key else message)[:600])
-    sent = _plain(" ".join(_texts({**ask.wire.body, "model": ""})))
+def redact(message: str, request: ModelRequest, secrets: Collection[str]) -> str:
+    """Shorten a provider's message, and hide what it echoes of the request and of the account."""
+
+    def hide_fragment(word: re.Match[str]) -> str:
+        leaks = len(word[0]) >= _SECRET_FRAGMENT and any(word[0] in each for each in secrets)
+        return "…" if leaks else word[0]
+
+    for secret in secrets:
+        message = message.replace(secret, "…")
+    text = _IDENTIFYING.sub("…", one_line(message)[:_READ_CHARACTERS])
+    text = _WORD.sub(hide_fragment, text)
+    sent = _plain(" ".join(_texts({**request.wire.body, "model": ""})))
     text = _QUOTED.sub(lambda m: "…" if _plain(m[2]) and _plain(m[2]) in sent else m[0], text)
     words = list(_WORD.finditer(text))
     hidden = list(text)
     for first, last in zip(words, words[_ECHO_WORDS - 1 :], strict=False):
         if _plain(text[first.start() : last.end()]) in sent:
             hidden[first.start() : last.end()] = "…" * (last.end() - first.start())
-    return re.sub("…+", "…", "".join(hidden))[:240].rstrip(". ")
+    return re.sub("…+", "…", "".join(hidden))[:_SHOWN_CHARACTERS].rstrip(". ")
 
 
 def _plain(text: str) -> str:
@@ -45,16 +60,16 @@ def outage(attempt: Attempt) -> str:
     return "the answer broke off" if attempt.status == 200 else f"HTTP {attempt.status}"
 
 
-def unreachable(target: Target, attempt: Attempt, proxy: Proxy | None) -> str:
-    if attempt.blame == "certificate":
+def unreachable(target: Target, attempt: Attempt) -> str:
+    if attempt.untrusted_certificate:
         return (
             f"The certificate of {target.host} is not trusted: {attempt.detail}. If it is from "
             "your own authority, name that one's PEM file in SSL_CERT_FILE, or as ca_file under "
             "[record] in replay.toml."
         )
-    if attempt.blame == "proxy" and proxy:
+    if proxy := attempt.failed_proxy:
         return (
-            f"{target.name} could not be reached through the proxy {proxy.url}: {attempt.detail}. "
+            f"{target.name} could not be reached through the proxy {proxy}: {attempt.detail}. "
             "Correct HTTPS_PROXY, or unset it if it is left over from `replay record --intercept`."
         )
     fix = "Start the server" if target.local else "Check the connection"
@@ -64,15 +79,16 @@ def unreachable(target: Target, attempt: Attempt, proxy: Proxy | None) -> str:
     )
 
 
-def bad_key(target: Target, status: int) -> str:
-    variable = target.provider.key_env
-    if variable is None:
+def bad_key(target: Target, source: str | None, status: int, providers_words: str) -> str:
+    # A 403 has many causes, such as a region or a model that the account has not enabled.
+    reason = f"HTTP {status}: {providers_words}" if status == 403 else f"HTTP {status}"
+    if source is None:
         return (
-            f"{target.host} wants an API key (HTTP {status}). Name the variable that holds it, "
+            f"{target.host} wants an API key ({reason}). Name the variable that holds it, "
             f"with key_env under [providers.{target.provider_name}] in replay.toml."
         )
     return (
-        f"{target.host} refused the API key in {variable} (HTTP {status}). "
+        f"{target.host} refused the API key in {source} ({reason}). "
         f"Set it to a valid key that may use {target.model}."
     )
 
@@ -99,9 +115,13 @@ def not_an_api(target: Target) -> str:
     )
 
 
-def chosen_by_user(ask: ModelRequest, parameter: str) -> str | None:
-    """The option that set a parameter. Dropping such a one would compare something else."""
-    name = neutral_name(parameter)
-    if ask.effort and name == "effort":
-        return f"--effort {ask.effort}"
-    return next((f"--set {own}" for own in ask.parameters if neutral_name(own) == name), None)
+def no_price(target: Target) -> str:
+    return (
+        f"No price is known for {target.name}, so the budget could not hold. Check the name; or "
+        f'give its price under [prices."{target.name}"] in replay.toml, as input and output in '
+        "USD per million tokens; or cap the run with --max-calls N."
+    )
+
+
+def adapted(model: str, parameter: str) -> str:
+    return f"{model} refused the parameter {parameter}, so its requests were adapted."
