@@ -21,8 +21,36 @@ from relevo_proxy.providers import BUILT_IN, Provider, is_loopback
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
+    _Listing = tuple[str, ModelInfo]
+    """A seller, and its entry for one model."""
+
 # Listed prices change at midnight UTC, and off-peak hours begin on the hour or the half hour.
 _PERIOD_S = 1800
+
+# What follows fills gaps in the list. It is from the list's own comments and from LiteLLM's model
+# table, as of 2027-01-02. A seller is the list's name for a provider.
+_SELLER_BY_URL = (
+    (r"https://\w+\.api\.openai\.com", "openai"),
+    (r"https://api\.together\.ai", "together"),
+    (r"https://bedrock-(mantle|runtime)[\w.-]*\.(amazonaws\.com|api\.aws)", "aws"),
+)
+_SELLER_BY_NAME = {"bedrock": "aws", "vertex": "google"}
+_ALIASES = {("mistral", "mistral-large-latest"): "mistral-large-4"}
+# The tiers that change a price, as multiples of the standard one where the list lacks them.
+_SPECIAL_TIERS = ("priority", "fast", "ultrafast", "flex", "batch")
+_TIER_FACTORS = {
+    "google": {"priority": 1.8, "flex": 0.5, "batch": 0.5},
+    "aws": {"priority": 1.75, "flex": 0.5, "batch": 0.5},
+    "openai": {"flex": 0.5, "batch": 0.5},
+    "azure": {"batch": 0.5},
+    "anthropic": {"priority": 1.0, "batch": 0.5},
+    "groq": {"flex": 1.0},
+}
+# Keeping a call in one region costs a tenth more at Anthropic, and at OpenAI from GPT-5.4 on.
+_REGIONAL_FACTOR = 1.1
+_OPENAI_REGIONAL = re.compile(r"https://\w+\.api\.openai\.com\S* gpt-(5\.[4-9]|[6-9])")
+# Where writing to the cache costs extra, its longer lifetime costs twice the input.
+_LONG_WRITE_FACTOR = 2
 
 
 class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -39,13 +67,26 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True):
     per_call: float = 0.0
 
 
-class Tariff(Struct, frozen=True):
+class Tariff(Struct, frozen=True, omit_defaults=True):
     """One model's prices at one time and service tier."""
 
     source: str
     """`replay.toml`, or the entry of the price list that the name matched."""
     bands: tuple[Rates, ...]
     """By rising `above`. A long context reprices all of a call's tokens."""
+    is_override: bool = False
+    """The user gave it, so it also wins over a cost that the host reports."""
+
+    def scaled(self, factor: float) -> "Tariff":
+        """Multiply the prices of tokens."""
+        if factor == 1:
+            return self
+        names = ("input", "cache_read", "cache_write", "cache_write_long", "output", "reasoning")
+        bands = (
+            structs.replace(band, **{name: getattr(band, name) * factor for name in names})
+            for band in self.bands
+        )
+        return structs.replace(self, bands=tuple(bands))
 
     def rates(self, input_tokens: int) -> Rates:
         for band in reversed(self.bands):
@@ -69,7 +110,7 @@ class Tariff(Struct, frozen=True):
         return per_million / 1e6 + usage.web_searches * rates.per_search + rates.per_call
 
     def worst(self, input_tokens: int, output_tokens: int) -> float:
-        """The most that so many tokens can cost, whatever their kinds turn out to be."""
+        """Return the most that so many tokens can cost, whatever their kinds turn out to be."""
         rates = self.rates(input_tokens)
         dearest_input = max(rates.input, rates.cache_write, rates.cache_write_long)
         dearest_output = max(rates.output, rates.reasoning)
@@ -77,26 +118,34 @@ class Tariff(Struct, frozen=True):
         return per_million / 1e6 + rates.per_call
 
 
+_FREE = Tariff(
+    "a free model",
+    (Rates(input=0, cache_read=0, cache_write=0, cache_write_long=0, output=0, reasoning=0),),
+)
+
+
 class Prices:
     def __init__(self, overrides: Mapping[str, Price], providers: Mapping[str, Provider]) -> None:
         self._overrides = overrides
         self._providers = providers
-        self._listed: dict[tuple[str, str], tuple[str, ModelInfo] | None] = {}
-        self._tariffs: dict[tuple[str, str, int, str | None, str | None], Tariff | None] = {}
+        self._listed: dict[tuple[str, str], _Listing | None] = {}
+        self._tariffs: dict[tuple[object, ...], Tariff | None] = {}
 
     def cost(
         self, provider: str, model: str, usage: Usage, at: float | None = None
     ) -> float | None:
-        """USD, or None for a model that nobody has priced."""
-        tariff = self.tariff(provider, model, at, usage.service_tier, usage.speed)
-        if usage.reported_cost_usd is not None and (not tariff or tariff.source != "replay.toml"):
-            return usage.reported_cost_usd
+        """Return a call's cost in USD, or None if nobody has priced it."""
+        tariff = self._tariff_for(provider, model, usage, at)
+        # Some hosts report a zero for calls that they do charge for, so a zero says nothing.
+        reported = usage.reported_cost_usd or 0.0
+        if reported > 0 and not (tariff and tariff.is_override):
+            return reported
         return tariff.cost(usage) if tariff else None
 
     def cost_at_cache_rate(
         self, provider: str, model: str, usage: Usage, rate: float, at: float | None = None
     ) -> float | None:
-        """What the call would cost if this share of its input were read from a cache."""
+        """Return what the call would cost if this share of its input were read from a cache."""
         tokens = usage.tokens
         read = round(tokens.total_input * rate)
         rest = tokens.total_input - read
@@ -113,7 +162,7 @@ class Prices:
         actual = self.cost(provider, model, usage, at)
         if moved.tokens == tokens:
             return actual
-        tariff = self.tariff(provider, model, at, usage.service_tier, usage.speed)
+        tariff = self._tariff_for(provider, model, usage, at)
         if tariff is None or actual is None:
             return None
         # A host's reported cost can differ from the list, so the list gives only the ratio.
@@ -127,12 +176,20 @@ class Prices:
         at: float | None = None,
         service_tier: str | None = None,
         speed: str | None = None,
+        inference_geo: str | None = None,
     ) -> Tariff | None:
+        """Find a model's prices at a time, by default now. A tier with no known price has none."""
         period = int((time.time() if at is None else at) // _PERIOD_S)
-        key = (provider, model, period, service_tier, speed)
+        key = (provider, model, period, service_tier, speed, inference_geo)
         if key not in self._tariffs:
             self._tariffs[key] = self._override(provider, model) or self._from_list(*key)
         return self._tariffs[key]
+
+    def _tariff_for(
+        self, provider: str, model: str, usage: Usage, at: float | None
+    ) -> Tariff | None:
+        options = (usage.service_tier, usage.speed, usage.inference_geo)
+        return self.tariff(provider, model, at, *options)
 
     def _override(self, provider: str, model: str) -> Tariff | None:
         name = f"{provider}:{model}"
@@ -141,50 +198,94 @@ class Prices:
         if price is None:
             return None
         write = price.input if price.cache_write is None else price.cache_write
+        long_write = price.cache_write_long
         rates = Rates(
             input=price.input,
             cache_read=price.input if price.cache_read is None else price.cache_read,
             cache_write=write,
-            cache_write_long=write,
+            cache_write_long=_long_write(price.input, write) if long_write is None else long_write,
             output=price.output,
             reasoning=price.output,
         )
-        return Tariff("replay.toml", (rates,))
+        return Tariff("replay.toml", (rates,), is_override=True)
 
     def _from_list(
-        self, provider: str, model: str, period: int, service_tier: str | None, speed: str | None
+        self,
+        provider: str,
+        model: str,
+        period: int,
+        service_tier: str | None,
+        speed: str | None,
+        inference_geo: str | None,
     ) -> Tariff | None:
-        if (provider, model) not in self._listed:
-            self._listed[provider, model] = self._find(provider, model)
-        if (found := self._listed[provider, model]) is None:
-            return None
-        source, entry = found
-        context = {
-            "service_tier": (service_tier or "").lower(),
-            "speed": speed or "",
-            "processing": "batch" if service_tier == "batch" else "",
-        }
-        price = entry.get_prices(datetime.fromtimestamp(period * _PERIOD_S, UTC), context)
-        # The list leaves prices out both for free models and for those it cannot price.
-        if price.input_mtok is None and not model.endswith(":free"):
-            return None
-        return Tariff(source, _bands(price))
-
-    def _find(self, provider: str, model: str) -> "tuple[str, ModelInfo] | None":
+        if model.endswith(":free"):
+            return _FREE
         url = self._providers[provider].url if provider in self._providers else ""
-        if provider not in BUILT_IN and is_loopback(urlsplit(url).hostname or ""):
+        if (provider, model) not in self._listed:
+            self._listed[provider, model] = _find(provider, url, model)
+        if (listing := self._listed[provider, model]) is None:
             return None
-        from genai_prices.data import providers
+        seller, entry = listing
+        tier = (service_tier or "").lower()
+        context = {
+            "service_tier": tier,
+            "speed": speed or "",
+            "processing": "batch" if tier == "batch" else "",
+        }
+        # The list silently gives standard prices for a tier that it does not have.
+        listed = {
+            value for variant in entry.price_variants or () for value in variant.when.values()
+        }
+        factor = 1.0
+        for name in {tier, speed or ""}.intersection(_SPECIAL_TIERS) - listed:
+            if name not in _TIER_FACTORS.get(seller, {}):
+                return None
+            factor *= _TIER_FACTORS[seller][name]
+        if inference_geo == "us" or _OPENAI_REGIONAL.match(f"{url} {entry.id}"):
+            factor *= _REGIONAL_FACTOR
+        price = entry.get_prices(datetime.fromtimestamp(period * _PERIOD_S, UTC), context)
+        if price.input_mtok is None:
+            return None
+        return Tariff(f"genai-prices {seller}:{entry.id}", _bands(price)).scaled(factor)
 
-        # A gateway under a built-in provider's name is priced as that provider.
-        urls = (url, BUILT_IN[provider].url if provider in BUILT_IN else "")
-        by_url = (p for each in urls if each for p in providers if re.match(p.api_pattern, each))
-        by_name = (p for p in providers if p.id == provider)
-        seller = next(by_url, None) or next(by_name, None)
-        if seller is None:
-            return None
-        entry = seller.find_model(model.removeprefix("models/"), all_providers=providers)
-        return (f"genai-prices {seller.id}:{entry.id}", entry) if entry else None
+
+def _find(provider: str, url: str, model: str) -> "_Listing | None":
+    """Find a model in the price list, by its provider's URL or else by the provider's name."""
+    if provider not in BUILT_IN and is_loopback(urlsplit(url).hostname or ""):
+        return None
+    from genai_prices.data import providers as sellers
+
+    # A gateway under a built-in provider's name is priced as that provider.
+    urls = (url, BUILT_IN[provider].url if provider in BUILT_IN else "")
+    patterns = (*((each.api_pattern, each.id) for each in sellers), *_SELLER_BY_URL)
+    by_url = (name for each in urls for pattern, name in patterns if re.match(pattern, each))
+    name = next(by_url, _SELLER_BY_NAME.get(provider, provider))
+    if (seller := next((each for each in sellers if each.id == name), None)) is None:
+        return None
+    for spelling in _spellings(name, model):
+        if entry := seller.find_model(spelling, all_providers=sellers):
+            return name, entry
+    if name == "aws":
+        # Bedrock's OpenAI-compatible endpoint leaves the date and the version out of an id.
+        versioned = re.compile(rf"(regional\.)?{re.escape(model)}(-\d{{8}})?-v?\d:\d")
+        return next(((name, each) for each in seller.models if versioned.fullmatch(each.id)), None)
+    return None
+
+
+def _spellings(seller: str, model: str) -> tuple[str, ...]:
+    """List the names under which the price list may hold a model, the most exact first."""
+    if seller == "openrouter":
+        # These suffixes choose among the model's hosts.
+        return model, re.sub(r":(nitro|floor|exacto)$", "", model)
+    if seller in ("google", "aws"):
+        # Vertex puts a publisher before the name, and Bedrock's ARNs end in a model or a profile.
+        return (model.rpartition("/")[2],)
+    return (_ALIASES.get((seller, model), model),)
+
+
+def _long_write(input_rate: float, write_rate: float) -> float:
+    costs_extra = write_rate > input_rate
+    return max(write_rate, _LONG_WRITE_FACTOR * input_rate) if costs_extra else write_rate
 
 
 def _bands(price: "ModelPrice") -> tuple[Rates, ...]:
@@ -204,7 +305,7 @@ def _bands(price: "ModelPrice") -> tuple[Rates, ...]:
             input=rate("input_mtok"),
             cache_read=rate("cache_read_mtok", rate("input_mtok")),
             cache_write=write,
-            cache_write_long=rate("cache_write_1h_mtok", write),
+            cache_write_long=rate("cache_write_1h_mtok", _long_write(rate("input_mtok"), write)),
             output=rate("output_mtok"),
             reasoning=rate("output_reasoning_mtok", rate("output_mtok")),
             per_search=rate("web_searches_kcount") / 1000,

@@ -31,6 +31,8 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
     output: Usd
     cache_read: Usd | None = None
     cache_write: Usd | None = None
+    cache_write_long: Usd | None = None
+    """For cache entries that last an hour or more."""
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):

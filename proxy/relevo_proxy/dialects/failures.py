@@ -1,15 +1,16 @@
 """Providers' errors, whatever their shape, as one of a few kinds."""
 
 import re
-from typing import Any, Literal
+from contextlib import suppress
+from typing import Any
+
+import msgspec
 
 from relevo_proxy.dialects.bodies import to_json
 from relevo_proxy.dialects.dialect import names
 from relevo_proxy.dialects.draft import value_at
-from relevo_proxy.dialects.neutral import Finish, Reply, ReplyError
+from relevo_proxy.dialects.neutral import ErrorKind, Finish, Reply, ReplyError
 from relevo_proxy.dialects.parts import objects
-
-ErrorKind = Literal["auth", "not_found", "bad_request", "rate_limit", "quota", "outage"]
 
 _MAX_MESSAGE = 2000
 _BY_STATUS: dict[int, ErrorKind] = {
@@ -19,31 +20,74 @@ _BY_STATUS: dict[int, ErrorKind] = {
     404: "not_found",
     408: "outage",
     409: "outage",
+    424: "outage",  # Bedrock's model failed.
     429: "rate_limit",
-    498: "outage",  # Groq's flex tier is full.
+    498: "overloaded",  # Groq's flex tier is full.
     499: "outage",
+    529: "overloaded",
 }
-# Groq answers a tool call that it cannot parse with a 400, and Azure a prompt that it blocks.
-_FINISHES: dict[str, Finish] = {"tool_use_failed": "error", "content_filter": "content_filter"}
-# An error inside a 200 has only these words to go by.
+# Some hosts report how the model's answer ended as an HTTP error. The first group is its codes,
+# and the second is the wording of those that send none: Ollama, llama.cpp, Bedrock and OpenAI.
+_FINISH_BY_CODE: dict[str, Finish] = {
+    "tool_use_failed": "error",
+    "json_validate_failed": "error",
+    "output_parse_failed": "error",
+    "content_filter": "content_filter",
+}
+_FINISH_BY_WORDING: tuple[tuple[str, Finish], ...] = (
+    (
+        r"(error parsing|(failed|unable) to parse) (the )?(tool|function).?call"
+        r"|failed to parse input at pos|model (produced|generated) (an? )?(invalid|malformed)"
+        r"|model produced output that does not match|failed to (validate|generate) json"
+        r"|(malformed|invalid).(tool|function).call (was )?(generated|from (the )?model)",
+        "error",
+    ),
+    (r"try again with (a )?higher max_", "length"),
+)
+# An error inside a 200 has no status, only a code.
 _BY_CODE: tuple[tuple[str, ErrorKind], ...] = (
-    (r"rate.?limit|resource_exhausted|too_many", "rate_limit"),
+    (r"rate.?limit|resource_exhausted|too_many|throttl", "rate_limit"),
     (r"authentic|permission|api_key", "auth"),
     (r"not_?found(?<!file_not_found)", "not_found"),
-    (r"invalid|image|too_large|context_length|policy|filter|precondition|mismatch", "bad_request"),
+    (r"invalid|validation|image|too_large|policy|filter|precondition|mismatch", "bad_request"),
 )
-# Gemini and xAI answer a bad key with 400, and Anthropic an empty account.
-_BAD_KEY = r"(?i)(incorrect|invalid) (x-)?api.key|api.key.(not valid|invalid|expired)"
-_NO_CREDIT = r"(?i)insufficient_quota|billing_(error|hard_limit)|credit balance is too low"
-_NO_MODEL = r"(?i)model.not.(found|exist)|invalid.model|not a valid model"
+# Statuses mislead: an empty account can be 400, 403 or 429, and a bad key 400. So these wordings
+# come first, each for the statuses (None is any) with which it is known to mean that.
+_BY_WORDING: tuple[tuple[str, tuple[int, ...] | None, ErrorKind], ...] = (
+    (
+        r"insufficient.(quota|balance|credit|funds)|billing_(error|hard_limit|not_active)"
+        r"|credit balance is too low|spend(ing)?.limit|specified [\w ]{0,30}usage limit"
+        r"|(out of|all available) credits|budget.(has.been.)?exceeded",
+        None,
+        "quota",
+    ),
+    (r"too large.{0,300}tokens per min", None, "over_rate_limit"),
+    (
+        r"context.(length|window|size|limit)|(prompt|input) (is )?too long|maximum prompt length"
+        r"|input token count.{0,30}exceeds|reduce the length of the (messages|prompt)"
+        r"|(maximum|max_)model.len|maximum model length|too many input tokens",
+        (200, 400, 413, 422, 500),
+        "context_overflow",
+    ),
+    (r"(incorrect|invalid) (x-)?api.key|api.key.(not valid|invalid|expired)", (400,), "auth"),
+    (
+        r"model.not.(found|exist)|invalid.model|not a valid model|model identifier is invalid",
+        (400,),
+        "not_found",
+    ),
+    # OpenRouter refuses one request with these: for its content, or for a feature that it uses.
+    (r"flagged", (403,), "bad_request"),
+    (r"no endpoints found that", (404,), "bad_request"),
+    (r"overloaded|high demand|(over|at) capacity|loading model|server busy", (503,), "overloaded"),
+)
 
 # Without these a request would ask something else, so they are never adapted away.
 ESSENTIAL = names(
     """model messages input contents system instructions system{Instruction,_instruction} tools
-    functions function parameters text stream store content parts role type name id format schema
+    functions function parameters text stream content parts role type name id format schema
     generation{Config,_config} output_config"""
 )
-_CONTENT = names("messages input contents system tools functions text")
+_ONLY_IF_UNKNOWN = names("messages input contents system tools functions text store")
 _NOT_FIELDS = ("body", "user", "assistant", "system", "tool")
 _UNKNOWN = r"(?i)unknown|unrecognized|unsupported parameter|extra.(inputs|forbidden)|is unsupported"
 _NAMED = (
@@ -55,24 +99,27 @@ _NAMED = (
 )
 _REFUSED = (
     r"(?i)support|deprecated|unavailable|not (allowed|permitted|enabled)|cannot|may |must| > "
+    r"|mandatory"
 )
+_SETTINGS = (
+    r"temperature|top_?[pk]|max_(?:completion_|output_)?tokens|stream_options|tool_choice"
+    r"|parallel_tool_calls|(?:presence_|frequency_)?penalty|stop_sequences|seed|logprobs"
+    r"|service_tier|inference_geo|speed|response_format|(?:reasoning[_.])?effort"
+    r"|thinking(?:[_ ]?(?:level|budget))?|reasoning"
+)
+# In "thinking mode does not support this tool_choice", the refused setting is the second.
 _MENTIONED = (
-    r"(?i)\b(temperature|top_?[pk]|max_(?:completion_|output_)?tokens|stream_options|tool_choice"
-    r"|parallel_tool_calls|(?:presence|frequency)_penalty|stop_sequences|seed|logprobs"
-    r"|service_tier|response_format|(?:reasoning[_.])?effort|thinking(?:[_ ]?(?:level|budget))?)\b"
+    rf"(?i)(?:not|n't) support (?:this |the )?[`'\"]?({_SETTINGS})\b",
+    rf"(?i)\b({_SETTINGS})\b",
 )
 
 
 def read_error(body: Any, status: int = 200) -> ReplyError:
-    """`body` is the parsed reply, or the `error` inside it."""
-    if isinstance(body, list) and body:
-        body = body[0]
-    outer = body if isinstance(body, dict) else {"message": body}
-    inner = outer.get("error") or outer
-    fields = {**outer, **inner} if isinstance(inner, dict) else {**outer, "message": inner}
-    said = fields.get("message") or fields.get("detail") or f"HTTP {status}"
+    """Classify an error. `body` is the parsed reply, or the `error` inside it."""
+    fields = _fields(body)
+    said = _said(fields) or f"HTTP {status}"
     message = (said if isinstance(said, str) else to_json(said))[:_MAX_MESSAGE]
-    codes = [fields.get(key) for key in ("code", "type", "status", "status_code")]
+    codes = _codes(fields)
     if status < 300:
         status = next((c for c in codes if isinstance(c, int) and 400 <= c < 600), status)
     kind = _kind(status, " ".join(c[:100] for c in codes if isinstance(c, str)).lower(), message)
@@ -81,38 +128,65 @@ def read_error(body: Any, status: int = 200) -> ReplyError:
 
 
 def failed(error: Any, status: int = 200) -> Reply:
-    """A reply that is only an error, unless it tells what the model or its filter did."""
-    code = value_at(error, ["code"]) or value_at(error, ["error", "code"])
-    if isinstance(code, str) and code in _FINISHES:
-        return Reply(finish=_FINISHES[code], raw_finish=code)
-    return Reply(finish="error", error=read_error(error, status))
+    """Make the reply for an error. One that only tells how the model ended has no `error`."""
+    fields = _fields(error)
+    if isinstance(code := fields.get("code"), str) and code in _FINISH_BY_CODE:
+        return Reply(finish=_FINISH_BY_CODE[code], raw_finish=code)
+    found = read_error(error, status)
+    for wording, finish in _FINISH_BY_WORDING:
+        if re.search(wording, found.message, re.IGNORECASE):
+            return Reply(finish=finish, raw_finish=f"HTTP {status}")
+    return Reply(finish="error", error=found)
+
+
+def _fields(body: Any) -> dict[str, Any]:
+    """Flatten an error into one mapping. OpenRouter's holds the real provider's as JSON text."""
+    fields = _flatten(body)
+    raw = value_at(fields, ("metadata", "raw"))
+    if isinstance(raw, str):
+        with suppress(ValueError, RecursionError):
+            raw = msgspec.json.decode(raw)
+    return {**fields, **_flatten(raw)} if raw else fields
+
+
+def _flatten(body: Any) -> dict[str, Any]:
+    if isinstance(body, list) and body:
+        body = body[0]
+    outer = body if isinstance(body, dict) else {"message": body}
+    inner = outer.get("error") or outer
+    inner = inner if isinstance(inner, dict) else {"message": inner}
+    return {name: value for part in (outer, inner) for name, value in part.items() if value}
+
+
+def _said(fields: dict[str, Any]) -> Any:
+    return fields.get("message") or fields.get("Message") or fields.get("detail")
+
+
+def _codes(fields: dict[str, Any]) -> list[Any]:
+    codes = [fields.get(key) for key in ("code", "type", "status", "status_code")]
+    return [*codes, value_at(fields, ("details", "error_code"))]
 
 
 def _kind(status: int, codes: str, message: str) -> ErrorKind:
-    words = f"{codes} {message}"
-    if re.search(_NO_CREDIT, words):
-        return "quota"
-    if status == 400 and re.search(_BAD_KEY, words):
-        return "auth"
-    if status == 400 and re.search(_NO_MODEL, words):
-        return "not_found"
-    if status == 403 and "flagged" in message:
-        return "bad_request"  # OpenRouter's moderation refuses one input, not the key.
+    words = f"{codes} {message}".lower()
+    for wording, statuses, kind in _BY_WORDING:
+        if (statuses is None or status in statuses) and re.search(wording, words):
+            return kind
     if status >= 300:
         return _BY_STATUS.get(status, "bad_request" if status < 500 else "outage")
     return next((kind for pattern, kind in _BY_CODE if re.search(pattern, codes)), "outage")
 
 
 def _parameter(fields: dict[str, Any], said: Any, message: str) -> str | None:
-    """The rejected parameter as a dotted name, if a request can do without it."""
+    """Return the rejected parameter as a dotted name, if a request can do without it."""
     name = _name_in(fields.get("param"), said, message)
     if not re.fullmatch(r"[\w.\[\]]{1,100}", name, re.ASCII):
         return None
     steps = [step for step in re.findall(r"\w+", name) if not step.isdigit()]
-    if not steps or steps[-1] in ESSENTIAL:
+    if not steps or (steps[-1] in ESSENTIAL and steps != ["messages", "name"]):
         return None
-    # Inside the conversation, a field may go only if it is unknown, and not if its value is bad.
-    if steps[0] in _CONTENT and not re.search(_UNKNOWN, message):
+    # These may go only if the host does not know them, and not if their value is bad.
+    if steps[0] in _ONLY_IF_UNKNOWN and not re.search(_UNKNOWN, message):
         return None
     return ".".join(steps)
 
@@ -127,12 +201,14 @@ def _name_in(param: object, said: object, message: str) -> str:
             return ".".join(map(str, [*(p for p in parents if p not in _NOT_FIELDS), field]))
     if found := re.search(_NAMED, message):
         return found[found.lastindex or 0]
-    found = re.search(_REFUSED, message) and re.search(_MENTIONED, message)
+    if not re.search(_REFUSED, message):
+        return ""
+    found = next(filter(None, (re.search(pattern, message) for pattern in _MENTIONED)), None)
     return found[1].lower().replace(" ", "_") if found else ""
 
 
 def _retry_delay(fields: dict[str, Any]) -> float | None:
-    """Gemini gives the delay in the body, where the others use a header."""
+    """Read the delay that Gemini gives in the body. The others use a header."""
     for detail in objects(fields.get("details")):
         if found := re.fullmatch(r"(\d{1,6}(\.\d+)?)s", str(detail.get("retryDelay"))):
             return float(found[1])

@@ -32,6 +32,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     speed: str | None = None
     web_searches: int = 0
     reported_cost_usd: float | None = None
+    inference_geo: str | None = None
 
 
 class Text(Struct, frozen=True, tag="text"):

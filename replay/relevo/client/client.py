@@ -17,7 +17,13 @@ from relevo.client.budget import Budget
 from relevo.client.credentials import Credentials
 from relevo.client.limits import Limits
 from relevo.client.pace import STARTING_LIMIT, USUAL_CEILING, Pace
-from relevo.client.requests import NO_ADJUSTMENTS, Adjustments, ModelRequest, PricedRequest, RequestPricer
+from relevo.client.requests import (
+    NO_ADJUSTMENTS,
+    Adjustments,
+    ModelRequest,
+    PricedRequest,
+    RequestPricer,
+)
 from relevo.client.steps import Abort, Accept, Adapt, CallState, GiveUp, Wait, next_step
 from relevo.client.targets import Target
 from relevo.client.transport import Attempt, Proxy, Transport, outbound_proxy
@@ -47,6 +53,10 @@ class CallResult(Struct, frozen=True, kw_only=True):
     changes: tuple[str, ...] = ()
     reply: Reply | None = None
     """The model's answer, if the status is `answered`."""
+    body: bytes = b""
+    """The same answer as the provider sent it."""
+    sent: PricedRequest | None = None
+    """The request that was answered, with its adaptations."""
     priced_as: str = ""
     """The model whose price applies: the one that answered, if the name asked for has none."""
     latency_s: float | None = None
@@ -411,6 +421,8 @@ class Client:
             result,
             changes=sent.changes,
             reply=end.reply,
+            body=attempt.body,
+            sent=sent,
             priced_as=self._priced_as(state.request.target, end.reply),
             latency_s=attempt.elapsed_s,
             first_token_s=attempt.first_token_s,

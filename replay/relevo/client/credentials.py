@@ -1,4 +1,4 @@
-"""The key and extra headers of one provider, read from the environment and added to each attempt."""
+"""One provider's key and extra headers, which are added to each attempt."""
 
 import asyncio
 import os

@@ -229,7 +229,9 @@ class RequestPricer:
         tier = body.get("service_tier") or body.get("serviceTier")
         tier = tier.get("type") if isinstance(tier, dict) else tier
         options = (tier, body.get("speed"), body.get("inference_geo"))
-        tariff = self.prices.tariff(provider, model, None, *(each and str(each) for each in options))
+        tariff = self.prices.tariff(
+            provider, model, None, *(each and str(each) for each in options)
+        )
         standard = tariff or self.prices.tariff(provider, model)
         return tariff, tariff or (standard and standard.scaled(_UNPRICED_TIER_FACTOR))
 

@@ -1,4 +1,4 @@
-"""What to do after one attempt at a call. `next_step` is pure: it reads no clock and never waits."""
+"""What to do after one attempt at a call. Nothing here reads a clock, waits or changes state."""
 
 import re
 

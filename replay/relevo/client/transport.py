@@ -37,6 +37,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     """The URL of the outbound proxy, if that is what failed."""
     status: int = 0
     reply: Reply | None = None
+    body: bytes = b""
     elapsed_s: float = 0.0
     first_token_s: float | None = None
     retry_after_s: float | None = None
@@ -171,11 +172,13 @@ class Transport:
                 elif awaits_token:
                     line_start = max(line_start, received.rfind(b"\n", line_start))
         elapsed_s = time.perf_counter() - start
-        reply = decode_reply(prepared.dialect, bytes(received), content_type, status)
+        reply_body = bytes(received)
+        reply = decode_reply(prepared.dialect, reply_body, content_type, status)
         should_retry = response.headers.get("x-should-retry") if status != 200 else None
         return Attempt(
             status=status,
             reply=against_limit(reply, prepared.max_output_tokens),
+            body=reply_body,
             content_type=content_type,
             elapsed_s=elapsed_s,
             first_token_s=first_token_s,

@@ -247,7 +247,7 @@ class Caller:
                 first_token_s=result.first_token_s,
             )
             usage, prices = result.reply.usage, client.pricer.prices
-            trial = _priced(trial, usage, target.provider_name, target.model, job.suite, prices)
+            trial = _priced(trial, usage, target.provider_name, result.priced_as, job.suite, prices)
         self._work.trials[trial.case, trial.side, trial.repeat] = trial
         cut_at = result.cut_at or call.min_output // _MORE_ROOM or None
         self._journal.add(Entry(trial, job.asked, result.rejected, cut_at, job.case.source_id))

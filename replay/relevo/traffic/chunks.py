@@ -94,7 +94,13 @@ def priced(chunk: Chunk, prices: Prices, version: int) -> Chunk:
         route = chunk.routes[code]
         reported = None if math.isnan(reported) else reported
         usage = Usage(
-            Tokens(*tokens), long_write, route.service_tier, route.speed, searches, reported
+            Tokens(*tokens),
+            long_write,
+            route.service_tier,
+            route.speed,
+            searches,
+            reported,
+            route.inference_geo,
         )
         known = flags & has_tokens
         costs.append(prices.cost(route.provider, models[code], usage, at) if known else None)
@@ -104,7 +110,7 @@ def priced(chunk: Chunk, prices: Prices, version: int) -> Chunk:
 def _model_to_price(route: Route, prices: Prices) -> str:
     """The reply names the real model behind an alias or a deployment, but the user's price wins."""
     asked = prices.tariff(route.provider, route.model or "")
-    own_price = asked is not None and asked.source == "replay.toml"
+    own_price = asked is not None and asked.is_override
     if route.answered_by and not own_price and prices.tariff(route.provider, route.answered_by):
         return route.answered_by
     return route.model or ""

@@ -110,6 +110,7 @@ class Route(Struct, frozen=True, array_like=True):
     answered_by: str | None = None
     service_tier: str | None = None
     speed: str | None = None
+    inference_geo: str | None = None
 
 
 class Thread(NamedTuple):
@@ -186,7 +187,8 @@ def _unreadable(exchange: Exchange, header: int) -> tuple[Route, tuple[float, ..
 
 
 def _route(exchange: Exchange, model: str | None, reply: Reply) -> Route:
-    tier = (reply.usage.service_tier, reply.usage.speed) if reply.usage else ()
+    usage = reply.usage
+    tier = (usage.service_tier, usage.speed, usage.inference_geo) if usage else ()
     return Route(exchange.provider, dialects.dialect_of(exchange.path), model, reply.model, *tier)
 
 

@@ -290,7 +290,7 @@ def test_an_error_inside_a_200(dialect, ending, kind):
 @pytest.mark.parametrize(
     ("status", "error", "kind"),
     [
-        (529, {"type": "overloaded_error"}, "outage"),
+        (529, {"type": "overloaded_error"}, "overloaded"),
         (429, {"code": "insufficient_quota"}, "quota"),
         (400, {"message": "Your credit balance is too low."}, "quota"),
         (400, {"message": "API key not valid. Please pass a valid API key."}, "auth"),

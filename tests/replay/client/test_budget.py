@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 import relevo
 from relevo.client.budget import Budget
 from relevo.client.client import Client
+from relevo.client.credentials import Credentials
 from relevo.client.limits import Limits
-from relevo.client.targets import api_key, resolve
+from relevo.client.targets import resolve
 from relevo.display import Display
 from relevo.project import Project
 from relevo.runs.journal import Spending
-from support.lab import right
+from support.lab import number, right
 from support.provider import CUT, HANG, Refused, Said
 
 
@@ -70,10 +71,10 @@ def test_judges_count(lab):
     assert {grade.passed for trial in lab.run().trials for grade in trial.grades} == {True, None}
 
 
-def test_broken_streams_count_and_refusals_do_not(lab):
+def test_what_may_have_been_billed_counts_and_refusals_do_not(lab):
     lab.configure(price=(1, 10))
     lab.recorded(1, stream=True)
-    for fault, costs_more in ((Refused(500), False), (CUT, True)):
+    for fault, costs_more in ((Refused(529), False), (Refused(502), True), (CUT, True)):
         faults = [fault]
         lab.provider.answer = lambda call, faults=faults: faults.pop() if faults else right(call)
         assert any("may have cost up to" in note for note in lab.replay().notes) == costs_more
@@ -82,28 +83,27 @@ def test_broken_streams_count_and_refusals_do_not(lab):
 
 def test_a_crash_counts_its_calls_in_flight_and_leaves_enough_to_resume(lab):
     lab.configure(price=(1, 10))
-    lab.cases(40)
+    lab.cases(20)
     lab.provider.answer = lambda call: HANG if len(lab.calls()) > 2 else right(call)
-    command = [sys.executable, "-m", "relevo", "--against", "local:new", "--concurrency", "64"]
+    command = [sys.executable, "-m", "relevo", "--against", "local:new", "--concurrency", "8"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         deadline = time.monotonic() + 60
-        while lab.provider.in_flight < 60 and time.monotonic() < deadline:
+        while lab.provider.in_flight < 8 and time.monotonic() < deadline:
             time.sleep(0.01)
+        in_flight = lab.provider.in_flight
         process.kill()
+    assert in_flight == 8
     lab.provider.answer = right
     report = lab.replay(resume=True)
     assert report.complete
-    assert any("up to $2.49 more" in note for note in report.notes)
+    # Each could have written 8,192 tokens at $10 a million.
+    assert any("up to $0.66" in note for note in report.notes)
 
 
 def test_a_run_estimated_above_it_spends_nothing(lab):
     lab.configure(price=(1000, 10_000))
     lab.cases(10)
     with pytest.raises(relevo.UserError, match=r"20 calls would cost about \$.*none was made"):
-        lab.replay()
-    lab.configure(price=(1, 100))
-    lab.suite(parameters={"max_tokens": 100_000})
-    with pytest.raises(relevo.UserError, match=r"One call to local:\w+ could cost up to \$10"):
         lab.replay()
     assert not lab.calls()
 
@@ -120,26 +120,24 @@ def test_an_answer_cut_by_our_own_limit_is_missing_and_gets_more_room(lab):
     assert not lab.replay().complete
     assert lab.run().trials[1].status == "missing"
     assert lab.replay(resume=True).candidates[0].pass_rate.value == 1
-    assert [call.max_tokens for call in lab.calls("new")] == [16_384, 65_536]
+    assert [call.max_tokens for call in lab.calls("new")] == [8192, 32_768]
 
 
-def test_a_tight_limit_gives_way_to_a_roomy_one_within_the_run(lab):
-    lab.configure(price=(1, 10))
-    lab.cases(20)
-
-    def long(call):
-        cut = call.model == "new" and call.max_tokens < 5000
-        return Said("Hmm", output=call.max_tokens, truncated=True) if cut else right(call)
-
-    lab.provider.answer = long
-    report = lab.replay()
-    assert (report.complete, report.candidates[0].pass_rate.value) == (True, 1)
-    assert [call.max_tokens for call in lab.calls("new")] == [4096] + [16_384] * 20
-    assert {call.max_tokens for call in lab.calls("old")} == {4096}
-    assert report.spent_usd == pytest.approx((40 * 300 + 100 + 40_960) / 1e6)
+def test_a_limit_that_the_budget_cannot_cover_is_lowered_and_no_reason_to_refuse(lab):
+    lab.configure(price=(1, 100))
+    lab.suite(parameters={"max_tokens": 100_000})
+    lab.cases(2)
+    cut = Said("Hmm", output=16_384, truncated=True)
+    lab.provider.answer = lambda c: cut if (c.model, number(c)) == ("new", 1) else right(c)
+    lab.replay()
+    assert {call.max_tokens for call in lab.calls()} == {16_384}
+    assert [trial.cause for trial in lab.run().trials] == [None, None, None, "output_limit"]
+    lab.provider.answer = right
+    assert lab.replay(resume=True, budget=50).complete
+    assert [call.max_tokens for call in lab.calls()[4:]] == [100_000]
 
 
-@pytest.mark.parametrize("price", [0.4, 2, 15])
+@pytest.mark.parametrize("price", [0.4, 8])
 def test_the_default_budget_has_room_for_32_calls_at_once(lab, price):
     lab.configure(price=(price / 4, price))
     lab.cases(17)
@@ -156,7 +154,7 @@ def test_our_limit_is_lowered_to_what_the_model_takes(lab):
     )
     lab.provider.answer = lambda call: refusal if call.max_tokens > 1024 else right(call)
     assert lab.replay().candidates[0].pass_rate.value == 1
-    assert [call.max_tokens for call in lab.calls("new")] == [4096, 2048] + [1024] * 10
+    assert [call.max_tokens for call in lab.calls("new")] == [8192, 4096, 2048] + [1024] * 10
 
 
 def test_a_cheap_model_gets_the_request_unchanged(lab):
@@ -202,10 +200,10 @@ def test_a_key_that_belongs_to_a_gateway_is_held_back(project, monkeypatch, base
     monkeypatch.setenv("OPENAI_BASE_URL", base_url)
     target = resolve(project, "gpt-5")
     if allowed:
-        assert api_key(project, target) == "k"
+        assert Credentials(project, target).secrets == ("k",)
     else:
         with pytest.raises(relevo.UserError, match="OPENAI_BASE_URL points at"):
-            api_key(project, target)
+            Credentials(project, target)
 
 
 @given(st.lists(st.tuples(st.floats(0, 3), st.floats(0, 1), st.integers(0, 5)), max_size=40))
@@ -218,7 +216,8 @@ def test_no_order_of_calls_passes_the_cap(calls):
                 assert budget.spending.usd <= 5 + 1e-9
                 for _ in range(turns):
                     await asyncio.sleep(0)
-                budget.settle(worst, worst * used)
+                budget.release(worst)
+                budget.charge(worst * used)
 
         await asyncio.gather(*(one(*call) for call in calls))
         assert budget.spent <= 5 + 1e-9

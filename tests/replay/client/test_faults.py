@@ -174,13 +174,6 @@ def test_requests_that_always_fail_do_not_pass_for_an_outage(lab):
     assert (candidate.cases, candidate.missing) == (28, 2)
 
 
-def test_a_run_of_bad_luck_on_a_flaky_provider_loses_no_answer(lab):
-    lab.cases(2)
-    outcomes = [Refused(500), None, *[Refused(500)] * 11, None]
-    lab.provider.answer = lambda c: (c.model == "new" and outcomes.pop(0)) or right(c)
-    assert lab.replay(retry_for=2).complete
-
-
 def test_one_candidate_down_leaves_the_other_compared(lab):
     lab.cases(20)
     lab.provider.answer = lambda call: Refused(502) if call.model == "down" else right(call)

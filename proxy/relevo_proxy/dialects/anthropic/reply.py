@@ -47,6 +47,7 @@ class _Counts(Struct):
     server_tool_use: _Details | None = None
     service_tier: str | None = None
     speed: str | None = None
+    inference_geo: str | None = None
     iterations: "list[_Counts] | None" = None
 
 
@@ -167,5 +168,6 @@ def _usage(counts: _Counts) -> Usage | None:
         cache_write_long=long,
         service_tier=counts.service_tier,
         speed=counts.speed,
+        inference_geo="us" if counts.inference_geo == "us" else None,
         web_searches=(tools and tools.web_search_requests) or 0,
     )
