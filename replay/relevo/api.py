@@ -17,6 +17,8 @@ from relevo.engine.estimate import DryRun
 from relevo.engine.options import Experiment
 from relevo.engine.running import Session
 from relevo.engine.starting import checked, choose_start, merge_base
+from relevo.errors import Incomplete as Incomplete
+from relevo.errors import NothingToCompare as NothingToCompare
 from relevo.project import Project
 from relevo.runs.model import Run
 from relevo_proxy.dialects.rules import Effort

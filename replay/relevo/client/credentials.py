@@ -26,7 +26,6 @@ _OPTIONAL_HEADERS = {
     }
 }
 _HEADER_NAME = re.compile(r"[\w-]+", re.ASCII)
-_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]+")
 # Cloud command-line tools return a cached token, which may have only a few minutes left.
 _TOKEN_LIFETIME_S = 180.0
 _COMMAND_TIMEOUT_S = 60.0
@@ -78,8 +77,7 @@ class Credentials:
     def _key_header(self, dialect: DialectName) -> dict[str, str]:
         if self._key is None:
             return {}
-        # An access token, such as Microsoft Entra's, is not accepted in an API key's header.
-        if self.source == "ANTHROPIC_AUTH_TOKEN" or _JWT.fullmatch(self._key):
+        if self.source == "ANTHROPIC_AUTH_TOKEN":
             return {"authorization": f"Bearer {self._key}"}
         return auth_headers(dialect, self._target.provider, self._key)
 

@@ -30,7 +30,6 @@ MOST_OUTPUT = 131_072
 _TYPICAL_OUTPUT = 300
 _TYPICAL_REASONING = {"low": 300, "medium": 1000, "high": 2500, "xhigh": 5000, "max": 10_000}
 _FRUGAL_LIMIT = 4096
-_ROOM_TO_REASON = 8192
 # Providers add their own preamble, above all to requests with tools.
 _HIDDEN_INPUT = 500
 _MOST_PER_MEDIUM = {"image": 50_000, "audio": 50_000, "document": 200_000, "video": 200_000}
@@ -49,8 +48,6 @@ class ModelRequest(Struct, frozen=True, kw_only=True):
     parameters: dict[str, Any] = {}
     own_limit: bool
     """The request or the user limits the output, so an answer cut at that limit has failed."""
-    limit_ignores_reasoning: bool = False
-    """The limit was chosen for another model, and neither model is known to reason."""
     typical_input: int
     typical_output: int
     most_input: int
@@ -84,8 +81,6 @@ class Adjustments(Struct, frozen=True, kw_only=True):
     rejected: frozenset[str] = frozenset()
     """The parameters that the provider refused."""
     model_max_output: int | None = None
-    room_to_reason: bool = False
-    """The model spent the whole limit on reasoning that nobody expected."""
     context_room: int | None = None
     """The output that fits in the context window beside this request's input."""
     account_room: int | None = None
@@ -100,7 +95,6 @@ class Adjustments(Struct, frozen=True, kw_only=True):
             self,
             rejected=self.rejected | other.rejected,
             model_max_output=min(limits, default=None),
-            room_to_reason=self.room_to_reason or other.room_to_reason,
         )
 
 
@@ -140,7 +134,6 @@ def model_request(
     # No tokenizer makes more tokens than bytes. Media are counted by kind, not by their base64.
     most_input = _HIDDEN_INPUT + len(msgspec.json.encode(wire.body))
     most_input += sum(_MOST_PER_MEDIUM[medium.kind] - len(medium.data or "") for medium in media)
-    level = None
     if seen and not effort and target.model == wire.model:
         output = seen.tokens.output
     else:
@@ -150,15 +143,12 @@ def model_request(
         output += _TYPICAL_REASONING.get(level or "", 0)
     limited = any(neutral_name(k) == "max_tokens" and v for k, v in parameters.items())
     own_limit = limited or (request.max_tokens is not None and "max_tokens" not in parameters)
-    borrowed_limit = own_limit and not limited and wire.model not in ("", target.model)
-    reasons = level not in (None, "none") or bool(seen and seen.tokens.reasoning)
     return ModelRequest(
         target=target,
         wire=wire,
         effort=effort,
         parameters=parameters,
         own_limit=own_limit,
-        limit_ignores_reasoning=borrowed_limit and not reasons,
         typical_input=estimate_tokens(request, target.model),
         typical_output=output,
         most_input=most_input,
@@ -187,14 +177,11 @@ class RequestPricer:
         """
         prepared = self._prepare(request, adjustments)
         tariff, dearest = self._tariffs(request.target, prepared.body)
-        usual = limit = prepared.max_output_tokens or MOST_OUTPUT
-        ours, why = not request.own_limit, "so that the budget holds"
-        if adjustments.room_to_reason and request.limit_ignores_reasoning:
-            limit, why = usual + _ROOM_TO_REASON, "to leave room for the model's reasoning"
-        affordable = max(min_output, self._affordable_output(request, dearest, limit, frugal))
-        if affordable < limit or (ours and min_output > limit):
-            limit, ours = affordable if affordable < limit else min_output, True
-            why = "so that the budget holds"
+        usual = prepared.max_output_tokens or MOST_OUTPUT
+        affordable = self._affordable_output(request, dearest, usual, frugal)
+        limit = max(affordable, min(min_output, usual) if request.own_limit else min_output)
+        ours = not request.own_limit or limit < usual
+        why = "so that the budget holds"
         if adjustments.account_room and adjustments.account_room < limit:
             limit, why = adjustments.account_room, "to fit the account's tokens a minute"
         for most in (adjustments.model_max_output, adjustments.context_room):

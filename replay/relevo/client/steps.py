@@ -11,7 +11,7 @@ from relevo.client.transport import Attempt
 from relevo.errors import Incomplete
 from relevo.runs.causes import Cause
 from relevo_proxy.dialects.adapting import neutral_name
-from relevo_proxy.dialects.neutral import Reasoning, Reply, ReplyError
+from relevo_proxy.dialects.neutral import Reply, ReplyError
 from relevo_proxy.errors import UserError
 
 _MOST_FAILURES = 10
@@ -98,7 +98,7 @@ def next_step(state: CallState, sent: PricedRequest, attempt: Attempt, jitter: f
 
 
 def _after_answer(state: CallState, sent: PricedRequest, reply: Reply) -> Step:
-    request, adjustments = state.request, state.adjustments
+    request = state.request
     if reply.finish == "error":
         note = "the provider could not use the model's output, such as a broken tool call or JSON"
         return Accept(reply, Cause.INVALID_OUTPUT, note)
@@ -116,15 +116,7 @@ def _after_answer(state: CallState, sent: PricedRequest, reply: Reply) -> Step:
     if sent.limit_is_ours:
         note = f"cut short by the limit of {limit:,} tokens that Relevo set; resuming allows more"
         return GiveUp(Cause.OUTPUT_LIMIT, note)
-    if request.limit_ignores_reasoning and not adjustments.room_to_reason and _only_reasoned(reply):
-        return Adapt(replace(adjustments, room_to_reason=True), Accept(reply))
     return Accept(reply)
-
-
-def _only_reasoned(reply: Reply) -> bool:
-    counted = reply.usage is not None and reply.usage.tokens.reasoning > 0
-    shown = any(isinstance(part, Reasoning) for part in reply.parts)
-    return (counted or shown) and not reply.text.strip() and not reply.tool_calls
 
 
 def _setup_problem(state: CallState, attempt: Attempt) -> UserError | None:
