@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from relevo.anonymize.models.tagger import Tagger
 
 
-class Model(Download, frozen=True):
+class Model(Download, frozen=True, kw_only=True):
     network: str
 
 
@@ -24,10 +24,13 @@ MODELS = (
         "openai/privacy-filter",
         "7ffa9a043d54d1be65afb281eddf0ffbe629385b",
         "2.8 GB",
-        "privacy-filter",
+        network="privacy-filter",
     ),
     Model(
-        "dslim/distilbert-NER", "dfa2838a127384aabb82ed7719e16dab84c42a2a", "0.3 GB", "distilbert"
+        "dslim/distilbert-NER",
+        "dfa2838a127384aabb82ed7719e16dab84c42a2a",
+        "0.3 GB",
+        network="distilbert",
     ),
 )
 _LOADING = threading.Lock()
