@@ -17,9 +17,21 @@ _STATEMENT = re.compile(
     r"[\s(]*+(?:select\b.*?\bfrom|with\b.*?\bas|insert\s+into|update\b.*?\bset|delete\s+from)\b",
     re.IGNORECASE | re.DOTALL,
 )
+_FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 _FIRST_TOKENS = frozenset({"SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "L_PAREN"})
 # The others add their own ways to quote a name: `name` and [name].
 _DIALECTS = ("postgres", "mysql", "tsql")
+
+
+def same_sql(one: str, other: str) -> bool:
+    """Return whether two texts are one query, each with or without a Markdown fence."""
+    query = canonical_sql(_without_fence(one))
+    return query is not None and query == canonical_sql(_without_fence(other))
+
+
+def _without_fence(text: str) -> str:
+    fenced = _FENCED.fullmatch(text.strip())
+    return fenced[1] if fenced else text
 
 
 def canonical_sql(text: str) -> str | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from relevo_graders.base import Grader, unless
+from relevo_graders.sql import same_sql
 from relevo_graders.text import fold
 from relevo_graders.types import Answer, CheckError, Outcome, Task
 
@@ -22,7 +23,7 @@ class BadSchema(CheckError):
 
 
 def parse_json(text: str) -> Any:
-    """The value, also from inside a Markdown fence; else NOT_JSON."""
+    """Parse a text, also from inside a Markdown fence. Return NOT_JSON if it is not JSON."""
     text = text.strip()
     if text.startswith("```") and text.endswith("```"):
         text = text[7 if text[3:7].lower() == "json" else 3 : -3]
@@ -50,7 +51,7 @@ def _validator(encoded: bytes) -> "Validator":
 
 
 def schema_fault(schema: dict[str, Any], value: Any) -> str | None:
-    """The rule that `value` breaks, in the schema's words and none of the value's."""
+    """Name the rule that `value` breaks, if any, without quoting the value."""
     from referencing.exceptions import Unresolvable
 
     try:
@@ -64,7 +65,9 @@ def schema_fault(schema: dict[str, Any], value: Any) -> str | None:
 
 
 def _same_scalar(one: Any, other: Any) -> bool:
-    """Types are a schema's business: here `1.5` is `"1.50"`, though `"007"` is not `"7"`."""
+    """Compare loosely, as a schema checks types: `1.5` is `"1.50"`, but `"007"` is not `"7"`."""
+    if isinstance(one, str) and isinstance(other, str) and same_sql(one, other):
+        return True
     if type(one) in (int, float) or type(other) in (int, float):
         with suppress(InvalidOperation):
             return Decimal(str(one)) == Decimal(str(other))
@@ -72,7 +75,7 @@ def _same_scalar(one: Any, other: Any) -> bool:
 
 
 def mismatch(wanted: Any, given: Any, place: str = "") -> str | None:
-    """The first place where `given` differs. Its objects may have further fields."""
+    """Describe the first place where `given` differs. Its objects may have further fields."""
     if isinstance(wanted, dict) and isinstance(given, dict):
         inner = (
             mismatch(value, given.get(key, NOT_JSON), f"{place}.{key}".lstrip("."))
@@ -106,7 +109,16 @@ class JsonFields(Grader, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         value = parse_json(answer.text)
-        return unless("is not JSON" if value is NOT_JSON else mismatch(self.json, value))
+        if value is NOT_JSON:
+            return Outcome(False, "is not JSON", unread=True)
+        fault = mismatch(self.json, value)
+        return Outcome(fault is None, fault or "", unread=not self._has_a_field(value))
+
+    def _has_a_field(self, value: Any) -> bool:
+        """Return whether the answer has any of the expected fields, right or wrong."""
+        if isinstance(self.json, list):
+            return isinstance(value, list)
+        return isinstance(value, dict) and (not self.json or any(key in value for key in self.json))
 
 
 class Tool(Grader, frozen=True):

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from relevo_graders.base import Grader, unless
+from relevo_graders.conclusion import is_label
+from relevo_graders.sql import same_sql
 from relevo_graders.types import Answer, CheckError, Outcome, Task
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ _PATTERN_SECONDS = 2
 
 
 def fold(text: Words) -> str:
-    """Without differences of letter case, Unicode form, typography or spacing."""
+    """Remove differences of letter case, Unicode form, typography or spacing."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", str(text)).casefold())
     return " ".join(folded.translate(_TYPOGRAPHY).split())
 
@@ -39,7 +41,7 @@ class _Matching(Grader, frozen=True, kw_only=True):
         return str(text) if self.exact else fold(text)
 
     def _split(self, wanted: Words | list[Words], answer: Answer) -> tuple[list[str], list[str]]:
-        """The wanted texts that the answer holds, and those that it lacks."""
+        """Return the wanted texts that the answer holds, and those that it lacks."""
         text = self._form(answer.text)
         readings = {text} if self.exact else {text, text.replace("**", "")}
         found: list[str] = []
@@ -54,7 +56,8 @@ class _Matching(Grader, frozen=True, kw_only=True):
         if self.exact or words == words.strip(" ") or core not in text:
             return core in text
         # Folding drops the spaces of " no ", which were put there to keep it out of "know".
-        before, after = r"(?<!\w)" * words.startswith(" "), r"(?!\w)" * words.endswith(" ")
+        before = r"(?<!\w)" if words.startswith(" ") else ""
+        after = r"(?!\w)" if words.endswith(" ") else ""
         return re.search(before + re.escape(core) + after, text) is not None
 
     def __post_init__(self) -> None:
@@ -70,8 +73,13 @@ class Equals(_Matching, frozen=True):
     equals: Words
 
     def check(self, task: Task, answer: Answer) -> Outcome:
-        same = self._form(answer.text) == self._form(self.equals)
-        return unless(None if same else f"is not “{self.equals}”")
+        wanted = self._form(self.equals)
+        is_same_query = not self.exact and same_sql(str(self.equals), answer.text)
+        if is_same_query or self._form(answer.text) == wanted:
+            return Outcome(True)
+        # Prose where a label is expected was not read, whether or not it is right.
+        unread = is_label(wanted) and not is_label(answer.text)
+        return Outcome(False, f"is not “{self.equals}”", unread=unread)
 
 
 class Contains(_Matching, frozen=True):
