@@ -2,10 +2,12 @@
 
 from relevo_graders.base import Services
 from relevo_graders.checks import GRADERS, Check, grade, parse_check
+from relevo_graders.conclusion import is_label
 from relevo_graders.controls import plant, plant_pairwise
 from relevo_graders.embedder import Embedder
 from relevo_graders.judge import PAIRWISE_HASH, Judge
 from relevo_graders.judged import Judged
+from relevo_graders.label import given_label
 from relevo_graders.rubrics import rubric_hash
 from relevo_graders.sameness import Difference, canonical_arguments, differences, same_answer
 from relevo_graders.types import Answer, Call, CheckError, Grade, Outcome, Role, Rubric, Task
@@ -29,7 +31,9 @@ __all__ = [
     "Task",
     "canonical_arguments",
     "differences",
+    "given_label",
     "grade",
+    "is_label",
     "parse_check",
     "plant",
     "plant_pairwise",

@@ -50,7 +50,9 @@ _OPTION_LETTER = re.compile(
     rf"[\s*_`\"'“«]*(?:(?i:{cues.OPTION})[\s*]*)?"
     r"(?:[(\[（]\**(?P<enclosed>[A-Za-z])\**[)\]）]|\(?(?P<bare>[A-Za-z])(?![A-Za-zÀ-ÿ\d#+]|['’-]\w))"
 )
-_OTHER_LETTER = re.compile(r"(?<![\w)])\(([A-Z])\)|(?:\b(?i:be|or|option)|,) \**([A-Z])\b(?![ '’]\w)")
+_OTHER_LETTER = re.compile(
+    r"(?<![\w)])\(([A-Z])\)|(?:\b(?i:be|or|option)|,) \**([A-Z])\b(?![ '’]\w)"
+)
 _JOINED_LETTER = re.compile(
     r"[\s*_)]*(?:[,/&、和]|and|y|e|et|und|to|-)[\s*_(]*[A-Z](?![A-Za-z]| [a-z]{3})"
 )
@@ -176,7 +178,9 @@ def read_letter(value: str) -> str | None:
         (not following[:1].isupper() and (cues.OR.match(following) or cues.DOUBT.match(following)))
         or _JOINED_LETTER.match(rest)
         or rest.strip(" *_)") == "?"
-        or (not rest.isascii() and cues.DENIAL.match(following.removeprefix("では").lstrip("가이 ")))
+        or (
+            not rest.isascii() and cues.DENIAL.match(following.removeprefix("では").lstrip("가이 "))
+        )
         or _CALLED_WRONG.search(rest)
     )
     return HEDGED if is_open or _names_other_letter(rest, letter) else letter

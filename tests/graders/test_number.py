@@ -46,6 +46,8 @@ def test_any_amount_is_read_back_however_it_is_grouped():
     rng = random.Random(0)
     for _ in range(300):
         amount = Decimal(rng.randint(-(10**11), 10**11)) / 100
-        group, point = rng.choice([(",", "."), (".", ","), ("{,}", "."), ("\u202f", ","), ("", ".")])
+        group, point = rng.choice(
+            [(",", "."), (".", ","), ("{,}", "."), ("\u202f", ","), ("", ".")]
+        )
         written = f"{amount:,.2f}".translate({ord(","): group, ord("."): point})
         assert numbers_in(f"Total {written}.") == {amount}
