@@ -1,13 +1,13 @@
 """An answer and an expectation in, a grade out."""
 
 from relevo_graders.base import Services
-from relevo_graders.checks import GRADERS, Check, grade, parse_check
+from relevo_graders.checks import GRADERS, TEXT_KEYS, Check, grade, parse_check
 from relevo_graders.conclusion import is_label
 from relevo_graders.controls import plant, plant_pairwise
 from relevo_graders.embedder import Embedder
 from relevo_graders.judge import PAIRWISE_HASH, Judge
 from relevo_graders.judged import Judged
-from relevo_graders.label import given_label
+from relevo_graders.label import closing_label, given_label
 from relevo_graders.rubrics import rubric_hash
 from relevo_graders.sameness import Difference, canonical_arguments, differences, same_answer
 from relevo_graders.types import Answer, Call, CheckError, Grade, Outcome, Role, Rubric, Task
@@ -15,6 +15,7 @@ from relevo_graders.types import Answer, Call, CheckError, Grade, Outcome, Role,
 __all__ = [
     "GRADERS",
     "PAIRWISE_HASH",
+    "TEXT_KEYS",
     "Answer",
     "Call",
     "Check",
@@ -30,6 +31,7 @@ __all__ = [
     "Services",
     "Task",
     "canonical_arguments",
+    "closing_label",
     "differences",
     "given_label",
     "grade",

@@ -1,8 +1,8 @@
-"""From an item of `expect:` to a check, and from checks to grades."""
+"""Parses an item of `expect:` into a check, and grades an answer by its checks."""
 
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
-from typing import Any
+from types import MappingProxyType, UnionType
+from typing import Any, Union, get_args, get_origin
 
 import msgspec
 
@@ -53,6 +53,22 @@ GRADERS: Mapping[str, type[Grader]] = MappingProxyType(
 )
 
 
+def _text_keys() -> frozenset[str]:
+    keys = {"name"}
+    for key, grader in GRADERS.items():
+        for field in msgspec.structs.fields(grader):
+            is_union = get_origin(field.type) in (Union, UnionType)
+            if field.encode_name == key and str in (
+                get_args(field.type) if is_union else [field.type]
+            ):
+                keys.add(key)
+    return frozenset(keys)
+
+
+TEXT_KEYS = _text_keys()
+"""The keys of an expectation that take text, where `1.50` or `true` must be kept as typed."""
+
+
 class Check(msgspec.Struct, frozen=True, kw_only=True):
     """One expectation, parsed."""
 
@@ -86,7 +102,8 @@ def parse_check(item: object, own_rubrics: Mapping[str, Rubric] | None = None) -
         settings["confirmed"] = True
     elif value not in (None, True):
         raise CheckError(f"`{key}` takes no value; write `- {key}`")
-    for setting in settings.keys() - set(kind.__struct_encode_fields__):
+    if unknown := [each for each in settings if each not in kind.__struct_encode_fields__]:
+        setting = unknown[0]
         known = (*kind.__struct_encode_fields__, *_Common.__struct_fields__)
         raise CheckError(f"`{key}` has no setting `{setting}`{_suggest(setting, known)}")
     try:
@@ -134,7 +151,7 @@ def _suggest(word: object, known: Iterable[str]) -> str:
 async def grade(
     checks: Iterable[Check], task: Task, answer: Answer, services: Services
 ) -> tuple[Grade, ...]:
-    """A grade for each check that applies to the task."""
+    """Return a grade for each check that applies to the task."""
     grades = []
     for check in checks:
         try:

@@ -178,9 +178,7 @@ def read_letter(value: str) -> str | None:
         (not following[:1].isupper() and (cues.OR.match(following) or cues.DOUBT.match(following)))
         or _JOINED_LETTER.match(rest)
         or rest.strip(" *_)") == "?"
-        or (
-            not rest.isascii() and cues.DENIAL.match(following.removeprefix("では").lstrip("가이 "))
-        )
+        or cues.DENIAL_AFTER.match(following)
         or _CALLED_WRONG.search(rest)
     )
     return HEDGED if is_open or _names_other_letter(rest, letter) else letter
@@ -203,7 +201,7 @@ def read_words(value: str) -> str | None:
     remark = reason[0] if len(reason := cues.BECAUSE.split(rest, 1)) > 1 else rest
     # What follows may set another label aside, as in "billing, not shipping", but not add one.
     is_listed = _ANOTHER_ITEM.match(remark)
-    is_denied = not remark.isascii() and cues.DENIAL.search(remark) and remark[0] not in ", "
+    is_denied = cues.DENIAL_AFTER.match(remark.lstrip())
     if is_listed or is_denied or cues.OR.search(remark) or cues.DOUBT.search(remark):
         return HEDGED
     return label
@@ -238,19 +236,20 @@ def _is_denial(value: str) -> bool:
 
 
 def _is_listed(last: Statement, result: str, earlier: Iterator[Statement], read: Reader) -> bool:
-    """Return whether a statement comes straight after another with a different result.
+    """Return whether a statement ends a run of statements that started with another result.
 
     An answer that changes its mind says why. One that does not is listing several results.
     """
-    previous = next(earlier, None)
-    if previous is None or not 0 <= last.start - previous.end <= _LONGEST_LIST_GAP:
-        return False
-    other = read(previous.value)
-    return bool(other) and _key(other) != _key(result) and not is_hedged(previous.before)
+    first, first_result = last, result
+    for statement in earlier:
+        if first.start - statement.end > _LONGEST_LIST_GAP or is_hedged(statement.before):
+            break
+        first, first_result = statement, read(statement.value) or first_result
+    return _key(first_result) != _key(result)
 
 
-def _key(result: str | None) -> str:
-    return re.sub(r"[\W_]", "", result or "").casefold()
+def _key(result: str) -> str:
+    return re.sub(r"[\W_]", "", result).casefold()
 
 
 def _is_in_doubt(statement: Statement, result: str, read: Reader) -> bool:

@@ -61,10 +61,15 @@ DENIAL = _compiled(
         r"不|没|错|ない|ません|아니|아닙|않",
     )
 )
+DENIAL_AFTER = _compiled(
+    r"(?:では|じゃ)(?:ない|ありません)|[가이]? ?아[니닙]|不[对是]|是错|nicht\b|niet\b"
+)
+"""Denials that follow the label which they deny."""
 OR = _compiled(_any_of(r"or|either|o|ou|oppure|oder|или", r"或|还是|または|또는"))
 DOUBT = _compiled(
     _any_of(
-        r"maybe|perhaps|possibly|(?:also|is) possible|might|could|may|if|whether|unless|suppos\w+|unsure|unclear|"
+        r"maybe|perhaps|possibly|(?:also|is) possible|might|could|may|if|whether|unless|"
+        r"suppos\w+|unsure|unclear|"
         r"quizás?|tal vez|podría|puede|si|talvez|pode(?:ria)?|peut|pourrait|forse|potrebbe|"
         r"vielleicht|könnte|ob|wenn|misschien|возможно|если",
         r"可能|也许|如果|かも|아마",
@@ -74,7 +79,8 @@ RETRACTION = _compiled(
     r"(?:^|[.!?。\n])[\s*_(]{0,8}(?:but |however, |oh,? |hmm+,? |pero )?"
     + _any_of(
         r"or|wait|actually|alternatively|correction|on second thought|just kidding|scratch that|"
-        r"no(?=[,.!])|(?:that|this)(?: answer)?(?: is|['’]s) (?:wrong|incorrect|not (?:right|correct))|"
+        r"no(?=[,.!])|"
+        r"(?:that|this)(?: answer)?(?: is|['’]s) (?:wrong|incorrect|not (?:right|correct))|"
         r"(?:it|this|that) (?:could|might|may)(?: also| equally| well)? be|"
         r"o (?:quizás?|tal vez|bien)|espera|en realidad|también podría|ou|oder|oppure|или",
         r"或者|不对",

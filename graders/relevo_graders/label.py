@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 from decimal import Decimal
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 from relevo_graders import cues
 from relevo_graders.base import Grader
@@ -51,14 +51,18 @@ def label_of(text: Words) -> str:
 
 
 def given_label(text: str) -> str | None:
-    """Return the label that an answer is, or states as its conclusion. Return None for prose."""
+    """Return the label that an answer is or concludes with, folded. Return None for prose."""
     text = _json_label(text)
-    found = stated_result(text, read_letter)
-    if found is None:
-        found = stated_result(text, read_words)
-    if found is None and is_label(text):
-        found = text.strip()
-    return label_of(found) if found else None
+    for find, read in product((stated_result, implied_result), (read_letter, read_words)):
+        if (found := find(text, read)) is not None:
+            return label_of(found) if found else None
+    return label_of(text) if text.strip() and is_label(text) else None
+
+
+def closing_label(text: str) -> str | None:
+    """Return an answer's label only if it is in the last line, so that all else leads up to it."""
+    label = given_label(text)
+    return label if label and label == given_label(text.strip().rpartition("\n")[2]) else None
 
 
 def _json_label(text: str) -> str:

@@ -1,43 +1,83 @@
-"""Which language an answer is in, by CLD2, which says so when a text is too short to tell."""
+"""Tells which language an answer is in, or that it is too short or mixed to tell."""
 
 import re
+from collections import defaultdict
+from functools import cache, lru_cache
+from typing import Any
 
-import pycld2
-
-from relevo_graders.base import Grader, unless
+from relevo_graders.base import Grader
 from relevo_graders.types import Answer, CheckError, Outcome, Task
 
-_CODE = re.compile(r"```.*?```", re.DOTALL)
-_CHARACTERS_READ = 4000
+_NOT_PROSE = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)\S*(?:://|@)\S*|\d+", re.DOTALL)
+_CHARACTERS_READ = 1500
 _SHORT = 200
-_KNOWN = frozenset(code for _, code in pycld2.LANGUAGES)
-# A short line of Spanish is at times taken for one of its neighbours.
-_READ_AS = {"gl": "es", "ia": "es", "ie": "es", "sco": "en", "iw": "he"}
+_LEAST_PROBABILITY = 0.4
+# How much likelier another language must be before a short text is taken out of the expected one.
+_ODDS_AGAINST_EXPECTED = 10
+# Older codes, and varieties that the model cannot tell from a language in a line or two.
+_VARIETIES = {
+    "ar": "ary arz",
+    "el": "grc",
+    "en": "pcm",
+    "es": "an ext gl",
+    "he": "hbo iw",
+    "hr": "bs",
+    "id": "ms",
+    "no": "nb nn",
+    "zh": "wuu yue",
+}
+_MAIN_LANGUAGE = {code: main for main, codes in _VARIETIES.items() for code in codes.split()}
+_NO_LANGUAGE = "zxx"
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def _main_language(code: str) -> str:
+    return _MAIN_LANGUAGE.get(code, code)
+
+
+@lru_cache(maxsize=256)
+def _probabilities(prose: str) -> dict[str, float]:
+    totals: dict[str, float] = defaultdict(float)
+    for code, probability in _identifier().rank(prose):
+        totals[_main_language(code)] += probability
+    return dict(totals)
 
 
 def language_of(text: str, likely: str | None = None) -> str | None:
-    """An ISO 639-1 code, or None where it is unclear.
+    """Return a text's ISO 639 code, or None where it is unclear.
 
     One name can turn a line of Spanish into Portuguese, so a short text leans towards `likely`.
     """
-    prose = _CODE.sub(" ", text[:_CHARACTERS_READ])
-    # CLD2 rejects control characters.
-    printable = "".join(character if character.isprintable() else " " for character in prose)
-    hint = {"hintLanguage": likely} if likely in _KNOWN and len(printable) < _SHORT else {}
-    reliable, _, ((_, code, share, _), *_) = pycld2.detect(printable, isPlainText=True, **hint)
-    return str(code).split("-")[0] if reliable and share >= 70 and code != "un" else None
+    prose = " ".join(_NOT_PROSE.sub(" ", text[: 4 * _CHARACTERS_READ]).split())[:_CHARACTERS_READ]
+    probabilities = _probabilities(prose)
+    best, probability = max(probabilities.items(), key=lambda item: item[1])
+    if probability < _LEAST_PROBABILITY or best == _NO_LANGUAGE:
+        return None
+    if likely and len(prose) < _SHORT and differ(best, likely):
+        is_clear = probability > _ODDS_AGAINST_EXPECTED * probabilities.get(
+            _main_language(likely), 0
+        )
+        return best if is_clear else None
+    return best
 
 
 def differ(one: str, other: str) -> bool:
-    return _READ_AS.get(one, one) != _READ_AS.get(other, other)
+    """Return whether two codes name languages that can be told apart."""
+    return _main_language(one) != _main_language(other)
 
 
 class Language(Grader, frozen=True):
     language: str
 
     def __post_init__(self) -> None:
-        if self._code not in _KNOWN and self._code not in _READ_AS.values():
-            raise CheckError("give a two-letter language code, such as es or en")
+        if _main_language(self._code) not in _identifier().labels:
+            raise CheckError("give the code of a language that can be detected, such as es or en")
 
     @property
     def _code(self) -> str:
@@ -49,4 +89,6 @@ class Language(Grader, frozen=True):
         found = language_of(answer.text, self._code)
         if found is None:
             return Outcome(None, "is too short or mixed to tell its language")
-        return unless(f"is in {found}, not {self._code}" if differ(found, self._code) else None)
+        if differ(found, self._code):
+            return Outcome(False, f"is in {found}, not {self._code}")
+        return Outcome(True)

@@ -1,5 +1,6 @@
 """Checks on JSON answers and tool calls."""
 
+import re
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 NOT_JSON = object()
+_INDEX = re.compile(r"^(?:\[\d+\])+\.|\[\d+\]")
 
 
 class BadSchema(CheckError):
@@ -74,22 +76,37 @@ def _same_scalar(one: Any, other: Any) -> bool:
     return (one is None) == (other is None) and fold(str(one)) == fold(str(other))
 
 
-def mismatch(wanted: Any, given: Any, place: str = "") -> str | None:
-    """Describe the first place where `given` differs. Its objects may have further fields."""
+class Mismatch(msgspec.Struct, frozen=True):
+    """The first place where a value differs from the wanted one."""
+
+    field: str
+    """Its keys, joined by dots, without list indexes. Empty for the whole value."""
+    reason: str
+
+
+def mismatch(wanted: Any, given: Any) -> str | None:
+    """Describe the first place where `given` differs."""
+    found = find_mismatch(wanted, given)
+    return found.reason if found else None
+
+
+def find_mismatch(wanted: Any, given: Any, place: str = "") -> Mismatch | None:
+    """Find the first place where `given` differs. Its objects may have further fields."""
     if isinstance(wanted, dict) and isinstance(given, dict):
         inner = (
-            mismatch(value, given.get(key, NOT_JSON), f"{place}.{key}".lstrip("."))
+            find_mismatch(value, given.get(key, NOT_JSON), f"{place}.{key}".lstrip("."))
             for key, value in wanted.items()
         )
     elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
         pairs = enumerate(zip(wanted, given, strict=True))
-        inner = (mismatch(one, other, f"{place}[{index}]") for index, (one, other) in pairs)
+        inner = (find_mismatch(one, other, f"{place}[{index}]") for index, (one, other) in pairs)
     elif given is NOT_JSON:
-        return f"{place} is missing"
+        return Mismatch(_INDEX.sub("", place), f"{place} is missing")
     elif not isinstance(given, dict | list) and _same_scalar(wanted, given):
         return None
     else:
-        return f"{place or 'the value'} is not {msgspec.json.encode(wanted).decode()}"
+        reason = f"{place or 'the value'} is not {msgspec.json.encode(wanted).decode()}"
+        return Mismatch(_INDEX.sub("", place), reason)
     return next(filter(None, inner), None)
 
 
@@ -111,8 +128,10 @@ class JsonFields(Grader, frozen=True):
         value = parse_json(answer.text)
         if value is NOT_JSON:
             return Outcome(False, "is not JSON", unread=True)
-        fault = mismatch(self.json, value)
-        return Outcome(fault is None, fault or "", unread=not self._has_a_field(value))
+        if (found := find_mismatch(self.json, value)) is None:
+            return Outcome(True)
+        unread = not self._has_a_field(value)
+        return Outcome(False, found.reason, unread=unread, field=found.field or None)
 
     def _has_a_field(self, value: Any) -> bool:
         """Return whether the answer has any of the expected fields, right or wrong."""
@@ -127,10 +146,12 @@ class Tool(Grader, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         calls = (call for call in answer.tool_calls if call.name == self.tool)
-        faults = [mismatch(self.arguments, call.arguments) for call in calls]
+        faults = [find_mismatch(self.arguments, call.arguments) for call in calls]
         if not faults:
             return Outcome(False, f"does not call {self.tool}")
-        return unless(f"calls {self.tool}, but {faults[0]}" if all(faults) else None)
+        if None in faults or (first := faults[0]) is None:
+            return Outcome(True)
+        return Outcome(False, f"calls {self.tool}, but {first.reason}", field=first.field or None)
 
 
 class NoTool(Grader, frozen=True):

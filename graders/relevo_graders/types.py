@@ -90,6 +90,8 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     expected_label: str | None = None
     unread: bool = False
     """It failed because no label or value could be read from the answer, not for a wrong one."""
+    field: str | None = None
+    """The JSON field or argument that failed it: its keys, joined by dots."""
 
 
 class Rubric(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -121,6 +123,7 @@ class Outcome(Struct, frozen=True):
     label: str | None = None
     expected_label: str | None = None
     unread: bool = False
+    field: str | None = None
 
 
 class Cache(Protocol):

@@ -20,10 +20,9 @@ from relevo_proxy.dialects.neutral import (
 def task_for(
     request: Request, recorded: Answer | None = None, failed: Answer | None = None
 ) -> Task:
-    questions = (m.text for m in reversed(request.messages) if m.role == "user")
     this_turn = takewhile(lambda message: message.role != "user", reversed(request.messages))
     return Task(
-        question=next(filter(None, questions), ""),
+        question=request.last_user_text,
         transcript="\n\n".join(map(_shown, request.messages)),
         tools={tool.name: tool.schema for tool in request.tools},
         output_schema=request.output_schema,

@@ -139,6 +139,12 @@ class Request(Struct, frozen=True, kw_only=True):
     unmapped: tuple[str, ...] = ()
     """Details that this form has no place for, and so a translation loses."""
 
+    @property
+    def last_user_text(self) -> str:
+        """Return the text of the last user message that has any."""
+        texts = (message.text for message in reversed(self.messages) if message.role == "user")
+        return next(filter(None, texts), "")
+
 
 Finish = Literal["stop", "tool_calls", "length", "refusal", "content_filter", "error", "cut"]
 """`cut` is a stream that ended before its last event. `error` with no `Reply.error` is the

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from relevo.answers import without_reasoning
 from relevo.cases.document import Document
 from relevo.cases.formats import CASES, NEW, SUITE_FILE, CaseFile, FromFile, Source, SuiteFile
 from relevo.cases.ledger import read_ledger
@@ -22,8 +23,7 @@ from relevo.cases.slots import fill
 from relevo.cases.weights import uncovered, weights
 from relevo.project import Project
 from relevo.wording import did_you_mean
-from relevo_graders import Check, CheckError, parse_check
-from relevo_graders.label import LONGEST_LABEL
+from relevo_graders import Check, CheckError, is_label, parse_check
 from relevo_graders.structured import parse_json
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.errors import UserError
@@ -33,7 +33,6 @@ _SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
 _MISNAMED = re.compile(r"\.ya?ml(\.txt)?\Z", re.IGNORECASE)
 _HAS_INPUT = re.compile(rb"^(?:\xef\xbb\xbf)?input:", re.MULTILINE)
 _PROMPT_PATH = re.compile(r"[\w./\\-]+\.(?:md|txt|j2|jinja2?|prompt)")
-_LONGEST_LABEL_WORDS = 4
 _WRITTEN = Source(origin="written")
 _NUMERIC = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "seed"}
 _RATES = ("pass_rate", "f1", "flagged")
@@ -354,10 +353,6 @@ def expectation(expected: str) -> dict[str, Any]:
     return {"label" if is_label(expected) else "reference": expected}
 
 
-def is_label(text: str) -> bool:
-    return len(text.strip()) <= LONGEST_LABEL and len(text.split()) <= _LONGEST_LABEL_WORDS
-
-
 def _chat_tool(tool: dict[str, Any]) -> dict[str, Any]:
     if "function" in tool:
         return {"type": "function", **tool}
@@ -372,6 +367,7 @@ def _recorded(stored: CaseFile) -> Recorded | None:
     at = recording.at.replace(tzinfo=recording.at.tzinfo or UTC).timestamp()
     fields = msgspec.structs.asdict(recording)
     fields["at"] = at
+    fields["answer"] = without_reasoning(recording.answer)
     return Recorded(**fields)
 
 

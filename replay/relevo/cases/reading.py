@@ -21,6 +21,7 @@ from yaml import (
     SequenceStartEvent,
 )
 
+from relevo_graders import TEXT_KEYS
 from relevo_proxy.errors import UserError
 
 MAX_BYTES = 32 * 2**20
@@ -34,10 +35,6 @@ Where = tuple[str | int, ...]
 # number stays one only if it prints back as typed, so `1.50` keeps its zero. The rest is text,
 # which the structs convert where they want a number.
 _JSON_KEYS = frozenset({"request", "recorded", "tools", "parameters"})
-_TEXT_CHECKS = frozenset(
-    {"equals", "label", "contains", "contains_all", "contains_any", "not_contains"}
-    | {"regex", "not_regex", "must", "reference", "name"}
-)
 _WORDS = {"true": True, "false": False, "null": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _NUMBER_STARTS = frozenset("-.0123456789")
@@ -122,7 +119,7 @@ def _build(data: bytes, source: object, only_section: str | None) -> Any:
                     owner = above[-1][1] if key is _NO_KEY and above else key
                     value = _typed(
                         value,
-                        _AS_TYPED if owner in _TEXT_CHECKS and section == "expect" else section,
+                        _AS_TYPED if owner in TEXT_KEYS and section == "expect" else section,
                     )
                 if event.anchor:
                     anchors[event.anchor] = (value, 1, len(event.value), 0)

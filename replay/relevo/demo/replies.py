@@ -51,7 +51,7 @@ _SPANISH = re.compile(r"[¿¡ñ]|\b(?:hola|pedido|quiero|gracias)\b")
 
 def reply(request: Request, habits: Habits) -> str:
     policy = "".join(m.text for m in request.messages if m.role == "system")
-    ticket = next((m.text for m in reversed(request.messages) if m.role == "user"), "").lower()
+    ticket = request.last_user_text.lower()
     found = looked_up(request)
     language = 0 if _SPANISH.search(ticket) else 1
     said = []

@@ -33,10 +33,9 @@ class Row(Struct, frozen=True, kw_only=True):
 
 
 def row_of(case: Case) -> Row:
-    asked = (m.text for m in reversed(_request(case).messages) if m.role == "user")
     return Row(
         id=case.id,
-        question=next(filter(None, asked), "")[:_ROW_CHARACTERS],
+        question=_request(case).last_user_text[:_ROW_CHARACTERS],
         answer=case.recorded.answer.whole[:_ROW_CHARACTERS] if case.recorded else "",
         category=case.category,
         origin=case.origin,

@@ -10,6 +10,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import structs
 
+from relevo.answers import without_reasoning
 from relevo.formats import write_atomic
 from relevo.project import Project
 from relevo.runs.journal import PLAN_FILE, erase_from_journal
@@ -70,7 +71,21 @@ def read_versioned(path: Path, kind: type[T]) -> T:
 
 
 def load_run(project: Project, run: str | None = None) -> Run:
-    return read_versioned(run_folder(project, find_run(project, run)) / RUN_FILE, Run)
+    """Read a run, without the reasoning that earlier releases left in its answers."""
+    stored = _read_run(project, find_run(project, run))
+    cases = (
+        structs.replace(case, recorded=without_reasoning(case.recorded)) if case.recorded else case
+        for case in stored.cases
+    )
+    trials = (
+        structs.replace(trial, answer=without_reasoning(trial.answer)) if trial.answer else trial
+        for trial in stored.trials
+    )
+    return structs.replace(stored, cases=tuple(cases), trials=tuple(trials))
+
+
+def _read_run(project: Project, run_id: str) -> Run:
+    return read_versioned(run_folder(project, run_id) / RUN_FILE, Run)
 
 
 def save_run(project: Project, run: Run) -> None:
@@ -95,7 +110,7 @@ def erase_cases(
     for run_id in run_ids(project, PLAN_FILE):
         erase_from_journal(run_folder(project, run_id), named, exchanges)
     for run_id in run_ids(project):
-        run = load_run(project, run_id)
+        run = _read_run(project, run_id)
         gone = named | {each.id for each in run.cases if each.exchange in exchanges}
         kept = structs.replace(
             run,

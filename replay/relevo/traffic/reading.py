@@ -1,6 +1,5 @@
 """The store and its index, opened together."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -12,8 +11,9 @@ from relevo.project import Project
 from relevo.traffic import signals
 from relevo.traffic.index import Index, Progress
 from relevo.traffic.joins import NONE, lookup
+from relevo.traffic.labels import labels_of_site
 from relevo.traffic.links import Links
-from relevo.traffic.prompts import Prompt, prompt_of, system_text
+from relevo.traffic.prompts import Prompt, prompt_of
 from relevo.traffic.rows import Column, Error, decoded, digest
 from relevo.traffic.sites import Site, find_sites
 from relevo.traffic.table import Table
@@ -25,7 +25,6 @@ from relevo_proxy.store import Store
 from relevo_proxy.store.files import segment_paths
 
 _ANSWERS_READ = 200
-_LONGEST_LABEL = 40
 
 
 class NoTraffic(UserError):
@@ -117,7 +116,7 @@ class Traffic:
         return [f"c-{keyed[at : at + 14]}" for at in range(0, len(keyed), 32)]
 
     def labels(self, site_id: str) -> tuple[str, ...]:
-        """The answers of a site that only ever gives a few short ones; else nothing.
+        """Return the labels of a site that classifies, and none for any other site.
 
         They are as recorded, not anonymized.
         """
@@ -125,13 +124,7 @@ class Traffic:
         healthy = (self.table["error"] == Error.none) & (self.table["signals"] == 0)
         rows = np.flatnonzero((self.site_of == place) & healthy)
         calls = list(filter(None, map(self.decoded_at, rows[:: len(rows) // _ANSWERS_READ + 1])))
-        answers = Counter(reply.text.strip().rstrip(".") for _, reply in calls)
-        labels = [a for a in answers if 0 < len(a) <= _LONGEST_LABEL and len(a.split()) <= 3]
-        if len(labels) < 2 or sum(answers[label] for label in labels) < 0.95 * len(calls):
-            return ()
-        prompts = [prompt for request, _ in calls if (prompt := system_text(request).casefold())]
-        offered = prompts and all(label.casefold() in prompts[0] for label in labels)
-        return tuple(sorted(labels)) if offered or len(calls) >= 4 * len(labels) else ()
+        return labels_of_site(calls)
 
     @cached_property
     def _sites(self) -> tuple[Column, list[Site]]:

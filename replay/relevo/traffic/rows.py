@@ -151,7 +151,7 @@ def describe(exchange: Exchange) -> tuple[Route, tuple[float, ...]]:
     blames = 0
     if thread.was_asked or thread.previous or header:
         blames = sum(signals.BITS[n] for n, s in signals.IN_NEXT_REQUEST.items() if s(request))
-    question = next((m.text for m in reversed(request.messages) if m.role == "user"), "")
+    question = request.last_user_text
     flags = _flags(request, question)
     usage = reply.usage
     if usage:

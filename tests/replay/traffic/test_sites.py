@@ -95,3 +95,16 @@ def test_a_spanish_date_and_unlabelled_context_are_slots(project):
     retrieved = [made.chat("When?", system=lead + passage) for passage in passages]
     store(project, made.made)
     assert partition(sites_of(project)) == grouped(dated, retrieved)
+
+
+def test_a_site_that_reasons_and_then_gives_a_label_has_labels(project):
+    made = Calls()
+    for number in range(20):
+        label, prose = ["billing", "other"][number % 2], f"I have read ticket {number} in full."
+        made.chat("t", f"{prose}\n**Category:** {label}", system="Sort into billing or other.")
+        made.chat("t", f"Category: {label}\n{prose}", system="Reply, marked as billing or other.")
+        made.chat(f"Order {number}0", f"{prose}\nOrder: {number}0", system="Answer the customer.")
+    store(project, made.made)
+    with open_traffic(project) as traffic:
+        found = sorted(traffic.labels(site.id) for site in traffic.sites)
+    assert found == [(), (), ("billing", "other")]
