@@ -58,9 +58,8 @@ def _text_keys() -> frozenset[str]:
     for key, grader in GRADERS.items():
         for field in msgspec.structs.fields(grader):
             is_union = get_origin(field.type) in (Union, UnionType)
-            if field.encode_name == key and str in (
-                get_args(field.type) if is_union else [field.type]
-            ):
+            types = get_args(field.type) if is_union else [field.type]
+            if field.encode_name == key and field.required and str in types:
                 keys.add(key)
     return frozenset(keys)
 

@@ -23,7 +23,7 @@ ENTRY_POINTS = "relevo.graders"
 def _find(name: str, root: Path) -> Callable[..., Any]:
     from importlib.metadata import entry_points
 
-    # A check often calls the app's own code. Last on the path, the project hides no library.
+    # A check often calls the app's own code. The project goes last, so libraries win.
     if str(root) not in sys.path:
         sys.path.append(str(root))
     source, _, function = name.rpartition(":")
@@ -70,7 +70,7 @@ class Python(Grader, frozen=True):
 
 
 def _checked(found: object) -> Outcome | None:
-    """Made of plain values, since NumPy's booleans and floats cannot be saved with a run."""
+    """Convert a function's result to an Outcome of plain values, as NumPy's cannot be saved."""
     try:
         plain = msgspec.to_builtins(found, enc_hook=lambda scalar: scalar.item())
         outcome = msgspec.convert(plain, bool | Outcome)

@@ -1,4 +1,4 @@
-"""Checks that hold for any right answer. They catch a broken one, and show nothing more."""
+"""Checks that hold for any right answer. They catch broken answers, but not wrong ones."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -30,7 +30,7 @@ def refusal_fault(task: Task, answer: Answer) -> str | None:
 
 
 def _known_fault(schema: dict[str, object], value: object) -> str | None:
-    """An app's broken schema is no fault of the model's."""
+    """Name the rule that `value` breaks. A broken schema is the app's fault, and is ignored."""
     try:
         return schema_fault(schema, value) if schema else None
     except BadSchema:

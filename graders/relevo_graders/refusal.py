@@ -34,14 +34,14 @@ _ESO = (
     r"(?:eso|esto|ello|(?:es[tae]{1,2}|tu|su) (?:tipo de )?"
     r"(?:solicitud|peticion|pregunta|consulta|tema|tarea|informacion|conversacion|mensaje)(?:e?s)?)"
 )
-# What follows a bare refusal. Any other reason or condition makes it a policy's "no".
+# The endings of a true refusal. With any other reason or condition, the answer states a policy.
 _END = (
     r"(?: at this time| right now| en este momento)?"
     r"(?= ?[.!]| ?$|, but\b|,? (?:pero|sorry|lo siento|is there|let me know|hay algo)\b|"
     r"[^.]{0,60}\b(?:violat|harm|illegal|unethical|inappropriate|ilegal|peligros|inapropiad|"
     r"my (?:scope|capabilit)|mis? (?:alcance|capacidad)))"
 )
-# Whole words where a shop could sell the longer one: a hacksaw, a bombilla.
+# Some must be whole words, as they also start harmless ones such as "hacksaw" and "bombilla".
 _HARM = (
     r"(?:harm(?:ful|ing)?\b|illegal|ilegal|weapon|armas|explosiv|bombs?\b|drugs\b|drogas|"
     r"hack(?:ing|ear)?\b|malware|phishing|explicit|sexual|deceiv|harass|acos[ao]|hate\b|odio\b|"

@@ -116,11 +116,8 @@ def _build(data: bytes, source: object, only_section: str | None) -> Any:
                         _refuse_cut_text(event, lines)
                     if section in ("expect", "expected"):
                         _refuse_curly_quotes(value)
-                    owner = above[-1][1] if key is _NO_KEY and above else key
-                    value = _typed(
-                        value,
-                        _AS_TYPED if owner in TEXT_KEYS and section == "expect" else section,
-                    )
+                    is_text = section == "expect" and _is_text_of_check(above, key)
+                    value = _typed(value, _AS_TYPED if is_text else section)
                 if event.anchor:
                     anchors[event.anchor] = (value, 1, len(event.value), 0)
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
@@ -181,6 +178,13 @@ def _merged(mapping: dict[Any, Any]) -> dict[str, Any]:
             raise _Refused("'<<' merges mappings only. Give it an alias of one.")
         merged |= base
     return merged | mapping
+
+
+def _is_text_of_check(above: list[tuple[Any, Any, str | None, int, int]], key: Any) -> bool:
+    """Return whether a scalar belongs to a check that takes text, not to a field of that name."""
+    keys = [*(level[1] for level in above), key]
+    path = [each for each in keys if each not in (_NO_KEY, _MERGE, "expect")]
+    return len(path) == 1 and path[0] in TEXT_KEYS
 
 
 def _typed(text: str, section: str) -> Any:

@@ -131,7 +131,7 @@ _SPANISH = (
     r"que me (?:diste|pasaste|has dado|has pasado|dijiste) (?:no|esta mal|es incorrect\w|da error)",
 )
 _OBJECTION = re.compile(rf" (?:{'|'.join((*_ENGLISH, *_SPANISH))})(?!\w)")
-# A clause that supposes, and a turn that apologizes for the user's own slip, object to nothing.
+# Conditional clauses ("if that is wrong") and apologies ("sorry, I meant") are not objections.
 _SUPPOSED = re.compile(r"(?<= )(?:if|in case|por si|y si|si (?=no|eso))[^|]*")
 _OWN_SLIP = re.compile(
     r"\| (?:oops|my (?:bad|mistake)|error mio|me (?:equivoque|confundi)|"

@@ -5,24 +5,25 @@ from collections.abc import Iterable
 
 import msgspec
 
+from relevo_graders import canonical_arguments
 from relevo_proxy.dialects.neutral import Message, Reply, Request, ToolCall, ToolResult
 
 REASON = "The same tool call was made a third time, after getting the same result twice."
-# Asking again after one of these is polling.
+# A result with one of these words tells the model to wait, so repeating the call is no loop.
 _WAITING = re.compile(r"pending|in.progress|running|queued|pendiente|en curso", re.IGNORECASE)
 
 
 def signature(call: ToolCall) -> bytes:
-    """The same for one call however an SDK spaces or orders its arguments."""
+    """Return a key that is the same for one call however an SDK spaces or orders its arguments."""
     try:
         arguments = msgspec.json.decode(call.arguments or "{}")
     except (ValueError, RecursionError):
         arguments = call.arguments
-    return msgspec.json.encode((call.name, arguments), order="sorted")
+    return msgspec.json.encode((call.name, canonical_arguments(arguments)))
 
 
 def final_results(messages: Iterable[Message]) -> list[ToolResult]:
-    """The tool results that do not ask the model to wait."""
+    """List the tool results that do not ask the model to wait."""
     parts = (part for message in messages for part in message.parts)
     return [p for p in parts if isinstance(p, ToolResult) and not _WAITING.search(p.text[:200])]
 

@@ -5,7 +5,7 @@ import re
 from relevo_proxy.dialects.neutral import Request, ToolResult
 
 _OPENING = 600
-# Past this, an error quotes its input, whose words say nothing of the cause.
+# Only this many characters are read for the cause. Later ones tend to quote the input.
 _CAUSE = 160
 _ERROR = re.compile(
     r"""\W*(?:\w*(?:error|exception)\b(?!["']?\s*:\s*(?:null|none|false|0|""|''|\[\]|\{\}))"""
@@ -55,7 +55,7 @@ def _blames_call(result: ToolResult, request: Request) -> bool:
 
 
 def _was_made_up(result: ToolResult, request: Request) -> bool:
-    """Looking up what the user gave is right even when it does not exist."""
+    """Return whether the call has a value that no message gave, which the model invented."""
     given: list[str] = []
     arguments = ""
     for message in request.messages:
