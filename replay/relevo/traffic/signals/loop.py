@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import msgspec
 
-from relevo_graders import canonical_arguments
 from relevo_proxy.dialects.neutral import Message, Reply, Request, ToolCall, ToolResult
 
 REASON = "The same tool call was made a third time, after getting the same result twice."
@@ -19,7 +18,7 @@ def signature(call: ToolCall) -> bytes:
         arguments = msgspec.json.decode(call.arguments or "{}")
     except (ValueError, RecursionError):
         arguments = call.arguments
-    return msgspec.json.encode((call.name, canonical_arguments(arguments)))
+    return msgspec.json.encode((call.name, arguments), order="sorted")
 
 
 def final_results(messages: Iterable[Message]) -> list[ToolResult]:
