@@ -9,6 +9,7 @@ NAMES = (
     "dialects",
     "traffic",
     "anonymize",
+    "graders",
     "cases",
     "engine",
     "commands",

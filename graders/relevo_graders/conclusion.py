@@ -16,6 +16,7 @@ from relevo_graders.number import plain_notation
 LONGEST_LABEL = 60
 _MOST_LABEL_WORDS = 4
 _CHARACTERS_READ = 20_000
+_MOST_STATEMENTS = 100
 _LONGEST_CLAUSE = 300
 _WORDS_BEFORE_BOX = 4
 _LONGEST_LIST_GAP = 12
@@ -38,6 +39,7 @@ _SECONDARY = re.compile(
     rf"(?:closest|corresponds|matches)(?: to| with)?(?= {cues.OPTION})",
     re.IGNORECASE,
 )
+_NEXT_TURN = re.compile(r"^(?:Question|Q|User|Human):", re.MULTILINE)
 _IS = re.compile(rf"{cues.IS}:?|[:：→]", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?](?=[\s*_\"'”»)]|$)|[\n。！？]|</")
 _CLAUSE_START = re.compile(r"[.!?;,](?=[\s*\"'”»)])|[\n。，、]|\b(?:but|so|therefore|thus)\b")
@@ -94,6 +96,13 @@ HEDGED = ""
 def is_label(text: str) -> bool:
     """Return whether a text is short enough to be a label rather than prose."""
     return len(text.strip()) <= LONGEST_LABEL and len(text.split()) <= _MOST_LABEL_WORDS
+
+
+def without_run_on(text: str) -> str:
+    """Cut off the further questions that a model invents and answers when it fails to stop."""
+    turn = _NEXT_TURN.search(text)
+    has_answered = turn and _EXPLICIT.search(text[: turn.start()][-_LONGEST_CLAUSE:])
+    return text[: turn.start()] if turn and has_answered else text
 
 
 def stated_result(text: str, read: Reader) -> str | None:
@@ -208,7 +217,7 @@ def read_words(value: str) -> str | None:
 
 
 def _statements_last_first(text: str, pattern: re.Pattern[str]) -> Iterator[Statement]:
-    for cue in reversed(list(pattern.finditer(text))):
+    for cue in reversed(list(pattern.finditer(text))[-_MOST_STATEMENTS:]):
         lead = text[max(0, cue.start() - _LONGEST_CLAUSE) : cue.start()]
         rest = _without_latex(text[cue.end() : cue.end() + 2 * _LONGEST_CLAUSE])
         # In "**Answer:** C", the asterisks close the noun.

@@ -19,6 +19,7 @@ from relevo_graders.conclusion import (
     read_letter,
     read_words,
     stated_result,
+    without_run_on,
 )
 from relevo_graders.number import find_numbers, is_english, numbers_in, plain_notation
 from relevo_graders.sql import same_sql
@@ -52,7 +53,7 @@ def label_of(text: Words) -> str:
 
 def given_label(text: str) -> str | None:
     """Return the label that an answer is or concludes with, folded. Return None for prose."""
-    text = _json_label(text)
+    text = without_run_on(_json_label(text))
     for find, read in product((stated_result, implied_result), (read_letter, read_words)):
         if (found := find(text, read)) is not None:
             return label_of(found) if found else None
@@ -182,7 +183,7 @@ class Label(Grader, frozen=True):
             expected = given_label(str(self.label)) or expected
         if label_of(answer.text) in (written, expected) or same_sql(str(self.label), answer.text):
             return Outcome(True, label=expected, expected_label=expected)
-        given = _read_label(_json_label(answer.text), task.question, expected)
+        given = _read_label(without_run_on(_json_label(answer.text)), task.question, expected)
         if given is None:
             reason = f"gives no single label, and “{expected}” was expected"
             return Outcome(False, reason, label=NOT_A_LABEL, expected_label=expected, unread=True)

@@ -27,7 +27,7 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "graders.md").read_text()
         ({"judge": {"question": "q", "levels": {1: "a"}}}, "at least 1 and 5"),
         ({"json_schema": {"type": "nonsense"}}, "not valid"),
         ({"json_schema": {"$schema": []}}, "not a URI"),
-        ({"language": "Spanish"}, "two-letter"),
+        ({"language": "Spanish"}, "code of a language"),
         ({"finishes": False}, "takes no value"),
         ({"rouge_l": "x", "at_least": 30}, "<= 1"),
         ("says that Marta has 14 days", "needs a check"),

@@ -23,6 +23,8 @@ GIVEN = [
     ("C", "答えは(C)です。"),
     ("C", "Ответ: C"),
     ("C", "**C**"),
+    ("C", "The answer is (C).\n\nQuestion: What is next?\nLet us see. The answer is (A)."),
+    ("no", "Question: Is it late?\nAnswer: yes\nQuestion: Is it our fault?\nFinal answer: no"),
     ("billing", "Category: billing\nConfidence: high"),
     ("billing", "**Final label:** `billing`"),
     ("billing", "I would classify this ticket as **Billing** because it is about a charge."),

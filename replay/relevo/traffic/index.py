@@ -30,7 +30,7 @@ from relevo_proxy.keys import Key
 from relevo_proxy.store import Segment, Store, files
 from relevo_proxy.store.tree import Damaged
 
-FORMAT = 1
+FORMAT = 2
 CHUNK_RECORDS = 2**14
 _RECORDS_FOR_A_POOL = 20_000
 RECORDS_WORTH_A_BAR = 5000

@@ -277,6 +277,8 @@ def _said(message: Message | Reply) -> bytes:
             texts += part.text
         elif isinstance(part, ToolCall):
             calls += signature(part)
+    # An app may copy an answer with its think block or without it.
+    _, texts = dialects.split_reasoning(texts)
     return texts.strip().encode(errors="replace") + calls
 
 

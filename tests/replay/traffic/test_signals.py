@@ -161,3 +161,12 @@ def test_real_traffic_is_flagged_where_the_provider_says_so_and_seldom_elsewhere
     assert cut and all("truncated" in found[id] for id in cut)
     assert not found.keys() & {row["id"] for row in rows if row["status"] >= 400}
     assert len(found) < 0.1 * len(rows)
+
+
+@pytest.mark.parametrize("copied", ["<think>Hm.</think>On Monday.", "On Monday."])
+def test_a_correction_finds_an_answer_that_had_a_think_block(project, copied):
+    made = Calls()
+    first = made.chat("When does it come?", "<think>Hm.</think>On Monday.")
+    made.chat([user("When does it come?"), said(copied), user("That's wrong.")])
+    store(project, made.made)
+    assert signals_of(project) == {first.id: ["correction"]}
