@@ -59,7 +59,9 @@ BUILT_IN: Mapping[str, Provider] = MappingProxyType(
         "openrouter": Provider(
             "https://openrouter.ai/api/v1", key_env="OPENROUTER_API_KEY", also=("openai-responses",)
         ),
-        "perplexity": Provider("https://api.perplexity.ai", key_env="PERPLEXITY_API_KEY"),
+        "perplexity": Provider(
+            "https://api.perplexity.ai/v1", "openai-responses", "PERPLEXITY_API_KEY"
+        ),
         "together": Provider("https://api.together.xyz/v1", key_env="TOGETHER_API_KEY"),
         "xai": Provider("https://api.x.ai/v1", key_env="XAI_API_KEY", also=("openai-responses",)),
     }
@@ -73,7 +75,7 @@ _MAKERS = re.compile(
     r"|(?P<deepseek>deepseek-(chat|reasoner|flash|v\d+-(flash|pro))$)"
     r"|(?P<mistral>(mistral|ministral|magistral|codestral|devstral|pixtral)-(.*-)?(latest|\d{4})$"
     r"|mistral-(large|medium|small)(-\d([.-]\d)?)?$)"
-    r"|(?P<perplexity>sonar(-|$))"
+    r"|(?P<perplexity>sonar(-|$)|perplexity/)"
     r"|(?P<xai>grok-)"
 )
 

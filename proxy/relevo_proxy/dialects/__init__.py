@@ -10,6 +10,7 @@ from relevo_proxy.dialects.catalog import (
     shutdown_date,
     strong_judges,
 )
+from relevo_proxy.dialects.draft import neutral_name
 from relevo_proxy.dialects.editing import (
     continue_chain,
     is_protocol,
@@ -19,9 +20,9 @@ from relevo_proxy.dialects.editing import (
     with_system,
 )
 from relevo_proxy.dialects.estimating import estimate_tokens
-from relevo_proxy.dialects.neutral import DecodeError, Untranslatable
+from relevo_proxy.dialects.lessons import learn_from
+from relevo_proxy.dialects.neutral import DecodeError, Prepared, Untranslatable
 from relevo_proxy.dialects.preparing import (
-    Prepared,
     auth_headers,
     error_body,
     prepare,
@@ -60,7 +61,9 @@ __all__ = [
     "has_output",
     "history_field",
     "is_protocol",
+    "learn_from",
     "lower_efforts",
+    "neutral_name",
     "prepare",
     "read_reply",
     "read_request",

@@ -35,10 +35,12 @@ class Dialect(Struct, frozen=True, kw_only=True):
     cache_markers: bool = False
     set_effort: Callable[[BodyEditor, str | None, ModelRule], None]
     """Replaces every reasoning setting. None leaves the model's default."""
-    effort_needs_rewrite: Callable[[Json, ModelRule], bool] = lambda body, rule: False
-    """Tells whether a body spells its reasoning setting in a way that the model does not take."""
+    effort_needs_rewrite: Callable[[Json, ModelRule, str], bool] = lambda *_: False
+    """Tells whether a body spells the given effort in a way that the model does not take."""
     limit_fields: tuple[str, ...] = ()
     """The spellings of the token limit, if models differ in the one that they take."""
+    one_call_choice: Json | None = None
+    """The tool choice that allows one call a turn and forces none, if that is set there."""
     better_dialect: Callable[[Request, ModelRule, str], DialectName | None] = lambda *_: None
     """Names a dialect to prefer for this request, model and effort, if the provider speaks it."""
     set_headers: Callable[[BodyEditor, dict[str, str]], None] = lambda draft, headers: None

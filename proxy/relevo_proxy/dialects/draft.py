@@ -1,17 +1,43 @@
 """A request body being edited, with the list of what was changed."""
 
 import operator
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from relevo_proxy.dialects.bodies import Json
 
 Path = tuple[str | int, ...]
 
+_EFFORT_NAMES = r"(output_config\.|reasoning[._])?effort$|thinking|reasoning(\.enabled)?$"
+_ALIASES = {
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+    "stop_sequences": "stop",
+    "topp": "top_p",
+    "topk": "top_k",
+}
+
+
+@lru_cache(maxsize=256)
+def neutral_name(name: str) -> str:
+    """Return the name that dialects share, such as `max_tokens` for `maxOutputTokens`.
+
+    A lesson such as `effort=none` has the name of its parameter.
+    """
+    name = re.sub(r"(?<=[a-z])[A-Z]", r"_\g<0>", name.partition("=")[0]).lower()
+    name = name.removeprefix("generation_config.")
+    if re.match(_EFFORT_NAMES, name):
+        return "effort"
+    return _ALIASES.get(name, name)
+
 
 class BodyEditor:
-    """Names are dotted, as in `reasoning.effort`. Edits copy what they touch, so the body that
-    a draft starts from is never changed."""
+    """Edits a request body by dotted names, such as `reasoning.effort`, and lists the changes.
+
+    Edits copy what they touch, so the original body is never changed.
+    """
 
     __slots__ = ("body", "changes")
 
@@ -26,12 +52,12 @@ class BodyEditor:
         return value_at(self.body, name.split(".")) if "." in name else self.body.get(name)
 
     def number(self, name: str) -> float:
-        """0 when the field is absent or holds anything else."""
+        """Return a field's number, or 0 if it is absent or holds anything else."""
         value = self.get(name)
         return value if isinstance(value, int | float) else 0
 
     def set(self, name: str, value: object) -> None:
-        """None removes the field."""
+        """Set a field, or remove it if `value` is None."""
         if value is None:
             self.drop(name)
             return
@@ -43,7 +69,7 @@ class BodyEditor:
         holder[last] = value
 
     def drop(self, name: str, why: str | None = None) -> None:
-        """A name reaches through lists: `messages.name` is the `name` of every message."""
+        """Remove a field, also inside lists: `messages.name` is the `name` of every message."""
         if name.partition(".")[0] not in self.body:
             return
         keys = name.split(".")
@@ -65,7 +91,7 @@ def value_at(value: Any, path: Sequence[str | int]) -> Any:
 
 
 def replaced(value: Any, path: Path, new: object) -> Any:
-    """A copy with `new` at a path that exists."""
+    """Return a copy with `new` at a path that exists."""
     if not path:
         return new
     copy = value.copy()
@@ -74,7 +100,7 @@ def replaced(value: Any, path: Path, new: object) -> Any:
 
 
 def without(value: Any, keys: Sequence[str]) -> Any:
-    """A copy that lacks a nested field, or the value itself when it has none."""
+    """Return a copy that lacks a nested field, or the value itself when it has none."""
     if isinstance(value, list):
         items = [without(item, keys) for item in value]
         return value if all(map(operator.is_, items, value)) else items
@@ -90,5 +116,5 @@ def without(value: Any, keys: Sequence[str]) -> Any:
 
 
 def present(**fields: object) -> Json:
-    """The fields that have a value."""
+    """Return the fields that have a value."""
     return {key: value for key, value in fields.items() if value is not None}

@@ -77,12 +77,12 @@ def read_choice(
     return mode
 
 
-def write_choice(request: Request, draft: BodyEditor) -> tuple[str | None, list[str] | None]:
+def write_choice(request: Request, editor: BodyEditor) -> tuple[str | None, list[str] | None]:
     """The mode, and the tools that it allows."""
     if not request.parallel_tool_calls:
-        draft.note("parallel_tool_calls dropped: Gemini cannot be held to one call a turn")
+        editor.note("parallel_tool_calls dropped: Gemini cannot be held to one call a turn")
     if any(tool.strict for tool in request.tools):
-        draft.note("a tool's schema is not enforced: Gemini has no strict tools")
+        editor.note("a tool's schema is not enforced: Gemini has no strict tools")
     mode, _, name = (request.tool_choice or "").partition(":")
     return "any" if mode in ("required", "tool") else mode or None, [name] if name else None
 

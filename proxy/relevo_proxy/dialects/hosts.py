@@ -8,8 +8,12 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from relevo_proxy.dialects import google, openai
+from relevo_proxy.dialects.catalog import canonical_model
 from relevo_proxy.dialects.draft import BodyEditor
+from relevo_proxy.errors import UserError
 from relevo_proxy.providers import DialectName
+
+Spoken = tuple[DialectName, ...]
 
 
 class Host(Struct, frozen=True, kw_only=True):
@@ -23,8 +27,12 @@ class Host(Struct, frozen=True, kw_only=True):
     """Replaces `Dialect.endpoint`."""
     adapters: Mapping[DialectName, Callable[[BodyEditor, dict[str, str]], None]] = {}
     """Replaces `Dialect.set_headers`, and may edit the body too."""
-    dialects_for: Callable[[str], tuple[DialectName, ...]] = lambda model: ()
-    """Returns the dialects of a model, where they depend on the model. The first is the default."""
+    dialects_for: Callable[[str, Spoken], Spoken] = lambda model, declared: declared
+    """Returns a model's dialects, given the provider's. The first is the default."""
+    also: Spoken = ()
+    """Dialects that it speaks undeclared. They are used only for a model that needs them."""
+    bearer_token: re.Pattern[str] | None = None
+    """Recognizes a token that goes in `Authorization`, whatever `key_headers` says."""
 
 
 def _azure_endpoint(action: str, base: str, model: str, stream: bool) -> str:
@@ -43,7 +51,27 @@ def _azure_endpoint(action: str, base: str, model: str, stream: bool) -> str:
 
 
 def _vertex_gemini_endpoint(base: str, model: str, stream: bool) -> str:
+    # A tuned model is called through its endpoint, whose id is a number.
+    if (endpoint := model.removeprefix("endpoints/")).isdecimal():
+        return google.model_endpoint(google.versioned(base), endpoint, stream, "endpoints")
     return google.model_endpoint(f"{google.versioned(base)}/publishers/google", model, stream)
+
+
+def _vertex_dialects(model: str, declared: Spoken) -> Spoken:
+    """Choose by the model's maker, so that one provider can compare Gemini with Claude."""
+    name = canonical_model(model)
+    if name.startswith("claude-"):
+        return ("anthropic",)
+    if name.startswith("gemini-") or name.isdecimal():
+        return tuple(each for each in declared if each.startswith("gemini")) or ("gemini",)
+    return declared
+
+
+def _refuse_without_project(model: str, declared: Spoken) -> Spoken:
+    raise UserError(
+        f"{model} cannot be called on Vertex AI without a project. In replay.toml, end the "
+        "provider's url with /v1/projects/PROJECT/locations/LOCATION. Recording works as before."
+    )
 
 
 def _vertex_claude_endpoint(base: str, model: str, stream: bool) -> str:
@@ -51,28 +79,35 @@ def _vertex_claude_endpoint(base: str, model: str, stream: bool) -> str:
     return f"{base.rstrip('/')}/publishers/anthropic/models/{quote(model, safe='@')}:{action}"
 
 
-def _adapt_vertex_claude(draft: BodyEditor, headers: dict[str, str]) -> None:
+def _adapt_vertex_claude(editor: BodyEditor, headers: dict[str, str]) -> None:
     """Move the API version into the body. The model is in the URL."""
     headers.pop("anthropic-version", None)
-    draft.drop("model")
-    draft.set("anthropic_version", "vertex-2023-10-16")
+    editor.drop("model")
+    editor.set("anthropic_version", "vertex-2023-10-16")
 
 
 AZURE = Host(
     url=re.compile(r"^https://[^/?]+\.azure\.(com|us|cn)([:/?]|$)|[?&]api-version="),
     key_headers={"openai-chat": "api-key", "openai-responses": "api-key"},
+    also=("openai-responses",),
+    bearer_token=re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]+"),  # Microsoft Entra ID
     endpoints={
         "openai-chat": partial(_azure_endpoint, "chat/completions"),
         "openai-responses": partial(_azure_endpoint, "responses"),
     },
 )
 VERTEX = Host(
-    url=re.compile(r"/projects/.*/locations/"),
+    url=re.compile(r"/projects/.*/locations/(?!.*/endpoints/openapi)"),
+    dialects_for=_vertex_dialects,
     key_headers={"gemini": None, "gemini-interactions": None, "anthropic": None},
     endpoints={"gemini": _vertex_gemini_endpoint, "anthropic": _vertex_claude_endpoint},
     adapters={"anthropic": _adapt_vertex_claude},
 )
-HOSTS = (VERTEX, AZURE)
+_VERTEX_WITHOUT_PROJECT = Host(
+    url=re.compile(r"^https://[\w.-]*aiplatform\.[\w.-]*googleapis\.com(/v1\w*)?/?$"),
+    dialects_for=_refuse_without_project,
+)
+HOSTS = (VERTEX, _VERTEX_WITHOUT_PROJECT, AZURE)
 _ANY_OTHER = Host(url=re.compile(""))
 
 

@@ -195,6 +195,21 @@ class WireRequest(
     body: dict[str, Any]
 
 
+class Prepared(Struct, frozen=True):
+    """A request that is ready to send to one model."""
+
+    dialect: DialectName
+    url: str
+    headers: dict[str, str]
+    """Without the key: see `auth_headers`."""
+    body: dict[str, Any]
+    changes: tuple[str, ...]
+    """Each way in which it asks something other than the original did."""
+    max_output_tokens: int | None
+    effort: str | None = None
+    """The reasoning level that it asks for, if any."""
+
+
 class DecodeError(ValueError):
     """A body that cannot be read. The message quotes none of it."""
 

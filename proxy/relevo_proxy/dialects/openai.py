@@ -126,7 +126,7 @@ def read_format(given: Format | None) -> tuple[Json | None, bool]:
     return schema, bool(inner.strict) or not schema
 
 
-def write_format(request: Request, draft: BodyEditor) -> tuple[Json | None, str | None]:
+def write_format(request: Request, editor: BodyEditor) -> tuple[Json | None, str | None]:
     """The output format in the flat spelling, and a sentence that the system prompt needs."""
     schema = request.output_schema
     if schema is None:
@@ -135,25 +135,25 @@ def write_format(request: Request, draft: BodyEditor) -> tuple[Json | None, str 
         # OpenAI refuses JSON mode unless the conversation has the word.
         if any("json" in message.text.lower() for message in request.messages):
             return {"type": "json_object"}, None
-        draft.note("the system prompt asks for JSON, as JSON mode requires")
+        editor.note("the system prompt asks for JSON, as JSON mode requires")
         return {"type": "json_object"}, as_instruction(schema)
     if schema.get("type", "object" if "properties" in schema else None) != "object":
-        draft.note("the output schema is asked for in the system prompt: it is not an object")
+        editor.note("the output schema is asked for in the system prompt: it is not an object")
         return None, as_instruction(schema)
     strict = for_openai_strict(schema) if request.strict_output else None
     if request.strict_output and strict is None:
-        draft.note("the output schema is not enforced: it does not fit strict mode")
+        editor.note("the output schema is not enforced: it does not fit strict mode")
     fields = {"name": "answer", "schema": object_schema(strict or schema), "strict": bool(strict)}
     return {"type": "json_schema", **fields}, None
 
 
-def write_function(tool: Tool, draft: BodyEditor) -> Json:
+def write_function(tool: Tool, editor: BodyEditor) -> Json:
     if not re.fullmatch(r"[\w-]{1,64}", tool.name, re.ASCII):
         raise Untranslatable("OpenAI allows only 64 letters, digits, _ or - in a tool's name")
     schema = object_schema(tool.schema)
     strict = for_openai_strict(schema) if tool.strict else None
     if tool.strict and strict is None:
-        draft.note("a tool's schema is not enforced: it does not fit strict mode")
+        editor.note("a tool's schema is not enforced: it does not fit strict mode")
     return present(
         name=tool.name,
         description=tool.description or None,
@@ -172,9 +172,9 @@ def read_choice(choice: str | Json | None) -> str | None:
     return "auto" if fields.get("mode") == "auto" else "required"
 
 
-def note_error_flag(result: ToolResult, draft: BodyEditor) -> None:
+def note_error_flag(result: ToolResult, editor: BodyEditor) -> None:
     if result.is_error:
-        draft.note("a tool result's error flag dropped: OpenAI has none")
+        editor.note("a tool result's error flag dropped: OpenAI has none")
 
 
 def leading_system(items: object) -> list[Json]:

@@ -211,7 +211,7 @@ def arguments_of(call: ToolCall) -> Json:
 
 
 def split_system(
-    messages: Sequence[Message], draft: BodyEditor
+    messages: Sequence[Message], editor: BodyEditor
 ) -> tuple[list[Text], list[Message]]:
     """The system prompt and the turns, for a dialect that has no system turn."""
     start = next((i for i, message in enumerate(messages) if message.role != "system"), 0)
@@ -220,7 +220,7 @@ def split_system(
     if others := tuple(part for part in parts if not isinstance(part, Text)):
         turns.insert(0, Message(role="system", parts=others))
     if any(turn.role == "system" for turn in turns):
-        draft.note("a system message is sent as the user's")
+        editor.note("a system message is sent as the user's")
     return [part for part in parts if isinstance(part, Text)], turns
 
 

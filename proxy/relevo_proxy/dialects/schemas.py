@@ -1,21 +1,29 @@
 """JSON Schema, and the subsets and variants of it that providers take."""
 
 from collections.abc import Callable
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from relevo_proxy.dialects.bodies import Json, to_json
 
-_MAPS = ("properties", "$defs", "definitions", "patternProperties")
+_DEFINITIONS = ("$defs", "definitions")
+_MAPS = ("properties", "patternProperties", *_DEFINITIONS)
 _CHILDREN = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
 _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
 _NOT_OPENAI_STRICT = frozenset(
     {"patternProperties", "uniqueItems", "allOf", "oneOf", "not", "if", "propertyNames"}
     | {"minProperties", "maxProperties", "contains", "dependentRequired", "prefixItems"}
 )
-_NOT_ANTHROPIC = (
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"),
-    *_COUNTS,
+_TYPED_BY = frozenset({"type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const"})
+_OPENAI_FORMATS = (
+    *("date-time", "time", "date", "duration"),
+    *("email", "hostname", "ipv4", "ipv6", "uuid"),
 )
+_ANTHROPIC_FORMATS = (*_OPENAI_FORMATS, "uri")
+_ANTHROPIC_KEYWORDS = _TYPED_BY | {
+    *("title", "description", "$defs", "definitions", "items"),
+    *("properties", "required", "additionalProperties"),
+}
 # Google's older SDKs write a type as its place in this list.
 _OPENAPI_TYPES = dict(enumerate(("string", "number", "integer", "boolean", "array", "object"), 1))
 _OPENAPI_NAMES = {"any_of": "anyOf", "ref": "$ref", "defs": "$defs", "type_": "type"} | {
@@ -24,7 +32,7 @@ _OPENAPI_NAMES = {"any_of": "anyOf", "ref": "$ref", "defs": "$defs", "type_": "t
 
 
 def _rewrite(schema: Any, edit: Callable[[Json], Json]) -> Any:
-    """A copy with `edit` applied to each subschema. It may change the dict that it is given."""
+    """Return a copy with `edit` applied to each subschema. `edit` may change its argument."""
     if isinstance(schema, list):
         return [_rewrite(item, edit) for item in schema]
     if not isinstance(schema, dict):
@@ -44,7 +52,7 @@ def _is_object(node: Json) -> bool:
 
 
 def from_openapi(schema: Json) -> Json:
-    """Gemini's `parameters` and `responseSchema`, as JSON Schema."""
+    """Convert Gemini's `parameters` or `responseSchema` to JSON Schema."""
 
     def edit(node: Json) -> Json:
         node = {_OPENAPI_NAMES.get(key, key): value for key, value in node.items()}
@@ -73,20 +81,26 @@ def from_openapi(schema: Json) -> Json:
 
 
 def object_schema(schema: Json) -> Json:
-    """A tool's parameters with the two keys that some providers insist on."""
+    """Give a tool's parameters the two keys that some providers insist on."""
     if "type" in schema and ("properties" in schema or "$ref" in schema):
         return schema
     return {"type": "object", "properties": {}, **schema}
 
 
 def for_openai_strict(schema: Json) -> Json | None:
-    """The schema with its objects closed, or None if strict mode would change what it allows."""
+    """Close the schema's objects. Returns None if strict mode would change what it allows."""
     fits = True
 
     def edit(node: Json) -> Json:
         nonlocal fits
         if not _NOT_OPENAI_STRICT.isdisjoint(node) or "(?" in str(node.get("pattern", "")):
             fits = False
+        if _is_untyped(node) or node.get("format") not in (None, *_OPENAI_FORMATS):
+            fits = False
+        if "$ref" in node and len(node) > 1:
+            # Nothing may stand beside a reference. A union of one says the same.
+            fits = fits and "anyOf" not in node and "$defs" not in node
+            node["anyOf"] = [{"$ref": node.pop("$ref")}]
         if _is_object(node):
             properties, required = node.get("properties"), node.setdefault("required", [])
             closed = _close(node) and isinstance(properties, dict) and isinstance(required, list)
@@ -98,27 +112,85 @@ def for_openai_strict(schema: Json) -> Json | None:
 
 
 def for_anthropic(schema: Json) -> Json | None:
-    """The schema with its objects closed and its bounds as descriptions, as Anthropic's SDK
-    writes it. None if it has an object of free keys, which Anthropic cannot enforce."""
+    """Close the schema's objects, and describe in words the keywords that Anthropic refuses.
+
+    Returns None for a shape that it cannot enforce: free keys, a value of any type, a tuple, or
+    recursion.
+    """
     fits = True
 
     def edit(node: Json) -> Json:
         nonlocal fits
-        if _is_object(node) and not _close(node):
+        if (_is_object(node) and not _close(node)) or _is_untyped(node) or "prefixItems" in node:
             fits = False
         if "oneOf" in node:
             node["anyOf"] = node.pop("oneOf")
-        bounds = {
-            key: node.pop(key)
-            for key in _NOT_ANTHROPIC
-            if key in node and not (key == "minItems" and node[key] in (0, 1))
-        }
-        if bounds:
-            node["description"] = f"{node.get('description', '')} {to_json(bounds)}".strip()
+        node.pop("$schema", None)
+        refused = {key: node.pop(key) for key in list(node) if not _anthropic_takes(key, node[key])}
+        if refused:
+            node["description"] = f"{node.get('description', '')} {to_json(refused)}".strip()
         return node
 
     closed: Json = _rewrite(schema, edit)
-    return closed if fits else None
+    return closed if fits and not _is_recursive(schema) else None
+
+
+def _anthropic_takes(keyword: str, value: object) -> bool:
+    if keyword == "format":
+        return value in _ANTHROPIC_FORMATS
+    return value in (0, 1) if keyword == "minItems" else keyword in _ANTHROPIC_KEYWORDS
+
+
+def _is_untyped(node: Json) -> bool:
+    """Tell whether a node allows any value, or a list of any values."""
+    if node.get("type") == "array":
+        return not isinstance(node.get("items"), dict)
+    return _TYPED_BY.isdisjoint(node) and "properties" not in node
+
+
+def _nodes(schema: object) -> list[Json]:
+    found: list[Json] = []
+
+    def visit(node: Json) -> Json:
+        found.append(node)
+        return node
+
+    _rewrite(schema, visit)
+    return found
+
+
+def _is_recursive(schema: Json) -> bool:
+    parts = {"#": {key: value for key, value in schema.items() if key not in _DEFINITIONS}}
+    for key in _DEFINITIONS:
+        if isinstance(definitions := schema.get(key), dict):
+            parts |= {f"#/{key}/{name}": part for name, part in definitions.items()}
+    references = {
+        name: [str(node["$ref"]) for node in _nodes(part) if "$ref" in node]
+        for name, part in parts.items()
+    }
+    try:
+        TopologicalSorter(references).prepare()
+    except CycleError:
+        return True
+    return False
+
+
+def count_optional_and_unions(schema: object) -> tuple[int, int]:
+    """Count the properties that may be absent, and those that have several types."""
+    optional = unions = 0
+    for node in _nodes(schema):
+        properties, required = node.get("properties"), node.get("required")
+        if not isinstance(properties, dict):
+            continue
+        optional += len(
+            properties.keys() - map(str, required if isinstance(required, list) else ())
+        )
+        for child in properties.values():
+            if isinstance(child, dict) and (
+                "anyOf" in child or isinstance(child.get("type"), list)
+            ):
+                unions += 1
+    return optional, unions
 
 
 def _close(node: Json) -> bool:
@@ -129,6 +201,6 @@ def _close(node: Json) -> bool:
 
 
 def as_instruction(schema: Json) -> str:
-    """Asks in words for what a provider cannot be made to enforce."""
+    """Ask in words for what a provider cannot be made to enforce."""
     shape = f", which fits this JSON Schema: {to_json(schema)}" if schema else "."
     return f"Answer with one JSON value and nothing else{shape}"

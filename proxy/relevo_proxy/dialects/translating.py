@@ -35,10 +35,12 @@ _FALSE_BY_DEFAULT = ("logprobs", "echo", "background", "presence_penalty", "freq
 def encode_request(dialect: DialectName, request: Request) -> WireRequest:
     """Raises `Untranslatable`. To send a request, use `prepare`, which knows each model's rules."""
     target = DIALECTS[dialect]
-    draft = _encode(target, request)
+    editor = _encode(target, request)
     if request.effort in EFFORTS:
-        target.set_effort(draft, request.effort, ModelRule())
-    return WireRequest(dialect=dialect, model=request.model, stream=request.stream, body=draft.body)
+        target.set_effort(editor, request.effort, ModelRule())
+    return WireRequest(
+        dialect=dialect, model=request.model, stream=request.stream, body=editor.body
+    )
 
 
 def translate(wire: WireRequest, request: Request, target: Dialect) -> BodyEditor:
@@ -48,20 +50,20 @@ def translate(wire: WireRequest, request: Request, target: Dialect) -> BodyEdito
     if request.messages and request.messages[-1].role == "assistant":
         raise Untranslatable("it ends with the assistant's turn, which each API treats its own way")
     source = DIALECTS[wire.dialect]
-    draft = _encode(target, request)
+    editor = _encode(target, request)
     recorded = BodyEditor(source.respell(wire.body))
     for name in _PASSED_AS_THEY_ARE:
         value = recorded.get(source.settings.get(name, name))
         if value or (value == 0 and name == "seed"):
-            _place(draft, target, name, value)
+            _place(editor, target, name, value)
     if (recorded.get(source.settings.get("n", "n")) or 1) != 1:
-        draft.note(ONE_ANSWER)
+        editor.note(ONE_ANSWER)
     known = {*source.mapped, *source.settings.values(), *_PASSED_AS_THEY_ARE}
     for name in _unknown_fields(recorded.body, known):
-        draft.note(f"{name} dropped: not translated to {target.name}")
+        editor.note(f"{name} dropped: not translated to {target.name}")
     for detail in request.unmapped:
-        draft.note(f"{detail} dropped: not translated to {target.name}")
-    return draft
+        editor.note(f"{detail} dropped: not translated to {target.name}")
+    return editor
 
 
 def _unknown_fields(body: Json, known: set[str], prefix: str = "") -> Iterator[str]:
@@ -75,13 +77,13 @@ def _unknown_fields(body: Json, known: set[str], prefix: str = "") -> Iterator[s
             yield name
 
 
-def _place(draft: BodyEditor, target: Dialect, name: str, value: object) -> None:
+def _place(editor: BodyEditor, target: Dialect, name: str, value: object) -> None:
     if value is None:
         return
     if name in target.settings:
-        draft.set(target.settings[name], value)
+        editor.set(target.settings[name], value)
     else:
-        draft.note(f"{name} dropped: {target.name} has no such parameter")
+        editor.note(f"{name} dropped: {target.name} has no such parameter")
 
 
 def _encode(target: Dialect, request: Request) -> BodyEditor:
@@ -89,25 +91,25 @@ def _encode(target: Dialect, request: Request) -> BodyEditor:
         raise Untranslatable(f"its {native} tool exists only in its own dialect")
     if (request.tool_choice or "auto").partition(":")[0] not in _CHOICES:
         raise Untranslatable("its tool choice exists only in its own dialect")
-    draft = BodyEditor({})
-    messages = _paired(_tidied(request.messages, draft), draft)
+    editor = BodyEditor({})
+    messages = _paired(_tidied(request.messages, editor), editor)
     if not messages:
         raise Untranslatable("it has no message")
-    target.encode_request(structs.replace(request, messages=messages), draft)
+    target.encode_request(structs.replace(request, messages=messages), editor)
     stops = list(request.stop[: target.max_stops])
     if len(stops) < len(request.stop):
-        draft.note(f"only the first {len(stops)} stop sequences are sent")
-    _place(draft, target, "stop", stops or None)
-    _place(draft, target, "max_tokens", request.max_tokens)
-    _place(draft, target, "temperature", request.temperature)
-    _place(draft, target, "top_p", request.top_p)
+        editor.note(f"only the first {len(stops)} stop sequences are sent")
+    _place(editor, target, "stop", stops or None)
+    _place(editor, target, "max_tokens", request.max_tokens)
+    _place(editor, target, "temperature", request.temperature)
+    _place(editor, target, "top_p", request.top_p)
     marked = (isinstance(p, Text) and p.cache for message in messages for p in message.parts)
     if not target.cache_markers and (request.cache or any(marked)):
-        draft.note(f"cache markers dropped: {target.name} providers cache without them")
-    return draft
+        editor.note(f"cache markers dropped: {target.name} providers cache without them")
+    return editor
 
 
-def _tidied(messages: Sequence[Message], draft: BodyEditor) -> list[Message]:
+def _tidied(messages: Sequence[Message], editor: BodyEditor) -> list[Message]:
     """Without reasoning and empty text, and with each of the assistant's turns in one piece."""
     turns: list[tuple[Message, list[Part]]] = []
     for message in messages:
@@ -116,7 +118,7 @@ def _tidied(messages: Sequence[Message], draft: BodyEditor) -> list[Message]:
             if isinstance(part, Opaque):
                 raise Untranslatable(f"its history holds {part.kind}, which has no translation")
             if isinstance(part, Reasoning):
-                draft.note("reasoning in the history dropped: it belongs to the recorded model")
+                editor.note("reasoning in the history dropped: it belongs to the recorded model")
             elif not isinstance(part, Text) or part.text.strip():
                 parts.append(part)
         if turns and message.role == turns[-1][0].role == "assistant":
@@ -126,13 +128,13 @@ def _tidied(messages: Sequence[Message], draft: BodyEditor) -> list[Message]:
     return [Message(role=message.role, parts=tuple(parts)) for message, parts in turns]
 
 
-def _paired(messages: Sequence[Message], draft: BodyEditor) -> tuple[Message, ...]:
+def _paired(messages: Sequence[Message], editor: BodyEditor) -> tuple[Message, ...]:
     """Each turn's results straight after it, in the order of its calls, under ids that every
     provider accepts. Responses allows other orders, and the other dialects do not."""
     ids = [call.id for message in messages for call in message.tool_calls]
     renumber = len(set(ids)) < len(ids) or not all(map(_PORTABLE_ID.fullmatch, ids))
     if renumber:
-        draft.note("tool call ids renumbered")
+        editor.note("tool call ids renumbered")
     results: dict[str, list[ToolResult]] = {}
     for message in reversed(messages):
         for part in reversed(message.parts):

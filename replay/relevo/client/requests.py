@@ -11,8 +11,7 @@ from relevo.client.pace import USUAL_CEILING
 from relevo.client.targets import Target
 from relevo.pricing import Prices, Tariff
 from relevo.project import Project
-from relevo_proxy.dialects import Prepared, decode_request, estimate_tokens, prepare
-from relevo_proxy.dialects.adapting import neutral_name
+from relevo_proxy.dialects import Prepared, decode_request, estimate_tokens, neutral_name, prepare
 from relevo_proxy.dialects.neutral import (
     Media,
     Request,

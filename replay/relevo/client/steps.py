@@ -10,7 +10,7 @@ from relevo.client.requests import Adjustments, ModelRequest, PricedRequest
 from relevo.client.transport import Attempt
 from relevo.errors import Incomplete
 from relevo.runs.causes import Cause
-from relevo_proxy.dialects.adapting import neutral_name
+from relevo_proxy.dialects import neutral_name
 from relevo_proxy.dialects.neutral import Reply, ReplyError
 from relevo_proxy.errors import UserError
 

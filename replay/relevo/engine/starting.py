@@ -17,7 +17,7 @@ from relevo.project import Project
 from relevo.runs.journal import PLAN_FILE, Entry, Journal, Slot
 from relevo.runs.model import Side
 from relevo.runs.store import RUN_FILE, find_run, load_run, read_versioned, run_folder, run_ids
-from relevo_proxy.dialects.adapting import neutral_name
+from relevo_proxy.dialects import neutral_name
 from relevo_proxy.errors import UserError
 
 T = TypeVar("T")

@@ -262,6 +262,7 @@ def test_effort_as_each_model_takes_it(target, effort, expected):
 
 def test_anthropic_thinking_moves_between_generations():
     wire = sample_request("anthropic", thinking={"type": "enabled", "budget_tokens": 8000})
+    wire = replace(wire, body=wire.body | {"messages": HELLO})
     newer = on("anthropic:claude-opus-5", replace(wire, body=wire.body | {"temperature": 0.5}))
     assert (newer.body["thinking"], newer.body["output_config"]) == (
         {"type": "adaptive"},

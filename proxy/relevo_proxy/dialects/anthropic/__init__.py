@@ -2,7 +2,7 @@
 
 import re
 
-from relevo_proxy.dialects.anthropic import reply, request, turn
+from relevo_proxy.dialects.anthropic import fitting, reply, request, turn
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
 from relevo_proxy.dialects.draft import BodyEditor, value_at, without
@@ -13,7 +13,6 @@ from relevo_proxy.dialects.rules import THINKING_BUDGETS, ModelRule
 OLD_VERSION = "2023-06-01"
 """The API version that takes sampling parameters. 2026-10-21 answers 400 to them."""
 
-_ROOM_TO_ANSWER = 8192
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -25,61 +24,64 @@ _ERROR_TYPES = {
 }
 
 
-def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
-    draft.drop("thinking")
-    draft.drop("output_config.effort")
+def _set_effort(editor: BodyEditor, effort: str | None, rule: ModelRule) -> None:
+    editor.drop("thinking")
+    editor.drop("output_config.effort")
     if effort is None:
         return
     if effort == "none":
-        draft.set("thinking", {"type": "disabled"})
+        editor.set("thinking", {"type": rule.thinking_off or "disabled"})
     elif rule.thinking == "budget":
-        draft.set("thinking", {"type": "enabled", "budget_tokens": THINKING_BUDGETS[effort]})
+        editor.set("thinking", {"type": "enabled", "budget_tokens": THINKING_BUDGETS[effort]})
     else:
-        draft.set("thinking", {"type": "adaptive"})
-        draft.set("output_config.effort", "low" if effort == "minimal" else effort)
+        editor.set("thinking", {"type": "adaptive"})
+        editor.set("output_config.effort", "low" if effort == "minimal" else effort)
 
 
-def _effort_needs_rewrite(body: Json, rule: ModelRule) -> bool:
-    has_budget = value_at(body, ("thinking", "budget_tokens")) is not None
-    return has_budget != (rule.thinking == "budget")
+def _effort_needs_rewrite(body: Json, rule: ModelRule, effort: str) -> bool:
+    kind = value_at(body, ("thinking", "type"))
+    level = value_at(body, ("output_config", "effort"))
+    if rule.thinking == "budget":
+        return level is not None or kind not in ("enabled", "disabled")
+    if level and level not in (rule.efforts or ()):
+        return True
+    if kind is None:
+        # A level alone turns thinking on only in the models that think by default.
+        return (rule.default_effort == "none") != (effort == "none")
+    if kind in fitting.THINKING_OFF:
+        # Several models refuse their highest levels while thinking is off.
+        return kind != (rule.thinking_off or "disabled") or level in ("xhigh", "max")
+    return bool(kind == "enabled")
 
 
-def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
-    draft.set("model", target.model)
-    draft.drop("anthropic_version")
+def _finish(editor: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
+    editor.set("model", target.model)
+    editor.drop("anthropic_version")
     if target.stream:
-        draft.set("stream", True)
+        editor.set("stream", True)
     for name in ("thread", "resumption"):
-        draft.drop(name, "a replay stores nothing")
+        editor.drop(name, "a replay stores nothing")
     for name in ("fallbacks", "fallback_credit_token"):
-        draft.drop(name, "another model must not answer in this one's place")
-    if not draft.get("max_tokens"):
-        thinking = draft.get("thinking.type") or rule.default_effort
-        limit = _ROOM_TO_ANSWER
-        limit += 0 if thinking in (None, "none", "disabled") else THINKING_BUDGETS["high"]
-        limit = min(limit, rule.max_tokens or limit)
-        draft.set("max_tokens", limit)
-        draft.note(f"max_tokens set to {limit}: Anthropic requires a limit")
-    if budget := draft.number("thinking.budget_tokens"):
-        if draft.get("tool_choice.type") in ("any", "tool"):
-            draft.drop("thinking", "a thinking budget cannot go with a forced tool")
-        elif budget >= draft.number("max_tokens"):
-            draft.set("max_tokens", budget + draft.number("max_tokens"))
-            draft.note("max_tokens raised by the thinking budget, which it includes")
-    if draft.number("temperature") > 1:
-        draft.set("temperature", 1.0)
-        draft.note("temperature lowered to 1, the most that Anthropic takes")
-    if (stops := draft.get("stop_sequences")) and not all(stop.strip() for stop in stops):
-        draft.set("stop_sequences", [stop for stop in stops if stop.strip()] or None)
-        draft.note("a stop sequence dropped: Anthropic takes none of only white space")
+        editor.drop(name, "another model must not answer in this one's place")
+    editor.drop("billing_policy", "a replay must not bill the app's customer")
+    if rule.system_turns is False:
+        fitting.send_system_turns_as_user(editor)
+    fitting.fit_token_limit(editor, rule)
+    fitting.fit_strict_limits(editor, rule)
+    if editor.number("temperature") > 1:
+        editor.set("temperature", 1.0)
+        editor.note("temperature lowered to 1, the most that Anthropic takes")
+    if (stops := editor.get("stop_sequences")) and not all(stop.strip() for stop in stops):
+        editor.set("stop_sequences", [stop for stop in stops if stop.strip()] or None)
+        editor.note("a stop sequence dropped: Anthropic takes none of only white space")
 
 
-def _set_version(draft: BodyEditor, headers: dict[str, str]) -> None:
+def _set_version(editor: BodyEditor, headers: dict[str, str]) -> None:
     version = headers.setdefault("anthropic-version", OLD_VERSION)
-    samples = any(name in draft.body for name in ("temperature", "top_p", "top_k"))
+    samples = any(name in editor.body for name in ("temperature", "top_p", "top_k"))
     if samples and version != OLD_VERSION:
         headers["anthropic-version"] = OLD_VERSION
-        draft.note(f"API version {OLD_VERSION} is used: later ones take no sampling parameters")
+        editor.note(f"API version {OLD_VERSION} is used: later ones take no sampling parameters")
 
 
 def _endpoint(base: str, model: str, stream: bool) -> str:
@@ -98,7 +100,7 @@ def _strip_opaque(body: Json) -> Json:
             blocks = [
                 block
                 for block in objects(message["content"])
-                if block.get("type") not in ("thinking", "redacted_thinking")
+                if block.get("type") not in fitting.THINKING_BLOCKS
             ]
             if not blocks:
                 continue
@@ -141,6 +143,7 @@ DIALECT = Dialect(
         thinking cache_control anthropic_version"""
     ),
     cache_markers=True,
+    one_call_choice={"type": "auto", "disable_parallel_tool_use": True},
     set_effort=_set_effort,
     effort_needs_rewrite=_effort_needs_rewrite,
     set_headers=_set_version,

@@ -25,7 +25,9 @@ from relevo_proxy.dialects.parts import joined, stop_or_calls
 _FINISHES: dict[str | None, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
+    "pause_turn": "length",
     "refusal": "refusal",
+    "schema_enforcement_failed": "error",
     "server_timeout": "cut",
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from relevo_proxy.dialects.anthropic.fitting import THINKING_OFF
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
 from relevo_proxy.dialects.draft import BodyEditor, present
 from relevo_proxy.dialects.neutral import (
@@ -32,7 +33,7 @@ from relevo_proxy.dialects.parts import (
     standard_base64,
     unsupported,
 )
-from relevo_proxy.dialects.rules import effort_of_budget
+from relevo_proxy.dialects.rules import effort_of_budget, rule_for
 from relevo_proxy.dialects.schemas import as_instruction, for_anthropic, object_schema
 
 _MAX_CACHE_MARKERS = 4
@@ -157,7 +158,7 @@ def decode(wire: WireRequest) -> Request:
         temperature=body.temperature,
         top_p=body.top_p,
         stop=tuple(body.stop_sequences or ()),
-        effort=_read_effort(body.thinking, output.effort),
+        effort=_read_effort(body.thinking, output.effort, wire.model),
     )
 
 
@@ -165,12 +166,15 @@ def _read_choice(choice: _Choice) -> str:
     return {"any": "required", "tool": f"tool:{choice.name}"}.get(choice.type, choice.type)
 
 
-def _read_effort(thinking: _Thinking | None, effort: str | None) -> str | None:
+def _read_effort(thinking: _Thinking | None, effort: str | None, model: str) -> str | None:
+    default = rule_for("", model, {}).default_effort
     if thinking is None:
-        return effort
-    if thinking.type == "disabled":
+        # Before Claude 5, an effort alone sets the answer's length, and turns on no thinking.
+        return "none" if effort and default == "none" else effort
+    if thinking.type in THINKING_OFF:
         return "none"
-    return effort or effort_of_budget(thinking.budget_tokens) or "high"
+    usual = "high" if default in (None, "none") else default
+    return effort or effort_of_budget(thinking.budget_tokens) or usual
 
 
 def _read_tool(tool: _Tool, builder: RequestBuilder) -> None:
@@ -240,16 +244,20 @@ def _read_source(block: _Block, source: _Source, builder: RequestBuilder) -> lis
     return [*about, Media("document", source.media_type or PDF, source.data, source.url)]
 
 
-def encode(request: Request, draft: BodyEditor) -> None:
-    system, turns = split_system(request.messages, draft)
+def encode(request: Request, editor: BodyEditor) -> None:
+    system, turns = split_system(request.messages, editor)
     if (schema := request.output_schema) is not None:
         if enforced := schema and for_anthropic(schema):
-            draft.set("output_config.format", {"type": "json_schema", "schema": enforced})
+            editor.set("output_config.format", {"type": "json_schema", "schema": enforced})
             if enforced != schema:
-                draft.note("the output schema is adapted: objects are closed, bounds are described")
+                editor.note(
+                    "the output schema is adapted: objects are closed, bounds are described"
+                )
         else:
             system.append(Text(as_instruction(schema)))
-            draft.note("JSON is asked for in the system prompt: Anthropic enforces no open schema")
+            editor.note(
+                "JSON is asked for in the system prompt: Anthropic cannot enforce its schema"
+            )
     messages: list[Json] = []
     for turn in turns:
         role = "assistant" if turn.role == "assistant" else "user"
@@ -260,19 +268,19 @@ def encode(request: Request, draft: BodyEditor) -> None:
                 raise unsupported(part, "an anthropic assistant message")
         messages[-1]["content"] += _write_blocks(turn.parts)
     blocks = _write_blocks(system)
-    draft.set("model", request.model)
-    draft.set("system", blocks or None)
-    draft.set("messages", messages)
-    draft.set("stream", request.stream or None)
-    draft.set("cache_control", {"type": "ephemeral"} if request.cache else None)
+    editor.set("model", request.model)
+    editor.set("system", blocks or None)
+    editor.set("messages", messages)
+    editor.set("stream", request.stream or None)
+    editor.set("cache_control", {"type": "ephemeral"} if request.cache else None)
     blocks = [*blocks, *(block for message in messages for block in message["content"])]
     marked = [block for block in blocks if "cache_control" in block]
     for block in marked[: -(_MAX_CACHE_MARKERS - request.cache)]:
         del block["cache_control"]
-        draft.note("the earliest cache markers dropped: Anthropic takes four")
+        editor.note("the earliest cache markers dropped: Anthropic takes four")
     if request.tools:
-        draft.set("tools", [_write_tool(tool, draft) for tool in request.tools])
-        draft.set("tool_choice", _write_choice(request))
+        editor.set("tools", [_write_tool(tool, editor) for tool in request.tools])
+        editor.set("tool_choice", _write_choice(request))
 
 
 def _write_choice(request: Request) -> Json | None:
@@ -284,16 +292,21 @@ def _write_choice(request: Request) -> Json | None:
     return present(type=kind, name=name or None, disable_parallel_tool_use=serial)
 
 
-def _write_tool(tool: Tool, draft: BodyEditor) -> Json:
+def _write_tool(tool: Tool, editor: BodyEditor) -> Json:
     if not re.fullmatch(r"[\w-]{1,128}", tool.name, re.ASCII):
         raise Untranslatable("Anthropic allows only 128 letters, digits, _ or - in a tool's name")
     schema = object_schema(tool.schema)
-    strict = tool.strict and for_anthropic(schema) == schema
-    if tool.strict and not strict:
-        draft.note("a tool's schema is not enforced: it does not fit strict mode")
+    strict = for_anthropic(schema) if tool.strict else None
+    if tool.strict and strict is None:
+        editor.note("a tool's schema is not enforced: it does not fit strict mode")
+    elif strict and strict != schema:
+        editor.note("a tool's schema is adapted: objects are closed, bounds are described")
     description = tool.description or None
     return present(
-        name=tool.name, description=description, input_schema=schema, strict=strict or None
+        name=tool.name,
+        description=description,
+        input_schema=strict or schema,
+        strict=True if strict else None,
     )
 
 

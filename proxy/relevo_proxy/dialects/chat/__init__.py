@@ -13,86 +13,104 @@ from relevo_proxy.dialects.rules import ModelRule
 from relevo_proxy.dialects.schemas import as_instruction
 from relevo_proxy.providers import DialectName
 
+_OTHER_SPELLINGS = ("reasoning", "thinking", "enable_thinking")  # OpenRouter, DeepSeek, Qwen
 _SIGNED = ("reasoning_details", "thinking_blocks", "extra_content")
 
 
-def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
-    draft.drop("reasoning")  # OpenRouter's spelling
-    draft.set("reasoning_effort", "xhigh" if effort == "max" else effort)
-    if effort == "max":
-        draft.note("effort max sent as xhigh: Chat Completions has no higher")
+def _set_effort(editor: BodyEditor, effort: str | None, rule: ModelRule) -> None:
+    for name in _OTHER_SPELLINGS:
+        editor.drop(name)
+    levels = rule.efforts or ()
+    if effort == "none" and rule.thinking_off == "disabled":
+        editor.set("thinking", {"type": "disabled"})
+        effort = None
+    # DeepSeek's top level is `max`, and it has no `xhigh`. OpenAI takes `max` only in Responses.
+    if effort == "max" and ("xhigh" in levels or "max" not in levels):
+        editor.note("effort max sent as xhigh: Chat Completions has no higher")
+        effort = "xhigh"
+    editor.set("reasoning_effort", effort)
+
+
+def _effort_needs_rewrite(body: Json, rule: ModelRule, effort: str) -> bool:
+    if effort == "none" and rule.thinking_off == "disabled":
+        return "thinking" not in body
+    return any(name in body for name in _OTHER_SPELLINGS)
 
 
 def _better_dialect(asked: Request, rule: ModelRule, effort: str) -> DialectName | None:
-    if asked.tools and effort != "none" and rule.chat_tools_with_reasoning is False:
+    """Prefer Responses for what GPT models take only there: tools with reasoning, and `max`."""
+    needs_responses = effort == "max" or (asked.tools and effort != "none")
+    if needs_responses and rule.chat_tools_with_reasoning is False:
         return "openai-responses"
     return None
 
 
-def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
-    draft.set("model", target.model)
-    if draft.get("store"):
-        draft.drop("store", "a replay stores nothing")
-        draft.drop("metadata")
+def _finish(editor: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
+    editor.set("model", target.model)
+    if editor.get("store"):
+        editor.drop("store", "a replay stores nothing")
+        editor.drop("metadata")
     for name in ("models", "route"):
-        draft.drop(name, "another model must not answer in this one's place")
+        editor.drop(name, "another model must not answer in this one's place")
     if target.stream:
-        draft.set("stream", True)
-        draft.set("stream_options.include_usage", True)
+        editor.set("stream", True)
+        editor.set("stream_options.include_usage", True)
     else:
-        draft.drop("stream_options")
+        editor.drop("stream_options")
     spelled = "max_completion_tokens" if target.body.get("max_completion_tokens") else "max_tokens"
     if (field := rule.max_tokens_field or spelled) != "max_tokens":
-        draft.set(field, draft.body.pop("max_tokens", None))
-    messages = draft.body["messages"]
+        editor.set(field, editor.body.pop("max_tokens", None))
+    if rule.seed_field and "seed" in editor.body:
+        editor.set(rule.seed_field, editor.body.pop("seed"))
+    messages = editor.body["messages"]
     if rule.developer_role is False and any(m.get("role") == "developer" for m in messages):
         renamed = [m | {"role": "system"} if m.get("role") == "developer" else m for m in messages]
-        draft.set("messages", renamed)
-        draft.note("developer messages are sent as system messages")
+        editor.set("messages", renamed)
+        editor.note("developer messages are sent as system messages")
     if rule.reasoning_content:
         blank = {"reasoning_content": ""}
-        turns = draft.body["messages"]
-        draft.set("messages", [blank | m if m.get("tool_calls") else m for m in turns])
+        turns = editor.body["messages"]
+        editor.set("messages", [blank | m if m.get("tool_calls") else m for m in turns])
     if rule.short_call_ids:
-        _shorten_ids(draft)
+        _shorten_ids(editor)
     if rule.signed_calls:
-        _sign_calls(draft)
-    if rule.json_schema is False and draft.get("response_format.type") == "json_schema":
-        _ask_for_schema(draft)
+        _sign_calls(editor)
+    if rule.json_schema is False and editor.get("response_format.type") == "json_schema":
+        _ask_for_schema(editor)
 
 
-def _sign_calls(draft: BodyEditor) -> None:
+def _sign_calls(editor: BodyEditor) -> None:
     signature = {"extra_content": {"google": {"thought_signature": google.NO_SIGNATURE}}}
-    messages = list(draft.body["messages"])
+    messages = list(editor.body["messages"])
     for index, message in enumerate(messages):
         if calls := message.get("tool_calls"):
             messages[index] = {**message, "tool_calls": [calls[0] | signature, *calls[1:]]}
-            draft.note(google.SIGNATURE_CHANGE)
-    draft.set("messages", messages)
+            editor.note(google.SIGNATURE_CHANGE)
+    editor.set("messages", messages)
 
 
-def _ask_for_schema(draft: BodyEditor) -> None:
-    schema = draft.get("response_format.json_schema.schema") or {}
-    draft.set("messages", openai.with_instruction(draft.body["messages"], as_instruction(schema)))
-    draft.set("response_format", {"type": "json_object"})
-    draft.note("the output schema is asked for in the system prompt: the model enforces none")
+def _ask_for_schema(editor: BodyEditor) -> None:
+    schema = editor.get("response_format.json_schema.schema") or {}
+    editor.set("messages", openai.with_instruction(editor.body["messages"], as_instruction(schema)))
+    editor.set("response_format", {"type": "json_object"})
+    editor.note("the output schema is asked for in the system prompt: the model enforces none")
 
 
-def _shorten_ids(draft: BodyEditor) -> None:
+def _shorten_ids(editor: BodyEditor) -> None:
     ids: dict[str, str] = {}
 
     def short(old: object) -> str:
         return ids.setdefault(str(old), numbered_id(len(ids)))
 
-    messages = [dict(message) for message in draft.body["messages"]]
+    messages = [dict(message) for message in editor.body["messages"]]
     for message in messages:
         if calls := objects(message.get("tool_calls")):
             message["tool_calls"] = [{**call, "id": short(call.get("id"))} for call in calls]
         if message.get("tool_call_id"):
             message["tool_call_id"] = short(message["tool_call_id"])
     if not all(len(old) == 9 and old.isalnum() for old in ids):
-        draft.set("messages", messages)
-        draft.note("tool call ids renumbered")
+        editor.set("messages", messages)
+        editor.note("tool call ids renumbered")
 
 
 def _respell(body: Json) -> Json:
@@ -146,12 +164,11 @@ DIALECT = Dialect(
     mapped=names(
         """model messages stream stream_options tools functions function_call response_format
         max_completion_tokens parallel_tool_calls reasoning_effort reasoning.{effort,max_tokens}
-        modalities usage cache_control"""
+        reasoning.enabled thinking.type enable_thinking modalities usage cache_control"""
     ),
     max_stops=4,
     set_effort=_set_effort,
-    # `reasoning` is a gateway's spelling, which the models' own makers refuse.
-    effort_needs_rewrite=lambda body, rule: "reasoning" in body,
+    effort_needs_rewrite=_effort_needs_rewrite,
     limit_fields=("max_tokens", "max_completion_tokens"),
     better_dialect=_better_dialect,
     finish=_finish,

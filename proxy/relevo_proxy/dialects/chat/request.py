@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from relevo_proxy.dialects import openai
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
-from relevo_proxy.dialects.draft import BodyEditor, present
+from relevo_proxy.dialects.draft import BodyEditor, present, value_at
 from relevo_proxy.dialects.neutral import (
     Media,
     Message,
@@ -29,7 +29,7 @@ from relevo_proxy.dialects.parts import (
     standard_base64,
     unsupported,
 )
-from relevo_proxy.dialects.rules import effort_of_budget
+from relevo_proxy.dialects.rules import effort_of_budget, rule_for
 
 _SEARCH_FIELDS = ("web_search_options", "search_parameters", "search_settings", "data_sources")
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mp3": "mp3", "audio/mpeg": "mp3"}
@@ -96,6 +96,7 @@ class Turn(Struct):
 
 
 class _Reasoning(Struct):
+    enabled: bool | None = None
     effort: str | None = None
     max_tokens: int | None = None
 
@@ -115,6 +116,8 @@ class _Body(Struct):
     stop: str | list[str] | None = None
     reasoning_effort: str | None = None
     reasoning: _Reasoning | None = None
+    thinking: Any = None
+    enable_thinking: Any = None
     modalities: list[str] | None = None
     plugins: list[Call] | None = None
     cache_control: Any = None
@@ -134,9 +137,6 @@ def decode(wire: WireRequest) -> Request:
     if isinstance(body.tool_choice, dict) and "allowed_tools" in body.tool_choice:
         builder.unmapped["the list of allowed tools"] = None
     schema, strict = openai.read_format(body.response_format)
-    effort = body.reasoning_effort
-    if body.reasoning and not effort:
-        effort = body.reasoning.effort or effort_of_budget(body.reasoning.max_tokens)
     builder.cache = builder.cache or bool(body.cache_control)
     return builder.build(
         wire,
@@ -150,8 +150,22 @@ def decode(wire: WireRequest) -> Request:
         temperature=body.temperature,
         top_p=body.top_p,
         stop=(body.stop,) if isinstance(body.stop, str) else tuple(body.stop or ()),
-        effort=effort,
+        effort=_read_effort(body, wire.model),
     )
+
+
+def _read_effort(body: _Body, model: str) -> str | None:
+    """Read OpenAI's spelling, OpenRouter's `reasoning`, or DeepSeek's and Qwen's switches."""
+    gateway = body.reasoning or _Reasoning()
+    switch = value_at(body.thinking, ["type"])
+    if gateway.enabled is False or switch == "disabled" or body.enable_thinking is False:
+        return "none"
+    if effort := body.reasoning_effort or gateway.effort or effort_of_budget(gateway.max_tokens):
+        return effort
+    if gateway.enabled or switch in ("enabled", "adaptive") or body.enable_thinking:
+        default = rule_for("", model, {}).default_effort
+        return "medium" if default in (None, "none") else default
+    return None
 
 
 def _read_tools(body: _Body, builder: RequestBuilder) -> tuple[Tool, ...]:
@@ -232,36 +246,36 @@ def _read_part(part: Content, builder: RequestBuilder) -> Part:
     return Opaque(part.type)
 
 
-def encode(request: Request, draft: BodyEditor) -> None:
-    output, instruction = openai.write_format(request, draft)
+def encode(request: Request, editor: BodyEditor) -> None:
+    output, instruction = openai.write_format(request, editor)
     messages: list[Json] = []
     for message in request.messages:
-        messages += _write_message(message, draft)
-    draft.set("model", request.model)
-    draft.set("messages", openai.with_instruction(messages, instruction))
-    draft.set("stream", request.stream or None)
+        messages += _write_message(message, editor)
+    editor.set("model", request.model)
+    editor.set("messages", openai.with_instruction(messages, instruction))
+    editor.set("stream", request.stream or None)
     if output and output.pop("type") == "json_schema":
-        draft.set("response_format", {"type": "json_schema", "json_schema": output})
+        editor.set("response_format", {"type": "json_schema", "json_schema": output})
     elif output is not None:
-        draft.set("response_format", {"type": "json_object"})
+        editor.set("response_format", {"type": "json_object"})
     if request.tools:
-        draft.set("tools", [_write_tool(tool, draft) for tool in request.tools])
+        editor.set("tools", [_write_tool(tool, editor) for tool in request.tools])
         mode, _, name = (request.tool_choice or "").partition(":")
         named = {"type": "function", "function": {"name": name}}
-        draft.set("tool_choice", named if name else mode or None)
-        draft.set("parallel_tool_calls", None if request.parallel_tool_calls else False)
+        editor.set("tool_choice", named if name else mode or None)
+        editor.set("parallel_tool_calls", None if request.parallel_tool_calls else False)
 
 
-def _write_tool(tool: Tool, draft: BodyEditor) -> Json:
-    function = openai.write_function(tool, draft)
+def _write_tool(tool: Tool, editor: BodyEditor) -> Json:
+    function = openai.write_function(tool, editor)
     if not function["strict"]:
         del function["strict"]  # Some compatible hosts refuse the key.
     return {"type": "function", "function": function}
 
 
-def _write_message(message: Message, draft: BodyEditor) -> list[Json]:
+def _write_message(message: Message, editor: BodyEditor) -> list[Json]:
     if message.role == "tool":
-        return _write_results([p for p in message.parts if isinstance(p, ToolResult)], draft)
+        return _write_results([p for p in message.parts if isinstance(p, ToolResult)], editor)
     parts = [part for part in message.parts if isinstance(part, Text | Media)]
     for part in parts:
         if isinstance(part, Media) and message.role != "user":
@@ -270,34 +284,36 @@ def _write_message(message: Message, draft: BodyEditor) -> list[Json]:
         {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
         for c in message.tool_calls
     ]
-    content = _write_content(parts, draft) if parts else None
+    content = _write_content(parts, editor) if parts else None
     return [{"role": message.role, "content": content, **present(tool_calls=calls or None)}]
 
 
-def _write_results(results: list[ToolResult], draft: BodyEditor) -> list[Json]:
+def _write_results(results: list[ToolResult], editor: BodyEditor) -> list[Json]:
     messages = []
     for result in results:
-        openai.note_error_flag(result, draft)
-        content = _write_content([part for part in result.parts if isinstance(part, Text)], draft)
+        openai.note_error_flag(result, editor)
+        content = _write_content([part for part in result.parts if isinstance(part, Text)], editor)
         messages.append({"role": "tool", "tool_call_id": result.call_id, "content": content})
     if media := [part for result in results for part in result.parts if isinstance(part, Media)]:
-        draft.note("media in a tool result is sent in a user message after it")
-        messages.append({"role": "user", "content": [_write_media(m, draft) for m in media]})
+        editor.note("media in a tool result is sent in a user message after it")
+        messages.append({"role": "user", "content": [_write_media(m, editor) for m in media]})
     return messages
 
 
-def _write_content(parts: list[Text | Media], draft: BodyEditor) -> str | list[Json]:
+def _write_content(parts: list[Text | Media], editor: BodyEditor) -> str | list[Json]:
     texts = [part.text for part in parts if isinstance(part, Text)]
     if len(texts) == len(parts):
         # Every compatible host takes a string, and not all take a list.
         return "\n\n".join(texts)
     return [
-        {"type": "text", "text": part.text} if isinstance(part, Text) else _write_media(part, draft)
+        {"type": "text", "text": part.text}
+        if isinstance(part, Text)
+        else _write_media(part, editor)
         for part in parts
     ]
 
 
-def _write_media(media: Media, draft: BodyEditor) -> Json:
+def _write_media(media: Media, editor: BodyEditor) -> Json:
     if media.kind == "image" and media.mime in COMMON_IMAGES:
         return {"type": "image_url", "image_url": {"url": media_url(media)}}
     if media.data and media.mime in _AUDIO_FORMATS:
@@ -307,6 +323,6 @@ def _write_media(media: Media, draft: BodyEditor) -> Json:
         file = {"filename": media.name or "document.pdf", "file_data": media_url(media)}
         return {"type": "file", "file": file}
     if (text := document_text(media)) is not None:
-        draft.note("an attached text file is sent as text")
+        editor.note("an attached text file is sent as text")
         return {"type": "text", "text": text}
     raise unsupported(media, "openai-chat")

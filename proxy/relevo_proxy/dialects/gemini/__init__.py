@@ -15,34 +15,37 @@ _THINKING = "generationConfig.thinkingConfig"
 _SYSTEM_FIELDS = ("systemInstruction", "system_instruction")
 
 
-def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
+def _set_effort(editor: BodyEditor, effort: str | None, rule: ModelRule) -> None:
     if effort is None:
-        draft.drop(_THINKING)
+        editor.drop(_THINKING)
     elif rule.thinking == "budget":
-        draft.drop(f"{_THINKING}.thinkingLevel")
-        draft.set(f"{_THINKING}.thinkingBudget", THINKING_BUDGETS[effort])
+        editor.drop(f"{_THINKING}.thinkingLevel")
+        editor.set(f"{_THINKING}.thinkingBudget", THINKING_BUDGETS[effort])
     else:
-        draft.drop(f"{_THINKING}.thinkingBudget")
-        draft.set(f"{_THINKING}.thinkingLevel", google.level(effort).upper())
+        editor.drop(f"{_THINKING}.thinkingBudget")
+        editor.set(f"{_THINKING}.thinkingLevel", google.level(effort).upper())
 
 
-def _effort_needs_rewrite(body: Json, rule: ModelRule) -> bool:
+def _effort_needs_rewrite(body: Json, rule: ModelRule, effort: str) -> bool:
     has_budget = (
         BodyEditor(request.camel_cased(body)).get(f"{_THINKING}.thinkingBudget") is not None
     )
     return has_budget != (rule.thinking == "budget")
 
 
-def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
-    draft.drop("model")
+def _finish(editor: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
+    editor.drop("model")
+    if editor.get("store"):
+        editor.set("store", False)
+        editor.note("store turned off: a replay stores nothing")
     if rule.efforts == ():
-        draft.drop(_THINKING)
+        editor.drop(_THINKING)
     if rule.signed_calls:
-        contents = objects(draft.get("contents"))
+        contents = objects(editor.get("contents"))
         signed = [_signed(content) for content in contents]
         if signed != contents:
-            draft.set("contents", signed)
-            draft.note(google.SIGNATURE_CHANGE)
+            editor.set("contents", signed)
+            editor.note(google.SIGNATURE_CHANGE)
 
 
 def _signed(content: Json) -> Json:

@@ -106,6 +106,8 @@ def _merge(chunks: Sequence[_Chunk], streamed: bool) -> Reply:
     finish: Finish
     if reason == "MISSING_THOUGHT_SIGNATURE":
         error = {"code": 400, "message": "a tool call in the history has no thought signature"}
+    if reason == "PUP_LIMITED_DISABLED":
+        error = {"code": 401, "message": "Google has limited or disabled the account"}
     if blocked:
         finish = "content_filter"
     elif reason in _STOPS or not (reason or streamed):

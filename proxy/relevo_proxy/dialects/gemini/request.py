@@ -135,6 +135,7 @@ class _Body(Struct, rename="camel"):
     tool_config: _ToolConfig | None = None
     generation_config: _Config | None = None
     cached_content: str | None = None
+    continuation_token: Any = None
 
 
 def decode(wire: WireRequest) -> Request:
@@ -146,6 +147,8 @@ def decode(wire: WireRequest) -> Request:
         builder.add(content.role, _read_pieces(content.parts, builder))
     if body.cached_content:
         builder.mark_server_state("cachedContent")
+    if body.continuation_token:
+        builder.mark_server_state("continuationToken")
     tools = _read_tools(body.tools or [], builder)
     calling = (body.tool_config and body.tool_config.function_calling_config) or _Calling()
     mode = str(calling.mode).upper() if calling.mode else ""
@@ -220,8 +223,8 @@ def read_piece(piece: Piece, builder: RequestBuilder) -> Part:
     return Reasoning("")
 
 
-def encode(request: Request, draft: BodyEditor) -> None:
-    system, turns = split_system(request.messages, draft)
+def encode(request: Request, editor: BodyEditor) -> None:
+    system, turns = split_system(request.messages, editor)
     contents: list[Json] = []
     previous = None
     for turn in turns:
@@ -235,24 +238,24 @@ def encode(request: Request, draft: BodyEditor) -> None:
         previous = side
         results = (part for part in turn.parts if isinstance(part, ToolResult))
         if media := [_write_part(p) for r in results for p in r.parts if isinstance(p, Media)]:
-            draft.note("media in a tool result is sent in a user message after it")
+            editor.note("media in a tool result is sent in a user message after it")
             contents.append({"role": "user", "parts": media})
             previous = "user"
     if system:
-        draft.set("systemInstruction", {"parts": [{"text": part.text} for part in system]})
-    draft.set("contents", contents)
+        editor.set("systemInstruction", {"parts": [{"text": part.text} for part in system]})
+    editor.set("contents", contents)
     if request.output_schema is not None:
-        draft.set("generationConfig.responseMimeType", "application/json")
-        draft.set("generationConfig.responseJsonSchema", request.output_schema or None)
+        editor.set("generationConfig.responseMimeType", "application/json")
+        editor.set("generationConfig.responseJsonSchema", request.output_schema or None)
     if request.tools:
         declarations = [
             google.write_function(tool, "parametersJsonSchema") for tool in request.tools
         ]
-        draft.set("tools", [{"functionDeclarations": declarations}])
-        mode, allowed = google.write_choice(request, draft)
+        editor.set("tools", [{"functionDeclarations": declarations}])
+        mode, allowed = google.write_choice(request, editor)
         if mode:
             config = present(mode=mode.upper(), allowedFunctionNames=allowed)
-            draft.set("toolConfig.functionCallingConfig", config)
+            editor.set("toolConfig.functionCallingConfig", config)
 
 
 def _write_part(part: Part) -> Json | None:

@@ -13,8 +13,8 @@ from relevo_proxy.dialects.rules import ModelRule
 from relevo_proxy.providers import DialectName
 
 
-def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
-    draft.set("generation_config.thinking_level", google.level(effort) if effort else None)
+def _set_effort(editor: BodyEditor, effort: str | None, rule: ModelRule) -> None:
+    editor.set("generation_config.thinking_level", google.level(effort) if effort else None)
 
 
 def _better_dialect(asked: Request, rule: ModelRule, effort: str) -> DialectName | None:
@@ -24,26 +24,26 @@ def _better_dialect(asked: Request, rule: ModelRule, effort: str) -> DialectName
     return None
 
 
-def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
-    draft.set("model", target.model)
-    if draft.get("store"):
-        draft.note("store turned off: a replay stores nothing")
-    draft.set("store", False)
+def _finish(editor: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
+    editor.set("model", target.model)
+    if editor.get("store"):
+        editor.note("store turned off: a replay stores nothing")
+    editor.set("store", False)
     for name in ("background", "webhook_config"):
-        draft.drop(name, "a replay has no side effects" if draft.get(name) else None)
+        editor.drop(name, "a replay has no side effects" if editor.get(name) else None)
     if target.stream:
-        draft.set("stream", True)
-    if rule.signed_calls and isinstance(draft.get("input"), list):
+        editor.set("stream", True)
+    if rule.signed_calls and isinstance(editor.get("input"), list):
         steps: list[Json] = []
-        for step in objects(draft.get("input")):
+        for step in objects(editor.get("input")):
             if (
                 step.get("type") == "function_call"
                 and value_at(steps, [-1, "type"]) != step["type"]
             ):
                 steps.append({"type": "thought", "signature": google.NO_SIGNATURE})
-                draft.note(google.SIGNATURE_CHANGE)
+                editor.note(google.SIGNATURE_CHANGE)
             steps.append(step)
-        draft.set("input", steps)
+        editor.set("input", steps)
 
 
 def _strip_opaque(body: Json) -> Json:
@@ -55,17 +55,17 @@ def _strip_opaque(body: Json) -> Json:
 
 def _join(previous: Json, response: bytes, body: Json) -> Json:
     """The system instruction, tools and settings are not inherited from the earlier call."""
-    draft = BodyEditor(body)
+    editor = BodyEditor(body)
     steps = [*request.steps_of(previous), *reply.output_steps(response), *request.steps_of(body)]
-    draft.set("input", steps)
-    draft.set("previous_interaction_id", previous.get("previous_interaction_id"))
-    return draft.body
+    editor.set("input", steps)
+    editor.set("previous_interaction_id", previous.get("previous_interaction_id"))
+    return editor.body
 
 
 def _set_system(body: Json, text: str) -> Json:
-    draft = BodyEditor(body)
-    draft.set("system_instruction", text or None)
-    return draft.body
+    editor = BodyEditor(body)
+    editor.set("system_instruction", text or None)
+    return editor.body
 
 
 DIALECT = Dialect(

@@ -203,8 +203,8 @@ def _read_content(content: _Content, builder: RequestBuilder) -> Part:
     return google.read_media(content.mime_type, content.data, content.uri, builder, content.type)
 
 
-def encode(request: Request, draft: BodyEditor) -> None:
-    system, turns = split_system(request.messages, draft)
+def encode(request: Request, editor: BodyEditor) -> None:
+    system, turns = split_system(request.messages, editor)
     steps: list[Json] = []
     for turn in turns:
         if contents := _write_contents(turn.parts):
@@ -218,19 +218,19 @@ def encode(request: Request, draft: BodyEditor) -> None:
                 result = _write_contents(part.parts) or ""
                 fields = present(name=part.name, result=result, is_error=part.is_error or None)
                 steps.append({"type": "function_result", "call_id": part.call_id, **fields})
-    draft.set("model", request.model)
-    draft.set("system_instruction", "\n\n".join(part.text for part in system) or None)
-    draft.set("input", steps)
-    draft.set("stream", request.stream or None)
+    editor.set("model", request.model)
+    editor.set("system_instruction", "\n\n".join(part.text for part in system) or None)
+    editor.set("input", steps)
+    editor.set("stream", request.stream or None)
     if request.output_schema is not None:
         fields = present(mime_type="application/json", schema=request.output_schema or None)
-        draft.set("response_format", {"type": "text", **fields})
+        editor.set("response_format", {"type": "text", **fields})
     if request.tools:
         functions = (google.write_function(tool, "parameters") for tool in request.tools)
-        draft.set("tools", [{"type": "function", **function} for function in functions])
-        mode, allowed = google.write_choice(request, draft)
+        editor.set("tools", [{"type": "function", **function} for function in functions])
+        mode, allowed = google.write_choice(request, editor)
         choice = {"allowed_tools": {"mode": mode, "tools": allowed}} if allowed else mode
-        draft.set("generation_config.tool_choice", choice)
+        editor.set("generation_config.tool_choice", choice)
 
 
 def _write_contents(parts: Iterable[Part]) -> list[Json]:

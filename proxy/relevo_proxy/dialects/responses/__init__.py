@@ -1,4 +1,4 @@
-"""OpenAI Responses."""
+"""OpenAI Responses, and Perplexity's Agent API, which has the same shape."""
 
 import re
 
@@ -18,34 +18,35 @@ _IDS_OPTIONAL = names(
 )
 
 
-def _set_effort(draft: BodyEditor, effort: str | None, rule: ModelRule) -> None:
+def _set_effort(editor: BodyEditor, effort: str | None, rule: ModelRule) -> None:
     if effort is None:
-        draft.drop("reasoning")
+        editor.drop("reasoning")
     else:
-        draft.set("reasoning.effort", effort)
+        editor.set("reasoning.effort", effort)
 
 
-def _finish(draft: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
-    draft.set("model", target.model)
-    if draft.get("store"):
-        draft.note("store turned off: a replay stores nothing")
-    draft.set("store", False)
+def _finish(editor: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
+    editor.set("model", target.model)
+    if editor.get("store"):
+        editor.note("store turned off: a replay stores nothing")
+    editor.set("store", False)
     for name in ("background", "background_options", "storage_routing"):
-        draft.drop(name, "a replay stores nothing" if draft.get(name) else None)
-    draft.drop("prompt_cache_options.comparison_response_id")
+        editor.drop(name, "a replay stores nothing" if editor.get(name) else None)
+    editor.drop("models", "another model must not answer in this one's place")
+    editor.drop("prompt_cache_options.comparison_response_id")
     if target.stream:
-        draft.set("stream", True)
-    if isinstance(items := draft.get("input"), list):
+        editor.set("stream", True)
+    if isinstance(items := editor.get("input"), list):
         # OpenAI infers a message's type from its role, and llama.cpp does not.
-        draft.set("input", [{"type": "message", **item} for item in items])
+        editor.set("input", [{"type": "message", **item} for item in items])
     if rule.efforts == ():
-        draft.drop("reasoning")
+        editor.drop("reasoning")
         # A model that does not reason refuses to be asked for its reasoning.
-        kept = [name for name in draft.get("include") or () if not name.startswith("reasoning.")]
-        draft.set("include", kept or None)
-    if 0 < draft.number("max_output_tokens") < _MIN_OUTPUT_TOKENS:
-        draft.set("max_output_tokens", _MIN_OUTPUT_TOKENS)
-        draft.note(f"the token limit is raised to {_MIN_OUTPUT_TOKENS}, the least it may be")
+        kept = [name for name in editor.get("include") or () if not name.startswith("reasoning.")]
+        editor.set("include", kept or None)
+    if 0 < editor.number("max_output_tokens") < _MIN_OUTPUT_TOKENS:
+        editor.set("max_output_tokens", _MIN_OUTPUT_TOKENS)
+        editor.note(f"the token limit is raised to {_MIN_OUTPUT_TOKENS}, the least it may be")
 
 
 def _strip_opaque(body: Json) -> Json:
@@ -81,11 +82,11 @@ def _items(body: Json) -> list[Json]:
 
 def _join(previous: Json, response: bytes, body: Json) -> Json:
     """Instructions and tools are not inherited from the earlier response."""
-    draft = BodyEditor(body)
-    draft.set("input", [*_items(previous), *reply.output_items(response), *_items(body)])
+    editor = BodyEditor(body)
+    editor.set("input", [*_items(previous), *reply.output_items(response), *_items(body)])
     for pointer in ("previous_response_id", "conversation"):
-        draft.set(pointer, previous.get(pointer))
-    return draft.body
+        editor.set(pointer, previous.get(pointer))
+    return editor.body
 
 
 def _system_paths(body: Json) -> list[Path]:
@@ -97,16 +98,16 @@ def _system_paths(body: Json) -> list[Path]:
 
 
 def _set_system(body: Json, text: str) -> Json:
-    draft = BodyEditor(body)
-    draft.set("instructions", text or None)
+    editor = BodyEditor(body)
+    editor.set("instructions", text or None)
     if old := openai.leading_system(body.get("input")):
-        draft.set("input", body["input"][len(old) :])
-    return draft.body
+        editor.set("input", body["input"][len(old) :])
+    return editor.body
 
 
 DIALECT = Dialect(
     name="openai-responses",
-    path=re.compile(r"/responses$"),
+    path=re.compile(r"/responses$|/v1/agent$"),
     decode_request=request.decode,
     decode_body=reply.decode_body,
     decode_stream=reply.decode_stream,
@@ -140,10 +141,11 @@ DIALECT = Dialect(
         tool_choice tool_choice.{type,name,mode,tools.type,tools.name}
         {tools,tools.tools,input.tools,input.tools.tools}.{type,name,execution,allowed_callers}
         input.{type,role,id,call_id,name,namespace,status,phase,execution,summary.type}
-        input.{content,output}.{type,detail,annotations.type}
+        input.{content,output}.{type,detail,annotations.type,format}
+        input.content.input_audio.{format,data}
         input.{content,output}.prompt_cache_breakpoint.{mode,ttl}"""
     ),
-    inline_media=names("input.{content,output}.{image_url,file_data}"),
+    inline_media=names("input.{content,output}.{image_url,audio_url,file_data}"),
     schemas=tuple(
         names("{tools,tools.tools,input.tools,input.tools.tools}.parameters text.format.schema")
     ),

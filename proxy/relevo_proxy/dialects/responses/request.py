@@ -46,6 +46,8 @@ class _Content(Struct):
     file_url: str | None = None
     file_data: str | None = None
     filename: str | None = None
+    audio_url: str | None = None
+    input_audio: Json | None = None
     prompt_cache_breakpoint: Any = None
 
 
@@ -116,6 +118,8 @@ def decode(wire: WireRequest) -> Request:
     for field in ("conversation", "prompt"):
         if wire.body.get(field):
             builder.mark_server_state(field)
+    if wire.body.get("preset") and not wire.body.get("model"):
+        builder.remote["preset"] = None  # Perplexity's presets search the web.
     if isinstance(body.tool_choice, dict) and "tools" in body.tool_choice:
         builder.unmapped["the list of allowed tools"] = None
     schema, strict = openai.read_format(body.text.format if body.text else None)
@@ -223,53 +227,60 @@ def _read_part(part: _Content, builder: RequestBuilder) -> Part:
         if part.detail not in (None, "auto"):
             builder.unmapped["image detail"] = None
         return media_at(part.image_url, "image")
+    if part.audio_url:
+        return media_at(part.audio_url, "audio")
+    if audio := part.input_audio:
+        return Media("audio", f"audio/{audio.get('format') or 'wav'}", str(audio.get("data", "")))
+    if part.type == "input_video_reference":
+        # The app keeps the video, and sends its frames when the model asks for them.
+        return builder.mark_server_state("video_id")
     if source := part.file_data or part.file_url:
         return media_at(source, name=part.filename)
     return Opaque(part.type)
 
 
-def encode(request: Request, draft: BodyEditor) -> None:
-    output, instruction = openai.write_format(request, draft)
-    items = [item for message in request.messages for item in _write_message(message, draft)]
-    draft.set("model", request.model)
-    draft.set("input", openai.with_instruction(items, instruction))
-    draft.set("stream", request.stream or None)
-    draft.set("text.format", output)
+def encode(request: Request, editor: BodyEditor) -> None:
+    output, instruction = openai.write_format(request, editor)
+    items = [item for message in request.messages for item in _write_message(message, editor)]
+    editor.set("model", request.model)
+    editor.set("input", openai.with_instruction(items, instruction))
+    editor.set("stream", request.stream or None)
+    editor.set("text.format", output)
     if request.tools:
-        functions = (openai.write_function(tool, draft) for tool in request.tools)
-        draft.set("tools", [{"type": "function", **function} for function in functions])
+        functions = (openai.write_function(tool, editor) for tool in request.tools)
+        editor.set("tools", [{"type": "function", **function} for function in functions])
         mode, _, name = (request.tool_choice or "").partition(":")
-        draft.set("tool_choice", {"type": "function", "name": name} if name else mode or None)
-        draft.set("parallel_tool_calls", None if request.parallel_tool_calls else False)
+        editor.set("tool_choice", {"type": "function", "name": name} if name else mode or None)
+        editor.set("parallel_tool_calls", None if request.parallel_tool_calls else False)
 
 
-def _write_message(message: Message, draft: BodyEditor) -> list[Json]:
+def _write_message(message: Message, editor: BodyEditor) -> list[Json]:
     items: list[Json] = []
     if parts := [part for part in message.parts if isinstance(part, Text | Media)]:
         for part in parts:
             if isinstance(part, Media) and message.role == "assistant":
                 raise unsupported(part, "an openai-responses assistant message")
-        content = _write_content(parts, draft)
+        content = _write_content(parts, editor)
         items.append({"type": "message", "role": message.role, "content": content})
     for call in message.tool_calls:
         fields = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
         items.append({"type": "function_call", **fields})
     for result in message.parts:
         if isinstance(result, ToolResult):
-            openai.note_error_flag(result, draft)
-            fields = present(call_id=result.call_id, output=_write_content(result.parts, draft))
+            openai.note_error_flag(result, editor)
+            fields = present(call_id=result.call_id, output=_write_content(result.parts, editor))
             items.append({"type": "function_call_output", **fields})
     return items
 
 
-def _write_content(parts: Sequence[Text | Media], draft: BodyEditor) -> str | list[Json]:
+def _write_content(parts: Sequence[Text | Media], editor: BodyEditor) -> str | list[Json]:
     texts = [part.text for part in parts if isinstance(part, Text)]
     if len(texts) == len(parts):
         return "\n\n".join(texts)
-    return [_write_part(part, draft) for part in parts]
+    return [_write_part(part, editor) for part in parts]
 
 
-def _write_part(part: Text | Media, draft: BodyEditor) -> Json:
+def _write_part(part: Text | Media, editor: BodyEditor) -> Json:
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
     if part.kind == "image" and part.mime in COMMON_IMAGES:
@@ -280,6 +291,6 @@ def _write_part(part: Text | Media, draft: BodyEditor) -> Json:
         name = part.name or "document.pdf"
         return {"type": "input_file", "filename": name, "file_data": media_url(part)}
     if (text := document_text(part)) is not None:
-        draft.note("an attached text file is sent as text")
+        editor.note("an attached text file is sent as text")
         return {"type": "input_text", "text": text}
     raise unsupported(part, "openai-responses")

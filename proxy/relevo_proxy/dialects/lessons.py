@@ -1,0 +1,109 @@
+"""Learning from a provider's replies how to ask a model that the rules describe wrongly.
+
+A lesson is a string, so that a run's journal can keep it. It is either the name of a refused
+parameter, `effort=LEVEL` for one refused level, or one of the constants below.
+"""
+
+import re
+from collections.abc import Collection
+
+from msgspec import structs
+
+from relevo_proxy.dialects.bodies import Json
+from relevo_proxy.dialects.dialect import Dialect
+from relevo_proxy.dialects.draft import BodyEditor, neutral_name
+from relevo_proxy.dialects.neutral import Prepared, Reasoning, Reply, ReplyError
+from relevo_proxy.dialects.rules import EFFORTS, ModelRule
+from relevo_proxy.dialects.table import DIALECTS
+
+LEAVE_ROOM = "max_tokens=room"
+"""The model reasons unasked, so its token limit needs room for that."""
+USE_RESPONSES = "dialect=openai-responses"
+RESPELL_EFFORT = "effort=respell"
+"""The recorded reasoning setting is another host's, so it has to be written afresh."""
+SWAP_THINKING = "effort=swap"
+"""The model takes a budget and not a level, or the reverse."""
+
+_SAFE_MAX_TOKENS = 4096
+_NO_SUCH_PARAMETER = re.compile(
+    r"(?i)(unknown|unrecognized|unsupported) (parameter|name|request argument)|extra.(in|forb)"
+    r"|does not support (parameter|thinking|reasoning)|property \S+ is unsupported"
+)
+_OTHER_THINKING = re.compile(r"(?i)adaptive|thinking.(level|budget) is not supported")
+
+
+def learn_from(prepared: Prepared, reply: Reply, known: Collection[str] = ()) -> frozenset[str]:
+    """Return the new lessons of a reply. Pass them to `prepare` as `rejected`, with the `known`."""
+    if reply.error:
+        lessons = _from_refusal(prepared, reply.error, known)
+    else:
+        lessons = {LEAVE_ROOM} if _is_cut_while_reasoning(reply) else set()
+    return frozenset(lessons).difference(known)
+
+
+def _is_cut_while_reasoning(reply: Reply) -> bool:
+    if reply.finish != "length" or reply.text.strip() or reply.tool_calls:
+        return False
+    counted = reply.usage is not None and reply.usage.tokens.reasoning > 0
+    return counted or any(isinstance(part, Reasoning) for part in reply.parts)
+
+
+def _from_refusal(prepared: Prepared, error: ReplyError, known: Collection[str]) -> set[str]:
+    if "v1/responses" in error.message and prepared.dialect != "openai-responses":
+        return {USE_RESPONSES}
+    name, level = error.parameter, prepared.effort
+    if name is None:
+        return set()
+    if neutral_name(name) != "effort" or level is None:
+        return {name}
+    dialect = DIALECTS[prepared.dialect]
+    sent = _spelling(dialect, level)
+    field = name.partition(".")[0]
+    if field in prepared.body and field not in sent and RESPELL_EFFORT not in known:
+        return {RESPELL_EFFORT}
+    if level != "none" and _OTHER_THINKING.search(error.message) and SWAP_THINKING not in known:
+        return {SWAP_THINKING}
+    if _NO_SUCH_PARAMETER.search(error.message):
+        return {name}
+    # A dialect can write two levels alike, as Gemini does `none` and `minimal`.
+    alike = (each for each in EFFORTS if _spelling(dialect, each) == sent)
+    return {f"effort={each}" for each in (level, *alike)}
+
+
+def _spelling(dialect: Dialect, effort: str) -> Json:
+    editor = BodyEditor({})
+    dialect.set_effort(editor, effort, ModelRule())
+    return editor.body
+
+
+def corrected(rule: ModelRule, lessons: Collection[str]) -> ModelRule:
+    """Apply the lessons that hold in every dialect."""
+    about_effort = [lesson for lesson in lessons if neutral_name(lesson) == "effort"]
+    if any("=" not in lesson for lesson in about_effort):
+        rule = structs.replace(rule, efforts=())
+    elif about_effort:
+        levels = EFFORTS if rule.efforts is None else rule.efforts
+        left = tuple(level for level in levels if f"effort={level}" not in lessons)
+        rule = structs.replace(rule, efforts=left)
+    if SWAP_THINKING in lessons:
+        rule = structs.replace(rule, thinking="level" if rule.thinking == "budget" else "budget")
+    if USE_RESPONSES in lessons:
+        rule = structs.replace(rule, dialect="openai-responses")
+    refused = set(map(neutral_name, lessons))
+    if "response_format" in refused:
+        rule = structs.replace(rule, json_schema=False)
+    if "tool_choice" in refused:
+        rule = structs.replace(rule, forced_tools=False)
+    return rule
+
+
+def with_corrected_limit(rule: ModelRule, lessons: Collection[str], dialect: Dialect) -> ModelRule:
+    """Respell or lower a refused token limit. It is never dropped, as the budget rests on it."""
+    for name in sorted(lessons):
+        if name == LEAVE_ROOM or neutral_name(name) != "max_tokens":
+            continue
+        if others := [field for field in dialect.limit_fields if field != name]:
+            rule = structs.replace(rule, max_tokens_field=others[0])
+        else:
+            rule = structs.replace(rule, max_tokens=_SAFE_MAX_TOKENS)
+    return rule
