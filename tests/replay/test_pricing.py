@@ -119,3 +119,65 @@ def test_a_first_call_and_its_repeat_project_the_same_cost(tokens):
 
     assert at(0) * 1e6 == pytest.approx(1000 * 3)
     assert at(0.6) * 1e6 == pytest.approx(100 * 3 + 600 * 0.3 + 300 * 3.75)
+
+
+def test_a_reported_zero_says_nothing():
+    usage = Usage(Tokens(input=1_000_000), reported_cost_usd=0.0)
+    assert PRICES.cost("openai", "gpt-6.2-sol", usage, AT) > 0
+    assert PRICES.cost("openrouter", "some/model", usage) is None
+    assert PRICES.cost("openrouter", "some/model:free", usage) == 0
+
+
+def test_a_long_lived_cache_write_costs_twice_the_input_unless_priced():
+    usage = Usage(Tokens(cache_write=100_000), cache_write_long=100_000)
+    assert PRICES.cost("openai", "gpt-6.2-sol", usage, AT) == pytest.approx(0.40)
+    assert PRICES.tariff("openai", "gpt-6.2-sol", AT).worst(100_000, 0) == pytest.approx(0.40)
+    own = {"a": Price(2, 9), "b": Price(2, 9, None, 2.5), "c": Price(2, 9, None, 2.5, 3)}
+    assert [Prices(own, {}).cost("x", name, usage) for name in own] == [0.2, 0.4, 0.3]
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "asked", "factor"),
+    [
+        ("gemini", "gemini-3.8-flash", {"service_tier": "priority"}, 1.8),
+        ("gemini", "gemini-3.8-flash", {"service_tier": "flex"}, 0.5),
+        ("gemini", "gemini-3.8-flash", {"service_tier": "standard"}, 1),
+        ("anthropic", "claude-sonnet-5-6", {"inference_geo": "us"}, 1.1),
+        ("anthropic", "claude-sonnet-5-6", {"speed": "fast"}, None),
+        ("mistral", "mistral-large-4", {"service_tier": "priority"}, None),
+    ],
+)
+def test_a_tier_that_the_list_lacks_is_not_priced_as_standard(provider, model, asked, factor):
+    tokens = Tokens(input=1000, output=1000)
+    standard = PRICES.cost(provider, model, Usage(tokens), AT)
+    found = PRICES.cost(provider, model, Usage(tokens, **asked), AT)
+    assert found == (factor and pytest.approx(standard * factor))
+
+
+BEDROCK = "https://bedrock-runtime.eu-west-1.amazonaws.com"
+MANTLE = "https://bedrock-mantle.us-east-1.api.aws/v1"
+ARN = "arn:aws:bedrock:eu-west-1:123456789012:"
+VERTEX = "https://aiplatform.googleapis.com/v1/projects/p/locations/global/endpoints/openapi"
+
+
+@pytest.mark.parametrize(
+    ("url", "model", "usd"),
+    [
+        (BEDROCK, "global.anthropic.claude-sonnet-5-6", 2),
+        (BEDROCK, "eu.anthropic.claude-sonnet-5-6", 2.2),
+        (BEDROCK, f"{ARN}inference-profile/eu.anthropic.claude-sonnet-5-6", 2.2),
+        (BEDROCK, f"{ARN}foundation-model/amazon.nova-pro-v1:0", 0.8),
+        (BEDROCK, f"{ARN}application-inference-profile/a1b2c3", None),
+        (MANTLE, "openai.gpt-oss-120b", 0.15),
+        (MANTLE, "anthropic.claude-haiku-4-5", 1.1),
+        (VERTEX, "google/gemini-2.5-flash", 0.3),
+        ("https://eu.api.openai.com/v1", "gpt-6.2-sol", 2.2),
+        ("https://eu.api.openai.com/v1", "gpt-4o", 2.5),
+        ("https://api.together.ai/v1", "openai/gpt-oss-120b", 0.15),
+        ("https://openrouter.ai/api/v1", "anthropic/claude-haiku-4.5:nitro", 1),
+        ("https://api.mistral.ai/v1", "mistral-large-latest", 0.7),
+    ],
+)
+def test_a_million_input_tokens_under_other_hosts_and_spellings(url, model, usd):
+    tariff = Prices({}, {"own": Provider(url)}).tariff("own", model, AT)
+    assert (tariff and tariff.rates(0).input) == (usd and pytest.approx(usd))

@@ -61,6 +61,12 @@ class Said:
     truncated: bool = False
     delay_s: float = 0.0
     usage: bool = True
+    pause_s: float = 0.0
+    """The silence before each piece of the reply."""
+    more_usage: dict = field(default_factory=dict)
+    """Further fields of Chat's usage, such as a reported cost."""
+    model: str | None = None
+    """The model that Chat's reply names, if not the one asked for."""
     tool: tuple | None = None
     """A call's id, name and arguments, in place of the text; only in Responses."""
 
@@ -71,6 +77,8 @@ class Refused:
     message: str = "Refused."
     parameter: str | None = None
     headers: dict = field(default_factory=dict)
+    fields: dict = field(default_factory=dict)
+    """Further fields of the error, such as its code."""
 
 
 CUT = "cut"
@@ -99,13 +107,14 @@ def _halves(text):
 
 
 def _chat(call, said):
-    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 1, "model": call.model}
+    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 1, "model": said.model or call.model}
     finish = "length" if said.truncated else "stop"
     usage = {
         "prompt_tokens": said.input + said.cache_read,
         "completion_tokens": said.output,
         "total_tokens": said.input + said.cache_read + said.output,
         "prompt_tokens_details": {"cached_tokens": said.cache_read},
+        **said.more_usage,
     }
     if not call.stream:
         message = {"role": "assistant", "content": said.text}
@@ -236,7 +245,7 @@ class Provider:
     async def _respond(self, request, call, write):
         outcome = self.answer(call)
         if isinstance(outcome, Refused):
-            error = {"message": outcome.message, "param": outcome.parameter}
+            error = {"message": outcome.message, "param": outcome.parameter, **outcome.fields}
             return web.json_response(
                 {"error": error}, status=outcome.status, headers=outcome.headers
             )
@@ -252,6 +261,7 @@ class Provider:
         response = web.StreamResponse(headers={"content-type": kind})
         await response.prepare(request)
         for piece in pieces[: len(pieces) // 2] if broken else pieces:
+            await asyncio.sleep(said.pause_s)
             await response.write(piece.encode())
         if outcome is CUT:
             request.transport.close()

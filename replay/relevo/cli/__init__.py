@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Each name is a module of this package that holds a `command`.
 COMMANDS = {
     "demo": "See the whole flow, with no API key.",
+    "check": "Try a model's key, features and price, with a few tiny calls.",
     "record": "Run the proxy that records your app's calls.",
     "traffic": "Show call sites with their calls, spend and failures.",
     "import": "Bring in other tools' logs, or a table of cases.",

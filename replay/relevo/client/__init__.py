@@ -1,6 +1,7 @@
 """Make paid calls to models: within a hard budget, retried, and adapted when refused."""
 
 from relevo.client.budget import Budget
+from relevo.client.check import check_models
 from relevo.client.client import CallResult, Client
 from relevo.client.limits import Limits
 from relevo.client.pace import USUAL_CEILING
@@ -25,6 +26,7 @@ __all__ = [
     "PricedRequest",
     "RequestPricer",
     "Target",
+    "check_models",
     "model_request",
     "resolve",
     "typical_usd",

@@ -83,6 +83,7 @@ class _Probe(Struct, frozen=True):
     subject: str
     body: dict[str, Any]
     assess: Callable[[Reply], tuple[Outcome, str]]
+    effort: str | None = None
 
 
 def _assess_stream(reply: Reply) -> tuple[Outcome, str]:
@@ -143,7 +144,7 @@ _PROBES = (
         },
         _assess_json,
     ),
-    _Probe("effort", {"messages": _GREETING, "reasoning_effort": "low"}, _assess_effort),
+    _Probe("effort", {"messages": _GREETING}, _assess_effort, effort="low"),
 )
 
 
@@ -183,9 +184,11 @@ async def _check(project: Project, client: Client, name: str) -> list[Finding]:
         _price(client.pricer.prices, target, first),
     ]
     for probe in _PROBES:
-        result = await _call(client, target, probe.body)
+        result = await _call(client, target, probe.body, probe.effort)
         if result.reply is None:
-            findings.append(Finding(probe.subject, "failed", _why_no_answer(client, result)))
+            # Many good models have no efforts.
+            refused: Outcome = "note" if probe.effort else "failed"
+            findings.append(Finding(probe.subject, refused, _why_no_answer(client, result)))
             if client.stopped or client.down(target):
                 break
             continue
@@ -196,10 +199,13 @@ async def _check(project: Project, client: Client, name: str) -> list[Finding]:
     return findings
 
 
-async def _call(client: Client, target: Target, body: dict[str, Any]) -> CallResult:
+async def _call(
+    client: Client, target: Target, body: dict[str, Any], effort: str | None = None
+) -> CallResult:
     body = {**body, "max_tokens": _OUTPUT_LIMIT}
     wire = WireRequest(dialect="openai-chat", model="", stream="stream" in body, body=body)
-    return await client.call(model_request(target, wire, decode_request(wire), parameters={}))
+    request = model_request(target, wire, decode_request(wire), effort=effort, parameters={})
+    return await client.call(request)
 
 
 def _why_no_answer(client: Client, result: CallResult) -> str:
@@ -228,7 +234,9 @@ def _price(prices: Prices, target: Target, result: CallResult) -> Finding:
     tariff = prices.tariff(target.provider_name, result.priced_as)
     table = f'[prices."{target.name}"] in replay.toml'
     if tariff is None and target.local:
-        return Finding("price", "note", f"none is known. If calls are paid, add input and output to {table}")
+        return Finding(
+            "price", "note", f"none is known. If calls are paid, add input and output to {table}"
+        )
     if tariff is None:
         return Finding(
             "price",
@@ -237,7 +245,9 @@ def _price(prices: Prices, target: Target, result: CallResult) -> Finding:
             f"tokens, under {table}.",
         )
     rates = tariff.rates(0)
-    listed = f"${rates.input:g} in and ${rates.output:g} out per million tokens, from {tariff.source}"
+    listed = (
+        f"${rates.input:g} in and ${rates.output:g} out per million tokens, from {tariff.source}"
+    )
     if result.priced_as != target.model:
         fix = f"A run needs the price before its first call: copy it to {table}."
         return Finding("price", "failed", f"the model that answered costs {listed}. {fix}")

@@ -305,3 +305,22 @@ def test_a_model_that_refuses_everything_is_an_error_not_a_verdict(lab):
     with pytest.raises(relevo.UserError, match="took none of the requests"):
         lab.replay()
     assert (len(lab.calls("old")), len(lab.calls("new"))) == (1, 50)
+
+
+def test_invalid_json_that_comes_as_an_http_error_is_a_failed_answer(lab):
+    lab.cases(120)
+    invalid = Refused(400, "Failed to generate JSON.", fields={"code": "json_validate_failed"})
+    lab.provider.answer = lambda c: invalid if c.model == "new" and number(c) < 30 else right(c)
+    [candidate] = lab.replay().candidates
+    assert (candidate.verdict, candidate.pass_rate.value) == ("worse", 0.75)
+    assert len(lab.calls()) == 240
+
+
+def test_a_spend_limit_reached_midway_leaves_the_run_incomplete(lab):
+    lab.cases(120)
+    limit = Refused(400, "You have reached your specified API usage limits.")
+    lab.provider.answer = lambda call: limit if len(lab.calls()) > 180 else right(call)
+    report = lab.replay()
+    assert not report.complete
+    assert report.candidates[0].verdict != "safe"
+    assert {trial.status for trial in lab.run().trials} == {"answered", "missing"}
