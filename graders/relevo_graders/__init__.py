@@ -4,6 +4,7 @@ from relevo_graders.base import Services
 from relevo_graders.checks import GRADERS, TEXT_KEYS, Check, grade, parse_check
 from relevo_graders.conclusion import is_label
 from relevo_graders.controls import plant, plant_pairwise
+from relevo_graders.custom import find_function
 from relevo_graders.embedder import Embedder
 from relevo_graders.judge import PAIRWISE_HASH, Judge
 from relevo_graders.judged import Judged
@@ -33,6 +34,7 @@ __all__ = [
     "canonical_arguments",
     "closing_label",
     "differences",
+    "find_function",
     "given_label",
     "grade",
     "is_label",

@@ -20,7 +20,8 @@ ENTRY_POINTS = "relevo.graders"
 
 
 @cache
-def _find(name: str, root: Path) -> Callable[..., Any]:
+def find_function(name: str, root: Path) -> Callable[..., Any]:
+    """Load a function of the user's, named as FILE.py:FUNCTION or MODULE:FUNCTION."""
     from importlib.metadata import entry_points
 
     # A check often calls the app's own code. The project goes last, so libraries win.
@@ -51,10 +52,10 @@ class Python(Grader, frozen=True):
     """Passed by keyword."""
 
     def prepare(self, services: Services) -> None:
-        _find(self.python, services.root)
+        find_function(self.python, services.root)
 
     async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome:
-        function = _find(self.python, services.root)
+        function = find_function(self.python, services.root)
         try:
             found = function(task, answer, **self.arguments)
             if inspect.isawaitable(found):

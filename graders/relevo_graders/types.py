@@ -68,6 +68,8 @@ class Task(Struct, frozen=True, kw_only=True):
     """The recorded answer, where it is known to be bad."""
     earlier_calls: tuple[Call, ...] = ()
     """The tool calls made since the user last spoke."""
+    unused_fields: tuple[str, ...] = ()
+    """The JSON fields and arguments that the app ignores, in which answers may differ."""
     peers: tuple[Answer, ...] = ()
     """The same model's other answers to this question: its repeats and rephrasings."""
 

@@ -15,8 +15,8 @@ from relevo.compare.model import Report as Report
 from relevo.display import Display
 from relevo.engine.estimate import DryRun
 from relevo.engine.options import Experiment
-from relevo.engine.running import Session
-from relevo.engine.starting import checked, choose_start, merge_base
+from relevo.engine.session import Session
+from relevo.engine.start import checked, choose_start, merge_base
 from relevo.errors import Incomplete as Incomplete
 from relevo.errors import NothingToCompare as NothingToCompare
 from relevo.project import Project

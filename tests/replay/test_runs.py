@@ -33,7 +33,7 @@ def test_format_1_opens_and_resumes_with_no_call(project, sample):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [('{"format": 2, "id": 5}', "Update Relevo"), ('{"id', "damaged")]
+    ("content", "message"), [('{"format": 99, "id": 5}', "Update Relevo"), ('{"id', "damaged")]
 )
 def test_a_newer_or_damaged_run_is_refused(project, sample, content, message):
     (sample / "run.json").write_text(content)

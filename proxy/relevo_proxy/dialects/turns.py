@@ -1,12 +1,13 @@
 """Continue a conversation in its own dialect, as an agent's loop does after a tool call."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import structs
 
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect
 from relevo_proxy.dialects.draft import BodyEditor
+from relevo_proxy.dialects.failures import ESSENTIAL
 from relevo_proxy.dialects.neutral import (
     DecodeError,
     Message,
@@ -54,8 +55,13 @@ def result_items(
     return items
 
 
-def with_appended(prepared: Prepared, items: Sequence[Json]) -> Prepared:
-    """Add items, which are already in the request's dialect, to the end of its history."""
+def with_appended(
+    prepared: Prepared, items: Sequence[Json], rejected: Collection[str] = ()
+) -> Prepared:
+    """Add items, which are already in the request's dialect, to the end of its history.
+
+    `rejected` names the fields that the provider has refused, as for `prepare`.
+    """
     if not items:
         return prepared
     dialect = DIALECTS[prepared.dialect]
@@ -64,8 +70,12 @@ def with_appended(prepared: Prepared, items: Sequence[Json]) -> Prepared:
         earlier = _encoded(dialect, Message(role="user", parts=(Text(earlier),)))
     elif isinstance(earlier, dict):
         earlier = [earlier]
-    body = {**prepared.body, dialect.history: [*objects(earlier), *items]}
-    return structs.replace(prepared, body=body)
+    editor = BodyEditor(prepared.body)
+    editor.set(dialect.history, [*objects(earlier), *items])
+    for name in rejected:
+        if name.startswith(f"{dialect.history}.") and name not in ESSENTIAL:
+            editor.drop(name)
+    return structs.replace(prepared, body=editor.body)
 
 
 def _encoded(dialect: Dialect, message: Message) -> list[Json]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from relevo.cases.turns import ToolKind, Turn
 from relevo_graders import Answer, Check, Rubric
 from relevo_proxy.dialects.neutral import Usage, WireRequest
 
@@ -36,6 +37,8 @@ class Case(Struct, frozen=True, kw_only=True):
     checks: tuple[Check, ...] = ()
     """Its own and the suite's."""
     recorded: Recorded | None = None
+    turn: Turn | None = None
+    """Set if the case is an agent's whole turn, and not one model call."""
     origin: Origin = "written"
     signals: dict[str, str] = {}
     """Why the recorded answer is a failure: each signal's reason, by name."""
@@ -87,3 +90,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     margin: float = 0.05
     thresholds: tuple[Threshold, ...] = ()
     production: Production | None = None
+    tool_kinds: dict[str, ToolKind] = {}
+    """Which tools only read. Those left out are guessed from their names."""
+    max_steps: int | None = None
+    read_function: str | None = None

@@ -11,7 +11,14 @@ from relevo.client.pace import USUAL_CEILING
 from relevo.client.targets import Target
 from relevo.pricing import Prices, Tariff
 from relevo.project import Project
-from relevo_proxy.dialects import Prepared, decode_request, estimate_tokens, neutral_name, prepare
+from relevo_proxy.dialects import (
+    Prepared,
+    decode_request,
+    estimate_tokens,
+    neutral_name,
+    prepare,
+    with_appended,
+)
 from relevo_proxy.dialects.neutral import (
     Media,
     Request,
@@ -50,6 +57,15 @@ class ModelRequest(Struct, frozen=True, kw_only=True):
     typical_input: int
     typical_output: int
     most_input: int
+    appended: tuple[dict[str, Any], ...] = ()
+    """The steps of an agent's turn so far, as history items in the dialect that is sent."""
+
+    def continued(self, items: tuple[dict[str, Any], ...]) -> "ModelRequest":
+        """Return the next request of a turn, which has these items at the end of its history."""
+        most_input = self.most_input + len(msgspec.json.encode(items))
+        # `typical_input` stays that of the turn's start: signed reasoning is long but costs few
+        # tokens, and too high an estimate would look like a prompt that the server has cut.
+        return replace(self, appended=self.appended + items, most_input=most_input)
 
     def option_for(self, parameter: str) -> str | None:
         """Return the user's option that set a parameter. Such a parameter is never dropped."""
@@ -190,15 +206,22 @@ class RequestPricer:
         if limit != usual:
             prepared = self._prepare(request, adjustments, limit)
             changes = (*prepared.changes, f"output limited to {limit:,} tokens, {why}")
-        most_output = (prepared.max_output_tokens or MOST_OUTPUT) * _choices(prepared.body)
-        worst_usd = dearest.worst(request.most_input, most_output) if dearest else 0.0
+        worst_usd = _worst_usd(request, prepared, dearest)
         return PricedRequest(prepared, tariff, worst_usd, changes, ours)
+
+    def continued(
+        self, last: PricedRequest, request: ModelRequest, items: tuple[dict[str, Any], ...]
+    ) -> PricedRequest:
+        """Price a request that only adds `items` to the last one, without preparing it again."""
+        prepared = with_appended(last.prepared, items)
+        _, dearest = self._tariffs(request.target, prepared.body)
+        return replace(last, prepared=prepared, worst_usd=_worst_usd(request, prepared, dearest))
 
     def _prepare(
         self, request: ModelRequest, adjustments: Adjustments, limit: int | None = None
     ) -> Prepared:
         target = request.target
-        return prepare(
+        prepared = prepare(
             request.wire,
             target.provider_name,
             target.provider,
@@ -208,6 +231,7 @@ class RequestPricer:
             rules=self._rules,
             rejected=adjustments.rejected,
         )
+        return with_appended(prepared, request.appended, adjustments.rejected)
 
     def _tariffs(self, target: Target, body: dict[str, Any]) -> tuple[Tariff | None, Tariff | None]:
         """Return the tariff that the body asks for, and the one that bounds its cost."""
@@ -252,6 +276,11 @@ def typical_usd(request: ModelRequest, priced: PricedRequest) -> float | None:
     output = min(request.typical_output, priced.prepared.max_output_tokens or MOST_OUTPUT)
     tokens = Tokens(input=request.typical_input, output=output * _choices(priced.prepared.body))
     return priced.tariff.cost(Usage(tokens))
+
+
+def _worst_usd(request: ModelRequest, prepared: Prepared, tariff: Tariff | None) -> float:
+    most_output = (prepared.max_output_tokens or MOST_OUTPUT) * _choices(prepared.body)
+    return tariff.worst(request.most_input, most_output) if tariff else 0.0
 
 
 def _choices(body: dict[str, Any]) -> int:

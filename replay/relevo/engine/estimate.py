@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from relevo.client import RequestPricer, Target, typical_usd
-from relevo.engine.calling import Work
 from relevo.engine.grading import checks_of, hidden_names
 from relevo.engine.plan import Plan
+from relevo.engine.work import Work
 from relevo.grading.judging import judge_ask
 from relevo.wording import counted, dollars, printable
 from relevo_graders import Answer, Judge, Judged
@@ -61,9 +61,9 @@ async def estimate(
     sides = tuple(Share(model=side.label) for side in plan.sides)
     priced = 0.0
     for call in work.calls:
-        share, typical = sides[call.job.side], typical_usd(call.ask, call.quote)
-        share.add(typical, call.quote.worst_usd)
-        priced += typical or 0.0
+        share, typical = sides[call.job.side], call.typical_step_usd
+        share.add(typical, call.quote.worst_usd, call.steps)
+        priced += (typical or 0.0) * call.steps
         for change in () if call.repeat else call.quote.changes:
             share.changes.setdefault(change, []).append(call.job.case.id)
     for trial in work.trials.values():

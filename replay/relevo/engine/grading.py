@@ -48,7 +48,7 @@ def judge_targets(project: Project, plan: Plan, limits: Limits) -> dict[str, Tar
 
 
 def compared_models(plan: Plan) -> set[str]:
-    return {name.partition(":")[2] for side in plan.sides for name in side.model.split(", ")}
+    return {name.partition(":")[2] for side in plan.sides for name in side.models}
 
 
 def hidden_names(plan: Plan) -> set[str]:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from relevo.client import Limits
+from relevo.runs.model import FORMAT
 from relevo_proxy.dialects.rules import Effort
 
 RECORDED = "recorded"
@@ -37,7 +38,7 @@ class Experiment(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_u
 
 
 class SavedPlan(Struct, frozen=True, kw_only=True):
-    format: int = 1
+    format: int = FORMAT
     at: float
     commit: str | None
     experiment: Experiment

@@ -1,33 +1,32 @@
-"""From an experiment and the suites to the sides, and to what each side is asked."""
+"""Plans a run: its sides, and the request that each side gets for each case."""
 
 import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from relevo.cases import load_suites, task_of, with_prompt
 from relevo.cases.model import Case, Suite
-from relevo.cases.shared import as_text
+from relevo.cases.turns import is_write
 from relevo.client import ModelRequest, Target, model_request, resolve
+from relevo.engine.choose_cases import chosen_suites
 from relevo.engine.options import RECORDED, Experiment
 from relevo.errors import NothingToCompare
+from relevo.formats import read_text
 from relevo.project import Project
 from relevo.runs.model import Side
 from relevo.wording import listed
 from relevo_graders import Task
 from relevo_proxy.dialects import DecodeError, decode_request
-from relevo_proxy.dialects.neutral import Request, WireRequest
+from relevo_proxy.dialects.neutral import Request, Tokens, Usage, WireRequest
 from relevo_proxy.dialects.table import DIALECTS
 from relevo_proxy.errors import UserError
-
-_MOST_PROMPT_BYTES = 16 << 20
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -40,14 +39,20 @@ class Job(Struct, frozen=True, kw_only=True):
     ask: ModelRequest | None
     """None on a side that makes no calls."""
     asked: str = ""
+    """A hash of all that the answer depends on, which tells whether a saved one still holds."""
+    forces_first_call: bool = False
+    """The request forces a tool call, which must not hold for the rest of the turn."""
+
+
+Row = tuple[Job, ...]
+"""One case's job on each side."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
     suites: tuple[Suite, ...]
     """With only the chosen cases."""
     sides: tuple[Side, ...]
-    rows: tuple[tuple[Job, ...], ...]
-    """For each case, its job on each side."""
+    rows: tuple[Row, ...]
     repeats: int
 
 
@@ -59,45 +64,71 @@ class _Variant(Struct, frozen=True):
     parameters: dict[str, Any]
 
 
+class Planner:
+    """Turns cases into jobs. It can be given new cases while a run is going on."""
+
+    def __init__(
+        self, project: Project, experiment: Experiment, earlier: Side | None = None
+    ) -> None:
+        """`earlier` is the side of another run whose answers are the baseline."""
+        self._experiment = experiment
+        self._earlier = earlier
+        self._variants = _variants(experiment)
+        self._prompts = {v.prompt: _read_prompt(Path(v.prompt)) for v in self._variants if v.prompt}
+        self._calls_baseline = earlier is None and experiment.baseline != RECORDED
+        self._models = _Models(project, experiment, earlier)
+
+    def row(self, suite: Suite, case: Case, baseline_request: WireRequest | None = None) -> Row:
+        """Make a case's job on each side. `baseline_request` has the prompts of another commit."""
+        request = _decoded(case, case.request)
+        plain = task_of(case, request)
+        jobs = []
+        for side, variant in enumerate(self._variants):
+            if side == 0 and not self._calls_baseline:
+                jobs.append(Job(case=case, suite=suite, side=0, task=plain, ask=None))
+                continue
+            wire = baseline_request if side == 0 and baseline_request else case.request
+            if variant.prompt:
+                wire = with_prompt(replace(case, request=wire), self._prompts[variant.prompt])
+            varied = request if wire is case.request else _decoded(case, wire)
+            ask = model_request(
+                self._models.target(variant.model, suite, case),
+                wire,
+                varied,
+                effort=variant.effort,
+                parameters=variant.parameters,
+                seen=_usage_of_one_call(case),
+            )
+            job = Job(
+                case=case,
+                suite=suite,
+                side=side,
+                task=plain if varied is request else task_of(case, varied),
+                ask=ask,
+                asked=_hash(ask, _turn_settings(case, suite, varied)),
+                forces_first_call=_forces_first_call(case, varied),
+            )
+            jobs.append(job)
+        return tuple(jobs)
+
+    def plan(self, suites: Sequence[Suite], rows: Sequence[Row]) -> Plan:
+        """Put rows together, and name the sides after the models that they turned out to use."""
+        sides = _sides(self._experiment, self._variants, rows, self._earlier)
+        repeats = self._experiment.repeat
+        return Plan(suites=tuple(suites), sides=sides, rows=tuple(rows), repeats=repeats)
+
+
 def make_plan(project: Project, experiment: Experiment, earlier: Side | None = None) -> Plan:
-    """`earlier` is the side of another run whose answers are the baseline."""
-    suites = _chosen(project, experiment)
+    """Plan a run on the project's suites."""
+    suites = chosen_suites(project, experiment)
     at_revision = _requests_at_revision(project, experiment, suites)
-    variants = _variants(experiment)
-    prompts = {each.prompt: _read_prompt(Path(each.prompt)) for each in variants if each.prompt}
-    calls_baseline = earlier is None and experiment.baseline != RECORDED
-    models = _Models(project, experiment, earlier)
-    rows = []
-    for suite in suites:
-        recordings = (case.recorded.provider for case in suite.cases if case.recorded)
-        usual = Counter(recordings).most_common(1)
-        for case in suite.cases:
-            request = _decoded(case, case.request)
-            plain = task_of(case, request)
-            row = []
-            for side, variant in enumerate(variants):
-                if side == 0 and not calls_baseline:
-                    row.append(Job(case=case, suite=suite, side=0, task=plain, ask=None))
-                    continue
-                wire = case.request if side else at_revision.get(case.id, case.request)
-                if variant.prompt:
-                    wire = with_prompt(replace(case, request=wire), prompts[variant.prompt])
-                varied = request if wire is case.request else _decoded(case, wire)
-                ask = model_request(
-                    models.target(variant.model, suite, case, usual[0][0] if usual else None),
-                    wire,
-                    varied,
-                    effort=variant.effort,
-                    parameters=variant.parameters,
-                    seen=case.recorded.usage if case.recorded else None,
-                )
-                task = plain if varied is request else task_of(case, varied)
-                row.append(
-                    Job(case=case, suite=suite, side=side, task=task, ask=ask, asked=_hash(ask))
-                )
-            rows.append(tuple(row))
-    sides = _sides(experiment, variants, rows, earlier)
-    return Plan(suites=tuple(suites), sides=sides, rows=tuple(rows), repeats=experiment.repeat)
+    planner = Planner(project, experiment, earlier)
+    rows = [
+        planner.row(suite, case, at_revision.get(case.id))
+        for suite in suites
+        for case in suite.cases
+    ]
+    return planner.plan(suites, rows)
 
 
 def _variants(experiment: Experiment) -> list[_Variant]:
@@ -114,7 +145,7 @@ def _variants(experiment: Experiment) -> list[_Variant]:
 
 
 class _Models:
-    """Which model answers a case. Names resolve once, since a suite has few of them."""
+    """Finds the model that answers a case. Each name is resolved once."""
 
     def __init__(self, project: Project, experiment: Experiment, earlier: Side | None) -> None:
         self._project = project
@@ -124,8 +155,11 @@ class _Models:
         self._resolved: dict[tuple[str, str | None], Target] = {}
         self._usual: dict[str, str | None] = {}
 
-    def target(self, name: str | None, suite: Suite, case: Case, usual: str | None) -> Target:
-        provider = case.recorded.provider if case.recorded else usual
+    def target(self, name: str | None, suite: Suite, case: Case) -> Target:
+        if case.recorded:
+            provider: str | None = case.recorded.provider
+        else:
+            provider = (self._most_recorded(suite) or "").partition(":")[0] or None
         if name is None:
             name = self._baseline(suite, case)
             if name == recorded_model(case) and provider not in self._providers:
@@ -142,17 +176,19 @@ class _Models:
 
     def _named_baseline(self, suite: Suite) -> str | None:
         given = self._experiment.baseline
-        if self._earlier and ", " not in self._earlier.model:
-            given = self._earlier.model
+        if self._earlier and len(self._earlier.models) == 1:
+            given = self._earlier.models[0]
         return suite.baseline if given in (None, RECORDED) else given
 
-    def _baseline(self, suite: Suite, case: Case) -> str:
-        if name := self._named_baseline(suite) or recorded_model(case):
-            return name
+    def _most_recorded(self, suite: Suite) -> str | None:
         if suite.name not in self._usual:
             counts = Counter(filter(None, map(recorded_model, suite.cases)))
             self._usual[suite.name] = counts.most_common(1)[0][0] if counts else None
-        if name := self._usual[suite.name]:
+        return self._usual[suite.name]
+
+    def _baseline(self, suite: Suite, case: Case) -> str:
+        named = self._named_baseline(suite) or recorded_model(case)
+        if name := named or self._most_recorded(suite):
             return name
         if len(self._experiment.against) == 1 and self._experiment.varies:
             return self._experiment.against[0]
@@ -208,6 +244,7 @@ def _sides(
             Side(
                 label=label,
                 model=", ".join(used),
+                models=tuple(used),
                 recorded=recorded,
                 effort=variant.effort,
                 prompt=prompt,
@@ -215,69 +252,6 @@ def _sides(
             )
         )
     return tuple(sides)
-
-
-def _refuse_idle_thresholds(suite: Suite) -> None:
-    """One on a misspelt check would stay "not yet shown" for ever, and never fail a build."""
-    for name in (threshold.grader for threshold in suite.thresholds if threshold.grader):
-        known = {check.name for case in suite.cases for check in case.checks}
-        if name not in known:
-            raise UserError(
-                f"{suite.path / 'suite.yaml'}: a threshold's `grader` is `{name}`, but no case has "
-                f"such a check. Use one of: {', '.join(sorted(known))}."
-            )
-
-
-def _chosen(project: Project, experiment: Experiment) -> list[Suite]:
-    suites = [suite for suite in load_suites(project, experiment.suites) if suite.cases]
-    for suite in suites:
-        _refuse_idle_thresholds(suite)
-    if not suites:
-        where = project.evals / (experiment.suites[0] if experiment.suites else "SUITE")
-        raise UserError(
-            f"There are no cases to replay. Make them from recorded traffic with `replay harvest`, "
-            f"or write one in {where}/cases/NAME.yaml. `replay demo` shows both."
-        )
-    if not (experiment.categories or experiment.cases):
-        return suites
-    cases = [case for suite in suites for case in suite.cases]
-    known = sorted({case.category for case in cases if case.category})
-    categories = {category.casefold() for category in experiment.categories}
-    for category in experiment.categories:
-        if category.casefold() not in map(str.casefold, known):
-            have = f"They are {listed(known, 12)}." if known else "No case has one."
-            raise UserError(f"No case is in the category {category!r}. {have}")
-    named: set[str] = set()
-    for pattern in experiment.cases:
-        if not (fitting := {case.id for case in cases if _fits(case, pattern)}):
-            raise UserError(f"No case fits {pattern!r}. Name one as in --case {cases[0].id}")
-        named |= fitting
-    kept = {
-        case.id
-        for case in cases
-        if (not categories or (case.category or "").casefold() in categories)
-        and (not named or case.id in named)
-    }
-    if not kept:
-        raise UserError("No case fits both --category and --case. Leave one of them out.")
-    return [part for suite in suites if (part := _only(suite, kept)).cases]
-
-
-def _fits(case: Case, pattern: str) -> bool:
-    if pattern.endswith((".yaml", ".yml")):
-        return case.path.match(pattern)
-    return any(fnmatchcase(name, pattern) for name in (case.id, case.id.partition("/")[2]))
-
-
-def _only(suite: Suite, kept: set[str]) -> Suite:
-    """Part of a sample stands for that part of the traffic, not for all of it."""
-    cases = tuple(case for case in suite.cases if case.id in kept)
-    production = suite.production
-    if production and (whole := sum(c.weight for c in suite.cases if c.origin == "sample")):
-        share = sum(case.weight for case in cases if case.origin == "sample") / whole
-        calls, left_out = round(production.calls * share), round(production.left_out * share)
-        production = replace(production, calls=calls, left_out=left_out) if share else None
-    return replace(suite, cases=cases, production=production)
 
 
 def _requests_at_revision(
@@ -296,17 +270,9 @@ def _requests_at_revision(
 
 def _read_prompt(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_PROMPT_BYTES + 1)
-        text = as_text(data[:_MOST_PROMPT_BYTES])
+        text = read_text(path, limit_mb=16).replace("\r\n", "\n").removesuffix("\n")
     except OSError as error:
         raise UserError(f"The prompt {path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if len(data) > _MOST_PROMPT_BYTES:
-        raise UserError(f"The prompt {path} is over 16 MB. Check that it is the right file.")
-    if "\0" in text:
-        raise UserError(f"The prompt {path} is not UTF-8 text. Save it as UTF-8.")
     if not text.strip():
         raise UserError(f"The prompt {path} is empty. Write the system prompt in it.")
     return text
@@ -323,6 +289,31 @@ def _decoded(case: Case, wire: WireRequest) -> Request:
         raise UserError(f"{case.path}: its request cannot be read ({error}). Correct it.") from None
 
 
-def _hash(ask: ModelRequest) -> str:
-    asked = msgspec.json.encode((ask.target.name, ask.wire, ask.effort, ask.parameters))
+def _usage_of_one_call(case: Case) -> Usage | None:
+    """Return what a call used in production. For a turn, that is the mean of its calls."""
+    if case.turn is None:
+        return case.recorded.usage if case.recorded else None
+    counts = [astuple(usage.tokens) for usage in case.turn.usage if usage]
+    means = [sum(column) // len(counts) for column in zip(*counts, strict=True)]
+    return Usage(Tokens(*means)) if counts else None
+
+
+def _forces_first_call(case: Case, request: Request) -> bool:
+    """Tell whether the app must have lifted `tool_choice` for the turn to end as it did."""
+    if case.turn is None or request.tool_choice in (None, "auto", "none"):
+        return False
+    ends_with_call = any(call.final for call in case.turn.own_calls)
+    return request.tool_choice != "required" or not ends_with_call
+
+
+def _turn_settings(case: Case, suite: Suite, request: Request) -> tuple[Any, ...]:
+    """List what decides the results that a turn's calls get. Empty for a one-step case."""
+    if case.turn is None:
+        return ()
+    writes = [tool.name for tool in request.tools if is_write(tool.name, suite.tool_kinds)]
+    return (case.turn.calls, case.turn.number, writes, suite.max_steps, suite.read_function)
+
+
+def _hash(ask: ModelRequest, more: tuple[Any, ...]) -> str:
+    asked = msgspec.json.encode((ask.target.name, ask.wire, ask.effort, ask.parameters, *more))
     return hashlib.blake2b(asked, digest_size=8).hexdigest()

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -11,14 +12,29 @@ from msgspec import Struct
 
 from relevo.kv import KeyValueStore
 from relevo.runs.model import Trial
+from relevo_proxy.dialects.neutral import Usage
 from relevo_proxy.errors import UserError
+from relevo_proxy.providers import DialectName
 
 PLAN_FILE = "plan.json"
-_CALLS = "calls"
+CALLS = "calls"
 _SPENDING = b"spending"
 
 Slot = tuple[str, int, int]
 """A case's id, a side and a repeat."""
+
+
+class SavedStep(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One model call of a turn, with what a resume needs to go on from it."""
+
+    number: int
+    """Its place in the turn, from 0."""
+    dialect: DialectName
+    priced_as: str
+    usage: Usage | None = None
+    items: tuple[dict[str, Any], ...] = ()
+    """The reply as history items, with its signed reasoning. Empty if it called no tool."""
+    call_ids: tuple[str, ...] = ()
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
@@ -31,6 +47,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     cut_at: int | None = None
     """The output limit, set for the budget's sake, that cut the answer short."""
     exchange: str | None = None
+    step: SavedStep | None = None
+    """Set if `trial` holds only one step of a turn that was still going on."""
 
     @property
     def slot(self) -> Slot:
@@ -51,20 +69,33 @@ class Journal:
     """An entry is written by the next `flush`, in one commit with what it cost."""
 
     def __init__(self, folder: Path) -> None:
-        self._shelf = KeyValueStore(folder / _CALLS)
-        self._next = len(self._shelf)
+        self._store = KeyValueStore(folder / CALLS)
+        self._next = len(self._store)
         self._pending: dict[bytes, bytes] = {}
 
     def history(self) -> Iterator[Entry]:
         decode = msgspec.msgpack.Decoder(Entry).decode
-        return (decode(self._shelf[key]) for key in self._shelf if key != _SPENDING)
+        return (decode(self._store[key]) for key in self._store if key != _SPENDING)
+
+    def read(self) -> tuple[dict[Slot, Entry], dict[Slot, list[Entry]]]:
+        """Return each slot's latest trial, and the steps so far of each unfinished turn."""
+        trials: dict[Slot, Entry] = {}
+        steps: dict[Slot, list[Entry]] = {}
+        for entry in self.history():
+            if entry.step:
+                steps.setdefault(entry.slot, [])[entry.step.number :] = [entry]
+                continue
+            trials[entry.slot] = entry
+            if entry.trial.status == "answered":
+                steps.pop(entry.slot, None)
+        return trials, steps
 
     def entries(self) -> dict[Slot, Entry]:
-        """The latest entry of each slot."""
-        return {entry.slot: entry for entry in self.history()}
+        """Return each slot's latest trial."""
+        return self.read()[0]
 
     def spending(self) -> Spending:
-        stored = self._shelf.get(_SPENDING)
+        stored = self._store.get(_SPENDING)
         return msgspec.msgpack.decode(stored, type=Spending) if stored else Spending()
 
     def add(self, entry: Entry) -> None:
@@ -73,16 +104,16 @@ class Journal:
 
     def flush(self, spending: Spending) -> None:
         self._pending[_SPENDING] = msgspec.msgpack.encode(spending)
-        self._shelf.put_all(self._pending)
+        self._store.put_all(self._pending)
         self._pending.clear()
 
     def sync(self) -> None:
-        self._shelf.sync()
+        self._store.sync()
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Two processes at work on one run would each pay for its remaining calls."""
+    """Lock a run's folder, since two processes would each pay for its remaining calls."""
     lock = FileLock(folder / "lock", timeout=0)
     try:
         lock.acquire()
@@ -97,7 +128,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def erase_from_journal(folder: Path, cases: Collection[str], exchanges: Collection[str]) -> None:
-    """LMDB's delete leaves the bytes in the file, so what stays is copied to a new one."""
+    """Erase cases by copying the rest to a new file, since LMDB's delete leaves the bytes."""
     with locked(folder):
         old = Journal(folder)
         entries = list(old.history())
@@ -112,5 +143,5 @@ def erase_from_journal(folder: Path, cases: Collection[str], exchanges: Collecti
         new.flush(old.spending())
         new.sync()
         del old, new
-        (scratch / _CALLS / "data.mdb").replace(folder / _CALLS / "data.mdb")
+        (scratch / CALLS / "data.mdb").replace(folder / CALLS / "data.mdb")
         shutil.rmtree(scratch)

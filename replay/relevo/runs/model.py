@@ -5,9 +5,14 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from relevo.cases.model import Origin, Production, Threshold
+from relevo.cases.turns import ToolKind
 from relevo.runs.causes import Cause
-from relevo_graders import Answer, Grade
+from relevo.runs.routes import Route
+from relevo_graders import Answer, Call, Grade
 from relevo_proxy.dialects.neutral import Tokens
+
+FORMAT = 2
+"""The version of a run's files: its result, its plan and its journal."""
 
 
 class Side(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -16,6 +21,9 @@ class Side(Struct, frozen=True, kw_only=True, omit_defaults=True):
     label: str
     """Unique in its run: `provider:model`, and what sets it apart."""
     model: str
+    """For display. It lists several names where cases were recorded on several models."""
+    models: tuple[str, ...] = ()
+    """Each `provider:model` that answers on this side, the most used first."""
     recorded: bool = False
     """Its answers are the recordings, not fresh calls."""
     effort: str | None = None
@@ -41,6 +49,17 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     question: str = ""
     """The user's last message, for reports."""
     recorded: Answer | None = None
+    """For a turn, its final message and its writes."""
+    is_turn: bool = False
+    route: Route = ()
+    """For a turn, the route of the recording, or the calls that a person wrote."""
+    expected_writes: tuple[Call, ...] | None = None
+    """What the recording wrote, or a person expects. None if unknown, or if the recording failed.
+    Arguments of None match any."""
+    writes_confirmed: bool = False
+    """A person or positive feedback vouches for `expected_writes`."""
+    earlier_writes: tuple[Call, ...] = ()
+    """Those that the conversation had made before this case."""
 
 
 class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -59,6 +78,11 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     changes: tuple[str, ...] = ()
     """What was changed or lost on the way to this model."""
     answer: Answer | None = None
+    """For a turn, its final message and its writes."""
+    route: Route = ()
+    """For a turn, each of its model calls. Tokens, costs and times are sums over them."""
+    left_recording: bool = False
+    """The model asked for a read that could not be answered, so it knew less than it would."""
     tokens: Tokens | None = None
     cost_usd: float | None = None
     """What the reported usage costs."""
@@ -98,7 +122,7 @@ class AuditPair(Struct, frozen=True, kw_only=True):
 
 
 class Run(Struct, frozen=True, kw_only=True):
-    format: int = 1
+    format: int = FORMAT
     id: str
     at: float
     commit: str | None = None
@@ -110,6 +134,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """By suite."""
     production: dict[str, Production] = {}
     """By suite."""
+    tool_kinds: dict[str, dict[str, ToolKind]] = {}
+    """By suite: which tools only read. Those left out are guessed from their names."""
     prices: dict[str, Any] = {}
     """The prices used, by model."""
     cases: tuple[RunCase, ...]

@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import structs
@@ -13,17 +13,28 @@ from msgspec import structs
 from relevo.answers import without_reasoning
 from relevo.formats import write_atomic
 from relevo.project import Project
-from relevo.runs.journal import PLAN_FILE, erase_from_journal
-from relevo.runs.model import Run
+from relevo.runs.journal import CALLS, erase_from_journal
+from relevo.runs.model import FORMAT, Run
 from relevo_proxy.errors import UserError
 from relevo_proxy.versions import StoredFormat
 
-RUN_FORMAT = StoredFormat(1)
 RUN_FILE = "run.json"
 CACHES = "grading"
 _CACHE_VERSION = 1
 
 T = TypeVar("T")
+
+
+def _list_models(run: dict[str, Any]) -> dict[str, Any]:
+    """Convert format 1, in which the names of a side's models were only joined with commas."""
+    sides = run.get("sides")
+    for side in sides if isinstance(sides, list) else ():
+        if isinstance(side, dict):
+            side["models"] = str(side.get("model")).split(", ")
+    return run
+
+
+RUN_FORMAT = StoredFormat(FORMAT, {1: _list_models})
 
 
 def new_run_id() -> str:
@@ -107,7 +118,7 @@ def erase_cases(
     # Caches are keyed by hashes, so they cannot tell which entries quote a case.
     if (project.state / CACHES).exists():
         shutil.rmtree(project.state / CACHES)
-    for run_id in run_ids(project, PLAN_FILE):
+    for run_id in run_ids(project, CALLS):
         erase_from_journal(run_folder(project, run_id), named, exchanges)
     for run_id in run_ids(project):
         run = _read_run(project, run_id)

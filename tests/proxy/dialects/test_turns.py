@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from tests.support.wire import SAMPLES, as_wire, prepared_for, sample, sse
 
 from relevo_proxy import dialects
 from relevo_proxy.dialects.neutral import Reply, Text, ToolCall, ToolResult, WireRequest
 from relevo_proxy.dialects.table import DIALECTS
+from support.wire import SAMPLES, as_wire, prepared_for, sample, sse
 
 SIGNATURE = b"c2VhbGVk"
 QUESTION = WireRequest(

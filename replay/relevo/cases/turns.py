@@ -1,0 +1,100 @@
+"""An agent's turn: what its tools answered in the recording, and which tools change something."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from relevo_graders import Call
+from relevo_proxy.dialects.neutral import Usage
+
+ToolKind = Literal["read", "write"]
+
+_READS = re.compile(
+    "get|list|search|find|lookup|look|fetch|read|retrieve|check|view|show|describe|count|browse|"
+    "grep|glob|calculate|compute|estimate|think|obtener|buscar|listar|consultar|leer"
+)
+# Words that make a name say more than a read: `get_or_create_cart`, `check_in`, `list_for_sale`.
+_SAYS_MORE = re.compile("and|or|then|y|o|in|out|into|off|sale|replace")
+_WRITES = re.compile(
+    "add|create|update|edit|set|save|write|delete|remove|clear|reset|mark|send|post|put|run|"
+    "execute|cancel"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAMESPACE = re.compile(r".*(?:__|[./:])")
+
+
+class RecordedCall(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """A tool call and its result."""
+
+    turn: Annotated[int, Meta(ge=1)] = 1
+    step: Annotated[int, Meta(ge=1, description="Writes of one step may come in any order.")] = 1
+    tool: str
+    arguments: Annotated[Any, Meta(description="Left out, any arguments match.")] = None
+    result: Annotated[Any, Meta(description="What the tool answers: text, or JSON.")] = "OK"
+    error: Annotated[bool, Meta(description="The call failed, and so changed nothing.")] = False
+    final: Annotated[bool, Meta(description="The call is the turn's output, and ends it.")] = False
+
+    @property
+    def call(self) -> Call:
+        return Call(self.tool, self.arguments)
+
+    @property
+    def result_text(self) -> str:
+        result = self.result
+        return result if isinstance(result, str) else msgspec.json.encode(result).decode()
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """What a case needs to be replayed as a whole turn."""
+
+    calls: tuple[RecordedCall, ...] = ()
+    """Those of the whole conversation, in the order in which they were made."""
+    number: int = 1
+    """Which turn of the conversation the case is."""
+    usage: tuple[Usage | None, ...] = ()
+    """What each of the recording's model calls used. Empty for a turn that a person wrote."""
+
+    @property
+    def own_calls(self) -> list[RecordedCall]:
+        return [call for call in self.calls if call.turn == self.number]
+
+    @property
+    def steps(self) -> int:
+        """Count the model calls that the turn took, or is likely to take."""
+        return len(self.usage) or len(self.own_calls) + 1
+
+
+def is_write(tool: str, kinds: Mapping[str, ToolKind]) -> bool:
+    """Tell whether a tool changes something, by a suite's `tool_kinds` or else by its name."""
+    return (kinds.get(tool) or guess_kind(tool)) == "write"
+
+
+def is_action(call: RecordedCall, kinds: Mapping[str, ToolKind]) -> bool:
+    """Tell whether a call is part of its turn's outcome: a write that worked, or the output."""
+    return call.final or (not call.error and is_write(call.tool, kinds))
+
+
+@lru_cache(4096)
+def guess_kind(tool: str) -> ToolKind:
+    """Guess from a tool's name whether it only reads. In doubt, it writes."""
+    words = [word.lower() for word in _WORD.findall(_NAMESPACE.sub("", tool, 1))]
+    # One word may come before the verb, as in `web_search` or `github_list_issues`.
+    verb_at = next((at for at, word in enumerate(words[:2]) if _READS.fullmatch(word)), None)
+    if verb_at is None or any(map(_SAYS_MORE.fullmatch, words)):
+        return "write"
+    if verb_at == 1 and not _is_service_prefix(words):
+        return "write"
+    return "read"
+
+
+def _is_service_prefix(words: list[str]) -> bool:
+    """Tell `slack_list_users` and `web_search` from `update_list` and `issue_check`."""
+    if _WRITES.fullmatch(words[0]):
+        return False
+    return words[1] in ("get", "search", "lookup") or (words[1] == "list" and words[-1] != "list")

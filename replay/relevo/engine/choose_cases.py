@@ -1,0 +1,75 @@
+"""Loads the suites of a run, with only the cases that its options choose."""
+
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from relevo.cases import load_suites
+from relevo.cases.model import Case, Suite
+from relevo.engine.options import Experiment
+from relevo.project import Project
+from relevo.wording import listed
+from relevo_proxy.errors import UserError
+
+
+def _refuse_idle_thresholds(suite: Suite) -> None:
+    """Refuse a threshold on a misspelt check, which would never fail a build."""
+    for name in (threshold.grader for threshold in suite.thresholds if threshold.grader):
+        known = {check.name for case in suite.cases for check in case.checks}
+        if name not in known:
+            raise UserError(
+                f"{suite.path / 'suite.yaml'}: a threshold's `grader` is `{name}`, but no case has "
+                f"such a check. Use one of: {', '.join(sorted(known))}."
+            )
+
+
+def chosen_suites(project: Project, experiment: Experiment) -> list[Suite]:
+    suites = [suite for suite in load_suites(project, experiment.suites) if suite.cases]
+    for suite in suites:
+        _refuse_idle_thresholds(suite)
+    if not suites:
+        where = project.evals / (experiment.suites[0] if experiment.suites else "SUITE")
+        raise UserError(
+            f"There are no cases to replay. Make them from recorded traffic with `replay harvest`, "
+            f"or write one in {where}/cases/NAME.yaml. `replay demo` shows both."
+        )
+    if not (experiment.categories or experiment.cases):
+        return suites
+    cases = [case for suite in suites for case in suite.cases]
+    known = sorted({case.category for case in cases if case.category})
+    categories = {category.casefold() for category in experiment.categories}
+    for category in experiment.categories:
+        if category.casefold() not in map(str.casefold, known):
+            have = f"They are {listed(known, 12)}." if known else "No case has one."
+            raise UserError(f"No case is in the category {category!r}. {have}")
+    named: set[str] = set()
+    for pattern in experiment.cases:
+        if not (fitting := {case.id for case in cases if _fits(case, pattern)}):
+            raise UserError(f"No case fits {pattern!r}. Name one as in --case {cases[0].id}")
+        named |= fitting
+    kept = {
+        case.id
+        for case in cases
+        if (not categories or (case.category or "").casefold() in categories)
+        and (not named or case.id in named)
+    }
+    if not kept:
+        raise UserError("No case fits both --category and --case. Leave one of them out.")
+    return [part for suite in suites if (part := _only(suite, kept)).cases]
+
+
+def _fits(case: Case, pattern: str) -> bool:
+    if pattern.endswith((".yaml", ".yml")):
+        return case.path.match(pattern)
+    return any(fnmatchcase(name, pattern) for name in (case.id, case.id.partition("/")[2]))
+
+
+def _only(suite: Suite, kept: set[str]) -> Suite:
+    """Keep these cases, and scale the suite's traffic down to the part that they stand for."""
+    cases = tuple(case for case in suite.cases if case.id in kept)
+    production = suite.production
+    if production and (whole := sum(c.weight for c in suite.cases if c.origin == "sample")):
+        share = sum(case.weight for case in cases if case.origin == "sample") / whole
+        calls, left_out = round(production.calls * share), round(production.left_out * share)
+        production = replace(production, calls=calls, left_out=left_out) if share else None
+    return replace(suite, cases=cases, production=production)

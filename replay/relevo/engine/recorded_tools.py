@@ -1,0 +1,165 @@
+"""Answers an agent's tool calls from the recording of its conversation. No tool is ever run.
+
+A result is true only of the state in which it was recorded. So a recorded result is served only
+if the same writes came before it in the recording and in the replay.
+"""
+
+from collections.abc import Collection
+from itertools import groupby
+
+from relevo.cases.model import Case, Suite
+from relevo.cases.turns import RecordedCall, Turn, is_action, is_write
+from relevo.runs.routes import Route, RouteCall, Source, Step
+from relevo_graders import Call, canonical_arguments
+
+UNAVAILABLE = "This tool is unavailable right now. Go on with what you know."
+_NO_SUCH_TOOL = "There is no tool of this name."
+_ACCEPTED = "The call was accepted."
+
+
+class RecordedTools:
+    """The tools of one trial. It keeps track of the writes that the model has made."""
+
+    def __init__(
+        self, turn: Turn, suite: Suite, offered: Collection[str], unused_fields: Collection[str]
+    ) -> None:
+        self._turn = turn
+        self._kinds = suite.tool_kinds
+        self._offered = offered
+        self._unused_fields = unused_fields
+        self._outputs = {call.tool for call in turn.own_calls if call.final}
+        # For each recorded call, the number of writes that came before it in the conversation.
+        self._writes_before: list[int] = []
+        self._writes_before_turn = 0
+        self._own_writes: list[int] = []
+        writes = 0
+        for index, call in enumerate(turn.calls):
+            self._writes_before.append(writes)
+            if not call.error and is_write(call.tool, self._kinds):
+                writes += 1
+                if call.turn < turn.number:
+                    self._writes_before_turn = writes
+                elif call.turn == turn.number and not call.final:
+                    self._own_writes.append(index)
+        self._served: set[int] = set()
+        self.writes: list[Call] = []
+        """The writes that the model has made in this turn."""
+        self.in_order = True
+        """No write has come before one that it followed in the recording."""
+
+    def answer(self, call: Call) -> RouteCall:
+        """Look up a call's result. One that has none ends the turn."""
+        if call.name in self._outputs:
+            return _answered(call, None, "not_run", action=True)
+        matches = self._matches(call)
+        if not matches and self._offered and call.name not in self._offered:
+            return _answered(call, _NO_SUCH_TOOL, "unavailable", error=True)
+        if is_write(call.name, self._kinds):
+            return self._write(call, matches)
+        index = self._best(self._in_this_state(matches))
+        if index is None:
+            return _answered(call, UNAVAILABLE, "unavailable", error=True)
+        return self._serve(call, index)
+
+    def not_run(self, call: Call) -> RouteCall:
+        """Record a call that gets no result, as the reply that made it broke off."""
+        action = call.name in self._outputs or is_write(call.name, self._kinds)
+        return _answered(call, None, "not_run", action=action)
+
+    def _write(self, call: Call, matches: list[int]) -> RouteCall:
+        calls = self._turn.calls
+        pending = [index for index in self._own_writes if index not in self._served]
+        due = next((index for index in matches if index in pending), None)
+        # Trying what failed in this turn of the recording fails again, and changes nothing.
+        failures = [
+            index
+            for index in self._in_this_state(matches)
+            if calls[index].error and calls[index].turn == self._turn.number
+        ]
+        failure = self._best(failures)
+        if failure is not None and (due is None or failure not in self._served):
+            return self._serve(call, failure)
+        if due is None:
+            return _answered(call, None, "not_run", action=True)
+        self.writes.append(call)
+        if calls[pending[0]].step < calls[due].step or not self.in_order:
+            self.in_order = False
+            self._served.add(due)
+            return _answered(call, _ACCEPTED, "out_of_order", action=True)
+        return self._serve(call, due, action=True)
+
+    def _matches(self, call: Call) -> list[int]:
+        """Find the recorded calls of this tool that have the same arguments."""
+        same_tool = [
+            (index, recorded.arguments)
+            for index, recorded in enumerate(self._turn.calls)
+            if recorded.tool == call.name and not recorded.final
+        ]
+        wanted = canonical_arguments(call.arguments, self._unused_fields) if same_tool else ""
+        exact = [
+            index
+            for index, arguments in same_tool
+            if arguments is not None
+            and canonical_arguments(arguments, self._unused_fields) == wanted
+        ]
+        return exact or [index for index, arguments in same_tool if arguments is None]
+
+    def _in_this_state(self, matches: list[int]) -> list[int]:
+        """Keep the recorded calls that came after exactly the writes that have been made."""
+        made = len(self.writes)
+        if not self.in_order or not self._served.issuperset(self._own_writes[:made]):
+            return []
+        return [i for i in matches if self._writes_before[i] == self._writes_before_turn + made]
+
+    def _best(self, matches: list[int]) -> int | None:
+        """Choose among recordings of one call, as of a job whose status was polled.
+
+        This turn's come in their order, and the last one repeats. Otherwise the nearest turn's.
+        """
+        calls, number = self._turn.calls, self._turn.number
+        if own := [index for index in matches if calls[index].turn == number]:
+            return next((index for index in own if index not in self._served), own[-1])
+        earlier = [index for index in matches if calls[index].turn < number]
+        return earlier[-1] if earlier else next(iter(matches), None)
+
+    def _serve(self, call: Call, index: int, action: bool = False) -> RouteCall:
+        self._served.add(index)
+        recorded = self._turn.calls[index]
+        return _answered(call, recorded.result_text, error=recorded.error, action=action)
+
+
+def recorded_route(case: Case, suite: Suite) -> Route:
+    """Return the route of the recording, or the calls that a person wrote. Empty for one step."""
+    if case.turn is None:
+        return ()
+
+    def shown(call: RecordedCall) -> RouteCall:
+        action = is_action(call, suite.tool_kinds)
+        if call.final:
+            return _answered(call.call, None, "not_run", action=action)
+        return _answered(call.call, call.result_text, error=call.error, action=action)
+
+    own = case.turn.own_calls
+    steps = [Step(calls=tuple(map(shown, calls))) for _, calls in groupby(own, lambda c: c.step)]
+    if case.recorded is None:
+        return tuple(steps)
+    last = steps.pop().calls if own and own[-1].final else ()
+    return (*steps, Step(text=case.recorded.answer.text, calls=last))
+
+
+def _answered(
+    call: Call,
+    result: str | None,
+    source: Source = "recording",
+    *,
+    error: bool = False,
+    action: bool = False,
+) -> RouteCall:
+    return RouteCall(
+        name=call.name,
+        arguments=call.arguments,
+        result=result,
+        source=source,
+        error=error,
+        action=action,
+    )

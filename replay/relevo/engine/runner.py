@@ -1,0 +1,236 @@
+"""Runs many trials at once, with one client, one budget and one journal."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import ExitStack, asynccontextmanager, nullcontext
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from relevo.cases.model import Suite
+from relevo.client import Cause, Client, Limits, RequestPricer, Target
+from relevo.display import SILENT, Display
+from relevo.engine.plan import Job
+from relevo.engine.read_function import ReadFunction
+from relevo.engine.trial import TrialContext, run_trial
+from relevo.engine.work import PendingTrial, unanswered
+from relevo.project import Project
+from relevo.runs.journal import Journal, Slot, locked
+from relevo.runs.model import Trial
+from relevo_proxy.dialects import Untranslatable
+from relevo_proxy.errors import UserError
+
+_FIRST_ANSWER_WAIT_S = 10.0
+_REFUSALS_BEFORE_GIVING_UP = 50
+_AT_ONCE_IN_OUTAGE = 4
+
+Advance = Callable[[int, int], None]
+_SideModel = tuple[int, str]
+
+
+class Runner:
+    """Runs trials in as many batches as the caller likes. `trials` holds every result so far."""
+
+    def __init__(self, root: Path, client: Client, journal: Journal) -> None:
+        self.client = client
+        self.journal = client.journal = journal
+        self.trials: dict[Slot, Trial] = {}
+        self._root = root
+        self.saved, self._saved_steps = journal.read()
+        """`saved` is what the journal held when the run was opened."""
+        self._functions: dict[str, ReadFunction] = {}
+        self._answering: set[_SideModel] = set()
+        self._few_at_once = asyncio.Semaphore(_AT_ONCE_IN_OUTAGE)
+
+    async def answer(self, jobs: Iterable[Job], repeat: int = 0) -> list[Trial]:
+        """Return each job's trial, paying only for those that the journal does not hold.
+
+        At a cap or in an outage, trials come back as `missing`, and a later call asks them again.
+        Raises UserError if a model cannot be used at all.
+        """
+        jobs = list(jobs)
+        pending: dict[Slot, PendingTrial] = {}
+        for job in jobs:
+            slot = (job.case.id, job.side, repeat)
+            known = self.trials.get(slot)
+            if job.ask is None or slot in pending or (known and known.status != "missing"):
+                continue
+            saved = self.saved.get(slot)
+            if saved and saved.asked != job.asked:
+                saved = None
+            self.client.admit(job.ask.target)
+            if saved:
+                self.client.remember(job.ask.target, saved)
+            if saved and saved.trial.status == "answered":
+                self.trials[slot] = saved.trial
+                continue
+            try:
+                quote = self.client.pricer.price(job.ask)
+            except Untranslatable as reason:
+                self.trials[slot] = unanswered(job, repeat, str(reason), cause=Cause.UNTRANSLATABLE)
+            else:
+                cut_at = saved.cut_at if saved else None
+                pending[slot] = PendingTrial(job, repeat, job.ask, quote, cut_at)
+        await self.run(list(pending.values()))
+        return [self.trials[job.case.id, job.side, repeat] for job in jobs]
+
+    async def run(self, pending: Sequence[PendingTrial], advance: Advance | None = None) -> None:
+        """Run these trials, starting them in order. Their models must have been admitted."""
+        if pending:
+            self.load_read_functions(each.job.suite for each in pending)
+            await _Batch(self, pending, self._answering, advance).run()
+
+    async def run_one(self, pending: PendingTrial) -> Trial:
+        job = pending.job
+        steps = self._saved_steps.pop(pending.slot, ())
+        context = TrialContext(
+            self.client,
+            self.journal,
+            [entry for entry in steps if entry.asked == job.asked],
+            self._functions.get(job.suite.read_function or ""),
+        )
+        # In an outage the healthy side would run far ahead, on answers that may get no pair.
+        async with self._few_at_once if self.client.in_outage else nullcontext():
+            trial = self.trials[pending.slot] = await run_trial(pending, context)
+        return trial
+
+    def load_read_functions(self, suites: Iterable[Suite]) -> None:
+        """Raise UserError now, before anything is spent, if a suite names a missing function."""
+        for suite in suites:
+            if (name := suite.read_function) and name not in self._functions:
+                self._functions[name] = ReadFunction(name, suite, self._root)
+
+    def notes(self) -> list[str]:
+        """List what the report must say of the calls."""
+        functions = self._functions.values()
+        return [*self.client.notes(), *(note for each in functions for note in each.notes())]
+
+    def close(self) -> None:
+        for function in self._functions.values():
+            function.close()
+
+
+@asynccontextmanager
+async def open_runner(
+    project: Project,
+    folder: Path,
+    limits: Limits,
+    display: Display = SILENT,
+    pricer: RequestPricer | None = None,
+) -> AsyncIterator[Runner]:
+    """Open a run's folder, making it if it is new. What it has spent counts against the budget."""
+    project.state_folder("runs")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with ExitStack() as resources:
+        resources.enter_context(locked(folder))
+        journal = Journal(folder)
+        async with Client(project, limits, display, journal.spending(), pricer) as client:
+            runner = Runner(project.root, client, journal)
+            resources.callback(runner.close)
+            yield runner
+
+
+class _Batch:
+    """Has each model answer once before the rest start, so a wrong key or name wastes little."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        pending: Sequence[PendingTrial],
+        answering: set[_SideModel],
+        advance: Advance | None,
+    ) -> None:
+        self._runner = runner
+        self._client = runner.client
+        self._answering = answering
+        self._advance = advance
+        self._waiting = {each.slot: each for each in pending}
+        self._size = len(pending)
+        self._done = 0
+        self._by_model: dict[_SideModel, list[PendingTrial]] = {}
+        for each in pending:
+            self._by_model.setdefault((each.job.side, each.ask.target.name), []).append(each)
+        self._untried = [model for model in self._by_model if model not in answering]
+        self._refusals = 0
+        self._rest_may_start = asyncio.Event()
+
+    async def run(self) -> None:
+        if not self._untried:
+            self._rest_may_start.set()
+        first_tries = [partial(self._try_model, model) for model in self._untried]
+        rest = (partial(self._run_when_allowed, slot) for slot in list(self._waiting))
+        at_once = max(
+            min(self._client.concurrency, self._size + len(first_tries)), len(first_tries)
+        )
+        timer = asyncio.create_task(self._stop_waiting())
+        try:
+            await self._client.each(chain(first_tries, rest), lambda start: start(), at_once)
+        finally:
+            timer.cancel()
+
+    async def _stop_waiting(self) -> None:
+        """Start the other trials after 10 s, unless a model is still refusing requests."""
+        while True:
+            before = self._refusals
+            await asyncio.sleep(_FIRST_ANSWER_WAIT_S)
+            if self._refusals == before:
+                self._rest_may_start.set()
+                return
+
+    async def _try_model(self, model: _SideModel) -> None:
+        try:
+            await self._until_one_is_accepted(model)
+        finally:
+            self._untried.remove(model)
+            if not self._untried:
+                self._rest_may_start.set()
+
+    async def _until_one_is_accepted(self, model: _SideModel) -> None:
+        refused = []
+        for pending in self._by_model[model][:_REFUSALS_BEFORE_GIVING_UP]:
+            trial = await self._run(pending.slot)
+            if trial is None or trial.status != "skipped":
+                self._answering.add(model)
+                return
+            refused.append(trial)
+            self._refusals += 1
+        side, name = model
+        # A model whose context is too small has not been misnamed: that is its result.
+        its_own_fault = all(trial.cause and trial.cause.is_models_fault for trial in refused)
+        only_model = sum(other == side for other, _ in self._by_model) == 1
+        answered = any(t.side == side and t.answer for t in self._runner.trials.values())
+        if only_model and not answered and not its_own_fault:
+            error = UserError(
+                f"{name} took none of the requests. The first was {refused[0].note}. Check the "
+                "model's name and the provider's dialect, or drop the parameter under [models] "
+                "in replay.toml."
+            )
+            self._client.stop(str(error), error)
+
+    async def _run_when_allowed(self, slot: Slot) -> None:
+        await self._rest_may_start.wait()
+        await self._run(slot)
+
+    async def _run(self, slot: Slot) -> Trial | None:
+        """Run a trial, unless it has been started already."""
+        if (pending := self._waiting.pop(slot, None)) is None:
+            return None
+        trial = await self._runner.run_one(pending)
+        self._done += 1
+        if not self._client.stopped:
+            if self._advance:
+                self._advance(self._done, self._size)
+            if trial.status == "missing":
+                self._stop_if_unpaired()
+        return trial
+
+    def _stop_if_unpaired(self) -> None:
+        """Stop when the baseline is down, or every candidate is: no answer would have its pair."""
+        baselines: list[Target] = []
+        candidates: list[Target] = []
+        for (side, _), trials in self._by_model.items():
+            (candidates if side else baselines).append(trials[0].ask.target)
+        for targets in (baselines, candidates):
+            reasons = [self._client.down(target) for target in targets]
+            if reasons and all(reasons):
+                self._client.stop(str(reasons[0]))

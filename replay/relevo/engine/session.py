@@ -1,0 +1,182 @@
+"""One run from start to end: plan, estimate, call, grade, save."""
+
+import asyncio
+import shutil
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, ExitStack
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from relevo.client import USUAL_CEILING, Budget, RequestPricer, Target
+from relevo.display import Display
+from relevo.engine.estimate import DryRun, estimate, summary
+from relevo.engine.grading import Grading, judge_targets
+from relevo.engine.plan import make_plan
+from relevo.engine.results import assemble_run
+from relevo.engine.runner import Runner, open_runner
+from relevo.engine.start import Start, earlier_answers, entries_of
+from relevo.engine.work import Unanswered, Work, find_work
+from relevo.formats import write_atomic
+from relevo.grading.judging import judgements
+from relevo.project import Project
+from relevo.runs.journal import PLAN_FILE, Entry, Slot
+from relevo.runs.model import Run
+from relevo.runs.store import new_run_id, run_folder, run_ids, save_run
+from relevo.wording import counted, dollars
+from relevo_proxy.errors import UserError
+
+_FEW_AT_ONCE = 4
+
+
+class Session:
+    """One process's work on a run."""
+
+    def __init__(self, project: Project, start: Start, display: Display) -> None:
+        self._project = project
+        self._display = display
+        self._saved = saved = start.saved
+        self._resumes = start.resumes
+        self._limits = saved.limits
+        self._id = start.resumes or new_run_id()
+        earlier = None
+        self._borrowed: dict[Slot, Entry] = {}
+        if saved.experiment.baseline_run:
+            earlier, self._borrowed = earlier_answers(project, saved.experiment)
+        self._plan = make_plan(project, saved.experiment, earlier)
+        self._judges = judge_targets(project, self._plan, self._limits)
+        calls = len(self._plan.rows) * len(self._plan.sides) * self._plan.repeats
+        at_once = min(calls, self._limits.concurrency or USUAL_CEILING)
+        self._pricer = RequestPricer(project, self._limits.budget, at_once)
+
+    async def dry_run(self) -> DryRun:
+        saved = entries_of(self._project, self._resumes) if self._resumes else {}
+        return await self._estimate(self._work(self._entries(saved)))
+
+    async def run(self) -> Run:
+        project, folder = self._project, run_folder(self._project, self._id)
+        async with AsyncExitStack() as stack:
+            stack.callback(_remove_if_never_begun, folder)
+            opening = open_runner(project, folder, self._limits, self._display, self._pricer)
+            runner = await stack.enter_async_context(opening)
+            client = runner.client
+            entries = self._entries(runner.saved)
+            work = self._work(entries)
+            for target in self._targets(work):
+                client.admit(target)
+            runner.load_read_functions(call.job.suite for call in work.calls)
+            dry = await self._estimate(work)
+            self._refuse_over_budget(dry, client.budget)
+            grading = Grading(
+                project, self._plan, self._limits, self._display, client, self._judges
+            )
+            grading.prepare(stack.enter_context(ExitStack()))
+            self._begin(folder, entries, runner)
+            self._display.say(f"Run {self._id}: {summary(dry)}")
+            try:
+                return await self._spend(work, runner, grading)
+            except (asyncio.CancelledError, KeyboardInterrupt):
+                self._display.say(f"Stopped. {self._kept()}")
+                raise
+            except UserError as error:
+                # One call for each side is too little to be worth resuming.
+                if client.budget.calls <= len(self._plan.sides):
+                    raise
+                raise type(error)(f"{error} {self._kept()}") from None
+
+    async def _spend(self, work: Work, runner: Runner, grading: Grading) -> Run:
+        await grading.plant_controls()
+        runner.trials |= work.trials
+        if work.calls:
+            with self._display.progress("Replaying") as advance:
+                await runner.run(work.calls, advance)
+        runner.client.go_on()
+        await grading.grade_all(runner.trials)
+        audit = await grading.audit()
+        run = assemble_run(self._id, self._saved, self._plan, runner, self._judges.values())
+        run = replace(
+            run,
+            judges=tuple(grading.uses),
+            audit=audit,
+            unjudged=grading.unjudged,
+            notes=(*run.notes, *grading.notes, *grading.problems),
+        )
+        save_run(self._project, run)
+        return run
+
+    def _kept(self) -> str:
+        return f"Every finished call is saved; continue with: replay --resume {self._id}"
+
+    def _entries(self, saved: Mapping[Slot, Entry]) -> dict[Slot, Entry]:
+        """Gather the answers at hand: this run's own, and those taken from another run."""
+        if self._saved.regrades and not self._resumes:
+            saved = entries_of(self._project, self._saved.regrades)
+        return {**self._borrowed, **saved}
+
+    def _work(self, entries: dict[Slot, Entry]) -> Work:
+        unasked: Unanswered | None = None
+        if source := self._saved.regrades:
+            # A run that reached its end has an entry for each of its cases, so the rest are new.
+            unasked = "skipped" if source in run_ids(self._project) else "missing"
+        work = find_work(self._plan, entries, self._pricer, unasked)
+        candidates = [trial for trial in work.trials.values() if trial.side]
+        if not work.calls and all(trial.status == "skipped" for trial in candidates):
+            raise UserError(
+                f"No case can be compared. The first, {candidates[0].case}, is skipped: "
+                f"{candidates[0].note}. Choose other cases, or another model."
+            )
+        return work
+
+    def _targets(self, work: Work) -> list[Target]:
+        called = {call.ask.target.name: call.ask.target for call in work.calls}
+        return [*called.values(), *self._judges.values()]
+
+    async def _estimate(self, work: Work) -> DryRun:
+        cache = judgements(self._project) if self._judges else None
+        budget = self._limits.budget
+        return await estimate(self._plan, work, self._pricer, self._judges, cache, budget)
+
+    def _refuse_over_budget(self, dry: DryRun, so_far: Budget) -> None:
+        spent = so_far.spent
+        left = max(0.0, dry.budget_usd - spent)
+        budget = f"the budget of {dollars(dry.budget_usd)}"
+        budget = f"the {dollars(left)} left of {budget}" if spent else budget
+        allowed = min(dry.calls, so_far.max_calls - so_far.calls) if so_far.max_calls else dry.calls
+        if dry.priced_cost_usd * allowed > left * dry.calls:
+            raise UserError(
+                f"These {counted(dry.calls, 'call')} would cost about "
+                f"{dollars(dry.priced_cost_usd)}, over {budget}, so none was made. Raise --budget, "
+                "or take fewer cases with --suite, --category or --case. --dry-run has the details."
+            )
+        dearest = max((*dry.sides, *dry.judges), key=lambda share: share.dearest_call_usd)
+        if dearest.dearest_call_usd > left:
+            raise UserError(
+                f"One call to {dearest.model} could cost up to {dollars(dearest.dearest_call_usd)} "
+                f"if it used its whole token limit, which is over {budget}, so none was made. "
+                "Raise --budget."
+            )
+        if dearest.dearest_call_usd * _FEW_AT_ONCE > left / 2 and dearest.calls > _FEW_AT_ONCE**2:
+            self._display.say(
+                f"A call to {dearest.model} could cost up to {dollars(dearest.dearest_call_usd)}, "
+                f"so few fit at once in {budget}. A larger one would be faster."
+            )
+
+    def _begin(self, folder: Path, entries: Mapping[Slot, Entry], runner: Runner) -> None:
+        """Save the plan, and tell the client what earlier calls have shown."""
+        if self._saved.regrades and not self._resumes:
+            for entry in entries.values():
+                runner.journal.add(entry)
+        runner.client.save()
+        write_atomic(folder / PLAN_FILE, msgspec.json.encode(self._saved))
+        refusals = [entry for entry in entries.values() if entry.rejected]
+        jobs = {(job.case.id, job.side): job for row in self._plan.rows for job in row}
+        for entry in refusals:
+            if (job := jobs.get(entry.slot[:2])) and job.ask:
+                runner.client.remember(job.ask.target, entry)
+
+
+def _remove_if_never_begun(folder: Path) -> None:
+    """Leave nothing behind of a new run that was refused before its first call."""
+    if not (folder / PLAN_FILE).exists():
+        shutil.rmtree(folder, ignore_errors=True)

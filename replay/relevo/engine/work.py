@@ -1,0 +1,166 @@
+"""Finds the trials that still need paid calls, and those whose result is known already."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.client import Cause, ModelRequest, PricedRequest, RequestPricer, typical_usd
+from relevo.engine.costs import with_costs
+from relevo.engine.plan import Job, Plan, recorded_model
+from relevo.engine.recorded_tools import recorded_route
+from relevo.pricing import Prices
+from relevo.runs.journal import Entry, Slot
+from relevo.runs.model import Trial
+from relevo_proxy.dialects import Untranslatable
+
+_BYTES_PER_TOKEN = 4
+
+Unanswered = Literal["skipped", "missing"]
+
+
+class PendingTrial(Struct, frozen=True):
+    """One case on one side, which has yet to be asked."""
+
+    job: Job
+    repeat: int
+    ask: ModelRequest
+    quote: PricedRequest
+    cut_at: int | None = None
+    """The output limit that cut an earlier try short, so that this one gets more room."""
+
+    @property
+    def slot(self) -> Slot:
+        return (self.job.case.id, self.job.side, self.repeat)
+
+    @property
+    def steps(self) -> int:
+        """Count the model calls that it is likely to take."""
+        return self.job.case.turn.steps if self.job.case.turn else 1
+
+    @property
+    def typical_step_usd(self) -> float | None:
+        """Estimate the mean cost of those calls. In a turn, each reads the results before it."""
+        turn = self.job.case.turn
+        if turn is None:
+            return typical_usd(self.ask, self.quote)
+        read_again = sum(
+            (len(call.result_text) + len(str(call.arguments))) * max(turn.steps - call.step, 0)
+            for call in turn.own_calls
+        )
+        more_input = read_again // _BYTES_PER_TOKEN // turn.steps
+        mean = replace(self.ask, typical_input=self.ask.typical_input + more_input)
+        return typical_usd(mean, self.quote)
+
+
+class Work(Struct, frozen=True):
+    trials: dict[Slot, Trial]
+    """Those that need no call. The others are added as they end."""
+    calls: list[PendingTrial]
+
+
+def find_work(
+    plan: Plan, entries: Mapping[Slot, Entry], pricer: RequestPricer, unasked: Unanswered | None
+) -> Work:
+    """Find what is left to do, with the sides interleaved so that each meets the same load.
+
+    With `unasked`, no call may be made, and a trial that has no entry takes that status.
+    """
+    work = Work({}, [])
+    baseline_entries: dict[str, list[Entry]] = {}
+    for entry in entries.values():
+        if entry.trial.side == 0:
+            baseline_entries.setdefault(entry.trial.case, []).append(entry)
+    rounds: list[list[PendingTrial]] = [[] for _ in range(plan.repeats)]
+    # In a random order, a run that stops early has still seen a fair sample.
+    # A resume takes another, so as not to start with the very calls that stopped the run.
+    rows = random.Random(None if entries else 0).sample(plan.rows, len(plan.rows))
+    for number, row in enumerate(rows):
+        quotes = _price_row(row, plan, baseline_entries.get(row[0].case.id, ()), pricer, work)
+        for repeat, calls in enumerate(rounds):
+            first = (number + repeat) % len(row)
+            for job in row[first:] + row[:first]:
+                if job.ask is None or job.side not in quotes:
+                    continue
+                slot = (job.case.id, job.side, repeat)
+                earlier = entries.get(slot)
+                saved = earlier if earlier and earlier.asked == job.asked else None
+                if saved and (saved.trial.status == "answered" or unasked):
+                    work.trials[slot] = saved.trial
+                elif not unasked:
+                    cut_at = saved.cut_at if saved else None
+                    calls.append(PendingTrial(job, repeat, job.ask, quotes[job.side], cut_at))
+                elif earlier:
+                    work.trials[slot] = unanswered(job, repeat, "the request has changed since")
+                else:
+                    work.trials[slot] = unanswered(job, repeat, "the run did not ask it", unasked)
+    work.calls.extend(call for calls in rounds for call in calls)
+    return work
+
+
+def unanswered(
+    job: Job, repeat: int, note: str, status: Unanswered = "skipped", cause: Cause | None = None
+) -> Trial:
+    return Trial(
+        case=job.case.id, side=job.side, repeat=repeat, status=status, cause=cause, note=note
+    )
+
+
+def recorded_trials(job: Job, prices: Prices) -> Iterator[Trial]:
+    """Yield the case's recording as a trial of the baseline, if it holds an answer."""
+    case, recorded = job.case, job.case.recorded
+    # An outage in production is no more the model's failure than one in a replay.
+    if not recorded or not recorded_model(case) or recorded.answer.finish in ("error", "cut"):
+        return
+    trial = Trial(
+        case=case.id,
+        side=0,
+        answer=recorded.answer,
+        route=recorded_route(case, job.suite),
+        latency_s=recorded.latency_s,
+    )
+    usage = case.turn.usage if case.turn else (recorded.usage,)
+    # The recording is priced at today's prices, as the candidates are.
+    trial = with_costs(trial, usage, recorded.provider, case.request.model, job.suite, prices)
+    yield replace(trial, cost_usd=recorded.cost_usd) if trial.cost_usd is None else trial
+
+
+def _price_row(
+    row: tuple[Job, ...],
+    plan: Plan,
+    baseline_entries: Sequence[Entry],
+    pricer: RequestPricer,
+    work: Work,
+) -> dict[int, PricedRequest]:
+    """Price the sides to call on one case. An answer that would have no pair is not paid for."""
+    quotes: dict[int, PricedRequest] = {}
+    skipped: dict[int, str] = {}
+    causes: dict[int, Cause] = {}
+    for job in row:
+        if job.ask:
+            try:
+                quotes[job.side] = pricer.price(job.ask)
+            except Untranslatable as reason:
+                skipped[job.side], causes[job.side] = str(reason), Cause.UNTRANSLATABLE
+    baseline = row[0]
+    if baseline.ask is None:
+        if plan.sides[0].recorded:
+            trials = list(recorded_trials(baseline, pricer.prices))
+            why_none = "no answer was recorded"
+        else:
+            trials = [e.trial for e in baseline_entries if e.asked == baseline.case.own_digest]
+            why_none = "the earlier run has no answer"
+        work.trials.update({(trial.case, 0, trial.repeat): trial for trial in trials})
+        if not trials:
+            skipped[0] = why_none
+    if 0 in skipped or len(skipped) == len(row) - 1:
+        why = skipped.get(0) or skipped[1]
+        skipped |= dict.fromkeys(quotes, f"the other side was skipped: {why}")
+        quotes = {}
+    for side, note in skipped.items():
+        for repeat in range(plan.repeats if row[side].ask else 1):
+            trial = unanswered(row[side], repeat, note, cause=causes.get(side))
+            work.trials[trial.case, side, repeat] = trial
+    return quotes

@@ -1,0 +1,86 @@
+"""The route that a model took through a turn: each step, with its tool calls and their results."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo_graders import Answer, Call, Task
+
+Source = Literal["recording", "function", "unavailable", "out_of_order", "not_run"]
+"""Where a call's result came from.
+
+`function` is the user's own, for reads. `unavailable` is a read that nothing could answer.
+`out_of_order` is a recorded write that came before one that it followed in the recording.
+`not_run` has no result: the turn ended at that step.
+"""
+
+_STOPPED = (
+    "A turn ends at an action whose result is not known, so an answer may have calls and no "
+    "message. Judge it by those calls."
+)
+
+
+class RouteCall(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    arguments: Any
+    result: str | None = None
+    error: bool = False
+    source: Source = "recording"
+    action: bool = False
+    """It is part of the turn's outcome: a write that did not fail, or the turn's output."""
+
+    @property
+    def call(self) -> Call:
+        return Call(self.name, self.arguments)
+
+
+class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One model call of a turn."""
+
+    text: str = ""
+    calls: tuple[RouteCall, ...] = ()
+
+
+Route = tuple[Step, ...]
+
+
+class Routed(Protocol):
+    """A trial, as far as this module needs it."""
+
+    @property
+    def answer(self) -> Answer | None: ...
+
+    @property
+    def route(self) -> Route: ...
+
+
+def calls_of(route: Route) -> Iterator[RouteCall]:
+    return (call for step in route for call in step.calls)
+
+
+def with_all_calls(trial: Routed) -> Answer | None:
+    """Return the trial's answer with its reads too, for the checks that look at tool calls."""
+    if trial.answer is None or not trial.route:
+        return trial.answer
+    return replace(trial.answer, tool_calls=tuple(call.call for call in calls_of(trial.route)))
+
+
+def with_routes(task: Task, *trials: Routed) -> Task:
+    """Add to a task's transcript the tool results that these trials saw, for a judge.
+
+    The results are sorted and not attributed, so that they do not tell which answer is whose.
+    """
+    calls = [call for trial in trials for call in calls_of(trial.route)]
+    if not calls:
+        return task
+    results = {
+        f"{call.call.render()} {'failed' if call.error else 'returned'}: {call.result}"
+        for call in calls
+        if call.source in ("recording", "function") and call.result is not None
+    }
+    lines = ["[tool results in this turn]", *sorted(results)]
+    if any(call.source == "not_run" for call in calls):
+        lines.append(_STOPPED)
+    return replace(task, transcript=task.transcript + "\n\n" + "\n".join(lines))
