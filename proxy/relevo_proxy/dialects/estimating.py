@@ -26,7 +26,7 @@ _CLAUDE_PER_TOOL = 30
 
 
 def estimate_tokens(item: Request | Reply, model: str | None = None) -> int:
-    """A rough count, for calls that reported no usage and for dry runs.
+    """Count tokens roughly, for calls that reported no usage and for dry runs.
 
     `model` is the one that would read the request, if not its own.
     """

@@ -29,7 +29,7 @@ _YOUTUBE = re.compile(r"https://(www\.|m\.)?(youtube\.com|youtu\.be)/")
 
 
 def tokens_of(prompt: int, cached: int, tool_prompt: int, answer: int, thoughts: int) -> Tokens:
-    """The prompt's count includes the cache. Thoughts and built-in tools are counted apart."""
+    """Convert Google's counts. Its prompt includes the cache, but not built-in tools' prompts."""
     cached = min(cached, prompt + tool_prompt)
     return Tokens(prompt + tool_prompt - cached, cached, 0, answer + thoughts, thoughts)
 
@@ -47,7 +47,7 @@ def read_media(
 
 
 def mime_for(media: Media) -> str | None:
-    """Gemini needs the type of everything but a YouTube video. It reads any image as what it is."""
+    """Return the MIME type, which only YouTube videos may lack. Any image type does for images."""
     mime = PDF if is_pdf(media) else mime_of(media)
     if mime is None and media.kind == "image":
         return "image/jpeg"
@@ -57,8 +57,10 @@ def mime_for(media: Media) -> str | None:
 
 
 def read_result(response: object) -> tuple[str, bool]:
-    """A tool's result as text, and whether it failed. Results have to be objects here, so apps
-    wrap a string in one."""
+    """Return a tool's result as text, and whether it failed.
+
+    Results have to be objects here, so apps wrap a string in one.
+    """
     if isinstance(response, dict) and len(response) == 1:
         ((key, value),) = response.items()
         if key in _WRAPPERS and isinstance(value, str):
@@ -78,7 +80,7 @@ def read_choice(
 
 
 def write_choice(request: Request, editor: BodyEditor) -> tuple[str | None, list[str] | None]:
-    """The mode, and the tools that it allows."""
+    """Return the mode, and the tools that it allows."""
     if not request.parallel_tool_calls:
         editor.note("parallel_tool_calls dropped: Gemini cannot be held to one call a turn")
     if any(tool.strict for tool in request.tools):
@@ -99,7 +101,7 @@ def level(effort: str) -> str:
 
 
 def versioned(base: str) -> str:
-    """v1beta, because the `-latest` aliases and preview models exist only there."""
+    """Add v1beta to a URL with no version: `-latest` aliases and previews exist only there."""
     base = base.rstrip("/")
     return base if re.search(r"/v1(alpha|beta)?\d*(/|$)", base) else f"{base}/v1beta"
 

@@ -23,7 +23,15 @@ RESPELL_EFFORT = "effort=respell"
 """The recorded reasoning setting is another host's, so it has to be written afresh."""
 SWAP_THINKING = "effort=swap"
 """The model takes a budget and not a level, or the reverse."""
+SAME_MEANING = frozenset({USE_RESPONSES, RESPELL_EFFORT, SWAP_THINKING})
+"""The lessons that change only how a request is written."""
 
+_DESCRIPTIONS = {
+    LEAVE_ROOM: "spent its whole token limit on reasoning",
+    USE_RESPONSES: "needs the Responses API",
+    RESPELL_EFFORT: "refused another host's reasoning setting",
+    SWAP_THINKING: "takes another form of thinking setting",
+}
 _SAFE_MAX_TOKENS = 4096
 _NO_SUCH_PARAMETER = re.compile(
     r"(?i)(unknown|unrecognized|unsupported) (parameter|name|request argument)|extra.(in|forb)"
@@ -41,6 +49,13 @@ def learn_from(prepared: Prepared, reply: Reply, known: Collection[str] = ()) ->
     return frozenset(lessons).difference(known)
 
 
+def describe(lesson: str) -> str:
+    """Say what the model did, as the rest of a sentence that starts with its name."""
+    name, _, level = lesson.partition("=")
+    refused = f"refused the effort {level}" if level else f"refused the parameter {name}"
+    return _DESCRIPTIONS.get(lesson, refused)
+
+
 def _is_cut_while_reasoning(reply: Reply) -> bool:
     if reply.finish != "length" or reply.text.strip() or reply.tool_calls:
         return False
@@ -54,6 +69,8 @@ def _from_refusal(prepared: Prepared, error: ReplyError, known: Collection[str])
     name, level = error.parameter, prepared.effort
     if name is None:
         return set()
+    if name == "penalty":  # Gemini does not say which.
+        return {"presence_penalty", "frequency_penalty"}
     if neutral_name(name) != "effort" or level is None:
         return {name}
     dialect = DIALECTS[prepared.dialect]

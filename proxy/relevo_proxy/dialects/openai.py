@@ -116,7 +116,7 @@ class Format(Struct):
 
 
 def read_format(given: Format | None) -> tuple[Json | None, bool]:
-    """The answer's schema, and whether it is enforced."""
+    """Return the answer's schema, and whether it is enforced."""
     if given is None or given.type not in ("json_schema", "json_object"):
         return None, True
     inner = given.json_schema or given
@@ -127,7 +127,7 @@ def read_format(given: Format | None) -> tuple[Json | None, bool]:
 
 
 def write_format(request: Request, editor: BodyEditor) -> tuple[Json | None, str | None]:
-    """The output format in the flat spelling, and a sentence that the system prompt needs."""
+    """Return the format as Responses spells it, and any sentence for the system prompt."""
     schema = request.output_schema
     if schema is None:
         return None, None
@@ -178,7 +178,7 @@ def note_error_flag(result: ToolResult, editor: BodyEditor) -> None:
 
 
 def leading_system(items: object) -> list[Json]:
-    """The system messages that a conversation starts with."""
+    """Return the system messages that a conversation starts with."""
     found = []
     for item in items if isinstance(items, list) else ():
         if value_at(item, ["role"]) not in ("system", "developer") or "content" not in item:
@@ -188,7 +188,7 @@ def leading_system(items: object) -> list[Json]:
 
 
 def with_instruction(items: list[Json], instruction: str | None) -> list[Json]:
-    """With one more system message after those that the conversation starts with."""
+    """Add one more system message after those that the conversation starts with."""
     if instruction is None:
         return items
     at = len(leading_system(items))

@@ -67,7 +67,7 @@ class RequestBuilder:
             self.messages.append(Message(role=_ROLES.get(role or "", "user"), parts=tuple(parts)))
 
     def extend(self, role: str, parts: Sequence[Part]) -> None:
-        """For dialects that write one turn of the assistant as several items."""
+        """Add parts to the assistant's last turn, which some dialects write as several items."""
         last = self.messages[-1] if self.messages else None
         if last and last.role == role == "assistant" and len(last.parts) < _MAX_PARTS:
             self.messages[-1] = Message(role="assistant", parts=(*last.parts, *parts))
@@ -83,7 +83,7 @@ class RequestBuilder:
     def result(
         self, call_id: str | None, name: str | None, parts: Iterable[Part], is_error: bool = False
     ) -> ToolResult:
-        """A result that names no known call answers the oldest open call to its tool."""
+        """Make a result. One with no known id answers the oldest open call to its tool."""
         if call_id not in self.calls:
             call_id = next(iter(self.waiting.get(name or "", ())), call_id)
         call_id = call_id or ""
@@ -119,12 +119,12 @@ class RequestBuilder:
 
 
 def numbered_id(index: int) -> str:
-    """Nine alphanumerics, which every provider accepts as a call id."""
+    """Make a call id of nine alphanumerics, which every provider accepts."""
     return f"call{index + 1:05d}"
 
 
 def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
-    """The parts of a reply, with each run of text or of reasoning as one, and none empty."""
+    """Join each run of text or of reasoning into one part, and leave out empty ones."""
     merged: list[Part] = []
     run: list[str] = []
     kind: type[Text] | type[Reasoning] = Text
@@ -142,7 +142,7 @@ def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
 
 
 def stop_or_calls(parts: Iterable[Part]) -> Finish:
-    """Several providers report a plain stop after tool calls."""
+    """Tell the finish from the parts, as several providers report a stop after tool calls."""
     return "tool_calls" if ToolCall in map(type, parts) else "stop"
 
 
@@ -151,7 +151,7 @@ def kind_of(mime: str | None) -> Kind:
 
 
 def media_at(source: str, kind: Kind | None = None, name: str | None = None) -> Media:
-    """Media given as a link, a `data:` URL or bare base64."""
+    """Read media given as a link, a `data:` URL or bare base64."""
     if source.startswith("data:"):
         header, _, data = source.partition(",")
         mime = header[5:].partition(";")[0] or None
@@ -167,13 +167,13 @@ def media_url(media: Media) -> str:
 
 
 def standard_base64(media: Media) -> str:
-    """Google's SDKs write the URL-safe alphabet, which the other providers refuse."""
+    """Convert from the URL-safe alphabet, which Google's SDKs write and others refuse."""
     data = (media.data or "").replace("-", "+").replace("_", "/")
     return data + "=" * (-len(data) % 4)
 
 
 def document_text(media: Media) -> str | None:
-    """The content of an attached text file."""
+    """Return the content of an attached text file."""
     mime = media.mime or ""
     if media.data is None or not (mime.startswith("text/") or mime.endswith(("/json", "/xml"))):
         return None
@@ -194,7 +194,7 @@ def _guess(name: str) -> str | None:
 
 
 def is_pdf(media: Media) -> bool:
-    """A link with no telling name, such as arXiv's, is taken for a PDF."""
+    """Tell whether a document is a PDF. A link with no file extension is taken for one."""
     return media.kind == "document" and (mime_of(media) or (media.url and PDF)) == PDF
 
 
@@ -213,7 +213,7 @@ def arguments_of(call: ToolCall) -> Json:
 def split_system(
     messages: Sequence[Message], editor: BodyEditor
 ) -> tuple[list[Text], list[Message]]:
-    """The system prompt and the turns, for a dialect that has no system turn."""
+    """Separate the system prompt from the turns, for a dialect that has no system turn."""
     start = next((i for i, message in enumerate(messages) if message.role != "system"), 0)
     parts = [part for message in messages[:start] for part in message.parts]
     turns = list(messages[start:])
@@ -225,7 +225,7 @@ def split_system(
 
 
 def text_paths(content: object, path: Path) -> list[Path]:
-    """Where the strings of a content field are, be it one string or a list of parts."""
+    """Find the strings of a content field, which is one string or a list of parts."""
     if isinstance(content, list):
         return [
             (*path, index, "text")
@@ -236,5 +236,5 @@ def text_paths(content: object, path: Path) -> list[Path]:
 
 
 def objects(value: object) -> list[Json]:
-    """The objects in what should be a list of them."""
+    """Return the objects in what should be a list of them."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -33,7 +33,7 @@ _FALSE_BY_DEFAULT = ("logprobs", "echo", "background", "presence_penalty", "freq
 
 
 def encode_request(dialect: DialectName, request: Request) -> WireRequest:
-    """Raises `Untranslatable`. To send a request, use `prepare`, which knows each model's rules."""
+    """Write a request in a dialect, with no model's rules. Raises `Untranslatable`."""
     target = DIALECTS[dialect]
     editor = _encode(target, request)
     if request.effort in EFFORTS:
@@ -44,7 +44,7 @@ def encode_request(dialect: DialectName, request: Request) -> WireRequest:
 
 
 def translate(wire: WireRequest, request: Request, target: Dialect) -> BodyEditor:
-    """Everything but the effort, whose spelling depends on the model."""
+    """Translate everything but the effort, whose spelling depends on the model."""
     if request.other_outputs:
         raise Untranslatable(f"it asks for {request.other_outputs[0].lower()} output")
     if request.messages and request.messages[-1].role == "assistant":
@@ -110,7 +110,7 @@ def _encode(target: Dialect, request: Request) -> BodyEditor:
 
 
 def _tidied(messages: Sequence[Message], editor: BodyEditor) -> list[Message]:
-    """Without reasoning and empty text, and with each of the assistant's turns in one piece."""
+    """Remove reasoning and empty text, and join the pieces of each assistant turn."""
     turns: list[tuple[Message, list[Part]]] = []
     for message in messages:
         parts: list[Part] = []
@@ -129,8 +129,10 @@ def _tidied(messages: Sequence[Message], editor: BodyEditor) -> list[Message]:
 
 
 def _paired(messages: Sequence[Message], editor: BodyEditor) -> tuple[Message, ...]:
-    """Each turn's results straight after it, in the order of its calls, under ids that every
-    provider accepts. Responses allows other orders, and the other dialects do not."""
+    """Put each turn's results straight after it, in the order of its calls, with portable ids.
+
+    Responses allows other orders, and the other dialects do not.
+    """
     ids = [call.id for message in messages for call in message.tool_calls]
     renumber = len(set(ids)) < len(ids) or not all(map(_PORTABLE_ID.fullmatch, ids))
     if renumber:

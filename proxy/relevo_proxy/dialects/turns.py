@@ -11,6 +11,7 @@ from relevo_proxy.dialects.failures import ESSENTIAL
 from relevo_proxy.dialects.neutral import (
     DecodeError,
     Message,
+    Prepared,
     Reply,
     Request,
     Text,
@@ -19,7 +20,6 @@ from relevo_proxy.dialects.neutral import (
     WireRequest,
 )
 from relevo_proxy.dialects.parts import objects
-from relevo_proxy.dialects.preparing import Prepared
 from relevo_proxy.dialects.table import DIALECTS
 from relevo_proxy.providers import DialectName
 

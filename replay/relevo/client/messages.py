@@ -7,6 +7,7 @@ from relevo.client.requests import ModelRequest
 from relevo.client.targets import Target
 from relevo.client.transport import Attempt
 from relevo.wording import one_line
+from relevo_proxy.dialects.lessons import describe
 
 _WORD = re.compile(r"\w+")
 # An address, a masked key, a key's or an account's prefix, a cloud project, or a long id.
@@ -123,5 +124,5 @@ def no_price(target: Target) -> str:
     )
 
 
-def adapted(model: str, parameter: str) -> str:
-    return f"{model} refused the parameter {parameter}, so its requests were adapted."
+def adapted(model: str, lesson: str) -> str:
+    return f"{model} {describe(lesson)}, so its requests were adapted."

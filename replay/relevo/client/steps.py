@@ -10,7 +10,7 @@ from relevo.client.requests import Adjustments, ModelRequest, PricedRequest
 from relevo.client.transport import Attempt
 from relevo.errors import Incomplete
 from relevo.runs.causes import Cause
-from relevo_proxy.dialects import neutral_name
+from relevo_proxy.dialects import learn_from, lessons, neutral_name
 from relevo_proxy.dialects.neutral import Reply, ReplyError
 from relevo_proxy.errors import UserError
 
@@ -116,7 +116,16 @@ def _after_answer(state: CallState, sent: PricedRequest, reply: Reply) -> Step:
     if sent.limit_is_ours:
         note = f"cut short by the limit of {limit:,} tokens that Relevo set; resuming allows more"
         return GiveUp(Cause.OUTPUT_LIMIT, note)
-    return Accept(reply)
+    return _learning(state, sent, reply, Accept(reply))
+
+
+def _learning(
+    state: CallState, sent: PricedRequest, reply: Reply, otherwise: Accept | GiveUp
+) -> Step:
+    """Ask again if the reply teaches something new about how to ask."""
+    known = state.adjustments.rejected
+    new = learn_from(sent.prepared, reply, known)
+    return Adapt(replace(state.adjustments, rejected=known | new), otherwise) if new else otherwise
 
 
 def _setup_problem(state: CallState, attempt: Attempt) -> UserError | None:
@@ -165,12 +174,14 @@ def _after_refusal(state: CallState, sent: PricedRequest, status: int, error: Re
     misnamed = about_limit and _UNKNOWN_NAME.search(message) and not re.search(r"\d{4}", message)
     if about_limit and not misnamed and lower and not request.option_for("max_tokens"):
         return Adapt(replace(adjustments, model_max_output=lower), give_up)
-    if not name:
-        return give_up
-    if not misnamed and (option := request.option_for(name)):
+    step = _learning(state, sent, Reply(finish="error", error=error), give_up)
+    # Saying the same in another way is always allowed. Changing what the user chose is not.
+    learned = step.adjustments.rejected - adjustments.rejected if isinstance(step, Adapt) else None
+    respelled = misnamed or (learned and learned <= lessons.SAME_MEANING)
+    if name and not respelled and (option := request.option_for(name)):
         problem = f"{request.target.name} refuses {option}: {words}. Change it or leave it out."
         return Abort(UserError(problem))
-    return Adapt(replace(adjustments, rejected=adjustments.rejected | {name}), give_up)
+    return step
 
 
 def _after_outage(state: CallState, attempt: Attempt, jitter: float) -> Wait | GiveUp:

@@ -1,6 +1,7 @@
-"""`replay traffic` as people read it."""
+"""The terminal output of `replay traffic`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
@@ -11,6 +12,7 @@ from rich.text import Text
 from relevo.traffic.rows import TOKEN_KINDS
 from relevo.traffic.summary import Figures, Line, Summary
 from relevo.wording import counted, dollars, interval, listed, one_line, percent, seconds
+from relevo_proxy.dialects import current_models, shutdown_date
 from relevo_proxy.dialects.neutral import Tokens
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ _ERRORS = {
 
 
 def console() -> Console:
-    """Prints text as it is, and wraps nothing that goes to a file."""
+    """Return a console that prints text as it is, and wraps nothing that goes to a file."""
     width = None if Console().is_terminal else 200
     return Console(markup=False, emoji=False, highlight=False, width=width)
 
@@ -116,7 +118,7 @@ def _each_line(line: Line) -> str:
 
 
 def spend(figures: Figures) -> float | None:
-    """What the priced calls cost, with the estimate for those that reported no usage."""
+    """Return what the priced calls cost, with the estimate for those that reported no usage."""
     costs = (figures.cost_usd, figures.estimated.cost_usd if figures.estimated else None)
     known = [cost for cost in costs if cost is not None]
     return sum(known) if known else None
@@ -150,6 +152,19 @@ def _tokens(site: Figures) -> list[str]:
     return [f"{'~' if more else ''}{n + more:,}" for n, more in zip(known, guessed, strict=True)]
 
 
+def _shutdowns(models: Mapping[str, int]) -> Iterable[str]:
+    """Warn of each model in use that its maker has shut down or will."""
+    for name, calls in models.items():
+        provider, _, model = name.partition(":")
+        if day := shutdown_date(provider, model):
+            when = "shuts it down" if day >= date.today() else "shut it down"
+            others = listed(current_models(provider), 5)
+            yield (
+                f"Warning: {one_line(name)} took {counted(calls, 'call')}, and its maker {when} "
+                f"on {day}. " + (f"Current models: {others}." if others else "")
+            ).rstrip()
+
+
 def _notes(summary: Summary) -> Iterable[str]:
     if (hidden := len(summary.sites) - _MOST_SITES) > 0:
         yield f"`all` includes {counted(hidden, 'smaller site')}, which --json lists."
@@ -169,4 +184,5 @@ def _notes(summary: Summary) -> Iterable[str]:
         yield f"Calls with no answer do not count as failed: {causes}."
     if summary.recorded_share < 0.999:
         yield f"These are the {percent(summary.recorded_share)} of calls that were sampled."
+    yield from _shutdowns(summary.models)
     yield "Next: `replay harvest` turns this traffic into cases."

@@ -150,3 +150,12 @@ def test_a_run_s_prediction_is_set_beside_production(project, replay):
     assert found["cost_usd"]["production"] == pytest.approx(300e-6)
     assert (found["latency_s"]["lies"], found["failure_rate"]["production"]) == ("above", 0.1)
     assert "Cost per call" in replay("traffic", "--predicted", "small").stdout
+
+
+def test_the_summary_warns_of_a_model_with_a_shutdown_date(project, replay):
+    made = Calls()
+    for model in ("gpt-5-mini-2025-08-07", "gpt-6-luna"):
+        made.chat("Where is my order?", body={"model": model})
+    store(project, made.made)
+    (warning,) = [line for line in replay("traffic").stdout.splitlines() if "Warning" in line]
+    assert "gpt-5-mini-2025-08-07 took 1 call" in warning and "on 2026-12-11" in warning

@@ -123,7 +123,7 @@ def decode_stream(body: bytes) -> Reply:
 
 
 def _updated(old: _Counts | None, new: _Counts | None) -> _Counts | None:
-    """A delta's counts are cumulative: they replace the earlier ones, and never add to them."""
+    """Replace the earlier counts with a delta's, which are cumulative."""
     if old is None or new is None:
         return old or new
     return structs.replace(old, **{k: v for k, v in structs.asdict(new).items() if v is not None})

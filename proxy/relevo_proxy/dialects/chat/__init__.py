@@ -114,14 +114,14 @@ def _shorten_ids(editor: BodyEditor) -> None:
 
 
 def _respell(body: Json) -> Json:
-    """One name for the token limit. `_finish` writes the one that the target takes."""
+    """Use one name for the token limit. `_finish` writes the one that the target takes."""
     if body.get("max_completion_tokens") is None:
         return body
     return {**without(body, ["max_completion_tokens"]), "max_tokens": body["max_completion_tokens"]}
 
 
 def _strip_opaque(body: Json) -> Json:
-    """OpenRouter's and LiteLLM's signed reasoning, and Gemini's thought signatures."""
+    """Remove OpenRouter's and LiteLLM's signed reasoning, and Gemini's thought signatures."""
     for message in objects(body.get("messages")):
         if message.get("tool_calls") or not message.keys().isdisjoint(_SIGNED):
             break

@@ -126,7 +126,7 @@ def _merge(chunks: Sequence[_Chunk], streamed: bool) -> Reply:
 
 
 def _reason(candidate: _Candidate) -> str | None:
-    """Google's older SDKs ask for enums as numbers. Above 4, its two APIs number them apart."""
+    """Name the finish reason. Older SDKs get numbers, and above 4 those differ by API."""
     given = candidate.finish_reason
     if not isinstance(given, int):
         return given
@@ -150,7 +150,7 @@ def _usage(counts: _Counts, searches: int) -> Usage:
 
 
 def _with_whole_calls(pieces: Sequence[Piece]) -> list[Piece]:
-    """Vertex AI can stream a call's arguments, in later parts that have no name."""
+    """Assemble the arguments that Vertex AI streams in later parts, which have no name."""
     whole: list[Piece] = []
     fragments: list[tuple[Json, list[PartialArgument]]] = []
     for piece in pieces:

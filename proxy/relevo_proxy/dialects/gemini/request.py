@@ -35,7 +35,7 @@ _MODALITIES = {"1": "TEXT", "2": "IMAGE", "3": "AUDIO"}
 
 
 def camel_cased(body: Json) -> Json:
-    """Google takes either spelling of a key, and one object in place of a list of them."""
+    """Spell keys in camel case, and wrap a lone object where a list belongs."""
     result = {}
     for key, value in body.items():
         if "_" in key:
@@ -259,7 +259,7 @@ def encode(request: Request, editor: BodyEditor) -> None:
 
 
 def _write_part(part: Part) -> Json | None:
-    """Calls and responses pair by their order, since Vertex AI refuses ids."""
+    """Write a part. Calls and responses pair by their order, since Vertex AI refuses ids."""
     if isinstance(part, Text):
         return {"text": part.text}
     if isinstance(part, ToolCall):

@@ -54,7 +54,7 @@ def _strip_opaque(body: Json) -> Json:
 
 
 def _join(previous: Json, response: bytes, body: Json) -> Json:
-    """The system instruction, tools and settings are not inherited from the earlier call."""
+    """Put the earlier steps first. The system instruction and tools are not inherited."""
     editor = BodyEditor(body)
     steps = [*request.steps_of(previous), *reply.output_steps(response), *request.steps_of(body)]
     editor.set("input", steps)

@@ -93,7 +93,7 @@ class _Body(Struct):
 
 
 def steps_of(body: Json) -> list[Json]:
-    """The input may be a string, one content, a list of contents or a list of steps."""
+    """Return the input as steps. It may also be a string, one content or a list of contents."""
     given = body.get("input")
     if isinstance(given, str):
         given = {"type": "text", "text": given}
@@ -170,7 +170,7 @@ def _read_tools(given: list[_Tool], builder: RequestBuilder) -> tuple[Tool, ...]
 
 
 def read_step(step: Step, builder: RequestBuilder) -> tuple[str, list[Part]]:
-    """Whose step it is, and its parts."""
+    """Return a step's role and parts."""
     if role := _ROLES.get(step.type) or step.role:
         return role, _read_contents(step.content, builder)
     if step.type == "thought":

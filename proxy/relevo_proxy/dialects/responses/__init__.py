@@ -50,15 +50,17 @@ def _finish(editor: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
 
 
 def _strip_opaque(body: Json) -> Json:
-    """An item's id ties it to the reasoning before it, so ids go too. DeepSeek's reasoning is
-    plain text, and has to be sent back."""
+    """Remove encrypted reasoning, and the ids that tie other items to it.
+
+    DeepSeek's reasoning is plain text and stays, as it has to be sent back.
+    """
     items = objects(body.get("input"))
-    if not any(_is_sealed(item) for item in items):
+    if not any(_is_encrypted(item) for item in items):
         return body
-    return {**body, "input": [_without_id(item) for item in items if not _is_sealed(item)]}
+    return {**body, "input": [_without_id(item) for item in items if not _is_encrypted(item)]}
 
 
-def _is_sealed(item: Json) -> bool:
+def _is_encrypted(item: Json) -> bool:
     return item.get("type") == "reasoning" and (
         bool(item.get("encrypted_content")) or not item.get("content")
     )
@@ -81,7 +83,7 @@ def _items(body: Json) -> list[Json]:
 
 
 def _join(previous: Json, response: bytes, body: Json) -> Json:
-    """Instructions and tools are not inherited from the earlier response."""
+    """Put the earlier input and output first. Instructions and tools are not inherited."""
     editor = BodyEditor(body)
     editor.set("input", [*_items(previous), *reply.output_items(response), *_items(body)])
     for pointer in ("previous_response_id", "conversation"):

@@ -189,7 +189,7 @@ def _read_item(item: Item, builder: RequestBuilder) -> None:
 
 
 def call_in(item: Item) -> tuple[str, str] | None:
-    """The name and arguments, if the item calls a tool that the app runs."""
+    """Return the name and arguments, if the item calls a tool that the app runs."""
     match item.type:
         case "function_call":
             given = item.arguments
