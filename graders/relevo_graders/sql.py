@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sqlglot.tokens import Token
+    from sqlglot import Token
 
 _LONGEST_QUERY = 50_000
 _STATEMENT = re.compile(
@@ -76,7 +76,7 @@ def _are_all_queries(tokens: "list[Token]") -> bool:
     return all(kind in _FIRST_TOKENS for before, kind in pairs if before == "SEMICOLON")
 
 
-def _words(text: str, tokens: "list[Token]", name_starts: set[int]) -> Iterator[str]:
+def _words(text: str, tokens: "list[Token]", name_starts: set[int | None]) -> Iterator[str]:
     for token, following in zip(tokens, [*tokens[1:], None], strict=True):
         written, kind = text[token.start : token.end + 1], token.token_type.name
         before_name = following is not None and following.start in name_starts
