@@ -141,7 +141,11 @@ def test_text_and_tool_calls_agree_with_the_sdks(answered):
         if reply.finish != "refusal":
             calls = [(c.name, json.loads(c.arguments)) for c in reply.tool_calls]
             calls = [call for call in calls if call[0] != "tool_search"]
-            assert (reply.text, calls) == text_and_calls(row["dialect"], by_the_sdk(row)), row["id"]
+            text, sdk_calls = text_and_calls(row["dialect"], by_the_sdk(row))
+            # The SDKs leave a think block in the text.
+            if text.lstrip().startswith("<think>"):
+                text = text.partition("</think>")[2].lstrip()
+            assert (reply.text, calls) == (text, sdk_calls), row["id"]
 
 
 def test_tokens_add_up_to_the_providers_own_total(answered):
