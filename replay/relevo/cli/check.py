@@ -35,10 +35,11 @@ def command(models: tuple[str, ...], budget: float, as_json: bool) -> None:
 
     from relevo.api import blocking
     from relevo.client import check_models
+    from relevo.console import TERMINAL
     from relevo.project import Project
     from relevo.wording import counted, dollars
 
-    report = blocking(check_models(Project.find(), models, budget))
+    report = blocking(check_models(Project.find(), models, budget, TERMINAL))
     if as_json:
         click.echo(msgspec.json.encode(report))
     else:

@@ -18,7 +18,7 @@ from relevo.client.client import CallResult, Client
 from relevo.client.limits import Limits
 from relevo.client.requests import model_request
 from relevo.client.targets import Target, resolve
-from relevo.display import SILENT
+from relevo.display import SILENT, Display
 from relevo.pricing import Prices
 from relevo.project import Project
 from relevo.runs.causes import Cause
@@ -31,7 +31,9 @@ from relevo_proxy.providers import BASE_URL_VARIABLES, BUILT_IN, is_loopback
 
 Outcome = Literal["ok", "note", "failed"]
 
-_OUTPUT_LIMIT = 2048
+_OUTPUT_LIMIT = 100
+# The calls pose as recordings of a model that does not reason, so that one that does gets room.
+_RECORDED_MODEL = "replay-check"
 _CALLS_PER_MODEL = 20
 _RETRY_FOR_S = 3.0
 _TIMEOUT_S = 120.0
@@ -108,7 +110,7 @@ def _assess_json(reply: Reply) -> tuple[Outcome, str]:
 
 def _assess_effort(reply: Reply) -> tuple[Outcome, str]:
     used = reply.usage.tokens.reasoning if reply.usage else 0
-    return "ok", f"a request for low effort used {used:,} reasoning tokens"
+    return "ok", f"asked for low effort, it reported {used:,} reasoning tokens"
 
 
 def _names_a_city(text: str) -> bool:
@@ -148,7 +150,9 @@ _PROBES = (
 )
 
 
-async def check_models(project: Project, names: Sequence[str], budget_usd: float) -> CheckReport:
+async def check_models(
+    project: Project, names: Sequence[str], budget_usd: float, display: Display = SILENT
+) -> CheckReport:
     """Check each model in turn. One that cannot be called does not stop the others."""
     checks = []
     spending = Spending()
@@ -159,15 +163,19 @@ async def check_models(project: Project, names: Sequence[str], budget_usd: float
             timeout=_TIMEOUT_S,
             retry_for=_RETRY_FOR_S,
         )
+        shown = _shareable(project, name)
         async with Client(project, limits, SILENT, spending) as client:
-            findings = await _check(project, client, name)
+            with display.progress(f"Checking {shown}") as advance:
+                findings = await _check(project, client, name, advance)
         spending = client.budget.spending
         shared = (replace(each, detail=_shareable(project, each.detail)) for each in findings)
-        checks.append(ModelCheck(_shareable(project, name), tuple(shared)))
+        checks.append(ModelCheck(shown, tuple(shared)))
     return CheckReport(tuple(checks), spending.calls, spending.usd)
 
 
-async def _check(project: Project, client: Client, name: str) -> list[Finding]:
+async def _check(
+    project: Project, client: Client, name: str, advance: Callable[[int, int], None]
+) -> list[Finding]:
     try:
         target = resolve(project, name)
         client.admit(target)
@@ -183,7 +191,9 @@ async def _check(project: Project, client: Client, name: str) -> list[Finding]:
         _usage(first.reply),
         _price(client.pricer.prices, target, first),
     ]
-    for probe in _PROBES:
+    before = first
+    for done, probe in enumerate(_PROBES, 1):
+        advance(done, len(_PROBES) + 1)
         result = await _call(client, target, probe.body, probe.effort)
         if result.reply is None:
             # Many good models have no efforts.
@@ -193,9 +203,13 @@ async def _check(project: Project, client: Client, name: str) -> list[Finding]:
                 break
             continue
         outcome, detail = ("note", result.note) if result.cause else probe.assess(result.reply)
-        if changes := [change for change in result.changes if change not in first.changes]:
-            outcome, detail = "note", "; ".join((detail, *changes))
-        findings.append(Finding(probe.subject, outcome, detail))
+        refused_some = not set(result.rejected) <= set(before.rejected)
+        other_effort = probe.effort and result.sent and result.sent.prepared.effort != probe.effort
+        if refused_some or other_effort:
+            outcome = "note"
+        changes = (change for change in result.changes if change not in before.changes)
+        findings.append(Finding(probe.subject, outcome, "; ".join((detail, *changes))))
+        before = result
     return findings
 
 
@@ -203,7 +217,9 @@ async def _call(
     client: Client, target: Target, body: dict[str, Any], effort: str | None = None
 ) -> CallResult:
     body = {**body, "max_tokens": _OUTPUT_LIMIT}
-    wire = WireRequest(dialect="openai-chat", model="", stream="stream" in body, body=body)
+    wire = WireRequest(
+        dialect="openai-chat", model=_RECORDED_MODEL, stream="stream" in body, body=body
+    )
     request = model_request(target, wire, decode_request(wire), effort=effort, parameters={})
     return await client.call(request)
 

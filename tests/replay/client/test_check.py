@@ -26,7 +26,7 @@ def test_a_model_that_does_everything(lab, replay):
     shown = replay("check", "local:new").stdout
     assert shown.count("\n  ok ") == 8
     assert "$1 in and $10 out per million tokens, from replay.toml" in shown
-    assert shown.endswith("6 calls, $0.0018 at the known prices.\n")
+    assert shown.endswith("6 calls, $0.00180 at the known prices.\n")
 
 
 def test_one_bad_name_does_not_stop_the_others(lab, replay):
@@ -57,8 +57,8 @@ async def test_each_missing_feature_is_named(lab):
 async def test_the_budget_covers_all_the_models(lab):
     lab.configure(price=(1, 10))
     lab.provider.answer = lambda call: Said("OK", output=call.max_tokens)
-    report, found = await findings("local:a", "local:b", budget=0.1)
-    assert 0.05 < report.spent_usd <= 0.1
+    report, found = await findings("local:a", "local:b", budget=0.01)
+    assert 0.003 < report.spent_usd <= 0.01
     assert any("Raise --budget" in each.detail for each in found.values())
 
 
