@@ -33,7 +33,7 @@ def command(models: tuple[str, ...], budget: float, as_json: bool) -> None:
 
     import msgspec
 
-    from relevo.api import blocking
+    from relevo.blocking import blocking
     from relevo.client import check_models
     from relevo.console import TERMINAL
     from relevo.project import Project

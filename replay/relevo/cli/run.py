@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import json
 import os
 import signal
 import sys
@@ -11,145 +10,20 @@ from typing import Any
 
 import click
 
-from relevo.console import progress, say
+from relevo import reports
+from relevo.cli.options import click_options
+from relevo.console import TERMINAL, say
 from relevo.errors import Incomplete, NothingToCompare
+from relevo.options import RUN_OPTIONS
 
-_EFFORT = click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"], False)
-_FORMAT = click.Choice(["terminal", "json", "markdown", "junit", "csv", "html"], False)
+_FORMAT = click.Choice(list(reports.FORMATS), case_sensitive=False)
 _INCOMPLETE = 3
 
 
-def _parameters(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, Any] | None:
-    found = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not (equals and name.strip()):
-            raise click.BadParameter("write it as NAME=VALUE, such as temperature=0.2")
-        try:
-            found[name.strip()] = json.loads(text, parse_constant=str)
-        except ValueError:
-            found[name.strip()] = text
-    return found or None
-
-
-@click.command()
-@click.option(
-    "--against", metavar="MODEL", multiple=True, help="A candidate, as provider:model. Repeats."
-)
+@click.command(params=[option for kind in RUN_OPTIONS for option in click_options(kind)])
 @click.argument("more_models", metavar="", nargs=-1)
 @click.option(
-    "--prompt", metavar="FILE", multiple=True, help="A system prompt for the candidates. Repeats."
-)
-@click.option(
-    "--effort", type=_EFFORT, multiple=True, help="The candidates' reasoning effort. Repeats."
-)
-@click.option(
-    "--set",
-    "parameters",
-    metavar="NAME=VALUE",
-    multiple=True,
-    callback=_parameters,
-    help="A parameter for the candidates; null removes it. Repeats.",
-)
-@click.option(
-    "--baseline",
-    metavar="MODEL",
-    help="The model to compare with, or `recorded` for the recorded answers. "
-    "[default: the suite's, else each case's recorded model]",
-)
-@click.option("--baseline-prompt", metavar="FILE", help="A system prompt for the baseline.")
-@click.option(
-    "--baseline-effort", metavar="EFFORT", type=_EFFORT, help="The baseline's reasoning effort."
-)
-@click.option(
-    "--baseline-set",
-    "baseline_parameters",
-    metavar="NAME=VALUE",
-    multiple=True,
-    callback=_parameters,
-    help="A parameter for the baseline. Repeats.",
-)
-@click.option(
-    "--baseline-rev", metavar="REV", help="The baseline uses the prompts at this git revision."
-)
-@click.option(
-    "--merge-base", metavar="BRANCH", help="The same, at the merge base of HEAD and BRANCH."
-)
-@click.option(
-    "--baseline-run",
-    metavar="RUN",
-    help="The baseline is an earlier run's answers: an id, or `latest`.",
-)
-@click.option("--suite", metavar="NAME", multiple=True, help="Only this suite. Repeats.")
-@click.option("--category", metavar="NAME", multiple=True, help="Only this category. Repeats.")
-@click.option(
-    "--case",
-    metavar="NAME",
-    multiple=True,
-    help="Only the cases that fit this name or glob. Repeats.",
-)
-@click.option(
-    "--repeat", metavar="K", type=int, help="Ask each case K times, with fresh calls. [default: 1]"
-)
-@click.option("--judge", metavar="MODEL", help="The judge. [default: the suite's]")
-@click.option(
-    "--allow-self-judge", is_flag=True, default=None, help="Let a compared model be the judge."
-)
-@click.option(
-    "--budget",
-    metavar="USD",
-    type=float,
-    help="A hard cap on the run, judges included. [default: 5]",
-)
-@click.option(
-    "--max-calls",
-    metavar="N",
-    type=int,
-    help="A cap on paid calls; an unpriced remote model needs one.",
-)
-@click.option(
-    "--concurrency",
-    metavar="N",
-    type=int,
-    help="The most calls at once. [default: 4 for each provider, rising to 32]",
-)
-@click.option(
-    "--timeout",
-    metavar="SECONDS",
-    type=float,
-    help="A fixed wait for each attempt. [default: from the answers so far, up to 600]",
-)
-@click.option(
-    "--retry-for",
-    metavar="SECONDS",
-    type=float,
-    help="How long to retry through an outage; ten times that through rate limits. [default: 30]",
-)
-@click.option(
-    "--embeddings/--no-embeddings",
-    default=None,
-    help="Whether to grade the cosine checks, which load a model. [default: yes]",
-)
-@click.option(
-    "--embedding-model", metavar="NAME", help="Another sentence-transformers model, or its folder."
-)
-@click.option("--cluster", metavar="ADDRESS", help="Compute embeddings on this Dask scheduler.")
-@click.option(
     "--dry-run", is_flag=True, help="Show the calls, changes and estimated spend, and send nothing."
-)
-@click.option(
-    "--resume",
-    metavar="[RUN]",
-    is_flag=False,
-    flag_value="latest",
-    help="Finish a run; the latest by default.",
-)
-@click.option(
-    "--regrade",
-    metavar="[RUN]",
-    is_flag=False,
-    flag_value="latest",
-    help="Grade a run's answers again, calling no candidate.",
 )
 @click.option(
     "--require",
@@ -190,11 +64,11 @@ def command(
     _start_lightly()
 
     from relevo import api
-    from relevo.display import Display
+    from relevo.blocking import blocking
 
     models = (*against, *more_models)
     format_ = "json" if as_json else format_
-    options["display"] = Display(say, progress)
+    options["display"] = TERMINAL
     # A stop from CI or a shell's background job is handled as Ctrl-C is: paid calls are saved.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
@@ -203,7 +77,7 @@ def command(
             _show_dry_run(api.dry_run(models, **options), format_)
             return
         with redirect_stdout(sys.stderr):  # A user's check may print, and the report is data.
-            report, run = api.blocking(api.run_and_compare(models, **options))
+            report, run = blocking(api.run_and_compare(models, **options))
     except NothingToCompare as nothing:
         from relevo.reports import unchanged
 
@@ -215,7 +89,6 @@ def command(
     except KeyboardInterrupt:
         sys.exit(_INCOMPLETE)
 
-    from relevo import reports
     from relevo.compare import exit_status
 
     if format_ == "terminal":

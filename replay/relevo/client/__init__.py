@@ -3,7 +3,6 @@
 from relevo.client.budget import Budget
 from relevo.client.check import check_models
 from relevo.client.client import CallResult, Client
-from relevo.client.limits import Limits
 from relevo.client.pace import USUAL_CEILING
 from relevo.client.requests import (
     ModelRequest,
@@ -13,6 +12,7 @@ from relevo.client.requests import (
     typical_usd,
 )
 from relevo.client.targets import Target, resolve
+from relevo.options import Limits
 from relevo.runs.causes import Cause
 
 __all__ = [

@@ -15,10 +15,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.client.client import CallResult, Client
-from relevo.client.limits import Limits
 from relevo.client.requests import model_request
 from relevo.client.targets import Target, resolve
 from relevo.display import SILENT, Display
+from relevo.options import Limits
 from relevo.pricing import Prices
 from relevo.project import Project
 from relevo.runs.causes import Cause
@@ -202,7 +202,9 @@ async def _check(
             if client.stopped or client.down(target):
                 break
             continue
-        outcome, detail = ("note", result.note) if result.cause else probe.assess(result.reply)
+        outcome, detail = probe.assess(result.reply)
+        if result.cause:
+            outcome, detail = "note", result.note
         refused_some = not set(result.rejected) <= set(before.rejected)
         other_effort = probe.effort and result.sent and result.sent.prepared.effort != probe.effort
         if refused_some or other_effort:

@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from relevo.client import messages
 from relevo.client.budget import Budget
 from relevo.client.credentials import Credentials
-from relevo.client.limits import Limits
 from relevo.client.pace import STARTING_LIMIT, USUAL_CEILING, Pace
 from relevo.client.requests import (
     NO_ADJUSTMENTS,
@@ -28,6 +27,7 @@ from relevo.client.steps import Abort, Accept, Adapt, CallState, GiveUp, Wait, n
 from relevo.client.targets import Target
 from relevo.client.transport import Attempt, Proxy, Transport, outbound_proxy
 from relevo.display import Display
+from relevo.options import Limits
 from relevo.project import Project
 from relevo.runs.causes import Cause, Status
 from relevo.runs.journal import Entry, Journal, Spending

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from relevo.cases import load_suites
 from relevo.cases.model import Case, Suite
-from relevo.engine.options import Experiment
+from relevo.options import Experiment
 from relevo.project import Project
 from relevo.wording import listed
 from relevo_proxy.errors import UserError

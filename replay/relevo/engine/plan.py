@@ -16,9 +16,9 @@ from relevo.cases.model import Case, Suite
 from relevo.cases.turns import is_write
 from relevo.client import ModelRequest, Target, model_request, resolve
 from relevo.engine.choose_cases import chosen_suites
-from relevo.engine.options import RECORDED, Experiment
 from relevo.errors import NothingToCompare
 from relevo.formats import read_text
+from relevo.options import RECORDED, Experiment
 from relevo.project import Project
 from relevo.runs.model import Side
 from relevo.wording import listed

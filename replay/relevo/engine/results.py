@@ -8,10 +8,10 @@ import msgspec
 from relevo.cases.model import Case, Suite
 from relevo.cases.turns import is_write
 from relevo.client import Cause, Target
-from relevo.engine.options import SavedPlan
 from relevo.engine.plan import Job, Plan
 from relevo.engine.recorded_tools import recorded_route
 from relevo.engine.runner import Runner
+from relevo.engine.saved_plan import SavedPlan
 from relevo.runs.model import Run, RunCase, Trial
 from relevo.runs.routes import Route, calls_of
 from relevo.wording import counted

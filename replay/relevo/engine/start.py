@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -10,17 +10,16 @@ from msgspec.structs import replace
 
 from relevo.client import Limits
 from relevo.display import Display
-from relevo.engine.options import RECORDED, Experiment, SavedPlan
+from relevo.engine.saved_plan import SavedPlan
 from relevo.git import git
 from relevo.grading.judging import same_model
+from relevo.options import RECORDED, Experiment, validated
 from relevo.project import Project
 from relevo.runs.journal import PLAN_FILE, Entry, Journal, Slot
 from relevo.runs.model import Side
 from relevo.runs.store import RUN_FILE, find_run, load_run, read_versioned, run_folder, run_ids
 from relevo_proxy.dialects import neutral_name
 from relevo_proxy.errors import UserError
-
-T = TypeVar("T")
 
 _RECENT_RUNS = 50
 
@@ -65,7 +64,9 @@ def choose_start(
             saved = _saved(project, run_id)
             if regrade:
                 saved = replace(saved, limits=replace(saved.limits, max_calls=None, cluster=None))
-            saved = replace(saved, limits=_limits(msgspec.to_builtins(saved.limits) | limits))
+            saved = replace(
+                saved, limits=validated(Limits, msgspec.to_builtins(saved.limits) | limits)
+            )
             return Start(saved, run_id) if resume else Start(replace(saved, regrades=run_id))
         if regrade:
             raise UserError("No run was made with these options. Give --regrade without them.")
@@ -79,7 +80,9 @@ def choose_start(
         display.say(f"Run {twin} was left unfinished. `replay --resume {twin}` would continue it.")
     commit = git(project.root, "rev-parse", "HEAD")
     return Start(
-        SavedPlan(at=time.time(), commit=commit, experiment=experiment, limits=_limits(limits))
+        SavedPlan(
+            at=time.time(), commit=commit, experiment=experiment, limits=validated(Limits, limits)
+        )
     )
 
 
@@ -197,16 +200,3 @@ def _finished(project: Project, run_id: str) -> bool:
     except (FileNotFoundError, UserError):
         return False
     return not run.unjudged and all(trial.status != "missing" for trial in run.trials)
-
-
-def _limits(fields: dict[str, Any]) -> Limits:
-    return checked(fields, Limits)
-
-
-def checked(fields: dict[str, Any], kind: type[T]) -> T:
-    try:
-        return msgspec.convert(fields, kind)
-    except msgspec.ValidationError as error:
-        problem, _, where = str(error).partition(" - at `$.")
-        option = where.rstrip("`").partition("[")[0].replace("_", "-")
-        raise UserError(f"--{option}: {problem}. `replay run --help` lists the options.") from None

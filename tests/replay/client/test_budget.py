@@ -14,9 +14,9 @@ import relevo
 from relevo.client.budget import Budget
 from relevo.client.client import Client
 from relevo.client.credentials import Credentials
-from relevo.client.limits import Limits
 from relevo.client.targets import resolve
 from relevo.display import Display
+from relevo.options import Limits
 from relevo.project import Project
 from relevo.runs.journal import Spending
 from support.lab import number, right

@@ -1,0 +1,189 @@
+"""A run's options. The command line and the Python API are both built from these structs.
+
+To add an option, add a field with an `Option`. Saved plans hold the fields' names, so keep those.
+"""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_origin, get_type_hints
+
+import msgspec
+from msgspec import Meta, Struct
+
+from relevo_proxy.dialects.rules import EFFORTS, Effort
+from relevo_proxy.errors import UserError
+
+T = TypeVar("T", bound=Struct)
+
+RECORDED = "recorded"
+LATEST = "latest"
+
+Count = Annotated[int, Meta(ge=1)]
+UpToThousand = Annotated[int, Meta(ge=1, le=1000)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+
+class Option(Struct, frozen=True):
+    """How users give a field."""
+
+    metavar: str | None
+    help: str
+    keyword: str = ""
+    """Its name in the Python API, if that is not the field's."""
+    flag: str = ""
+    """Its name on the command line, if that does not follow from the keyword."""
+    bare: str | None = None
+    """Its value when it is given with none, or as True."""
+    choices: tuple[str, ...] = ()
+
+
+class Experiment(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a run compares. Each combination of a model, a prompt and an effort is a candidate."""
+
+    against: Annotated[tuple[str, ...], Option("MODEL", "A candidate, as provider:model.")] = ()
+    prompts: Annotated[
+        tuple[str, ...], Option("FILE", "A system prompt for the candidates.", "prompt")
+    ] = ()
+    efforts: Annotated[
+        tuple[Effort, ...],
+        Option(None, "The candidates' reasoning effort.", "effort", choices=EFFORTS),
+    ] = ()
+    parameters: Annotated[
+        dict[str, Any],
+        Option("NAME=VALUE", "A parameter for the candidates; null removes it.", flag="--set"),
+    ] = {}
+    baseline: Annotated[
+        str | None,
+        Option(
+            "MODEL",
+            "The model to compare with, or `recorded` for the recorded answers. "
+            "[default: the suite's, else each case's recorded model]",
+        ),
+    ] = None
+    baseline_prompt: Annotated[str | None, Option("FILE", "The baseline's system prompt.")] = None
+    baseline_effort: Annotated[
+        Effort | None, Option("EFFORT", "The baseline's reasoning effort.", choices=EFFORTS)
+    ] = None
+    baseline_parameters: Annotated[
+        dict[str, Any], Option("NAME=VALUE", "A parameter for the baseline.", flag="--baseline-set")
+    ] = {}
+    baseline_rev: Annotated[
+        str | None, Option("REV", "The baseline uses the prompts at this git revision.")
+    ] = None
+    baseline_run: Annotated[
+        str | None, Option("RUN", "The baseline is an earlier run's answers: an id, or `latest`.")
+    ] = None
+    suites: Annotated[tuple[str, ...], Option("NAME", "Only this suite.", "suite")] = ()
+    categories: Annotated[tuple[str, ...], Option("NAME", "Only this category.", "category")] = ()
+    cases: Annotated[
+        tuple[str, ...], Option("NAME", "Only the cases that fit this name or glob.", "case")
+    ] = ()
+    repeat: Annotated[UpToThousand, Option("K", "Ask each case K times, with fresh calls.")] = 1
+
+    @property
+    def varies(self) -> bool:
+        """Whether something other than the model sets the sides apart."""
+        candidate = (self.prompts, self.efforts, self.parameters)
+        baseline = (self.baseline_prompt, self.baseline_effort, self.baseline_parameters)
+        return any((*candidate, *baseline, self.baseline_rev, self.baseline_run))
+
+
+class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """All that may change when a run is resumed or regraded."""
+
+    judge: Annotated[str | None, Option("MODEL", "The judge. [default: the suite's]")] = None
+    allow_self_judge: Annotated[bool, Option(None, "Let a compared model be the judge.")] = False
+    budget: Annotated[
+        float, Meta(ge=0, le=1e9), Option("USD", "A hard cap on the run, judges included.")
+    ] = 5.0
+    max_calls: Annotated[
+        Count | None, Option("N", "A cap on paid calls; an unpriced remote model needs one.")
+    ] = None
+    concurrency: Annotated[
+        UpToThousand | None,
+        Option("N", "The most calls at once. [default: 4 for each provider, rising to 32]"),
+    ] = None
+    timeout: Annotated[
+        Seconds | None,
+        Option("SECONDS", "How long an attempt may go without receiving a byte. [default: 600]"),
+    ] = None
+    retry_for: Annotated[
+        Seconds,
+        Option("SECONDS", "How long to retry in an outage; ten times that through rate limits."),
+    ] = 30.0
+    embeddings: Annotated[
+        bool,
+        Option(None, "Whether to grade the cosine checks, which load a model. [default: yes]"),
+    ] = True
+    embedding_model: Annotated[
+        str | None, Option("NAME", "Another sentence-transformers model, or its folder.")
+    ] = None
+    cluster: Annotated[
+        str | None, Option("ADDRESS", "Compute embeddings on this Dask scheduler.")
+    ] = None
+
+
+class Lookups(Struct, frozen=True, kw_only=True):
+    """The options that are looked up as a run starts, and are not saved with it."""
+
+    merge_base: Annotated[
+        str | None,
+        Option("BRANCH", "Like --baseline-rev, at the merge base of HEAD and BRANCH."),
+    ] = None
+    resume: Annotated[
+        str | None, Option("[RUN]", "Finish a run; the latest by default.", bare=LATEST)
+    ] = None
+    regrade: Annotated[
+        str | None,
+        Option("[RUN]", "Grade a run's answers again, calling no candidate.", bare=LATEST),
+    ] = None
+
+
+RUN_OPTIONS = (Experiment, Lookups, Limits)
+
+
+@cache
+def options_of(kind: type[Struct]) -> dict[str, Option]:
+    """Return each field's option, with its keyword and flag filled in."""
+    options = {}
+    for field, hint in get_type_hints(kind, include_extras=True).items():
+        option = hint.__metadata__[-1]
+        keyword = option.keyword or field
+        flag = option.flag or "--" + keyword.replace("_", "-")
+        options[field] = msgspec.structs.replace(option, keyword=keyword, flag=flag)
+    return options
+
+
+def given_fields(kind: type[Struct], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick one struct's fields out of keyword arguments. None counts as not given."""
+    hints = get_type_hints(kind)
+    fields: dict[str, Any] = {}
+    for field, option in options_of(kind).items():
+        value = keywords.get(option.keyword)
+        if option.bare and isinstance(value, bool):
+            value = option.bare if value else None
+        if value is None:
+            continue
+        if get_origin(hints[field]) is tuple:
+            several = [value] if isinstance(value, str | os.PathLike) else value
+            fields[field] = [_path_as_text(each) for each in several]
+        else:
+            fields[field] = _path_as_text(value)
+    return fields
+
+
+def validated(kind: type[T], fields: Mapping[str, Any]) -> T:
+    """Build one of the structs, or raise a UserError that names the option at fault."""
+    for field, value in fields.items():
+        try:
+            msgspec.convert({field: value}, kind)
+        except msgspec.ValidationError as error:
+            problem = str(error).partition(" - at ")[0]
+            flag = options_of(kind)[field].flag
+            raise UserError(f"{flag}: {problem}. `replay run --help` lists the options.") from None
+    return msgspec.convert(fields, kind)
+
+
+def _path_as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
