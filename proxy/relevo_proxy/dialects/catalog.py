@@ -14,7 +14,8 @@ from msgspec import Struct
 _HOST_ADDITIONS = (
     re.compile(r"^.*/"),  # a gateway's maker, `models/`, or a Bedrock ARN
     re.compile(r"^ft:|(?<=.):[^:]*:[^:]*:.*$|\.ft-.*$"),  # a fine-tune on OpenAI or Azure
-    re.compile(r"^([a-z-]+\.){1,2}(?=[a-z])|^databricks-"),  # Bedrock's region and maker
+    re.compile(r"^(us|us-gov|eu|apac|au|ca|jp|global)\.|^databricks-"),  # Bedrock's region
+    re.compile(r"^(amazon|anthropic|cohere|google|meta|mistral|openai|qwen|xai)\."),  # its maker
     re.compile(r"-v?\d:\d+(:\w+)?$"),  # Bedrock's version
     re.compile(r"(:(free|nitro|floor|exacto|online|thinking|extended|latest))+$|@default$"),
 )
@@ -59,8 +60,8 @@ def _makers_spelling(model: str) -> str:
     name = model.strip().lower()
     for addition in _HOST_ADDITIONS:
         name = addition.sub("", name)
-    # Vertex AI writes `@DATE`, and Ollama `:SIZE`.
-    name = name.replace("@", "-").replace(":", "-")
+    # Vertex AI writes `@DATE`, Ollama `:SIZE`, and Bedrock `deepseek.r1`.
+    name = name.replace("@", "-").replace(":", "-").replace("deepseek.", "deepseek-")
     if "claude-" in name:
         name = name[name.index("claude-") :].replace(".", "-")
         name = re.sub(r"-v\d(?=-|$)", "", name)

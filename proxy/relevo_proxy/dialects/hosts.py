@@ -87,7 +87,7 @@ def _adapt_vertex_claude(editor: BodyEditor, headers: dict[str, str]) -> None:
 
 
 AZURE = Host(
-    url=re.compile(r"^https://[^/?]+\.azure\.(com|us|cn)([:/?]|$)|[?&]api-version="),
+    url=re.compile(r"^https://[^/?]+\.azure\.(com|us|cn)([:/?]|$)"),
     key_headers={"openai-chat": "api-key", "openai-responses": "api-key"},
     also=("openai-responses",),
     bearer_token=re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]+"),  # Microsoft Entra ID
@@ -96,6 +96,8 @@ AZURE = Host(
         "openai-responses": partial(_azure_endpoint, "responses"),
     },
 )
+# A gateway in front of Azure has its paths, and takes the key as OpenAI does.
+_AZURE_GATEWAY = Host(url=re.compile(r"[?&]api-version="), endpoints=AZURE.endpoints)
 VERTEX = Host(
     url=re.compile(r"/projects/.*/locations/(?!.*/endpoints/openapi)"),
     dialects_for=_vertex_dialects,
@@ -107,7 +109,7 @@ _VERTEX_WITHOUT_PROJECT = Host(
     url=re.compile(r"^https://[\w.-]*aiplatform\.[\w.-]*googleapis\.com(/v1\w*)?/?$"),
     dialects_for=_refuse_without_project,
 )
-HOSTS = (VERTEX, _VERTEX_WITHOUT_PROJECT, AZURE)
+HOSTS = (VERTEX, _VERTEX_WITHOUT_PROJECT, AZURE, _AZURE_GATEWAY)
 _ANY_OTHER = Host(url=re.compile(""))
 
 

@@ -173,6 +173,8 @@ SPELLINGS = {
     "mistral-large-4": "mistral-large-latest mistralai/mistral-large-4-0",
     "deepseek-v3.1": "accounts/fireworks/models/deepseek-v3p1 deepseek-ai/DeepSeek-V3.1",
     "qwen3.8-27b": "qwen3.8:27b qwen/qwen3.8-27b",
+    "deepseek-r1": "us.deepseek.r1-v1:0 deepseek/deepseek-r1:free",
+    "llama.gguf": "/models/llama.gguf",
     "chat-latest": "openai/chat-latest",
 }
 

@@ -14,11 +14,15 @@ from relevo_proxy.dialects import (
     dialect_of,
     estimate_tokens,
     has_output,
+    prepare,
     read_reply,
     read_request,
+    rule_for,
     why_not_replayable,
 )
+from relevo_proxy.dialects.catalog import catalog
 from relevo_proxy.dialects.neutral import Media, Opaque, Text, ToolResult
+from relevo_proxy.providers import BUILT_IN
 from support.wire import DIALECTS, as_wire, events_in, fits_sdk, prepared_for, recorded
 
 
@@ -279,7 +283,11 @@ def test_a_replay_on_the_recorded_model_keeps_the_conversation_and_the_original(
             with pytest.raises(Untranslatable):
                 prepared_for(wire.dialect, wire)
             continue
-        back = decode_request(as_wire(prepared_for(wire.dialect, wire, wire.model)))
+        prepared = prepared_for(wire.dialect, wire, wire.model)
+        back = decode_request(replace(as_wire(prepared), model=wire.model))
+        if any("began this tool loop" in change for change in prepared.changes):
+            assert request.messages[-1].role == "tool" or request.messages[-2].role == "tool"
+            request = replace(request, effort=None)
         assert wire.body == row["request"], row["id"]
         assert [m.text for m in back.messages if m.text] == [
             m.text for m in request.messages if m.text
@@ -297,3 +305,20 @@ def test_the_estimate_of_input_is_centred_on_the_reported_count(calls, dialect):
             counted = usage.tokens.input + usage.tokens.cache_read + usage.tokens.cache_write
             ratios.append(estimate_tokens(request) / counted)
     assert 0.85 < median(ratios) < 1.15
+
+
+def test_real_requests_fit_the_sdks_on_the_example_models(calls):
+    for name in catalog().examples.values():
+        provider, _, model = name.partition(":")
+        fitted = 0
+        for row, exchange in calls:
+            wire = read_request(exchange)
+            try:
+                prepared = prepare(wire, provider, BUILT_IN[provider], model)
+            except Untranslatable:
+                continue
+            assert prepared.effort in (None, *rule_for(provider, model, {}).efforts), row["id"]
+            # A patched body can hold fields that the SDK's types lack.
+            assert prepared.dialect == wire.dialect or fits_sdk(prepared.dialect, prepared.body)
+            fitted += 1
+        assert fitted > len(calls) / 2

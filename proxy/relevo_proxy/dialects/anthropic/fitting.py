@@ -63,6 +63,8 @@ def send_system_turns_as_user(editor: BodyEditor) -> None:
 def fit_strict_limits(editor: BodyEditor, rule: ModelRule) -> None:
     """Stop enforcing the schemas that exceed a request's limits. The output schema comes first."""
     limits = (rule.max_strict_tools, rule.max_strict_optional, rule.max_strict_unions)
+    if limits == (None, None, None):
+        return
     used = [0, 0, 0]
 
     def admit(tools: int, schema: object) -> bool:
