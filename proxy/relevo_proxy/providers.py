@@ -1,6 +1,7 @@
 """The hosts that Relevo may talk to. A request goes to one of these or nowhere."""
 
 import ipaddress
+import os
 import re
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -9,7 +10,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 DialectName = Literal[
-    "openai-chat", "openai-responses", "anthropic", "gemini", "gemini-interactions"
+    "openai-chat",
+    "openai-responses",
+    "anthropic",
+    "gemini",
+    "gemini-interactions",
+    "bedrock-converse",
+    "ollama",
 ]
 
 
@@ -37,6 +44,17 @@ BASE_URL_VARIABLES: Mapping[str, str] = MappingProxyType(
     }
 )
 
+_AWS_REGION = r"[a-z]{2,4}(?:-[a-z]+)+-\d+"
+
+
+def aws_region(url: str = "") -> str:
+    """Return the region that a Bedrock URL names, or else the one that AWS's variables do."""
+    if found := re.search(rf"\.({_AWS_REGION})\.", url):
+        return found[1]
+    chosen = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or ""
+    return chosen if re.fullmatch(_AWS_REGION, chosen) else "us-east-1"
+
+
 BUILT_IN: Mapping[str, Provider] = MappingProxyType(
     {
         "openai": Provider(
@@ -48,6 +66,9 @@ BUILT_IN: Mapping[str, Provider] = MappingProxyType(
             "gemini",
             "GEMINI_API_KEY",
             ("gemini-interactions",),
+        ),
+        "bedrock": Provider(
+            f"https://bedrock-runtime.{aws_region()}.amazonaws.com", "bedrock-converse"
         ),
         "cerebras": Provider("https://api.cerebras.ai/v1", key_env="CEREBRAS_API_KEY"),
         "deepseek": Provider(
@@ -76,6 +97,8 @@ _MAKERS = re.compile(
     r"|(?P<mistral>(mistral|ministral|magistral|codestral|devstral|pixtral)-(.*-)?(latest|\d{4})$"
     r"|mistral-(large|medium|small)(-\d([.-]\d)?)?$)"
     r"|(?P<perplexity>sonar(-|$)|perplexity/)"
+    r"|(?P<bedrock>arn:aws[\w-]*:bedrock:|([a-z-]{2,6}\.)?"
+    r"(amazon|anthropic|cohere|deepseek|google|meta|mistral|openai|qwen)\.[a-z])"
     r"|(?P<xai>grok-)"
 )
 

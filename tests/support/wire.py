@@ -14,7 +14,9 @@ from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.providers import DialectName, Provider
 from relevo_proxy.records import Exchange
 
-DIALECTS = typing.get_args(DialectName)
+ALL_DIALECTS = typing.get_args(DialectName)
+DIALECTS = ALL_DIALECTS[:5]
+"""Those whose streams are server-sent events, and whose replies name their id and model."""
 SAMPLES = Path(__file__).parents[2] / "fixtures" / "wire"
 PATHS = {
     "openai-chat": "/v1/chat/completions",
@@ -22,6 +24,8 @@ PATHS = {
     "anthropic": "/v1/messages",
     "gemini": "/v1/models/gemini-2.0-flash:generateContent",
     "gemini-interactions": "/v1/interactions",
+    "bedrock-converse": "/model/us.amazon.nova-2-lite-v1%3A0/converse",
+    "ollama": "/api/chat",
 }
 
 
@@ -98,6 +102,14 @@ def fits_sdk(dialect, body):
         return _fits(rest, MessageCreateParams)
     if dialect == "gemini":
         return _fits_gemini(body)
+    if dialect == "bedrock-converse":
+        from support.bedrock import converse_faults
+
+        return not converse_faults(body)
+    if dialect == "ollama":
+        from ollama._types import ChatRequest
+
+        return bool(ChatRequest.model_validate(body)) and body.keys() <= {*ChatRequest.model_fields}
     from google.genai._gaos.types.interactions.createmodelinteraction import (
         CreateModelInteractionParam,
     )

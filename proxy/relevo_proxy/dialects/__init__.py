@@ -20,6 +20,8 @@ from relevo_proxy.dialects.editing import (
     with_system,
 )
 from relevo_proxy.dialects.estimating import estimate_tokens
+from relevo_proxy.dialects.framing import is_stream
+from relevo_proxy.dialects.hosts import is_bedrock
 from relevo_proxy.dialects.lessons import learn_from
 from relevo_proxy.dialects.neutral import DecodeError, Prepared, Untranslatable
 from relevo_proxy.dialects.preparing import (
@@ -34,6 +36,7 @@ from relevo_proxy.dialects.reading import (
     decode_request,
     dialect_of,
     has_output,
+    is_chat_call,
     read_reply,
     read_request,
 )
@@ -60,7 +63,10 @@ __all__ = [
     "estimate_tokens",
     "has_output",
     "history_field",
+    "is_bedrock",
+    "is_chat_call",
     "is_protocol",
+    "is_stream",
     "learn_from",
     "lower_efforts",
     "neutral_name",

@@ -1,13 +1,16 @@
-"""Bytes to values: decompression, JSON and server-sent events, each within its limit."""
+"""Bytes to values: decompression, JSON and a stream's events, each within its limit."""
 
 import gc
+import io
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 
+from relevo_proxy.dialects.framing import SERVER_SENT_EVENTS, Framing, framing_of
 from relevo_proxy.dialects.neutral import DecodeError
 
 MAX_BYTES = 128 * 2**20
@@ -20,11 +23,16 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 _JSON_START = re.compile(rb"\s*[\[{]")
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
+# The first two alternatives pass over an escaped backslash and a whole surrogate pair.
+_LONE_SURROGATE = re.compile(
+    rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
 _STEP = 2**20
 _TOO_DEEP = f"the body is nested more than {MAX_DEPTH} levels deep"
 
 
-def decompress(body: bytes, encoding: str = "") -> bytes:
+def decompress(body: bytes, encoding: str = "", limit: int = MAX_BYTES) -> bytes:
     """Undo a `Content-Encoding`. A body that was cut short gives what had arrived."""
     _check_length(len(body))
     for coding in reversed(encoding.lower().split(",")) if encoding and body else ():
@@ -32,50 +40,51 @@ def decompress(body: bytes, encoding: str = "") -> bytes:
             continue
         if name not in _CODINGS:
             raise DecodeError("the body's content encoding is not gzip, deflate, br or zstd")
-        body = _CODINGS[name](body)
-        _check_length(len(body))
+        plain = io.BytesIO()
+        for piece in _CODINGS[name](body):
+            _check_length(plain.tell() + len(piece), limit)
+            plain.write(piece)
+        body = plain.getvalue()
     return body
 
 
-def _inflate(body: bytes) -> bytes:
+def _inflate(body: bytes) -> Iterator[bytes]:
+    # The 32 makes zlib accept both its own header and gzip's.
+    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)
     try:
-        # The 32 makes zlib accept both its own header and gzip's.
-        return zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body, MAX_BYTES + 1)
+        for start in range(0, len(body), _STEP):
+            data = body[start : start + _STEP]
+            while not stream.eof and (piece := stream.decompress(data, _STEP)):
+                yield piece
+                data = stream.unconsumed_tail
     except zlib.error:
         raise DecodeError("the body is not valid gzip or deflate") from None
 
 
-def _unbrotli(body: bytes) -> bytes:
+def _unbrotli(body: bytes) -> Iterator[bytes]:
     import brotli
 
     stream = brotli.Decompressor()
     try:
-        first = stream.process(body, output_buffer_limit=_STEP)
-        return _gather(first, lambda: stream.process(b"", output_buffer_limit=_STEP))
+        yield stream.process(body, output_buffer_limit=_STEP)
+        while piece := stream.process(b"", output_buffer_limit=_STEP):
+            yield piece
     except brotli.error:
         raise DecodeError("the body is not valid brotli") from None
 
 
-def _unzstd(body: bytes) -> bytes:
+def _unzstd(body: bytes) -> Iterator[bytes]:
     import zstandard
 
     stream = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
     try:
-        return _gather(b"", lambda: stream.read(_STEP))
+        while piece := stream.read(_STEP):
+            yield piece
     except zstandard.ZstdError:
         raise DecodeError("the body is not valid zstd") from None
 
 
-def _gather(first: bytes, more: Callable[[], bytes]) -> bytes:
-    pieces, length = [first], len(first)
-    while piece := more():
-        length += len(piece)
-        _check_length(length)
-        pieces.append(piece)
-    return b"".join(pieces)
-
-
-_CODINGS: Mapping[str, Callable[[bytes], bytes]] = {
+_CODINGS: Mapping[str, Callable[[bytes], Iterator[bytes]]] = {
     "gzip": _inflate,
     "x-gzip": _inflate,
     "deflate": _inflate,
@@ -84,9 +93,9 @@ _CODINGS: Mapping[str, Callable[[bytes], bytes]] = {
 }
 
 
-def _check_length(length: int) -> None:
-    if length > MAX_BYTES:
-        raise DecodeError(f"the body is larger than {MAX_BYTES // 2**20} MiB")
+def _check_length(length: int, limit: int = MAX_BYTES) -> None:
+    if length > limit:
+        raise DecodeError(f"the body is larger than {limit // 2**20} MiB")
 
 
 def check_size(body: bytes) -> None:
@@ -105,7 +114,8 @@ def check_depth(value: object) -> None:
     """Refuse nesting that would overflow the stack of code that walks the value."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        # This lists the values of every dict and list in a level, without a loop in Python.
+        # The garbage collector lists the values of every dict and list in a level. A loop in
+        # Python would take longer than parsing the body did.
         level = gc.get_referents(*level)
         if not level:
             return
@@ -113,14 +123,25 @@ def check_depth(value: object) -> None:
 
 
 def is_json(body: bytes) -> bool:
-    """Whether a body begins as JSON does, and not as a stream of events."""
+    """Tell whether a body begins as JSON does, and not as a stream of events."""
     return _JSON_START.match(body) is not None
 
 
+def is_cut_short(body: bytes) -> bool:
+    """Tell whether JSON text ends before it has closed all of its objects and arrays."""
+    structure = _STRING.sub(b"", body)
+    opened, closed = (sum(map(structure.count, marks)) for marks in (b"{[", b"}]"))
+    return is_json(body) and opened > closed and opened - closed <= MAX_DEPTH
+
+
 def parse_object(body: bytes) -> Json:
+    """Parse a JSON object. Half an emoji, which JavaScript leaves in cut text, becomes U+FFFD."""
     check_size(body)
     try:
-        value = msgspec.json.decode(body)
+        try:
+            value = msgspec.json.decode(body)
+        except msgspec.DecodeError:
+            value = msgspec.json.decode(_LONE_SURROGATE.sub(lambda m: m[1] or rb"\ufffd", body))
     except RecursionError:
         raise DecodeError(_TOO_DEEP) from None
     except ValueError:
@@ -132,7 +153,7 @@ def parse_object(body: bytes) -> Json:
 
 
 def shaped(value: object, shape: type[T]) -> T:
-    """A checked view of part of a body. msgspec's message names types and places, not values."""
+    """Check part of a body against a type. An error names types and places, and quotes no value."""
     try:
         return msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError as error:
@@ -143,25 +164,25 @@ def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def event_data(body: bytes) -> list[bytes]:
-    """The `data:` lines of a stream of server-sent events, without the `[DONE]` that ends some."""
-    lines = [line[5:] for line in body.splitlines() if line[:5] == b"data:"]
-    if lines and lines[-1].strip() == b"[DONE]":
-        lines.pop()
-    return lines
-
-
-def events(body: bytes, decoder: msgspec.json.Decoder[T]) -> list[T]:
-    """A stream's events. A cut may damage the last; damage elsewhere raises `ValueError`."""
-    lines = event_data(body)
+def events(
+    body: bytes,
+    decoder: msgspec.json.Decoder[T],
+    framings: Sequence[Framing] = (SERVER_SENT_EVENTS,),
+) -> list[T]:
+    """Decode a stream's events. A cut may damage the last; other damage raises `ValueError`."""
+    texts = (framing_of(body, framings) or framings[-1]).split(body)
     try:
-        return decoder.decode_lines(b"\n".join(lines))
+        return decoder.decode_lines(b"\n".join(texts))
     except ValueError:
         # Some gateways send keep-alives, such as `data: ping`.
-        lines = [line for line in lines if line.lstrip()[:1] == b"{"]
+        texts = [text.strip() for text in texts if text.lstrip()[:1] == b"{"]
+    joined = b"\n".join(texts)
     try:
-        return decoder.decode_lines(b"\n".join(lines))
+        return decoder.decode_lines(joined)
     except msgspec.ValidationError:
         raise
     except ValueError:
-        return decoder.decode_lines(b"\n".join(lines[:-1]))
+        # Some hosts leave no blank line between events, so first try without just the last line.
+        with suppress(ValueError):
+            return decoder.decode_lines(joined.rpartition(b"\n")[0])
+        return decoder.decode_lines(b"\n".join(texts[:-1]))

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.draft import BodyEditor, Path
+from relevo_proxy.dialects.framing import SERVER_SENT_EVENTS, Framing
 from relevo_proxy.dialects.neutral import Reply, Request, WireRequest
 from relevo_proxy.dialects.rules import ModelRule
 from relevo_proxy.providers import DialectName
@@ -18,10 +19,13 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """Finds its calls by their path. The groups `model` and `stream` read what the URL holds."""
     headers: tuple[str, ...] = ()
     """The request headers that change a body's meaning."""
+    streams_by_default: bool = False
 
     decode_request: Callable[[WireRequest], Request]
     decode_body: Callable[[bytes], Reply]
     decode_stream: Callable[[bytes], Reply]
+    framings: tuple[Framing, ...] = (SERVER_SENT_EVENTS,)
+    """The ways in which its streams separate their events."""
     output: re.Pattern[bytes]
     """Finds generated content in a piece of a stream."""
 
@@ -33,6 +37,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """The other fields that the neutral form carries, or that say nothing to the model."""
     max_stops: int | None = None
     cache_markers: bool = False
+    for_model: "Callable[[WireRequest, str], Dialect] | None" = None
+    """Returns the variant that sends a recorded request to a model, if fields vary by model."""
     set_effort: Callable[[BodyEditor, str | None, ModelRule], None]
     """Replaces every reasoning setting. None leaves the model's default."""
     effort_needs_rewrite: Callable[[Json, ModelRule, str], bool] = lambda *_: False
@@ -46,16 +52,16 @@ class Dialect(Struct, frozen=True, kw_only=True):
     set_headers: Callable[[BodyEditor, dict[str, str]], None] = lambda draft, headers: None
     """Adds the headers that the finished body needs."""
     finish: Callable[[BodyEditor, WireRequest, ModelRule], None]
-    """The last edits before a replay: no state is stored, and usage is asked for. The wire
-    request has the target's model, and the body that the draft began with."""
+    """Makes the last edits before a replay, such as storing no state and asking for usage. The
+    wire request has the target's model and the recorded body."""
     endpoint: Callable[[str, str, bool], str]
-    """The URL for a base URL, a model and whether to stream."""
+    """Returns the URL, given the base URL, the model and whether to stream."""
     key_header: str | None = None
-    """None is `Authorization: Bearer`."""
+    """The header that carries the key. None means `Authorization: Bearer`."""
     error_body: Callable[[int, str], Json]
 
     respell: Callable[[Json], Json] = dict
-    """The body with its fields spelled as `settings` spells them."""
+    """Returns the body with its fields spelled as `settings` spells them."""
     strip_opaque: Callable[[Json], Json]
     join: Callable[[Json, bytes, Json], Json] | None = None
     """Writes an earlier request and its reply into the request that points at them."""
@@ -68,6 +74,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """Edits encoded tool results so that they answer the calls in a reply's items."""
     system_paths: Callable[[Json], list[Path]]
     set_system: Callable[[Json, str], Json]
+    tool_fields: tuple[str, ...] = ("tools", "functions")
+    """The dotted places where a request may list its tools."""
     protocol: frozenset[str]
     """The places that hold no prose: dotted, in snake case, and without list positions."""
     inline_media: frozenset[str]
@@ -77,7 +85,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
 
 
 def names(text: str) -> frozenset[str]:
-    """Words, where `a.{b,c}` stands for `a.b` and `a.c`."""
+    """Split text into words, expanding `a.{b,c}` to `a.b` and `a.c`."""
     found: set[str] = set()
     for word in text.split():
         head, brace, rest = word.partition("{")

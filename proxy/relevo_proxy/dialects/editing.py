@@ -51,7 +51,8 @@ def system_paths(wire: WireRequest) -> list[Path]:
 
 def tools_path(wire: WireRequest) -> Path | None:
     """Where the body holds its list of tools, if it has any."""
-    return next(((field,) for field in ("tools", "functions") if wire.body.get(field)), None)
+    paths = (tuple(field.split(".")) for field in DIALECTS[wire.dialect].tool_fields)
+    return next((path for path in paths if value_at(wire.body, path)), None)
 
 
 def with_system(wire: WireRequest, text: str) -> WireRequest:

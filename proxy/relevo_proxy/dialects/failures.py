@@ -93,7 +93,8 @@ _UNKNOWN = r"(?i)unknown|unrecognized|unsupported parameter|extra.(inputs|forbid
 _NAMED = (
     r"(?:Unsupported|Unknown|Unrecognized) (?:parameter|value|name|request arguments? supplied)"
     r":? ['\"]?([\w.\[\]]+)"
-    r"|^([\w.]+): Extra inputs"
+    r"|(?:^|following errors: )([\w.]+): Extra inputs"
+    r"|doesn't support the (toolConfig\.toolChoice[\w.]*|stopSequences) field"
     r"|property '([\w.]+)' is unsupported"
     r"|(?:does not support parameter|Argument not supported(?: on this model)?:) (\w+)"
 )

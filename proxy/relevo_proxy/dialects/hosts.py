@@ -7,11 +7,12 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from relevo_proxy.dialects import google, openai
+from relevo_proxy.dialects import bedrock, google, openai
+from relevo_proxy.dialects.bedrock.families import CLAUDE, UNKNOWN, family_of
 from relevo_proxy.dialects.catalog import canonical_model
 from relevo_proxy.dialects.draft import BodyEditor
 from relevo_proxy.errors import UserError
-from relevo_proxy.providers import DialectName
+from relevo_proxy.providers import DialectName, Provider
 
 Spoken = tuple[DialectName, ...]
 
@@ -86,6 +87,34 @@ def _adapt_vertex_claude(editor: BodyEditor, headers: dict[str, str]) -> None:
     editor.set("anthropic_version", "vertex-2023-10-16")
 
 
+def _bedrock_dialects(model: str, declared: Spoken) -> Spoken:
+    """Offer Converse for every model, and InvokeModel for one that may be Claude."""
+    family = family_of(model)
+    may_be_claude = family is CLAUDE or (family is UNKNOWN and model.startswith("arn:"))
+    return ("bedrock-converse", "anthropic") if may_be_claude else ("bedrock-converse",)
+
+
+def _bedrock_claude_endpoint(base: str, model: str, stream: bool) -> str:
+    return bedrock.model_url(base, model, "invoke-with-response-stream" if stream else "invoke")
+
+
+def _adapt_bedrock_claude(editor: BodyEditor, headers: dict[str, str]) -> None:
+    """Move the API version and betas into the body. The model and streaming are in the URL."""
+    headers.pop("anthropic-version", None)
+    if betas := headers.pop("anthropic-beta", None):
+        editor.set("anthropic_beta", [beta.strip() for beta in betas.split(",")])
+    editor.drop("model")
+    editor.drop("stream")
+    editor.set("anthropic_version", "bedrock-2023-05-31")
+
+
+BEDROCK = Host(
+    url=re.compile(r"^https://[\w.-]*bedrock-runtime[\w.-]*/?$"),
+    dialects_for=_bedrock_dialects,
+    key_headers={"anthropic": None},
+    endpoints={"anthropic": _bedrock_claude_endpoint},
+    adapters={"anthropic": _adapt_bedrock_claude},
+)
 AZURE = Host(
     url=re.compile(r"^https://[^/?]+\.azure\.(com|us|cn)([:/?]|$)"),
     key_headers={"openai-chat": "api-key", "openai-responses": "api-key"},
@@ -109,10 +138,17 @@ _VERTEX_WITHOUT_PROJECT = Host(
     url=re.compile(r"^https://[\w.-]*aiplatform\.[\w.-]*googleapis\.com(/v1\w*)?/?$"),
     dialects_for=_refuse_without_project,
 )
-HOSTS = (VERTEX, _VERTEX_WITHOUT_PROJECT, AZURE, _AZURE_GATEWAY)
+HOSTS = (VERTEX, _VERTEX_WITHOUT_PROJECT, AZURE, _AZURE_GATEWAY, BEDROCK)
 _ANY_OTHER = Host(url=re.compile(""))
 
 
 @lru_cache(maxsize=64)
-def host_of(url: str) -> Host:
+def host_of(url: str, dialect: DialectName) -> Host:
+    """Return a provider's platform. Its dialect also tells Bedrock behind a gateway's URL."""
+    if dialect == "bedrock-converse":
+        return BEDROCK
     return next((host for host in HOSTS if host.url.search(url)), _ANY_OTHER)
+
+
+def is_bedrock(provider: Provider) -> bool:
+    return host_of(provider.url, provider.dialect) is BEDROCK

@@ -47,7 +47,7 @@ def prepare(
     request = _replayable(wire)
     if not parameters.keys() <= _LIMIT:
         wire, effort, parameters = adapting.split_parameters(wire, effort, parameters)
-    host = host_of(provider.url)
+    host = host_of(provider.url, provider.dialect)
     spoken = host.dialects_for(model, (provider.dialect, *provider.also))
     accepted = (
         model == wire.model
@@ -62,6 +62,8 @@ def prepare(
     better = rule.dialect or dialect.better_dialect(request, rule, level)
     if better and better in (*spoken, *host.also):
         dialect = DIALECTS[better]
+    if dialect.for_model:
+        dialect = dialect.for_model(wire, model)
     rule = lessons.with_corrected_limit(rule, rejected, dialect)
     patched = dialect.name == wire.dialect
 
@@ -132,7 +134,7 @@ def _patch(wire: WireRequest, dialect: Dialect) -> BodyEditor:
 
 
 def auth_headers(dialect: DialectName, provider: Provider, key: str) -> dict[str, str]:
-    host = host_of(provider.url)
+    host = host_of(provider.url, provider.dialect)
     header = host.key_headers.get(dialect, DIALECTS[dialect].key_header)
     if host.bearer_token and host.bearer_token.fullmatch(key):
         header = None

@@ -7,9 +7,16 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import structs
 
-from relevo_proxy.dialects.bodies import check_size, decompress, is_json, parse_object
+from relevo_proxy.dialects.bodies import (
+    check_size,
+    decompress,
+    is_cut_short,
+    is_json,
+    parse_object,
+)
 from relevo_proxy.dialects.dialect import Dialect
 from relevo_proxy.dialects.failures import failed
+from relevo_proxy.dialects.framing import framing_of, is_stream
 from relevo_proxy.dialects.neutral import (
     DecodeError,
     Reply,
@@ -23,28 +30,38 @@ from relevo_proxy.providers import DialectName
 from relevo_proxy.records import Exchange
 
 _OUTPUT_LIMIT = re.compile(rb'"max_output_tokens":\s*(\d{1,9})')
+# Such an ARN adds only a region and an account to the id at its end, which can be called too.
+_NAMING_ARN = re.compile(r"^arn:[\w:-]*:(?:foundation-model|inference-profile)/")
 _MAX_COUNT = 2**31 - 1
 
 
 @lru_cache(maxsize=1024)
 def _route(path: str) -> tuple[Dialect, str, bool] | None:
-    """The dialect of a path, and the model and streaming that it names."""
+    """Return the dialect of a path, the model that it names, and whether it asks for a stream."""
     path = unquote(path.partition("?")[0].partition("#")[0]).rstrip("/")
     for dialect in DIALECTS.values():
         if found := dialect.path.search(path):
             named = found.groupdict()
-            return dialect, named.get("model") or "", bool(named.get("stream"))
+            model = named.get("model") or named.get("bedrock_model") or ""
+            return dialect, _NAMING_ARN.sub("", model), bool(named.get("stream"))
     return None
 
 
 def dialect_of(path: str) -> DialectName | None:
-    """None for any other call, such as embeddings or token counting."""
+    """Return a path's dialect, or None for another call, such as embeddings or token counting."""
     route = _route(path)
     return route[0].name if route else None
 
 
+def is_chat_call(exchange: Exchange) -> bool:
+    """Tell a call in a dialect from an InvokeModel whose path hid that it is not to Claude."""
+    is_invoke = "/invoke" in exchange.path and dialect_of(exchange.path) == "anthropic"
+    is_compressed = "content-encoding" in exchange.request_headers
+    return not is_invoke or is_compressed or b'"anthropic_version"' in exchange.request
+
+
 def read_request(exchange: Exchange) -> WireRequest:
-    """Raises `DecodeError`."""
+    """Parse an exchange's request. Raises `DecodeError`."""
     route = _route(exchange.path)
     if route is None or exchange.method != "POST":
         raise DecodeError("the call is in no known dialect")
@@ -55,17 +72,18 @@ def read_request(exchange: Exchange) -> WireRequest:
     model = model or body.get("model") or body.get("agent") or ""
     if not isinstance(model, str):
         raise DecodeError("the request's model is not a string")
+    asked = body.get("stream")
     return WireRequest(
         dialect=dialect.name,
         model=model.removeprefix("models/") if dialect.name.startswith("gemini") else model,
-        stream=stream or body.get("stream") is True,
+        stream=stream or (dialect.streams_by_default if asked is None else asked is True),
         headers={name: headers[name] for name in dialect.headers if name in headers},
         body=body,
     )
 
 
 def decode_request(wire: WireRequest) -> Request:
-    """Raises `DecodeError`."""
+    """Convert a request to the neutral form. Raises `DecodeError`."""
     return DIALECTS[wire.dialect].decode_request(wire)
 
 
@@ -74,7 +92,7 @@ def response_body(exchange: Exchange) -> bytes:
 
 
 def read_reply(exchange: Exchange) -> Reply:
-    """Never raises: what cannot be read is a reply with an error."""
+    """Read an exchange's reply. What cannot be read becomes a reply with an error."""
     dialect = dialect_of(exchange.path)
     if dialect is None:
         return _outage("the call is in no known dialect")
@@ -88,20 +106,22 @@ def read_reply(exchange: Exchange) -> Reply:
         body = b""
     content_type = exchange.response_headers.get("content-type", "")
     reply = decode_reply(dialect, body, content_type, exchange.status)
-    if dialect == "openai-responses" and (limit := _OUTPUT_LIMIT.search(exchange.request)):
+    if reply.id is None and (request_id := exchange.response_headers.get("x-amzn-requestid")):
+        reply = structs.replace(reply, id=request_id)
+    if reply.raw_finish == "completed" and (limit := _OUTPUT_LIMIT.search(exchange.request)):
         return against_limit(reply, int(limit[1]))
     return reply
 
 
 def against_limit(reply: Reply, limit: int | None) -> Reply:
-    """llama.cpp's Responses API calls an answer completed though the token limit cut it."""
+    """Mark an answer that used its whole limit as cut by it. llama.cpp calls it completed."""
     if reply.raw_finish == "completed" and reply.usage and reply.usage.tokens.output == limit:
         return structs.replace(reply, finish="length")
     return reply
 
 
 def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: int = 200) -> Reply:
-    """Never raises: what cannot be read is a reply with an error."""
+    """Decode a plain or streamed reply. What cannot be read becomes a reply with an error."""
     if status >= 300:
         return _http_error(body, status)
     codec = DIALECTS[dialect]
@@ -111,19 +131,19 @@ def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: i
         # Hosts mislabel both ways, so the content type only settles what the bytes leave open.
         if is_json(body):
             return _checked(codec.decode_body(body))
-        if "event-stream" in content_type or b"data:" in body[:4096] or not body:
+        if is_stream(content_type) or framing_of(body, codec.framings) or not body:
             return _checked(codec.decode_stream(body))
         return _outage("the reply is neither JSON nor a stream of events")
     except (DecodeError, msgspec.ValidationError) as error:
         return _outage(f"the reply cannot be read: {error}")
-    except (ValueError, OverflowError, RecursionError) as error:
-        if "truncated" in str(error):
+    except (ValueError, OverflowError, RecursionError):
+        if is_cut_short(body):
             return Reply(finish="cut")
         return _outage("the reply is not valid JSON, or is nested too deeply")
 
 
 def _checked(reply: Reply) -> Reply:
-    """Counts that cannot be true, such as -1, leave the usage unknown."""
+    """Separate reasoning from the text, and discard counts that cannot be true, such as -1."""
     reply = separate_reasoning(reply)
     if usage := reply.usage:
         counts = (*structs.astuple(usage.tokens), usage.cache_write_long, usage.web_searches)
@@ -145,5 +165,5 @@ def _http_error(body: bytes, status: int) -> Reply:
 
 
 def has_output(dialect: DialectName, chunk: bytes) -> bool:
-    """Whether a piece of a stream holds generated text, reasoning or a tool call."""
+    """Tell whether a piece of a stream holds generated text, reasoning or a tool call."""
     return DIALECTS[dialect].output.search(chunk) is not None

@@ -8,9 +8,10 @@ import time
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from relevo.client.aws import BEARER_VARIABLE, AwsSigner
 from relevo.client.targets import Target
 from relevo.project import Project
-from relevo_proxy.dialects import auth_headers
+from relevo_proxy.dialects import auth_headers, is_bedrock
 from relevo_proxy.errors import UserError
 from relevo_proxy.providers import BASE_URL_VARIABLES, DialectName
 
@@ -41,6 +42,7 @@ class Credentials:
         self._extra = self._extra_headers()
         self._renewing = asyncio.Lock()
         self._key: str | None = None
+        self._signer: AwsSigner | None = None
         self.source: str | None = None
         """The variable or setting that the key comes from, for messages."""
         has_login = urlsplit(provider.url).username is not None
@@ -55,13 +57,20 @@ class Credentials:
             self.source = self._key_variable(provider.key_env)
             self._key = _header_value(self.source)
             _refuse_another_hosts_key(project, target, self.source)
+        elif is_bedrock(provider) and not has_login:
+            # AWS's own SDKs also prefer the API key.
+            if key := _header_value(BEARER_VARIABLE):
+                self.source, self._key = BEARER_VARIABLE, key
+            else:
+                self.source, self._signer = "the AWS credentials", AwsSigner(target)
         self._read_at = time.monotonic()
 
     @property
     def secrets(self) -> tuple[str, ...]:
         """List the values that no message may show."""
         password = urlsplit(self._target.provider.url).password
-        return tuple(filter(None, (self._key, password, *self._extra.values())))
+        aws = self._signer.secrets if self._signer else ()
+        return tuple(filter(None, (self._key, password, *aws, *self._extra.values())))
 
     async def headers(
         self, dialect: DialectName, url: str, headers: Mapping[str, str], body: bytes
@@ -72,6 +81,9 @@ class Credentials:
         """
         if self._target.provider.key_command:
             await self._renew_token()
+        if self._signer:
+            # The extra headers are a gateway's, which removes them, so they are not signed.
+            return {**await self._signer.sign(url, headers, body), **self._extra}
         return {**headers, **self._key_header(dialect), **self._extra}
 
     def _key_header(self, dialect: DialectName) -> dict[str, str]:

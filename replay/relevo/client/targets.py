@@ -45,8 +45,9 @@ def resolve(project: Project, name: str, recorded_on: str | None = None) -> Targ
     """
     name = name.strip()
     prefix, colon, rest = name.partition(":")
-    # Fine-tuned OpenAI models are named `ft:BASE:ORG::ID`.
-    if colon and prefix != "ft":
+    # Fine-tuned OpenAI models are named `ft:BASE:ORG::ID`, and Bedrock's ids end in `:0`.
+    is_whole_name = prefix == "ft" or provider_for(name) == "bedrock"
+    if colon and (prefix in project.providers or not is_whole_name):
         return target_on(project, prefix, rest.strip())
     provider = provider_for(name) or recorded_on
     if provider is None:

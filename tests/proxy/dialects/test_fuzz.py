@@ -22,6 +22,7 @@ from relevo_proxy.dialects.bodies import MAX_BYTES, MAX_CONTAINERS, MAX_DEPTH
 from relevo_proxy.dialects.draft import replaced
 from relevo_proxy.dialects.neutral import Message, Reply, Request, Text, ToolCall, ToolResult
 from support.wire import (
+    ALL_DIALECTS,
     DIALECTS,
     PATHS,
     events_in,
@@ -72,10 +73,12 @@ def check_request(wire, targets):
     assert wire.body == before
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 def test_replies_with_any_value_replaced(dialect):
     for body in mutations(json.loads(sample(dialect, "reply.json"))):
         check_reply(dialect, json.dumps(body).encode())
+    if dialect == "ollama":
+        return  # Its plain reply is one line of a stream.
     for events in mutations(events_in(sample(dialect, "reply.sse").decode())):
         check_reply(dialect, sse(*events))
 
@@ -92,7 +95,9 @@ def test_recorded_calls_with_a_value_replaced(shared):
         in_request, in_answer = list(places(wire.body)), list(places(answer))
         for _ in range(ROUNDS):
             body = replaced(wire.body, chance.choice(in_request), chance.choice(ODD))
-            targets = [(d, chance.choice(MODELS)) for d in (wire.dialect, chance.choice(DIALECTS))]
+            targets = [
+                (d, chance.choice(MODELS)) for d in (wire.dialect, chance.choice(ALL_DIALECTS))
+            ]
             check_request(replace(wire, body=body), targets)
             odd = replaced(answer, chance.choice(in_answer), chance.choice(ODD))
             text = sse(*odd) if is_stream else json.dumps(odd).encode()
@@ -106,12 +111,13 @@ def test_errors_with_any_value_replaced():
         assert check_reply("gemini", json.dumps(body).encode(), 400).error
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 def test_requests_with_any_value_replaced(dialect):
     wire = sample_request(dialect)
     for count, body in enumerate(mutations(wire.body)):
         model = MODELS[count % len(MODELS)]
-        check_request(replace(wire, body=body), [(dialect, model), (DIALECTS[count % 5], model)])
+        other = ALL_DIALECTS[count % len(ALL_DIALECTS)]
+        check_request(replace(wire, body=body), [(dialect, model), (other, model)])
 
 
 @given(st.sampled_from(DIALECTS), st.sampled_from(["reply.json", "reply.sse"]), st.data())

@@ -82,6 +82,7 @@ def test_the_samples_are_valid_by_the_sdks(dialect):
         lambda body: body.replace(b"\n\n", b"\n\n: still working\n\n"),
         lambda body: b"data: ping\n\n" + body,
         lambda body: body.replace(b', "index"', b',\ndata: "index"'),
+        lambda body: b"data: ping\n\n" + body.replace(b', "index"', b',\ndata:\ndata: "index"'),
         lambda body: body.rstrip(),
     ],
 )

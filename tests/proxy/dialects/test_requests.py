@@ -21,7 +21,7 @@ from relevo_proxy.dialects import (
 from relevo_proxy.dialects.draft import value_at
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.providers import provider_for
-from support.wire import DIALECTS, PATHS, exchange, fits_sdk, sample, sample_request
+from support.wire import ALL_DIALECTS, DIALECTS, PATHS, exchange, fits_sdk, sample, sample_request
 
 VERTEX = "/v1/projects/p/locations/global/publishers"
 
@@ -99,7 +99,7 @@ def test_the_sdk_check_can_fail(dialect):
     assert not fits_sdk(dialect, body)
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 def test_replacing_the_system_prompt(dialect):
     wire = sample_request(dialect)
     (path,) = system_paths(wire)
@@ -190,7 +190,7 @@ def leaves(value, path=()):
         yield path, value
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 def test_exactly_the_prose_is_left_to_the_anonymizer(dialect):
     body = sample_request(dialect).body
     prose = {text for path, text in leaves(body) if not is_protocol(dialect, path, body)}

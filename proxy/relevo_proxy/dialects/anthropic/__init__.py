@@ -1,11 +1,13 @@
-"""Anthropic Messages, in both API versions, and Claude on Vertex AI."""
+"""Anthropic Messages, in both API versions, and Claude on Vertex AI and Bedrock."""
 
+import base64
 import re
 
 from relevo_proxy.dialects.anthropic import fitting, reply, request, turn
 from relevo_proxy.dialects.bodies import Json
 from relevo_proxy.dialects.dialect import Dialect, names
 from relevo_proxy.dialects.draft import BodyEditor, value_at, without
+from relevo_proxy.dialects.framing import AWS_OR_SERVER_SENT
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.dialects.parts import objects, text_paths
 from relevo_proxy.dialects.rules import THINKING_BUDGETS, ModelRule
@@ -13,6 +15,8 @@ from relevo_proxy.dialects.rules import THINKING_BUDGETS, ModelRule
 OLD_VERSION = "2023-06-01"
 """The API version that takes sampling parameters. 2026-10-21 answers 400 to them."""
 
+# Bedrock sends each event in base64, where these 27 bytes are always the same 36 characters.
+_ENCODED_DELTA = base64.b64encode(b'{"type":"content_block_delt')
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -77,6 +81,10 @@ def _finish(editor: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
 
 
 def _set_version(editor: BodyEditor, headers: dict[str, str]) -> None:
+    # Bedrock takes the betas in the body.
+    if isinstance(betas := editor.get("anthropic_beta"), list) and betas:
+        headers["anthropic-beta"] = ",".join(re.findall(r"[A-Za-z0-9][A-Za-z0-9._-]*", str(betas)))
+    editor.drop("anthropic_beta")
     version = headers.setdefault("anthropic-version", OLD_VERSION)
     samples = any(name in editor.body for name in ("temperature", "top_p", "top_k"))
     if samples and version != OLD_VERSION:
@@ -123,12 +131,17 @@ DIALECT = Dialect(
         r"/v1/messages$"
         r"|/publishers/anthropic/models/(?!count-tokens:)(?P<model>[^/:]+)"
         r":(?:rawPredict|streamRawPredict)$"
+        # The last two kinds of Bedrock id can stand for any model: see `is_chat_call`.
+        r"|/model/(?P<bedrock_model>.*(?:anthropic\.claude-(?!v\d|instant)"
+        r"|:application-inference-profile/|:provisioned-model/)[^/]+)"
+        r"/invoke(?P<stream>-with-response-stream)?$"
     ),
     headers=("anthropic-version", "anthropic-beta"),
     decode_request=request.decode,
     decode_body=reply.decode_body,
     decode_stream=reply.decode_stream,
-    output=re.compile(rb'content_block_delta|"type":\s*"tool_use"'),
+    framings=AWS_OR_SERVER_SENT,
+    output=re.compile(rb'content_block_delta|"type":\s*"tool_use"|' + re.escape(_ENCODED_DELTA)),
     encode_request=request.encode,
     settings={
         "max_tokens": "max_tokens",
@@ -156,7 +169,7 @@ DIALECT = Dialect(
     system_paths=lambda body: text_paths(body.get("system"), ("system",)),
     set_system=_set_system,
     protocol=names(
-        """model anthropic_version service_tier speed inference_geo thinking.{type,display}
+        """model anthropic_{version,beta} service_tier speed inference_geo thinking.{type,display}
         output_config.{effort,format.type,task_budget.type} output_format.type
         context_management.edits.{type,trigger.type,keep.type}
         tool_choice.{type,name} tools.{type,name,allowed_callers} system.type messages.role

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from relevo_proxy.dialects.bodies import events, to_json
 from relevo_proxy.dialects.failures import read_error
+from relevo_proxy.dialects.framing import AWS_OR_SERVER_SENT
 from relevo_proxy.dialects.neutral import (
     DecodeError,
     Finish,
@@ -100,7 +101,7 @@ def decode_stream(body: bytes) -> Reply:
     message = _Message()
     blocks: dict[int, tuple[_Block, list[str]]] = {}
     ended = False
-    for event in events(body, _EVENT):
+    for event in events(body, _EVENT, AWS_OR_SERVER_SENT):
         if event.type == "content_block_delta" and (delta := event.delta):
             if event.index not in blocks:
                 blocks[event.index] = (_Block("thinking" if delta.thinking else "text"), [])

@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from relevo_proxy.dialects.bodies import Json, events, is_json, parse_object
+from relevo_proxy.dialects.framing import AWS_OR_SERVER_SENT
 from relevo_proxy.dialects.neutral import Reply
 from relevo_proxy.dialects.parts import objects
 
@@ -30,7 +31,7 @@ def reply_items(body: bytes, reply: Reply) -> list[Json]:
 def _assemble(body: bytes) -> list[Json]:
     blocks: dict[int, Json] = {}
     pieces: dict[tuple[int, str], list[str]] = {}
-    for event in events(body, _EVENT):
+    for event in events(body, _EVENT, AWS_OR_SERVER_SENT):
         if event.content_block is not None:
             blocks[event.index] = event.content_block
         elif event.type == "content_block_delta" and event.delta:

@@ -1,0 +1,138 @@
+"""What differs between the model families that Converse serves.
+
+Converse has one shape for the conversation. Reasoning and `top_k` go in an open field, in the
+spelling of each model's maker. The facts are from pydantic-ai 2.85's Bedrock provider, and for
+Nova's reasoning from AWS's guide.
+"""
+
+import re
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from relevo_proxy.dialects import anthropic
+from relevo_proxy.dialects.bodies import Json
+from relevo_proxy.dialects.draft import BodyEditor, value_at
+from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.dialects.rules import ModelRule
+
+EXTRA = "additionalModelRequestFields"
+_COMMON_EFFORT = "outputConfig.effort"
+_NOVA_SWITCH = f"{EXTRA}.reasoningConfig.type"
+
+
+class Family(Struct, frozen=True, kw_only=True):
+    name: re.Pattern[str]
+    """Finds the family in a model's id."""
+    extra_fields: tuple[str, ...] = ()
+    """The fields of `EXTRA` that it is known to take."""
+    effort_field: str = _COMMON_EFFORT
+    efforts: Mapping[str, str] = {}
+    """The levels that it does not have, each with the one that is sent instead."""
+    top_k_field: str | None = None
+    caches: bool = False
+    takes_result_status: bool = False
+    takes_assistant_first: bool = False
+
+
+_LOW_TO_HIGH = {"minimal": "low", "xhigh": "high", "max": "high"}
+CLAUDE = Family(
+    name=re.compile(r"anthropic\.|claude-"),
+    extra_fields=("thinking", "output_config", "top_k", "anthropic_beta", "context_management"),
+    top_k_field=f"{EXTRA}.top_k",
+    caches=True,
+    takes_result_status=True,
+    takes_assistant_first=True,
+)
+_NOVA = Family(
+    name=re.compile(r"amazon\.nova"),
+    extra_fields=("inferenceConfig", "reasoningConfig"),
+    effort_field=f"{EXTRA}.reasoningConfig.maxReasoningEffort",
+    efforts=_LOW_TO_HIGH,
+    top_k_field=f"{EXTRA}.inferenceConfig.topK",
+    caches=True,
+    takes_result_status=True,
+)
+_OPENAI = Family(
+    name=re.compile(r"openai\."),
+    extra_fields=("reasoning_effort",),
+    effort_field=f"{EXTRA}.reasoning_effort",
+    efforts=_LOW_TO_HIGH,
+)
+_QWEN = Family(
+    name=re.compile(r"qwen\."),
+    extra_fields=("reasoning_config",),
+    effort_field=f"{EXTRA}.reasoning_config",
+    efforts={**_LOW_TO_HIGH, "medium": "high"},
+    takes_assistant_first=True,
+)
+_OTHER_MAKER = Family(name=re.compile(r"(^|/)([a-z-]+\.)?[a-z0-9]+\.[a-z]"))
+# An application inference profile hides its model, so nothing is removed in advance.
+UNKNOWN = Family(
+    name=re.compile(""), caches=True, takes_result_status=True, takes_assistant_first=True
+)
+FAMILIES = (CLAUDE, _NOVA, _OPENAI, _QWEN, _OTHER_MAKER, UNKNOWN)
+
+EFFORT_FIELDS = (
+    _COMMON_EFFORT,
+    f"{EXTRA}.thinking",
+    f"{EXTRA}.output_config.effort",
+    f"{EXTRA}.reasoningConfig",
+    _OPENAI.effort_field,
+    _QWEN.effort_field,
+)
+
+
+def family_of(model: str) -> Family:
+    return next(family for family in FAMILIES if family.name.search(model))
+
+
+def read_effort(wire: WireRequest) -> str | None:
+    body = BodyEditor(wire.body)
+    if body.get(f"{EXTRA}.thinking") or body.get(f"{EXTRA}.output_config.effort"):
+        return _read_claude_effort(wire)
+    if body.get(_NOVA_SWITCH) == "disabled":
+        return "none"
+    if body.get(_COMMON_EFFORT) and family_of(wire.model) is CLAUDE:
+        return _read_claude_effort(wire)
+    levels = (body.get(family.effort_field) for family in FAMILIES)
+    level = next((level for level in levels if isinstance(level, str)), None)
+    return level or ("medium" if body.get(_NOVA_SWITCH) == "enabled" else None)
+
+
+def _read_claude_effort(wire: WireRequest) -> str | None:
+    body = {**_claude_reasoning(wire.body), "messages": []}
+    as_messages = WireRequest(dialect="anthropic", model=wire.model, body=body)
+    return anthropic.DIALECT.decode_request(as_messages).effort
+
+
+def _claude_reasoning(body: Json) -> Json:
+    """Return a body's reasoning settings as Anthropic's own API writes them."""
+    level = value_at(body, (EXTRA, "output_config", "effort"))
+    return {
+        "thinking": value_at(body, (EXTRA, "thinking")),
+        "output_config": {"effort": level or value_at(body, _COMMON_EFFORT.split("."))},
+    }
+
+
+def set_effort(family: Family, editor: BodyEditor, effort: str | None, rule: ModelRule) -> None:
+    for field in EFFORT_FIELDS:
+        editor.drop(field)
+    if family is CLAUDE:
+        own = BodyEditor({})
+        anthropic.DIALECT.set_effort(own, effort, rule)
+        for field in ("thinking", "output_config.effort"):
+            editor.set(f"{EXTRA}.{field}", own.get(field))
+    elif effort and effort != "none":
+        level = family.efforts.get(effort, effort)
+        editor.set(family.effort_field, level)
+        if level != effort:
+            editor.note(f"effort {effort} sent as {level}, the nearest that the model takes")
+        if family is _NOVA:
+            editor.set(_NOVA_SWITCH, "enabled")
+
+
+def effort_needs_rewrite(family: Family, body: Json, rule: ModelRule, effort: str) -> bool:
+    if family is not CLAUDE:
+        return False
+    return anthropic.DIALECT.effort_needs_rewrite(_claude_reasoning(body), rule, effort)
