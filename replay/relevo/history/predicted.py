@@ -39,7 +39,8 @@ def outcome(traffic: Traffic, passes: Column, predicted: Prediction) -> Outcome:
     codes, routes = table.routes
     to_model = np.array([is_model(route, predicted.model) for route in routes])[codes]
     answered = passes & to_model & (table["error"] == Error.none)
-    rows = answered & np.array([predicted.covers(s.id) for s in traffic.sites])[traffic.site_of]
+    tested = [any(map(predicted.covers, (site.id, *site.inferred_ids))) for site in traffic.sites]
+    rows = answered & np.array(tested)[traffic.site_of]
     if not rows.any():
         where = " at the call sites that the run tested" if answered.any() else ""
         raise UserError(

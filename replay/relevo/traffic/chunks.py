@@ -11,7 +11,6 @@ from relevo.traffic.rows import ROW, TOKEN_KINDS, Column, Flag, Route, describe,
 from relevo_proxy.dialects.neutral import Tokens, Usage
 from relevo_proxy.records import Feedback, Record
 
-_YEAR_9000 = 2.2e11
 FEEDBACK = np.dtype([("target", "u8"), ("position", "u4"), ("at", "f8"), ("ok", "?")])
 
 
@@ -41,11 +40,12 @@ class Chunk(Struct, frozen=True, kw_only=True):
 
     @property
     def whole(self) -> bool:
-        """False if some records could not be read."""
+        """Tell whether every record could be read."""
         return self.rows + len(self.feedback) // FEEDBACK.itemsize == self.end - self.start
 
 
 def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> Chunk:
+    """Add the records before position `end` to a chunk."""
     routes = {route: code for code, route in enumerate(chunk.routes)}
     categories = {category: code for code, category in enumerate(chunk.categories)}
     ids, rows, feedback = [], [], []
@@ -55,21 +55,12 @@ def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> C
         if isinstance(record, Feedback):
             feedback.append((digest(record.id), position, record.at, record.ok))
             continue
-        route, rest = describe(record)
+        route, row = describe(record)
+        row.position = position
+        row.route = routes.setdefault(route, len(routes))
+        row.category = categories.setdefault(record.category or None, len(categories))
         ids.append(record.id.replace("\0", "") + "\0")
-        rows.append(
-            (
-                digest(record.id),
-                position,
-                record.at if 0 < record.at < _YEAR_9000 else 0,
-                math.nan if record.latency_s is None else record.latency_s,
-                1 / record.sample_rate if record.sample_rate > 0 else 1,
-                record.status if 0 <= record.status < 1000 else 0,
-                routes.setdefault(route, len(routes)),
-                categories.setdefault(record.category or None, len(categories)),
-                *rest,
-            )
-        )
+        rows.append(structs.astuple(row))
     added = np.array(rows, ROW)
     return structs.replace(
         chunk,
@@ -83,7 +74,7 @@ def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> C
 
 
 def priced(chunk: Chunk, prices: Prices, version: int) -> Chunk:
-    """With a cost for each row that has none yet, or for all if the prices have changed."""
+    """Add a cost to each row that has none yet, or to all if the prices have changed."""
     kept = chunk.costs if chunk.prices == version else b""
     names = ("route", "flags", "at", "cache_write_long", "web_searches", "reported_cost_usd")
     columns = (chunk.column(name)[len(kept) // 8 :].tolist() for name in (*names, *TOKEN_KINDS))
@@ -108,7 +99,7 @@ def priced(chunk: Chunk, prices: Prices, version: int) -> Chunk:
 
 
 def _model_to_price(route: Route, prices: Prices) -> str:
-    """The reply names the real model behind an alias or a deployment, but the user's price wins."""
+    """Take the model that answered, behind an alias, unless the user priced the one asked for."""
     asked = prices.tariff(route.provider, route.model or "")
     own_price = asked is not None and asked.is_override
     if route.answered_by and not own_price and prices.tariff(route.provider, route.answered_by):

@@ -1,6 +1,6 @@
 """Narrowing the traffic by time, model, site, category and signal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -9,6 +9,7 @@ from msgspec import Struct
 from relevo.traffic.reading import Traffic
 from relevo.traffic.rows import Column, Route
 from relevo.traffic.signals import BITS
+from relevo.traffic.sites import Site, site_id_for
 from relevo_proxy.errors import UserError
 
 
@@ -33,7 +34,7 @@ def is_model(route: Route, pattern: str) -> bool:
 
 
 def matching(traffic: Traffic, wanted: Filter) -> Column:
-    """True for each row that passes. A value that no call has is a mistake, and is refused."""
+    """Mark each row that passes. A value that no call has is a mistake, and is refused."""
     table = traffic.table
     passes = np.ones(len(table), bool)
     if wanted.since is not None:
@@ -47,7 +48,7 @@ def matching(traffic: Traffic, wanted: Filter) -> Column:
         passes &= _any_of("model", wanted.models, hits, known)[codes]
     if wanted.sites:
         ids = [site.id for site in traffic.sites]
-        hits = [[each.startswith(site.lower()) for each in ids] for site in wanted.sites]
+        hits = [_sites_called(name, traffic.sites) for name in wanted.sites]
         passes &= _any_of("site", wanted.sites, hits, ids)[traffic.site_of]
     if wanted.categories:
         codes, given = table.categories
@@ -61,6 +62,15 @@ def matching(traffic: Traffic, wanted: Filter) -> Column:
         bits = np.array(list(BITS.values()))[_any_of("signal", wanted.signals, hits, BITS)]
         passes &= traffic.links.signals & int(bits.sum()) != 0
     return passes
+
+
+def _sites_called(name: str, sites: Sequence[Site]) -> list[bool]:
+    """Mark the site with this id, or else those whose id or former id starts with it."""
+    wanted = site_id_for(name)
+    exact = [site.id in (name, wanted) for site in sites]
+    if any(exact):
+        return exact
+    return [any(each.startswith(wanted) for each in (s.id, *s.inferred_ids)) for s in sites]
 
 
 def _any_of(

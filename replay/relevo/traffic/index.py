@@ -30,7 +30,7 @@ from relevo_proxy.keys import Key
 from relevo_proxy.store import Segment, Store, files
 from relevo_proxy.store.tree import Damaged
 
-FORMAT = 2
+FORMAT = 3
 CHUNK_RECORDS = 2**14
 _RECORDS_FOR_A_POOL = 20_000
 RECORDS_WORTH_A_BAR = 5000
@@ -49,7 +49,7 @@ class Index:
         self._prices = digest(msgspec.json.encode(prices).decode())
 
     def update(self, store: Store, progress: Progress | None = None) -> list[Chunk]:
-        """Every chunk of the store as it is now, in the order of segments and positions."""
+        """Bring every chunk up to date, and return them by segment and position."""
         with self._locked():
             chunks: dict[Path, Chunk] = {}
             stale: list[tuple[Segment, Chunk]] = []
@@ -137,7 +137,7 @@ class Index:
 
 
 def cores_for(records: int, jobs: int) -> int:
-    """For a few records, starting processes costs more than it saves."""
+    """Choose how many processes to use. For a few records, starting them costs too much."""
     return 1 if records < _RECORDS_FOR_A_POOL else min(os.cpu_count() or 1, jobs, 8)
 
 
@@ -152,7 +152,7 @@ def _refresh(store: Store, prices: Prices, version: int, segment: Segment, chunk
 
 
 def _refresh_apart(project: Project, key: Key, version: int, job: tuple[Segment, bytes]) -> bytes:
-    """In a worker process. A chunk travels packed, because its columns cannot be pickled."""
+    """Refresh a chunk in a worker. It travels packed, because its columns cannot be pickled."""
     prices = Prices(project.config.prices, project.providers)
     chunk = msgspec.msgpack.decode(job[1], type=Chunk)
     with Store(project.stores, key) as store:

@@ -12,7 +12,7 @@ NONE = -1
 
 
 def _sorted(hashes: Column, size: int) -> tuple[Column, Column]:
-    """The hashes that are not 0, packed and in order, and their rows."""
+    """Sort the hashes that are not 0. Return them, packed, and their rows."""
     low = np.uint64((1 << size.bit_length()) - 1)
     rows = np.flatnonzero(hashes)
     packed = (hashes if len(rows) == len(hashes) else hashes[rows]) & ~low
@@ -22,7 +22,7 @@ def _sorted(hashes: Column, size: int) -> tuple[Column, Column]:
 
 
 def groups(hashes: Column) -> tuple[Column, Column]:
-    """Each row's group, or NONE for a hash of 0, and each group's first row."""
+    """Return each row's group, or NONE for a hash of 0, and each group's first row."""
     packed, rows = _sorted(hashes, len(hashes))
     packed >>= np.uint64(len(hashes).bit_length())
     opens = np.ones(len(rows), bool)
@@ -33,7 +33,7 @@ def groups(hashes: Column) -> tuple[Column, Column]:
 
 
 def previous_alike(hashes: Column) -> Column:
-    """For each row, the last one before it with the same hash, or NONE."""
+    """Find for each row the last one before it with the same hash, or NONE."""
     packed, rows = _sorted(hashes, len(hashes))
     packed >>= np.uint64(len(hashes).bit_length())
     pairs = np.flatnonzero(packed[1:] == packed[:-1])
@@ -50,7 +50,7 @@ def repeated(hashes: Column) -> Column:
 
 
 def match(wanted: Column, offered: Column, later_too: bool = False) -> Column:
-    """For each wanted hash, the last earlier row that offers it, or NONE.
+    """Find for each wanted hash the last earlier row that offers it, or NONE.
 
     Where several rows want one hash and several offer it, each gets its own while there are enough:
     two conversations that open with the same words are still two. `later_too` falls back on a later
@@ -75,12 +75,12 @@ def match(wanted: Column, offered: Column, later_too: bool = False) -> Column:
 
 
 def lookup(wanted: Column, offered: Column) -> Column:
-    """For each wanted hash, a row that offers it, or NONE. The two may be of different tables."""
+    """Find for each wanted hash a row that offers it, or NONE. The two tables may differ."""
     return match(wanted, offered, later_too=True)
 
 
 def roots(parents: Column) -> Column:
-    """The first row of each row's chain."""
+    """Find the first row of each row's chain."""
     root = np.where(parents == NONE, np.arange(len(parents)), parents)
     moving = np.flatnonzero(parents != NONE)
     # Each round doubles the reach, and the bound ends a cycle.

@@ -55,7 +55,7 @@ class Prompt(Struct, frozen=True):
 
 
 def system_text(request: Request) -> str:
-    """The system prompt, without any that the app adds later in the conversation."""
+    """Return the system prompt, without any that the app adds later in the conversation."""
     texts = []
     for message in request.messages:
         if message.role != "system":
@@ -78,7 +78,7 @@ def prompt_of(request: Request) -> Prompt:
 
 
 def _instruction(request: Request) -> str:
-    """The opening of the first user message, if it is the app's rather than a person's."""
+    """Return the opening of the first user message, if it is the app's rather than a person's."""
     first = next((message.text for message in request.messages if message.role == "user"), "")
     lead = _LEAD.match(first[:400])
     if lead and (_ROLE.match(lead[1]) or task_in(" ".join(lead[1].split()[:2]))):
@@ -112,9 +112,9 @@ class Variant:
 
 
 def same_template(a: Variant, b: Variant) -> bool:
-    """Whether the two differ only where a slot was filled or a few words were edited."""
+    """Tell whether the two differ only where a slot was filled or a few words were edited."""
     recurring = a.recurs and b.recurs
-    if a.prompt.tools != b.prompt.tools or _part_ways(a.prompt.text, b.prompt.text, recurring):
+    if a.prompt.tools != b.prompt.tools or _clearly_differ(a.prompt.text, b.prompt.text, recurring):
         return False
     runs = shared_runs(a.tokens, b.tokens)
     texts = ["".join(a.tokens[i : i + length]) for i, _, length in runs]
@@ -140,8 +140,8 @@ def same_template(a: Variant, b: Variant) -> bool:
     return edits * (10 if recurring else 6) <= shared
 
 
-def _part_ways(a: str, b: str, recurring: bool) -> bool:
-    """A quick no for most pairs: they come to a difference that is no slot and no small edit."""
+def _clearly_differ(a: str, b: str, recurring: bool) -> bool:
+    """Tell quickly whether two prompts differ by more than a slot or a small edit."""
     tail = Postfix.similarity(a, b)
     for _ in range(_EDITS_WALKED):
         head = Prefix.similarity(a, b)
@@ -162,7 +162,7 @@ def _part_ways(a: str, b: str, recurring: bool) -> bool:
 
 
 def _own_words(prompt: Prompt) -> str:
-    """The prompt's opening, up to where it starts to quote a customer or a document."""
+    """Return the prompt's opening, up to where it starts to quote a customer or a document."""
     opening = prompt.text[:300]
     ends = (found.end() for found in re.finditer("[:>]", opening))
     return opening[: next((end for end in ends if _DATA_CUE.search(opening[:end])), None)]

@@ -57,25 +57,25 @@ class Traffic:
 
     @property
     def site_of(self) -> Column:
-        """Each row's place in `sites`."""
+        """Return each row's place in `sites`."""
         return self._sites[0]
 
     def ids(self) -> set[str]:
         return set(self.table.ids)
 
     def rows_of(self, ids: Iterable[str]) -> Column:
-        """NONE for an id that is not in the store."""
+        """Find each exchange's row, or NONE for an id that is not in the store."""
         return lookup(np.array([digest(each) for each in ids], "u8"), self.table["id"])
 
     def exchange(self, exchange_id: str) -> Exchange:
-        """Raises KeyError if it is not in the store."""
+        """Read an exchange. Raises KeyError if it is not in the store."""
         exchange = self.exchange_at(self._row(exchange_id))
         if exchange is None:
             raise KeyError(exchange_id)
         return exchange
 
     def exchange_at(self, row: int) -> Exchange | None:
-        """None if it has been erased or has expired since the index was read."""
+        """Read a row's exchange, or None if it was erased or expired after the index was read."""
         with suppress(KeyError):
             if row != NONE and isinstance(
                 found := self._store.get(*self.table.place(row)), Exchange
@@ -92,7 +92,7 @@ class Traffic:
         return self.exchange_at(self._find("response", response_id))
 
     def feedback(self, exchange_id: str) -> list[Feedback]:
-        """Oldest first, whichever of the exchange's two ids it was sent under."""
+        """Read an exchange's feedback, oldest first, whichever of its ids it was sent under."""
         row, (index, segments) = self._row(exchange_id), self.table.feedback
         found = []
         for at in np.flatnonzero(self.links.feedback_rows == row) if row != NONE else ():
@@ -101,14 +101,14 @@ class Traffic:
         return [record for record in dict.fromkeys(found) if isinstance(record, Feedback)]
 
     def reasons(self, row: int) -> dict[str, str]:
-        """Why a row's answer is a failure: each signal's reason, by name."""
+        """Say why a row's answer is a failure: each signal's reason, by name."""
         names = signals.names_in(int(self.links.signals[row]))
         call = self.decoded_at(row) if self.table["signals"][row] else None
         reasons = {**signals.REASONS, **(signals.in_answer(*call) if call else {})}
         return {name: reasons.get(name, name) for name in names}
 
     def conversation_ids(self, rows: Column | slice) -> list[str]:
-        """Keyed, since an app may name a conversation after its customer."""
+        """Name the rows' conversations by keyed hashes, as an app's names may hold a customer."""
         blocks = np.repeat(self.links.conversations[rows], 2).astype("<u8").tobytes()
         # One AES block per hash is a keyed function that takes a million of them at once.
         cipher = Cipher(algorithms.AES(self._key.derive("conversation ids")), modes.ECB())
@@ -146,7 +146,7 @@ class Traffic:
 
 @contextmanager
 def open_traffic(project: Project, progress: Progress | None = None) -> Iterator[Traffic]:
-    """Brings the index up to date first. Raises NoTraffic if no exchange can be read."""
+    """Open the store and bring its index up to date. Raises NoTraffic if no exchange can be read."""
     for root in project.stores[1:]:
         if not root.is_dir():
             raise UserError(f"replay.toml: `stores` names {root}, which is not a folder.")

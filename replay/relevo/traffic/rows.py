@@ -1,15 +1,15 @@
-"""One exchange as one row of numbers and hashes: all that is asked of it without reading it."""
+"""Describes an exchange as a row of numbers and hashes, so that most questions need no body."""
 
 import math
 from collections.abc import Iterable
 from contextlib import suppress
 from enum import IntEnum, IntFlag
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import fields
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
@@ -33,51 +33,72 @@ from relevo_proxy.records import Exchange
 
 Column = NDArray[Any]
 
-ROW = np.dtype(
-    [
-        ("id", "u8"),
-        ("position", "u4"),
-        ("at", "f8"),
-        ("latency_s", "f8"),
-        ("stands_for", "f4"),  # more than 1 where the recorder was sampling
-        ("status", "u2"),
-        ("route", "u4"),
-        ("category", "u4"),
-        ("header", "u8"),  # the conversation that the app named
-        ("response", "u8"),
-        ("body", "u8"),
-        ("error", "u1"),
-        ("flags", "u1"),
-        ("signals", "u2"),
-        ("blames", "u2"),  # signals for the answer before this one
-        ("length", "u4"),  # characters of the user's last message
-        ("input", "u4"),
-        ("cache_read", "u4"),
-        ("cache_write", "u4"),
-        ("output", "u4"),
-        ("reasoning", "u4"),
-        ("cache_write_long", "u4"),
-        ("web_searches", "u2"),
-        ("reported_cost_usd", "f8"),
-        ("prompt", "u8"),
-        ("long_opening", "u4"),
-        ("opening", "u4"),
-        ("closing", "u4"),
-        ("previous", "u8"),
-        ("asked", "u8"),
-        ("answered", "u8"),
-        ("turn", "u8"),
-        ("was_asked", "u8"),
-        ("was_answered", "u8"),
-        ("was_turn", "u8"),
-        ("calls", "u4"),
-        ("results", "u4"),
-    ]
-)
-"""A hash of 0 stands for none, and NaN for an unknown number."""
+U1 = Annotated[int, "u1"]
+U2 = Annotated[int, "u2"]
+U4 = Annotated[int, "u4"]
+U8 = Annotated[int, "u8"]
+F4 = Annotated[float, "f4"]
+F8 = Annotated[float, "f8"]
+
+
+class IndexRow(Struct, kw_only=True, gc=False):
+    """One exchange in the index. A hash of 0 stands for none, and NaN for an unknown number."""
+
+    id: U8
+    position: U4 = 0
+    at: F8
+    latency_s: F8
+    stands_for: F4
+    """More than 1 where the recorder was sampling."""
+    status: U2
+    route: U4 = 0
+    category: U4 = 0
+    header: U8
+    """The conversation that the app named."""
+    response: U8 = 0
+    body: U8 = 0
+    error: U1 = 0
+    flags: U1 = 0
+    signals: U2 = 0
+    blames: U2 = 0
+    """The signals that this request gives about the answer before it."""
+    length: U4 = 0
+    """The characters of the user's last message."""
+
+    input: U4 = 0
+    cache_read: U4 = 0
+    cache_write: U4 = 0
+    output: U4 = 0
+    reasoning: U4 = 0
+    cache_write_long: U4 = 0
+    web_searches: U2 = 0
+    reported_cost_usd: F8 = math.nan
+
+    # Hashes of the prompt and of parts of it, which group the calls into sites.
+    prompt: U8 = 0
+    long_opening: U4 = 0
+    opening: U4 = 0
+    closing: U4 = 0
+
+    # Hashes that tie a call to the one before: each `was_` field equals its field in that one.
+    previous: U8 = 0
+    asked: U8 = 0
+    answered: U8 = 0
+    turn: U8 = 0
+    """The last message and its answer alone, for apps that trim history or change the prompt."""
+    was_asked: U8 = 0
+    was_answered: U8 = 0
+    was_turn: U8 = 0
+    calls: U4 = 0
+    results: U4 = 0
+
+
+ROW = np.dtype([(field.name, field.type.__metadata__[0]) for field in fields(IndexRow)])
 
 TOKEN_KINDS = ("input", "cache_read", "cache_write", "output", "reasoning")
 _U4 = 2**32 - 1
+_YEAR_9000 = 2.2e11
+_NO_USAGE = Usage(Tokens())
 
 
 class Error(IntEnum):
@@ -111,21 +132,8 @@ class Route(Struct, frozen=True, array_like=True):
     service_tier: str | None = None
     speed: str | None = None
     inference_geo: str | None = None
-
-
-class Thread(NamedTuple):
-    """Hashes that tie a call to the one before: each `was_` field equals its field in that one."""
-
-    previous: int = 0
-    asked: int = 0
-    answered: int = 0
-    turn: int = 0
-    """The last message and its answer alone, for apps that trim history or change the prompt."""
-    was_asked: int = 0
-    was_answered: int = 0
-    was_turn: int = 0
-    calls: int = 0
-    results: int = 0
+    site: str | None = None
+    """What the app called the call site, in the `x-relevo-site` header."""
 
 
 def digest(text: str, seed: int = 0) -> int:
@@ -133,63 +141,70 @@ def digest(text: str, seed: int = 0) -> int:
 
 
 def decoded(exchange: Exchange) -> tuple[Request, Reply]:
-    """Raises DecodeError."""
+    """Read an exchange's request and reply. Raises DecodeError."""
     return dialects.decode_request(dialects.read_request(exchange)), dialects.read_reply(exchange)
 
 
-def describe(exchange: Exchange) -> tuple[Route, tuple[float, ...]]:
-    """The exchange's route, and its row from `header` on."""
-    header = digest(exchange.conversation) if exchange.conversation else 0
+def describe(exchange: Exchange) -> tuple[Route, IndexRow]:
+    """Make an exchange's route and row. Its chunk fills in `position`, `route` and `category`."""
+    row = IndexRow(
+        id=digest(exchange.id),
+        at=exchange.at if 0 < exchange.at < _YEAR_9000 else 0,
+        latency_s=math.nan if exchange.latency_s is None else exchange.latency_s,
+        stands_for=1 / exchange.sample_rate if exchange.sample_rate > 0 else 1,
+        status=exchange.status if 0 <= exchange.status < 1000 else 0,
+        header=digest(exchange.conversation) if exchange.conversation else 0,
+    )
     try:
         request, reply = decoded(exchange)
     except dialects.DecodeError:
-        return _unreadable(exchange, header)
+        return _describe_unreadable(exchange, row), row
 
-    error = _error(exchange, reply)
-    found = 0 if error else sum(signals.BITS[name] for name in signals.in_answer(request, reply))
-    thread = _thread(request, reply, header, answered=not error)
-    blames = 0
-    if thread.was_asked or thread.previous or header:
-        blames = sum(signals.BITS[n] for n, s in signals.IN_NEXT_REQUEST.items() if s(request))
     question = request.last_user_text
-    flags = _flags(request, question)
-    usage = reply.usage
-    if usage:
-        flags |= Flag.usage.value
+    endpoint = digest(exchange.provider + exchange.path, row.header)
+    row.response = digest(reply.id) if reply.id else 0
+    row.body = xxh3_64_intdigest(exchange.request, endpoint)
+    row.error = _error(exchange, reply)
+    row.flags = _flags(request, question)
+    row.length = min(len(question), _U4)
+    row.prompt, row.long_opening, row.opening, row.closing = _prompt_hashes(prompt_of(request))
+    _add_links(row, request, reply)
+    if not row.error:
+        row.signals = sum(signals.BITS[name] for name in signals.in_answer(request, reply))
+    if row.was_asked or row.previous or row.header:
+        found = (name for name, shows in signals.IN_NEXT_REQUEST.items() if shows(request))
+        row.blames = sum(signals.BITS[name] for name in found)
+    if reply.usage:
+        _add_usage(row, reply.usage, Flag.usage)
     elif reply.parts:
-        flags |= Flag.estimated.value
         guess = dialects.estimate_tokens
-        usage = Usage(Tokens(input=guess(request), output=guess(reply)))
-    return _route(exchange, request.model, reply), (
-        header,
-        digest(reply.id) if reply.id else 0,
-        xxh3_64_intdigest(exchange.request, digest(exchange.provider + exchange.path, header)),
-        error,
-        flags,
-        found,
-        blames,
-        min(len(question), _U4),
-        *_usage(usage),
-        *_prompt(prompt_of(request)),
-        *thread,
-    )
+        _add_usage(row, Usage(Tokens(input=guess(request), output=guess(reply))), Flag.estimated)
+    return _route(exchange, request.model, reply), row
 
 
-def _unreadable(exchange: Exchange, header: int) -> tuple[Route, tuple[float, ...]]:
-    """A request that does not fit its dialect was still paid for, or rejected."""
+def _describe_unreadable(exchange: Exchange, row: IndexRow) -> Route:
+    """Fill in what is known of a request that does not fit its dialect. It may have been billed."""
     reply, model = dialects.read_reply(exchange), None
     with suppress(dialects.DecodeError):
         model = dialects.read_request(exchange).model
-    error = (_error(exchange, reply) if model else None) or Error.unreadable
-    flags = Flag.usage.value if reply.usage else 0
-    row = (header, 0, 0, error, flags, 0, 0, 0, *_usage(reply.usage), 0, 0, 0, 0, *Thread())
-    return _route(exchange, model, reply), row
+    row.error = (_error(exchange, reply) if model else None) or Error.unreadable
+    if reply.usage:
+        _add_usage(row, reply.usage, Flag.usage)
+    return _route(exchange, model, reply)
 
 
 def _route(exchange: Exchange, model: str | None, reply: Reply) -> Route:
-    usage = reply.usage
-    tier = (usage.service_tier, usage.speed, usage.inference_geo) if usage else ()
-    return Route(exchange.provider, dialects.dialect_of(exchange.path), model, reply.model, *tier)
+    usage = reply.usage or _NO_USAGE
+    return Route(
+        provider=exchange.provider,
+        dialect=dialects.dialect_of(exchange.path),
+        model=model,
+        answered_by=reply.model,
+        service_tier=usage.service_tier,
+        speed=usage.speed,
+        inference_geo=usage.inference_geo,
+        site=exchange.site,
+    )
 
 
 def _error(exchange: Exchange, reply: Reply) -> Error:
@@ -218,27 +233,36 @@ def _flags(request: Request, question: str) -> int:
     return flags
 
 
-def _usage(usage: Usage | None) -> tuple[float, ...]:
-    if usage is None:
-        return (0, 0, 0, 0, 0, 0, 0, math.nan)
-    counts = (*astuple(usage.tokens), usage.cache_write_long)
-    return (
-        *(count if 0 <= count <= _U4 else 0 for count in counts),
-        min(max(usage.web_searches, 0), 2**16 - 1),
-        math.nan if usage.reported_cost_usd is None else usage.reported_cost_usd,
-    )
+def _add_usage(row: IndexRow, usage: Usage, source: Flag) -> None:
+    tokens = usage.tokens
+    row.flags |= source.value
+    row.input = _count(tokens.input)
+    row.cache_read = _count(tokens.cache_read)
+    row.cache_write = _count(tokens.cache_write)
+    row.output = _count(tokens.output)
+    row.reasoning = _count(tokens.reasoning)
+    row.cache_write_long = _count(usage.cache_write_long)
+    row.web_searches = min(max(usage.web_searches, 0), 2**16 - 1)
+    if usage.reported_cost_usd is not None:
+        row.reported_cost_usd = usage.reported_cost_usd
+
+
+def _count(tokens: int) -> int:
+    return tokens if 0 <= tokens <= _U4 else 0
 
 
 @lru_cache(256)
-def _prompt(prompt: Prompt) -> tuple[int, ...]:
+def _prompt_hashes(prompt: Prompt) -> tuple[int, ...]:
+    """Hash the whole prompt, a long opening, a short one and its end, each with the tools."""
     tools = digest(" ".join(prompt.tools))
     parts = (prompt.text[:160], prompt.text[:40], prompt.text[-40:])
     return digest(prompt.text, tools), *(digest(part, tools) & _U4 for part in parts)
 
 
-def _thread(request: Request, reply: Reply, header: int, answered: bool) -> Thread:
+def _add_links(row: IndexRow, request: Request, reply: Reply) -> None:
+    """Fill in the hashes that tie the call to the ones before and after it."""
+    header = row.header
     whole = digest(system_text(request), header)
-    was_asked = was_answered = was_turn = 0
     asked, last, said = 0, b"", b""
     for message in request.messages:
         if message.role == "assistant":
@@ -247,30 +271,25 @@ def _thread(request: Request, reply: Reply, header: int, answered: bool) -> Thre
             said += _said(message)
         elif message.role != "system":
             if asked:
-                was_asked, was_turn = asked, xxh3_64_intdigest(last + said, header)
-                was_answered = whole = xxh3_64_intdigest(said, asked)
+                row.was_asked, row.was_turn = asked, xxh3_64_intdigest(last + said, header)
+                row.was_answered = whole = xxh3_64_intdigest(said, asked)
                 asked, said = 0, b""
             last = _said(message)
             whole = xxh3_64_intdigest(last, whole)
-    previous = digest(request.previous_response_id) if request.previous_response_id else 0
-    if not answered:
-        return Thread(previous, 0, 0, 0, was_asked, was_answered, was_turn)
+    row.previous = digest(request.previous_response_id) if request.previous_response_id else 0
+    if row.error:
+        return
     said += _said(reply)
-    return Thread(
-        previous,
-        whole,
-        xxh3_64_intdigest(said, whole),
-        xxh3_64_intdigest(last + said, header),
-        was_asked,
-        was_answered,
-        was_turn,
-        _short(map(signature, reply.tool_calls)),
-        _short(r.text.encode() for r in final_results(request.messages)) if previous else 0,
-    )
+    row.asked = whole
+    row.answered = xxh3_64_intdigest(said, whole)
+    row.turn = xxh3_64_intdigest(last + said, header)
+    row.calls = _short(map(signature, reply.tool_calls))
+    if row.previous:
+        row.results = _short(result.text.encode() for result in final_results(request.messages))
 
 
 def _said(message: Message | Reply) -> bytes:
-    """What survives an app's copying of a message into the history."""
+    """Reduce a message to what survives when an app copies it into the history."""
     texts, calls = "", b""
     for part in message.parts:
         if isinstance(part, Text | ToolResult):

@@ -1,13 +1,17 @@
 """Call sites: the calls that share their tools and a prompt template.
 
 Rows are first grouped by the hashes in the index. One prompt from each group is then read, and
-groups whose prompts differ only in slots are joined.
+groups whose prompts differ only in slots are joined. A name that the app gives in the
+`x-relevo-site` header overrides all that.
 """
 
+import re
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relevo.traffic.joins import NONE, groups, roots
 from relevo.traffic.links import Links
@@ -19,6 +23,9 @@ from relevo.traffic.table import Table
 _MOST_PROMPTS = 300
 _MOST_FAMILIES = 50
 _RECURS_FROM = 3
+_MOST_NAMES = 300
+# A site's id is written to git as it is, so a name must not look like an address or a customer's id.
+_PLAIN_NAME = re.compile(r"(?!.*\d{5})[^@]{1,64}")
 
 
 class Site(Struct, frozen=True):
@@ -27,6 +34,8 @@ class Site(Struct, frozen=True):
     preview: str = ""
     """The opening of the prompt, showing only everyday words."""
     tools: tuple[str, ...] = ()
+    inferred_ids: tuple[str, ...] = ()
+    """For a site that the app named, the ids that its calls have without the name."""
 
 
 OTHER = Site("other", "Unreadable calls, and prompts that share nothing with any other")
@@ -35,7 +44,44 @@ OTHER = Site("other", "Unreadable calls, and prompts that share nothing with any
 def find_sites(
     table: Table, links: Links, read: Callable[[int], Prompt | None]
 ) -> tuple[Column, list[Site]]:
-    """Each row's place in the list of sites, and that list."""
+    """Return each row's place in the list of sites, and that list."""
+    return _with_names(table, *_infer_sites(table, links, read))
+
+
+def site_id_for(name: str) -> str:
+    """Turn the app's name for a site into an id that can also be part of a file's name."""
+    words = re.sub(r"[^\w.]+", "-", name.lower()).strip("-.")
+    if words and _PLAIN_NAME.fullmatch(name):
+        return words
+    return f"named-{digest(name) % 2**16:04x}"
+
+
+def _with_names(table: Table, site_of: Column, inferred: list[Site]) -> tuple[Column, list[Site]]:
+    """Move the calls that the app named to sites of those names. The other sites keep their ids."""
+    codes, routes = table.routes
+    if not any(route.site for route in routes):
+        return site_of, inferred
+    calls: Counter[str] = Counter()
+    ids = [route.site and site_id_for(route.site) for route in routes]
+    for site_id, count in zip(ids, np.bincount(codes, minlength=len(ids)).tolist(), strict=True):
+        if site_id and count:
+            calls[site_id] += count
+    sites = list(inferred)
+    places = {site.id: place for place, site in enumerate(sites)}
+    for site_id, _ in calls.most_common(_MOST_NAMES):
+        places.setdefault(site_id, len(places))
+    named = np.array([places.get(site_id or "", NONE) for site_id in ids])[codes]
+    for site_id, place in list(places.items())[len(inferred) :]:
+        counts = np.bincount(site_of[named == place])
+        former = [inferred[at] for at in np.argsort(-counts)[: np.count_nonzero(counts)]]
+        sites.append(replace(former[0], id=site_id, inferred_ids=tuple(site.id for site in former)))
+    used, site_of = np.unique(np.where(named == NONE, site_of, named), return_inverse=True)
+    return site_of, [sites[place] for place in used]
+
+
+def _infer_sites(
+    table: Table, links: Links, read: Callable[[int], Prompt | None]
+) -> tuple[Column, list[Site]]:
     hashes = table["prompt"]
     # A call that continues a stored response need not repeat its instructions.
     inherits = (links.chained != NONE) & table.has(Flag.no_system)
@@ -69,7 +115,7 @@ def find_sites(
 
 
 def _leaders(table: Table, first_rows: Column, conversations: Column) -> Column:
-    """For each distinct prompt, the one that is read on its behalf, or NONE."""
+    """Choose for each distinct prompt the one that is read on its behalf, or NONE."""
     if len(first_rows) <= _MOST_PROMPTS:
         return np.arange(len(first_rows))
     leader = np.full(len(first_rows), NONE)

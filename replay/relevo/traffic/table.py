@@ -47,7 +47,7 @@ class Table:
 
     @cached_property
     def routes(self) -> tuple[Column, list[Route]]:
-        """Each row's place in the list, and the list."""
+        """Return each row's place in the list of routes, and that list."""
         return self._recoded("route", (chunk.routes for chunk in self._chunks))
 
     @cached_property
@@ -56,7 +56,7 @@ class Table:
 
     @cached_property
     def feedback(self) -> tuple[Column, list[str]]:
-        """All feedback, oldest first, and the segment of each."""
+        """Return all feedback, oldest first, and the segment of each."""
         parts = [np.frombuffer(chunk.feedback, FEEDBACK) for chunk in self._chunks]
         segments = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         joined = np.concatenate(parts)
@@ -64,7 +64,7 @@ class Table:
         return joined[order], [self._chunks[at].segment for at in segments[order].tolist()]
 
     def place(self, row: int) -> tuple[str, int]:
-        """The segment and position of a row's exchange."""
+        """Return the segment and position of a row's exchange."""
         at, offset = self._find(row)
         return self._chunks[at].segment, int(self._chunks[at].column("position")[offset])
 
@@ -75,7 +75,7 @@ class Table:
         return self._ids[at][offset].decode()
 
     def _find(self, row: int) -> tuple[int, int]:
-        """A row's chunk, and its place there."""
+        """Return a row's chunk, and its place there."""
         stored = int(self._order[row])
         at = bisect_right(self._starts, stored) - 1
         return at, stored - self._starts[at]

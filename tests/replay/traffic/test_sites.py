@@ -1,8 +1,10 @@
 import random
+import re
 
 import pytest
 
 from relevo.traffic import open_traffic
+from relevo.traffic.filters import Filter, matching
 from support.traffic import LOOKUP, SUPPORT, Calls, grouped, partition, sites_of, store, word
 
 NAMES = ["Ana Ruiz", "dave okafor", "María de la Vega", "Li", "josé luis pérez"]
@@ -108,3 +110,41 @@ def test_a_site_that_reasons_and_then_gives_a_label_has_labels(project):
     with open_traffic(project) as traffic:
         found = sorted(traffic.labels(site.id) for site in traffic.sites)
     assert found == [(), (), ("billing", "other")]
+
+
+def test_the_apps_name_for_a_site_overrides_its_prompt(project):
+    calls = Calls()
+    unnamed = calls.chat("Where is my parcel?")
+    store(project, calls.made)
+    inferred = sites_of(project)[unnamed.id]
+
+    later = Calls("y")
+    replies = [later.chat("Hello", site="Ticket reply"), later.chat("Hi", site="ticket-reply")]
+    replies.append(later.chat("Bonjour", system="You are a translator.", site="ticket-reply"))
+    draft = later.chat("Where is it?", site="ticket-reply-v2")
+    store(project, later.made)
+
+    sites = sites_of(project)
+    assert sites == {
+        unnamed.id: inferred,
+        draft.id: "ticket-reply-v2",
+        **{each.id: "ticket-reply" for each in replies},
+    }
+    with open_traffic(project) as traffic:
+        assert matching(traffic, Filter(sites=("Ticket reply",))).sum() == 3
+        assert matching(traffic, Filter(sites=("ticket",))).sum() == 4
+
+
+def test_a_site_is_still_found_by_the_id_that_it_had_before_the_app_named_it(project):
+    store(project, [Calls().chat("Hello", site="reply")])
+    with open_traffic(project) as traffic:
+        (site,) = traffic.sites
+        assert site.id == "reply"
+        assert site.inferred_ids[0].startswith("support-")
+        assert matching(traffic, Filter(sites=site.inferred_ids)).all()
+
+
+@pytest.mark.parametrize("name", ["ana@example.com", "customer-4821377", "x" * 65, "../.."])
+def test_a_name_that_may_be_personal_or_is_no_file_name_becomes_a_hash(project, name):
+    store(project, [Calls().chat("Hello", site=name)])
+    assert re.fullmatch("named-[0-9a-f]{4}", *sites_of(project).values())
