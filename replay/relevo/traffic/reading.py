@@ -146,7 +146,7 @@ class Traffic:
 
 @contextmanager
 def open_traffic(project: Project, progress: Progress | None = None) -> Iterator[Traffic]:
-    """Open the store and bring its index up to date. Raises NoTraffic if no exchange can be read."""
+    """Open the store and update its index. Raises NoTraffic if no exchange can be read."""
     for root in project.stores[1:]:
         if not root.is_dir():
             raise UserError(f"replay.toml: `stores` names {root}, which is not a folder.")

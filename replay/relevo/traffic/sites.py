@@ -24,7 +24,7 @@ _MOST_PROMPTS = 300
 _MOST_FAMILIES = 50
 _RECURS_FROM = 3
 _MOST_NAMES = 300
-# A site's id is written to git as it is, so a name must not look like an address or a customer's id.
+# A site's id goes into git as it is, so it must not look like an address or a customer's id.
 _PLAIN_NAME = re.compile(r"(?!.*\d{5})[^@]{1,64}")
 
 
