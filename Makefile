@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-intercept test-install test-peers bench constraints
+.PHONY: demo test test-quick lint test-intercept test-install test-peers bench constraints
 
 demo: $(VENV)/installed
 	$(BIN)/replay demo
@@ -12,11 +12,17 @@ test: $(VENV)/installed-dev
 	$(BIN)/python -m tests.support.models
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
+# The tests that need no network, downloaded model, browser or data set.
+test-quick: $(VENV)/installed-dev
+	RELEVO_SHARED= $(BIN)/pytest -n 2 --dist loadfile -m 'not (models or installs or browser)' $(ARGS)
+
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry proxy graders replay
+	npx --yes oxlint@1.100.0 --deny-warnings replay
 
 # Both listeners under one contract. mitmproxy needs Python 3.12 and pins its own libraries.
 test-intercept:

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 
 
+@pytest.mark.installs
 def test_the_recorder_runs_from_its_requirements_without_torch(tmp_path):
     """Installs as the container recipe does, from the package index."""
     source, python = tmp_path / "source", tmp_path / "venv" / "bin" / "python"
