@@ -1,0 +1,157 @@
+"""Find personal values in text with a small token classifier that runs on ONNX Runtime.
+
+docs/model-card.md describes the shipped model, and the folder that holds a model.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+import msgspec
+import numpy as np
+import xxhash
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from relevo.local_models.tagger_input import FEATURE_SIZES, TextEncoder
+from relevo.local_models.tagger_spans import TaggedSpan, find_spans
+from relevo_proxy.errors import UserError
+from relevo_proxy.versions import StoredFormat
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+__all__ = ["SHIPPED", "TaggedSpan", "Tagger", "TaggerConfig"]
+
+SHIPPED = Path(__file__).with_name("tagger_model")
+_FILES = ("config.json", "model.onnx", "tokenizer.json", "words.json")
+_FORMAT = StoredFormat(1)
+_FIX = "docs/model-card.md says what a tagger's folder must hold."
+# A window gives no verdict on this many pieces at each end, since it lacks their context.
+_MARGIN = 10
+
+Probability = Annotated[float, Meta(gt=0, le=1)]
+_Flags = Annotated[int, Meta(ge=0, lt=FEATURE_SIZES[-1])]
+
+
+class TaggerConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    """The contents of `config.json`."""
+
+    labels: Annotated[list[str], Meta(min_length=2)]
+    """The model's outputs, in order. The first means "not personal", and the rest are kinds."""
+    thresholds: dict[str, Probability]
+    """By kind, the score at which a word counts as personal."""
+    neighbour_threshold: Probability = 1
+    """The score that is enough for a word that stands next to a personal one."""
+    window: Annotated[int, Meta(gt=4 * _MARGIN)] = 128
+    """The most pieces that the model reads at once."""
+    format: int = _FORMAT.version
+
+    def __post_init__(self) -> None:
+        if set(self.thresholds) != set(self.labels[1:]):
+            raise ValueError("`thresholds` needs one entry for each of `labels` but the first")
+
+
+class Tagger:
+    """A loaded model. Threads may share it, and each call runs on the calling thread alone."""
+
+    def __init__(
+        self,
+        config: TaggerConfig,
+        encoder: TextEncoder,
+        session: "InferenceSession",
+        fingerprint: str,
+    ) -> None:
+        self.config = config
+        self.fingerprint = fingerprint
+        """Changes whenever one of the model's files does, so that it can be part of a cache key."""
+        self._encoder = encoder
+        self._session = session
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> Self:
+        """Load the model in a folder, or the shipped one."""
+        folder = folder or SHIPPED
+        files = {name: _read(folder / name) for name in _FILES}
+        config = _FORMAT.decode(files["config.json"], TaggerConfig, folder / "config.json", _FIX)
+        # Neither ONNX Runtime's errors nor the tokenizer's have a more particular base class.
+        name = "words.json"
+        try:
+            groups = msgspec.json.decode(files[name], type=dict[_Flags, str])
+            lists = {word: flags for flags, words in groups.items() for word in words.split()}
+            name = "tokenizer.json"
+            tokenizer = Tokenizer.from_buffer(files[name])
+            name = "model.onnx"
+            session = _start_session(files[name])
+            largest = [tokenizer.get_vocab_size(), *FEATURE_SIZES]
+            rows = np.tile(np.array(largest, np.int64) - 1, (config.window, 1))
+            shape = session.run(None, {"rows": rows})[0].shape
+        except Exception as error:
+            raise UserError(f"{folder / name} cannot be used: {error}. {_FIX}") from None
+        if shape != (config.window, len(config.labels)):
+            raise UserError(
+                f"{folder / name} does not give each piece one score for each of the "
+                f"{len(config.labels)} `labels` in config.json. {_FIX}"
+            )
+        digests = b"".join(xxhash.xxh3_128_digest(content) for content in files.values())
+        fingerprint = xxhash.xxh3_128_hexdigest(digests)
+        return cls(config, TextEncoder(tokenizer, lists), session, fingerprint)
+
+    @property
+    def kinds(self) -> list[str]:
+        return self.config.labels[1:]
+
+    def tag(self, texts: Sequence[str]) -> list[list[TaggedSpan]]:
+        """Find each text's personal values, in order. No text affects the result of another."""
+        tag_once = functools.cache(self._tag)
+        return [list(tag_once(text)) for text in texts]
+
+    def score_words(self, text: str) -> tuple[list[tuple[int, int]], NDArray[np.float32]]:
+        """Give the text's words, and for each the probability of every label."""
+        encoded = self._encoder.encode(text)
+        if not encoded.words:
+            return [], np.zeros((0, len(self.config.labels)), np.float32)
+        rows = np.array(encoded.rows, np.int64)
+        by_piece = np.concatenate(list(self._score_pieces(rows)))
+        piece_counts = np.diff(encoded.first_rows, append=len(rows)).astype(np.float32)
+        return encoded.words, np.add.reduceat(by_piece, encoded.first_rows) / piece_counts[:, None]
+
+    def _tag(self, text: str) -> list[TaggedSpan]:
+        words, scores = self.score_words(text)
+        thresholds = {kind: self.config.thresholds[kind] for kind in self.kinds}
+        return find_spans(text, words, scores[:, 1:], thresholds, self.config.neighbour_threshold)
+
+    def _score_pieces(self, rows: NDArray[np.int64]) -> Iterator[NDArray[np.float32]]:
+        """Run the model on overlapping windows.
+
+        Each window runs alone. The model rounds its numbers to a scale that it takes from the whole
+        input, so in a batch the result for one text would depend on the others.
+        """
+        done = 0
+        while done < len(rows):
+            start = max(done - _MARGIN, 0)
+            end = start + self.config.window
+            scores = self._session.run(None, {"rows": rows[start:end]})[0]
+            usable_end = end if end >= len(rows) else end - _MARGIN
+            yield scores[done - start : usable_end - start]
+            done = usable_end
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}. {_FIX}") from None
+
+
+def _start_session(model: bytes) -> "InferenceSession":
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    # Errors reach the caller as exceptions, so the runtime need not print them too.
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
