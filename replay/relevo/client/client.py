@@ -113,6 +113,7 @@ class Client:
         self._stop: GiveUp | None = None
         self._woken = asyncio.Event()
         self._timeouts = 0
+        self._unsaved = False
 
     async def __aenter__(self) -> Self:
         self._transport = Transport(self._project, self._limits.timeout)
@@ -190,8 +191,21 @@ class Client:
 
     def save(self) -> None:
         """Write the journal's new entries, in one commit with what has been spent."""
+        self._unsaved = False
         if self.journal:
             self.journal.flush(self.budget.spending)
+
+    def save_soon(self) -> None:
+        """Save at the event loop's next turn. A call that starts first shares the commit."""
+        self._unsaved = True
+        asyncio.get_running_loop().call_soon(self._save_if_needed)
+
+    def _save_if_needed(self) -> None:
+        try:
+            if self._unsaved:
+                self.save()
+        except UserError as error:
+            self.stop(_STOPPED, error)
 
     def stop(self, reason: str, fatal: UserError | None = None, cause: Cause | None = None) -> None:
         """Start no more attempts. Those in flight are paid for, so they may finish."""
@@ -200,8 +214,8 @@ class Client:
         self._woken.set()
 
     def go_on(self) -> None:
-        """Allow calls again after `stop`, since a cheaper one may still fit in the budget."""
-        self._stop = None
+        """Allow calls again after a stop. A model that caused it by a set-up fault stays down."""
+        self._stop = self.fatal = None
         self._woken.clear()
 
     async def each(
@@ -299,8 +313,7 @@ class Client:
                 case Adapt():
                     state, adapting = replace(state, adjustments=step.adjustments), step
                 case Abort():
-                    self.stop(_STOPPED, step.error)
-                    end = GiveUp(Cause.STOPPED, _STOPPED)
+                    end = self._abort(model, step.error)
                     break
                 case _:
                     end = step
@@ -354,8 +367,7 @@ class Client:
                     prepared.dialect, prepared.url, headers, body
                 )
             except UserError as error:
-                self.stop(_STOPPED, error)
-                return GiveUp(Cause.STOPPED, _STOPPED)
+                return self._abort(model, error)
             if worst_usd or self._limits.max_calls:
                 self.save()  # After a crash, the journal must count this attempt.
             was_sent = True
@@ -373,6 +385,11 @@ class Client:
         elif attempt.may_be_billed:
             self.budget.charge(worst_usd, assumed=True)
         return attempt, cost or 0.0
+
+    def _abort(self, model: _Model, error: UserError) -> GiveUp:
+        model.down = model.down or GiveUp(Cause.STOPPED, str(error))
+        self.stop(_STOPPED, error)
+        return GiveUp(Cause.STOPPED, _STOPPED)
 
     async def _sleep(self, seconds: float) -> None:
         """Wait, unless the run is stopped meanwhile."""

@@ -11,6 +11,11 @@ import time
 import pytest
 
 import relevo
+from relevo.client import Client, Limits, model_request, resolve
+from relevo.display import SILENT
+from relevo.project import Project
+from relevo_proxy.dialects import decode_request
+from relevo_proxy.dialects.neutral import WireRequest
 from support.lab import number, right
 from support.provider import CUT, ENDS_EARLY, HANG, Refused, Said, serve
 
@@ -324,3 +329,27 @@ def test_a_spend_limit_reached_midway_leaves_the_run_incomplete(lab):
     assert not report.complete
     assert report.candidates[0].verdict != "safe"
     assert {trial.status for trial in lab.run().trials} == {"answered", "missing"}
+
+
+async def test_after_one_models_bad_name_the_client_can_go_on_with_the_others(lab):
+    lab.provider.answer = lambda call: Refused(404) if call.model == "gone" else "Hello"
+    project = Project.find()
+    wire = WireRequest(
+        dialect="openai-chat", model="", body={"messages": [{"role": "user", "content": "Hi"}]}
+    )
+    gone, there = (
+        model_request(resolve(project, name), wire, decode_request(wire), parameters={})
+        for name in ("local:gone", "local:new")
+    )
+    async with Client(project, Limits(), SILENT) as client:
+        client.admit(gone.target)
+        client.admit(there.target)
+        with pytest.raises(relevo.UserError, match="does not serve"):
+            await client.each([gone], client.call, 1)
+        client.go_on()
+        assert "does not serve" in client.down(gone.target)
+        assert [(await client.call(each)).status for each in (gone, there)] == [
+            "missing",
+            "answered",
+        ]
+    assert len(lab.calls()) == 2
