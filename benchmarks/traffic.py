@@ -22,6 +22,7 @@ from relevo.harvest.selection.choose import Wanted, select
 from relevo.project import Project
 from relevo.traffic import open_traffic
 from relevo.traffic.signals.correction import is_correction
+from relevo.traffic.units import Units
 from relevo_proxy.keys import load_key
 from relevo_proxy.records import Exchange, Feedback, Record
 from relevo_proxy.store import append
@@ -52,7 +53,7 @@ from relevo.project import Project
 from relevo.selection.choose import Wanted, select
 from relevo.traffic import open_traffic
 with open_traffic(Project.find()) as traffic:
-    assert sum(p.origin == "sample" for p in select(traffic, Wanted()).picks) == 200
+    assert sum(p.origin == "sample" for p in select(Units(traffic), Wanted()).picks) == 200
 """
 
 
@@ -157,7 +158,7 @@ def bias(folder: Path, suites: int) -> None:
             if not error
         }
         for seed in range(suites):
-            selection = select(found, Wanted(seed=seed))
+            selection = select(Units(found), Wanted(seed=seed))
             ids = {pick.id for pick in selection.picks}
             weight = weights(selection.sample, ids)
             weighted.append(fmean([passes[id] for id in weight], list(weight.values())))

@@ -17,16 +17,15 @@ from relevo_proxy.dialects.neutral import (
     Text,
     ToolCall,
     ToolResult,
-    WireRequest,
 )
 from relevo_proxy.dialects.parts import objects
 from relevo_proxy.dialects.table import DIALECTS
 from relevo_proxy.providers import DialectName
 
 
-def history_field(wire: WireRequest) -> str:
-    """Name the field of the body that holds the conversation."""
-    return DIALECTS[wire.dialect].history
+def history_field(name: DialectName) -> str:
+    """Name the field of a request that holds the conversation."""
+    return DIALECTS[name].history
 
 
 def reply_items(name: DialectName, body: bytes, reply: Reply) -> list[Json]:

@@ -3,14 +3,16 @@
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from relevo.cases.conversations import conversation_paths
 from relevo.cases.document import Document
 from relevo.cases.formats import CASES, NEW, CaseFile, FromFile
 from relevo.cases.labels import erase_labels, promote_labels
-from relevo.cases.loader import SuiteReader, case_path, expect_items
+from relevo.cases.loader import SuiteReader, case_path, case_paths, expect_items
 from relevo.cases.model import Case
 from relevo.cases.reading import parse, places, read_bytes
 from relevo.cases.shared import references
@@ -55,6 +57,17 @@ def drop(project: Project, case_id: str) -> None:
     path = case_path(project, case_id)
     erase_labels(path.parent.parent, {path.stem})
     path.unlink()
+    remove_unused_conversations(project, path.parent.parent)
+
+
+def remove_unused_conversations(project: Project, folder: Path) -> None:
+    """Delete the conversation files of a suite that none of its cases names."""
+    unused = list(conversation_paths(folder))
+    for case in case_paths(project, folder) if unused else ():
+        text = read_bytes(case)
+        unused = [path for path in unused if path.name.encode() not in text]
+    for path in unused:
+        path.unlink()
 
 
 def read_expect(case: Case) -> str:
@@ -87,6 +100,8 @@ def update(
 
 def shared_names(stored: CaseFile) -> set[str]:
     names = references(stored.request.body) if stored.request else set()
+    if stored.turn and stored.turn.file:
+        names.add(stored.turn.file)
     return names | {stored.system.file} if isinstance(stored.system, FromFile) else names
 
 
@@ -116,6 +131,25 @@ def with_key(text: str, key: str, entry: str) -> str:
         value, mark, comment = old.partition(" #")
         entry = entry[:-1] + value[len(value.rstrip()) :] + mark + comment if mark else entry
     return text[:start] + entry + text[end:]
+
+
+def with_entries(text: str, key: str, entries: Mapping[str, Any], comment: str) -> str:
+    """Add entries to the mapping under a top-level key. A new key gets `comment` above it."""
+    text = text if text.endswith("\n") or not text else f"{text}\n"
+    before = parse(text.encode(), "the file") or {}
+    wanted = {**(before.get(key) or {}), **entries}
+    if key not in before:
+        edited = f"{text}\n{comment}{dump({key: wanted})}"
+    else:
+        start, end = _spans(text)[key]
+        indent = re.search(r"\n( +)[^\s#]", text[start:end])
+        added = textwrap.indent(dump(dict(entries)), indent[1] if indent else "  ")
+        edited = text[:end] + added + text[end:]
+    with suppress(UserError):
+        if parse(edited.encode(), "the file") == before | {key: wanted}:
+            return edited
+    # The file is JSON, or the mapping is on one line, so the key is written anew.
+    return with_key(text, key, dump({key: wanted}))
 
 
 def with_expect_changed(text: str, remove: Sequence[Any], add: Sequence[Any]) -> str:

@@ -6,12 +6,15 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from relevo.cases.model import Origin, Threshold
+from relevo.cases.turns import RecordedCall, ToolKind
 from relevo_graders import Answer, Rubric
 from relevo_proxy.dialects.neutral import Usage, WireRequest
+from relevo_proxy.providers import DialectName
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 added turns. It only added keys, so files of format 1 are read as they are."""
 SUITE_FILE = "suite.yaml"
-CASES, NEW = "cases", "new"
+CASES, NEW, CONVERSATIONS = "cases", "new", "conversations"
 
 
 def _about(text: str) -> Meta:
@@ -59,6 +62,29 @@ class Source(_Stored, frozen=True, kw_only=True):
     ] = None
 
 
+class StoredTurn(_Stored, frozen=True, kw_only=True):
+    """Makes the case an agent's whole turn, whose tool calls are answered from this."""
+
+    calls: Annotated[
+        tuple[RecordedCall, ...], _about("What the tools answer. The writes are the expected ones.")
+    ] = ()
+    file: Annotated[str | None, _about("A conversation file, in place of `calls`.")] = None
+    number: Annotated[int, Meta(ge=1), _about("Which of its turns this is.")] = 1
+    usage: Annotated[tuple[Usage | None, ...], _about("What each recorded model call used.")] = ()
+
+
+class ConversationFile(_Stored, frozen=True, kw_only=True):
+    """The history and the tool results that the turns of one conversation share."""
+
+    format: int = FORMAT
+    dialect: DialectName
+    exchanges: tuple[str, ...] = ()
+    """The first exchange of each turn, so that the file can be erased with them."""
+    messages: tuple[Any, ...] = ()
+    calls: tuple[RecordedCall, ...] = ()
+    surrogates: dict[str, tuple[str, ...]] = {}
+
+
 class CaseFile(_Stored, frozen=True, kw_only=True):
     """One Relevo case."""
 
@@ -75,6 +101,7 @@ class CaseFile(_Stored, frozen=True, kw_only=True):
     expected: Annotated[str | None, _about("A right answer: a label, or a reference.")] = None
     expect: Expect = None
     request: Annotated[WireRequest | None, _about("A provider's request, for `input`.")] = None
+    turn: StoredTurn | None = None
     recorded: Recording | None = None
     source: Source | None = None
     surrogates: Annotated[dict[str, tuple[str, ...]], _about("The made-up values in it.")] = {}
@@ -99,6 +126,15 @@ class SuiteFile(_Stored, frozen=True, kw_only=True):
     expect: Expect = None
     rubrics: dict[str, Rubric] = {}
     thresholds: tuple[Threshold, ...] = ()
+    tool_kinds: Annotated[
+        dict[str, ToolKind], _about("Whether each tool only reads. Others are guessed by name.")
+    ] = {}
+    max_steps: Annotated[
+        Annotated[int, Meta(ge=1, le=1000)] | None, _about("The most model calls in one turn.")
+    ] = None
+    read_function: Annotated[
+        str | None, _about("FILE.py:FUNCTION, which answers the reads that were not recorded.")
+    ] = None
     app_prompts: Annotated[
         dict[str, str], _about("The app's own file to read in place of each shared file.")
     ] = {}

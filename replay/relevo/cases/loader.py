@@ -20,10 +20,11 @@ from relevo.cases.reading import Where, read_bytes
 from relevo.cases.revision import Revision
 from relevo.cases.shared import SharedFileError, SharedFiles, is_readable, system_slots
 from relevo.cases.slots import fill
+from relevo.cases.turns import Turn, is_action
 from relevo.cases.weights import uncovered, weights
 from relevo.project import Project
 from relevo.wording import did_you_mean
-from relevo_graders import Check, CheckError, is_label, parse_check
+from relevo_graders import Call, Check, CheckError, is_label, parse_check
 from relevo_graders.structured import parse_json
 from relevo_proxy.dialects.neutral import WireRequest
 from relevo_proxy.errors import UserError
@@ -211,6 +212,9 @@ class SuiteReader:
             margin=settings.margin,
             thresholds=settings.thresholds,
             production=production,
+            tool_kinds=settings.tool_kinds,
+            max_steps=settings.max_steps,
+            read_function=settings.read_function,
         )
 
     def case(self, path: Path, data: bytes) -> Case:
@@ -220,6 +224,9 @@ class SuiteReader:
         if stored.expected:
             checks += self.read_checks(document, expectation(stored.expected), ("expected",))
         request = self._read_request(document, stored)
+        turn = self._read_turn(document, stored)
+        if turn and not stored.recorded:
+            checks += self.read_checks(document, self._expected_calls(turn), ("turn",))
         own_digest = _digest(
             stored.input,
             stored.system,
@@ -227,6 +234,7 @@ class SuiteReader:
             stored.request,
             stored.expect,
             stored.expected,
+            *self._turn_identity(stored),
         )
         shared = self.shared.end_case() + (b"" if stored.request else self._asking_digest)
         digest = blake2b(own_digest.encode() + shared + self._grading_digest, digest_size=8)
@@ -239,7 +247,8 @@ class SuiteReader:
             own_digest=own_digest,
             request=request,
             checks=checks + self._checks,
-            recorded=_recorded(stored),
+            recorded=_recorded(stored, self._actions(turn) if turn else None),
+            turn=turn,
             origin=source.origin,
             signals=source.signals,
             note=source.note,
@@ -267,6 +276,44 @@ class SuiteReader:
                     raise document.error((*where, index), str(error)) from None
             checks.append(self._parsed[text])
         return tuple(checks)
+
+    def _read_turn(self, document: Document, stored: CaseFile) -> Turn | None:
+        if (turn := stored.turn) is None:
+            return None
+        calls = turn.calls
+        if turn.file and calls:
+            raise document.error(("turn", "calls"), "give `calls` or `file`, not both.")
+        if turn.file:
+            try:
+                calls = self.shared.conversation(turn.file).calls
+            except SharedFileError as error:
+                raise document.error(("turn", "file"), str(error)) from None
+        elif stored.request is None:
+            offered = [tool["function"].get("name") for tool in self._body.get("tools", ())]
+            if not offered:
+                problem = f"a turn needs tools. List them under `tools` in {SUITE_FILE}."
+                raise document.error(("turn",), problem)
+            for index, call in enumerate(calls):
+                if call.tool not in offered:
+                    problem = f"the suite has no such tool. {did_you_mean(call.tool, offered)}"
+                    raise document.error(("turn", "calls", index, "tool"), problem)
+                if not isinstance(call.arguments, dict | None):
+                    problem = "`arguments` must be a mapping, such as {order: 7}."
+                    raise document.error(("turn", "calls", index, "arguments"), problem)
+        return Turn(calls=calls, number=turn.number, usage=turn.usage)
+
+    def _actions(self, turn: Turn) -> tuple[Call, ...]:
+        kinds = self.settings.tool_kinds
+        return tuple(call.call for call in turn.own_calls if is_action(call, kinds))
+
+    def _expected_calls(self, turn: Turn) -> list[dict[str, Any]]:
+        """Make a check of each write that a person has listed."""
+        return [{"tool": c.name, "arguments": c.arguments or {}} for c in self._actions(turn)]
+
+    def _turn_identity(self, stored: CaseFile) -> tuple[Any, ...]:
+        if stored.turn and stored.turn.file:
+            return stored.turn, self.shared.conversation_digest(stored.turn.file)
+        return (stored.turn,) if stored.turn else ()
 
     def _read_request(self, document: Document, stored: CaseFile) -> WireRequest:
         if stored.request is None:
@@ -361,13 +408,16 @@ def _chat_tool(tool: dict[str, Any]) -> dict[str, Any]:
     return {"type": "function", "function": fields}
 
 
-def _recorded(stored: CaseFile) -> Recorded | None:
+def _recorded(stored: CaseFile, actions: tuple[Call, ...] | None) -> Recorded | None:
+    """Read what production answered. A turn's answer is its last message and its actions."""
     if (recording := stored.recorded) is None:
         return None
     at = recording.at.replace(tzinfo=recording.at.tzinfo or UTC).timestamp()
     fields = msgspec.structs.asdict(recording)
     fields["at"] = at
     fields["answer"] = without_reasoning(recording.answer)
+    if actions is not None:
+        fields["answer"] = replace(fields["answer"], tool_calls=actions)
     return Recorded(**fields)
 
 

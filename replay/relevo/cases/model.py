@@ -9,8 +9,9 @@ from relevo.cases.turns import ToolKind, Turn
 from relevo_graders import Answer, Check, Rubric
 from relevo_proxy.dialects.neutral import Usage, WireRequest
 
-Origin = Literal["written", "imported", "sample", "failure", "extreme"]
-"""Only `sample` cases were drawn at random, so only they estimate production."""
+Origin = Literal["written", "imported", "sample", "failure", "extreme", "action"]
+"""Only `sample` cases were drawn at random from all traffic, so only they estimate production.
+`action` cases are turns that write, which were added for the verdict on actions."""
 
 
 class Recorded(Struct, frozen=True, kw_only=True):

@@ -34,7 +34,7 @@ Where = tuple[str | int, ...]
 # Which scalars are not text, by top-level key. Provider payloads follow JSON. In expectations a
 # number stays one only if it prints back as typed, so `1.50` keeps its zero. The rest is text,
 # which the structs convert where they want a number.
-_JSON_KEYS = frozenset({"request", "recorded", "tools", "parameters"})
+_JSON_KEYS = frozenset({"request", "recorded", "tools", "parameters", "turn", "calls", "messages"})
 _WORDS = {"true": True, "false": False, "null": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _NUMBER_STARTS = frozenset("-.0123456789")

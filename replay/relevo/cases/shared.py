@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from relevo.cases.formats import NEW
+from relevo.cases.document import Document
+from relevo.cases.formats import NEW, ConversationFile
 from relevo.cases.reading import MAX_BYTES, Where, parse, read_bytes
 from relevo.cases.revision import Revision
 from relevo.cases.slots import fill, renamed
@@ -16,6 +17,8 @@ from relevo.project import Project
 from relevo_proxy.dialects import system_paths
 from relevo_proxy.dialects.draft import value_at
 from relevo_proxy.dialects.neutral import WireRequest
+
+T = TypeVar("T")
 
 FILE_KEY = "$file"
 _FILE_KEYS = re.compile(r"\$+file")
@@ -32,6 +35,24 @@ class SharedFileError(Exception):
 class _Reference(msgspec.Struct, forbid_unknown_fields=True, rename={"name": FILE_KEY}):
     name: str
     slots: dict[str, str | int | float] = {}
+
+
+class _Messages(
+    msgspec.Struct, forbid_unknown_fields=True, rename={"name": FILE_KEY, "first": "from"}
+):
+    """In a list, it stands for these messages of a conversation file, counted from 1."""
+
+    name: str
+    first: int
+    to: int
+
+
+class _Result(msgspec.Struct, forbid_unknown_fields=True, rename={"name": FILE_KEY}):
+    """It stands for the result of a call in a conversation file, counted from 1."""
+
+    name: str
+    result: int
+    json: bool = False
 
 
 def system_slots(stored: WireRequest, resolved: WireRequest) -> dict[str, str]:
@@ -76,6 +97,8 @@ class SharedFiles:
         self._app_prompts = app_prompts
         self._revision = revision
         self._read: dict[tuple[str, bool], tuple[Any, bytes, int]] = {}
+        self._conversations: dict[str, tuple[ConversationFile, bytes]] = {}
+        self._messages: dict[str, list[Any]] = {}
         self._used: list[bytes] = []
         self._size = 0
 
@@ -109,29 +132,100 @@ class SharedFiles:
     def data(self, name: str) -> Any:
         return self._content(name, structured=True)
 
+    def conversation(self, name: str) -> ConversationFile:
+        if name not in self._conversations:
+            # It is recorded traffic and no prompt, so it is never read at another revision.
+            path = self.find(name)
+            data = read_bytes(path)
+            stored = Document(data, path).read(ConversationFile)
+            digest = blake2b(msgspec.json.encode((stored.messages, stored.calls)), digest_size=16)
+            self._conversations[name] = (stored, digest.digest())
+        return self._conversations[name][0]
+
+    def conversation_digest(self, name: str) -> bytes:
+        self.conversation(name)
+        return self._conversations[name][1]
+
     def resolve(self, value: Any, slots: Mapping[str, str], key: str | int = "") -> Any:
-        """`value` with each reference replaced. Tools are data, and anything else is text."""
-        if type(value) is dict and FILE_KEY in value:
-            try:
-                name, own = msgspec.structs.astuple(msgspec.convert(value, _Reference))
-            except msgspec.ValidationError:
-                raise SharedFileError(
-                    f"`{FILE_KEY}` takes a path, and beside it only `slots`, with text for each."
-                ) from None
-            if key in ("tools", "functions"):
-                return self.data(name)
-            return self.prompt(name, {**slots, **{k: str(v) for k, v in own.items()}})
+        """Return `value` with each reference replaced by what it stands for."""
+        if type(value) is list:
+            return self._resolve_list(value, slots)
+        if FILE_KEY in value:
+            return self._follow(value, slots, key)
         resolved = value.copy()
-        for step, item in value.items() if type(value) is dict else enumerate(value):
+        for name, item in value.items():
             if type(item) is dict or type(item) is list:
                 try:
-                    resolved[step] = self.resolve(item, slots, step)
+                    resolved[name] = self.resolve(item, slots, name)
                 except SharedFileError as error:
-                    error.where = (step, *error.where)
+                    error.where = (name, *error.where)
                     raise
-        if type(value) is dict and any(name.endswith(FILE_KEY) for name in value):
+        if any(name.endswith(FILE_KEY) for name in value):
             return {k[1:] if _FILE_KEYS.fullmatch(k) else k: v for k, v in resolved.items()}
         return resolved
+
+    def _resolve_list(self, items: list[Any], slots: Mapping[str, str]) -> list[Any]:
+        resolved = []
+        for index, item in enumerate(items):
+            try:
+                if type(item) is dict and FILE_KEY in item and "from" in item:
+                    resolved += self._history(_checked(item, _Messages, "`from` and `to`"))
+                elif type(item) is dict or type(item) is list:
+                    resolved.append(self.resolve(item, slots, index))
+                else:
+                    resolved.append(item)
+            except SharedFileError as error:
+                error.where = (index, *error.where)
+                raise
+        return resolved
+
+    def _follow(self, value: dict[str, Any], slots: Mapping[str, str], key: str | int) -> Any:
+        """Read a reference. Tools are data, and any other whole file is text."""
+        if "result" in value:
+            return self._result(_checked(value, _Result, "`result` and `json`"))
+        reference = _checked(value, _Reference, "`slots`, with text for each")
+        if key in ("tools", "functions"):
+            return self.data(reference.name)
+        own = {name: str(text) for name, text in reference.slots.items()}
+        return self.prompt(reference.name, {**slots, **own})
+
+    def _history(self, wanted: _Messages) -> list[Any]:
+        name = wanted.name
+        if name not in self._messages:
+            messages = list(self.conversation(name).messages)
+            self._messages[name] = []  # A file that lists its own messages finds none.
+            try:
+                self._messages[name] = self._resolve_list(messages, {})
+            except SharedFileError as error:
+                del self._messages[name]
+                raise SharedFileError(f"in {name}: {error}") from None
+        messages = self._messages[name]
+        if not 1 <= wanted.first <= wanted.to <= len(messages):
+            raise SharedFileError(
+                f"{name} has {len(messages)} messages. Correct `from` and `to`, or restore it."
+            )
+        found = messages[wanted.first - 1 : wanted.to]
+        self._count(len(msgspec.json.encode(found)), name)
+        return found
+
+    def _result(self, wanted: _Result) -> Any:
+        calls = self.conversation(wanted.name).calls
+        if not 1 <= wanted.result <= len(calls):
+            raise SharedFileError(
+                f"{wanted.name} has {len(calls)} calls. Correct `result`, or restore the file."
+            )
+        text = calls[wanted.result - 1].result_text
+        try:
+            return msgspec.json.decode(text) if wanted.json else text
+        except (msgspec.DecodeError, RecursionError):
+            raise SharedFileError(
+                f"the result of call {wanted.result} in {wanted.name} must be JSON. Correct it."
+            ) from None
+
+    def _count(self, size: int, name: str) -> None:
+        self._size += size
+        if self._size > MAX_BYTES:
+            raise SharedFileError(f"{name} takes this case over {MAX_BYTES >> 20} MB. Shorten it.")
 
     def end_case(self) -> bytes:
         """The hashes of the files read since the last call."""
@@ -152,10 +246,15 @@ class SharedFiles:
             self._read[name, structured] = (content, digest, len(data))
         content, digest, size = self._read[name, structured]
         self._used.append(digest)
-        self._size += size
-        if self._size > MAX_BYTES:
-            raise SharedFileError(f"{name} takes this case over {MAX_BYTES >> 20} MB. Shorten it.")
+        self._count(size, name)
         return content
+
+
+def _checked(value: dict[str, Any], kind: type[T], beside: str) -> T:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        raise SharedFileError(f"`{FILE_KEY}` takes a path, and beside it only {beside}.") from None
 
 
 def is_readable(project: Project, path: Path) -> bool:

@@ -55,8 +55,8 @@ def command(
       replay accept production/support-3f9a1c-01-b2e1
     """
     from relevo.cases.edit import accept
-    from relevo.harvest.summary import counted
     from relevo.project import Project
+    from relevo.wording import counted
 
     project = Project.find()
     if kind and not missed:
@@ -113,8 +113,8 @@ def _waiting(project: "Project", suites: tuple[str, ...], names: tuple[str, ...]
 
 def _list_leftovers(cases: list["Case"], most: int) -> dict[str, str]:
     """Returns each listed word by its number."""
-    from relevo.harvest.summary import printable
     from relevo.privacy.leftovers import leftovers
+    from relevo.wording import printable
 
     found = leftovers(cases, most + 1)
     say(
@@ -133,8 +133,8 @@ def _list_leftovers(cases: list["Case"], most: int) -> dict[str, str]:
 
 
 def _replace(project: "Project", value: str, kind: str | None) -> None:
-    from relevo.harvest.summary import counted
     from relevo.privacy.missed import add_missed
+    from relevo.wording import counted
 
     fixed = add_missed(project, value, kind)
     say(f"Replaced it in {counted(len(fixed), 'case')}, and will in every later harvest.")

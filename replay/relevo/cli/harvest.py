@@ -20,6 +20,7 @@ from relevo.console import TERMINAL, say
 )
 @click.option("--failures", is_flag=True, help="Only calls with a failure signal.")
 @click.option("--all", "everything", is_flag=True, help="Every replayable call; none is capped.")
+@click.option("--steps", is_flag=True, help="A case for each of an agent's model calls, not turns.")
 @click.option("--seed", metavar="N", type=click.IntRange(0, 2**32), help="Draw another sample.")
 @filter_options
 @click.option("--accept", is_flag=True, help="Write to cases/, for git, without asking.")

@@ -1,12 +1,13 @@
 """Adds up the tokens and the cost of a trial's model calls."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import astuple, replace
 
 from relevo.cases.model import Suite
 from relevo.pricing import Prices
 from relevo.runs.model import Trial
+from relevo.stats.sums import total
 from relevo_proxy.dialects.neutral import Tokens, Usage
 
 
@@ -40,13 +41,3 @@ def with_costs(
             suite.production.cache_rate if suite.production else None
         ),
     )
-
-
-def total(amounts: Iterable[float | None]) -> float | None:
-    """Add up amounts. The sum is unknown if any of them is."""
-    so_far = 0.0
-    for amount in amounts:
-        if amount is None:
-            return None
-        so_far += amount
-    return so_far

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from relevo.answers import answer_of
 from relevo.cases.turns import Turn
 from relevo.client import CallResult, Cause, Client, ModelRequest, PricedRequest
-from relevo.engine.costs import total, with_costs
+from relevo.engine.costs import with_costs
 from relevo.engine.read_function import ReadFunction
 from relevo.engine.recorded_tools import RecordedTools
 from relevo.engine.work import PendingTrial
 from relevo.runs.journal import Entry, Journal, SavedStep
 from relevo.runs.model import Trial
 from relevo.runs.routes import RouteCall, Step, calls_of
+from relevo.stats.sums import total
 from relevo_graders import Answer, Call
 from relevo_proxy import dialects
 from relevo_proxy.dialects import DecodeError, Untranslatable

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from relevo.anonymize.anonymizer import Anonymizer, Document
 from relevo.cases.reading import Where
 from relevo.harvest.drafts import Draft
+from relevo.harvest.turns import ConversationPart
 from relevo_graders import Answer
 from relevo_proxy import dialects
 from relevo_proxy.dialects import DecodeError
@@ -28,7 +29,7 @@ class _Blocked(Exception):
     """Why a conversation must not be written."""
 
 
-class Said(Struct, frozen=True, kw_only=True):
+class ExchangeText(Struct, frozen=True, kw_only=True):
     """All the text of an exchange that can reach a case."""
 
     body: dict[str, Any]
@@ -56,8 +57,7 @@ def anonymize_drafts(
     for draft in (*drafts, *endings):
         conversations[draft.pick.conversation].append(draft)
     documents = [
-        Document([msgspec.to_builtins(_said(draft)) for draft in turns], partial(_is_kept, turns))
-        for turns in conversations.values()
+        Document(_document(turns), partial(_is_kept, turns)) for turns in conversations.values()
     ]
     done: list[Draft] = []
     blocked: dict[str, str] = {}
@@ -66,10 +66,11 @@ def anonymize_drafts(
         try:
             if result.blocked:
                 raise _Blocked(result.blocked)
-            pairs = zip(turns, result.value, strict=True)
+            *texts, calls = result.value
+            parts = _anonymized_parts(turns, calls, result.surrogates)
             done += [
-                _anonymized(draft, said, result.surrogates)
-                for draft, said in pairs
+                _anonymized(draft, text, parts, result.surrogates)
+                for draft, text in zip(turns, texts, strict=True)
                 if draft.pick.id in wanted
             ]
         except _Blocked as reason:
@@ -77,11 +78,37 @@ def anonymize_drafts(
     return done, blocked
 
 
-def _said(draft: Draft) -> Said:
+def _document(turns: Sequence[Draft]) -> list[Any]:
+    """List the text of each exchange, and last the tool calls that their turns share."""
+    calls = [
+        [
+            {"tool": call.tool, "arguments": call.arguments, "result": call.result}
+            for call in p.calls
+        ]
+        for p in _parts(turns).values()
+    ]
+    return [*(msgspec.to_builtins(_text_of(draft)) for draft in turns), calls]
+
+
+def _parts(turns: Sequence[Draft]) -> dict[str, ConversationPart]:
+    return {draft.turn.exchanges[0]: draft.turn for draft in turns if draft.turn}
+
+
+def _anonymized_parts(
+    turns: Sequence[Draft], calls: list[Any], surrogates: dict[str, tuple[str, ...]]
+) -> dict[str, ConversationPart]:
+    parts = {}
+    for (first, part), texts in zip(_parts(turns).items(), calls, strict=True):
+        changed = (replace(call, **text) for call, text in zip(part.calls, texts, strict=True))
+        parts[first] = replace(part, calls=tuple(changed), surrogates=occurring(surrogates, texts))
+    return parts
+
+
+def _text_of(draft: Draft) -> ExchangeText:
     model = draft.wire.model
     # A fine-tune is `ft:BASE:OWNER:SUFFIX:ID`. A base model may share a customer's name.
     chosen = [model] if _EMAIL.search(model) else model.split(":")[3:4]
-    return Said(
+    return ExchangeText(
         names=(*chosen, *draft.wire.headers.values()),
         body=draft.wire.body,
         answer=draft.recording.answer,
@@ -96,37 +123,46 @@ def _is_kept(turns: Sequence[Draft], path: Where) -> bool:
     """Protocol stays as it is, unless an app or a model has put a person's text there."""
     if len(path) < 3:
         return False
+    if path[0] == len(turns):
+        part = list(_parts(turns).values())[int(path[1])]
+        return path[3:] == ("tool",) and bool(_TOOL_NAME.fullmatch(part.calls[int(path[2])].tool))
     draft, inner = turns[int(path[0])], path[2:]
     match path[1:]:
         case ("body", *_) if dialects.is_protocol(draft.wire.dialect, inner, draft.wire.body):
             value = value_at(draft.wire.body, inner)
             return not (isinstance(value, str) and "@" in value and _EMAIL.search(value))
         case ("names", int(at)):
-            return not _EMAIL.search(_said(draft).names[at])
+            return not _EMAIL.search(_text_of(draft).names[at])
         case ("answer", "tool_calls", int(at), "name"):
             return bool(_TOOL_NAME.fullmatch(draft.recording.answer.tool_calls[at].name))
     return path[1:] == ("answer", "finish")
 
 
-def _anonymized(draft: Draft, value: Any, surrogates: dict[str, tuple[str, ...]]) -> Draft:
+def _anonymized(
+    draft: Draft,
+    value: Any,
+    parts: dict[str, ConversationPart],
+    surrogates: dict[str, tuple[str, ...]],
+) -> Draft:
     try:
-        said = msgspec.convert(value, Said)
-        wire = replace(draft.wire, body=said.body)
+        text = msgspec.convert(value, ExchangeText)
+        wire = replace(draft.wire, body=text.body)
         request = dialects.decode_request(wire)
     except (DecodeError, msgspec.ValidationError):
         raise _Blocked("replacing its values would break the request") from None
-    if said.names != _said(draft).names:
+    if text.names != _text_of(draft).names:
         raise _Blocked("the model's name or a header holds an e-mail address")
+    draft = replace(draft, turn=parts[draft.turn.exchanges[0]] if draft.turn else None)
     return replace(
         draft,
-        pick=replace(draft.pick, signals=dict(zip(draft.pick.signals, said.reasons, strict=True))),
+        pick=replace(draft.pick, signals=dict(zip(draft.pick.signals, text.reasons, strict=True))),
         wire=wire,
         request=request,
-        recording=replace(draft.recording, answer=said.answer),
-        category=said.category,
-        note=said.note,
-        expected=said.expected,
-        surrogates=occurring(surrogates, value),
+        recording=replace(draft.recording, answer=text.answer),
+        category=text.category,
+        note=text.note,
+        expected=text.expected,
+        surrogates=occurring(surrogates, [value, msgspec.to_builtins(draft.own_calls)]),
     )
 
 

@@ -20,16 +20,19 @@ _MIXED = re.compile(rb"(?=.{0,999}[a-z])(?=.{0,999}[A-Z])(?=.{0,999}[0-9])")
 _LONGEST_TOKEN = 1000
 
 
-def has_attachment(request: Request, said: Any) -> bool:
-    """`said` is all of the call's JSON: files also come in tools' results and unknown fields."""
+def has_attachment(request: Request, whole: Any) -> bool:
+    """Tell whether a call holds a file. `whole` is all of its JSON, with any unknown fields."""
     parts = [part for message in request.messages for part in message.parts]
     parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.parts]
-    text = msgspec.json.encode(said)
-    return (
-        any(isinstance(part, Media) for part in parts)
-        or bool(_DECLARED.search(text))
-        or any(map(_is_file, _BASE64.findall(_WRAP.sub(_unwrapped, text))))
-    )
+    return any(isinstance(part, Media) for part in parts) or holds_encoded_file(whole)
+
+
+def holds_encoded_file(value: Any) -> bool:
+    """Tell whether any text in a JSON value is a file in base64."""
+    text = msgspec.json.encode(value)
+    if _DECLARED.search(text):
+        return True
+    return any(map(_is_file, _BASE64.findall(_WRAP.sub(_unwrapped, text))))
 
 
 def _unwrapped(wrap: re.Match[bytes]) -> bytes:

@@ -53,7 +53,7 @@ sido sigue sobre solo tardes tengo tiene tienen todavía todo usted
 """
 
 
-class Talk(NamedTuple):
+class ConversationTopic(NamedTuple):
     """One conversation at one site."""
 
     site: str
@@ -76,7 +76,9 @@ def topic_text(request: Request, surrogates: Mapping[str, Sequence[str]]) -> str
     return text
 
 
-def categorize(new: Sequence[Talk], existing: Sequence[Talk], embed: Embed | None) -> list[str]:
+def categorize(
+    new: Sequence[ConversationTopic], existing: Sequence[ConversationTopic], embed: Embed | None
+) -> list[str]:
     """A category for each new talk. Without `embed`, each is named after its site."""
     names = [""] * len(new)
     used = {talk.category for talk in existing}

@@ -12,25 +12,30 @@ from relevo.cases.formats import CaseFile
 from relevo.cases.loader import expect_items
 from relevo.cases.model import Case
 from relevo.cases.writing import dump
-from relevo.harvest.drafts import Draft, news_of, source_of
+from relevo.harvest.drafts import Draft, feedback_fingerprint, source_of
 from relevo.harvest.selection.choose import Pick
-from relevo.harvest.suite_writer import Growing
-from relevo.harvest.summary import counted
-from relevo.traffic import Traffic
+from relevo.harvest.suite_writer import SuiteWriter
 from relevo.traffic.joins import NONE
+from relevo.traffic.units import Units
+from relevo.wording import counted
 
 
-def late_picks(traffic: Traffic, suite: Growing) -> list[Pick]:
-    """The suite's exchanges with a signal or feedback that it has not been told of."""
+def late_picks(units: Units, suite: SuiteWriter) -> list[Pick]:
+    """Find the suite's exchanges that have a signal or feedback which it does not hold yet."""
+    traffic = units.traffic
     cases = [case for case in suite.cases.values() if case.source_id and case.recorded]
     rows = traffic.rows_of(str(case.source_id) for case in cases)
-    with_feedback = set(traffic.links.feedback_rows.tolist())
     picks = {}
     for case, row in zip(cases, rows.tolist(), strict=True):
-        if row == NONE or not (row in with_feedback or traffic.links.signals[row]):
+        # A site becomes an agent's once its tool results are seen. Its old cases stay one step.
+        if row == NONE or (case.turn is None and len(units.steps(row)) > 1):
             continue
-        exchange, signals = str(case.source_id), traffic.reasons(row)
-        if news_of(signals, traffic.feedback(exchange)) != suite.ledger.heard.get(exchange):
+        exchange, feedback = str(case.source_id), units.feedback(row)
+        if not (feedback or units.signals[row]):
+            continue
+        signals = units.reasons(row)
+        applied = suite.ledger.applied_fingerprints.get(exchange)
+        if feedback_fingerprint(signals, feedback) != applied:
             picks[exchange] = Pick(
                 id=exchange,
                 origin="failure",
@@ -39,39 +44,44 @@ def late_picks(traffic: Traffic, suite: Growing) -> list[Pick]:
                 site=traffic.sites[traffic.site_of[row]].id,
                 conversation=traffic.conversation_ids(slice(row, row + 1))[0],
                 weight=case.weight,
-                duplicates=0,
             )
     return list(picks.values())
 
 
 def apply(
-    suite: Growing, drafts: Sequence[Draft], expect: Callable[[Draft], list[Any]], *, into_git: bool
+    suite: SuiteWriter,
+    drafts: Sequence[Draft],
+    expect: Callable[[Draft], list[Any]],
+    *,
+    into_git: bool,
 ) -> list[str]:
     """Bring the cases up to date, keeping what a person wrote. Returns notes for the summary.
 
     Feedback's own words are new text, which enters an accepted case only with `into_git`.
     """
     by_source = {case.source_id: case for case in reversed(suite.cases.values())}
-    heard, updated, held = dict(suite.ledger.heard), 0, 0
+    applied, updated, held = dict(suite.ledger.applied_fingerprints), 0, 0
     for draft in drafts:
         case = by_source[draft.pick.id]
         if case.accepted and not into_git and (draft.note or draft.expected):
             draft = replace(draft, note=None, expected=None, surrogates={})
             held += 1
         else:
-            heard[draft.pick.id] = draft.news
+            applied[draft.pick.id] = draft.feedback_fingerprint
         before = edit.read_text(case.path)
         if (text := _updated(before, case, draft, expect)) != before:
             suite.rewrite(case, text)
             updated += 1
-    suite.ledger = replace(suite.ledger, heard=heard)
-    notes = [f"Updated {counted(updated, 'case')} with later feedback or failure signals."] * bool(
-        updated
-    )
-    return notes + [
-        f"Feedback on {counted(held, 'accepted case')} has a note or an expected answer. To write "
-        "that text into cases/, harvest with --accept."
-    ] * bool(held)
+    suite.ledger = replace(suite.ledger, applied_fingerprints=applied)
+    notes = []
+    if updated:
+        notes.append(f"Updated {counted(updated, 'case')} with later feedback or failure signals.")
+    if held:
+        notes.append(
+            f"Feedback on {counted(held, 'accepted case')} has a note or an expected answer. To "
+            "write that text into cases/, harvest with --accept."
+        )
+    return notes
 
 
 def _updated(text: str, case: Case, draft: Draft, expect: Callable[[Draft], list[Any]]) -> str:
@@ -79,10 +89,11 @@ def _updated(text: str, case: Case, draft: Draft, expect: Callable[[Draft], list
     source = stored.source or source_of(draft)
     judged = {name: why for name, why in source.signals.items() if name == "judge" and not draft.ok}
     signals = judged | draft.pick.signals
-    # The case's own answer, since it may have been corrected or anonymized further.
+    # The case's own answer is used, since it may have been corrected or anonymized further.
+    answer = case.recorded.answer if case.recorded else draft.recording.answer
     draft = replace(
         draft,
-        recording=stored.recorded,
+        recording=replace(draft.recording, answer=answer),
         pick=replace(draft.pick, signals=signals, extreme=source.extreme),
     )
     earlier = replace(

@@ -14,8 +14,8 @@ from relevo.cases.model import Case
 from relevo.cases.tasks import task_of
 from relevo.harvest.drafts import Draft
 from relevo.harvest.expectations import tests_substance
-from relevo.harvest.suite_writer import Growing
-from relevo.harvest.summary import counted
+from relevo.harvest.suite_writer import SuiteWriter
+from relevo.wording import counted
 from relevo_graders import Judge, Rubric
 
 _MOST_REQUIREMENTS = 3
@@ -64,7 +64,7 @@ async def screen(judge: Judge, drafts: Sequence[Draft]) -> tuple[list[Draft], st
     return [flagged.get(draft.pick.id, draft) for draft in drafts], note + _lost(lost)
 
 
-async def suggest(judge: Judge, suite: Growing) -> str:
+async def suggest(judge: Judge, suite: SuiteWriter) -> str:
     """Add drafts to each case that tests nothing of substance and has none. Returns a note."""
     bare = [
         case
@@ -79,7 +79,7 @@ async def suggest(judge: Judge, suite: Growing) -> str:
     return note + _lost(len(bare) - done)
 
 
-async def _suggest(judge: Judge, suite: Growing, case: Case) -> bool:
+async def _suggest(judge: Judge, suite: SuiteWriter, case: Case) -> bool:
     task = task_of(case)
     material = {"conversation": task.transcript, "answer": task.recorded and task.recorded.whole}
     reply = await judge.ask(_DRAFTING, msgspec.json.encode(material).decode(), _SCHEMA) or ""

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
-from hashlib import blake2b
 from typing import Any
 
 from msgspec import Struct
@@ -13,36 +12,46 @@ from msgspec.structs import replace
 
 from relevo.anonymize.for_project import open_anonymizer
 from relevo.anonymize.models.loading import fetch_models
-from relevo.cases.formats import CaseFile
+from relevo.cases.edit import remove_unused_conversations
+from relevo.cases.formats import SUITE_FILE
 from relevo.cases.ledger import read_ledger
 from relevo.cases.loader import suite_names
 from relevo.cases.model import Case
 from relevo.display import SILENT, Display
 from relevo.harvest import feedback
 from relevo.harvest.anonymizing import anonymize_drafts
-from relevo.harvest.categories import Talk, categorize, site_name, topic_text
-from relevo.harvest.drafts import Draft, read_drafts, read_endings, source_of
-from relevo.harvest.expectations import derive
+from relevo.harvest.case_files import case_file, case_name, expectations
+from relevo.harvest.categories import ConversationTopic, categorize, topic_text
+from relevo.harvest.drafts import Draft, DraftReader, read_endings
 from relevo.harvest.judging import screen, suggest
+from relevo.harvest.left_out import LeftOut
 from relevo.harvest.selection.choose import Pick, Wanted, select
 from relevo.harvest.sharing import Sharing
-from relevo.harvest.suite_writer import Growing, growing
+from relevo.harvest.suite_writer import SuiteWriter, open_suite_for_writing
 from relevo.harvest.summary import Summary
 from relevo.local_models.embedder import open_embedder
 from relevo.pricing import Prices
 from relevo.project import Project
-from relevo.traffic import Traffic, open_traffic
+from relevo.traffic import open_traffic
+from relevo.traffic.units import Units
+from relevo.wording import listed, printable
 from relevo_graders import CheckError, Judge
 from relevo_proxy.dialects import DecodeError, decode_request
 from relevo_proxy.errors import UserError
 
 DEFAULT_SUITE = "production"
+_STEPS_ONLY = (
+    "This suite has a case for each of an agent's model calls. For whole turns, which compare "
+    "agents better, start another: replay harvest --suite NAME"
+)
 
 
 class Options(Struct, frozen=True, kw_only=True):
     suite: str | None = None
     """None is the one suite that was harvested before, or else `production`."""
     wanted: Wanted = Wanted()
+    steps: bool = False
+    """Each of an agent's model calls is a case, and not each of its turns."""
     accept: bool = False
     rules_only: bool = False
     """No model is loaded or downloaded, for detection or for categories."""
@@ -55,7 +64,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
 
 def harvest(project: Project, options: Options, display: Display = SILENT) -> Summary:
-    with growing(project, options.suite or _default_suite(project)) as suite:
+    with open_suite_for_writing(project, options.suite or _default_suite(project)) as suite:
         return _Harvest(project, options, suite, display).run()
 
 
@@ -72,14 +81,14 @@ def _default_suite(project: Project) -> str:
 
 class _Harvest:
     def __init__(
-        self, project: Project, options: Options, suite: Growing, display: Display
+        self, project: Project, options: Options, suite: SuiteWriter, display: Display
     ) -> None:
         self._project = project
         self._options = options
         self._suite = suite
         self._display = display
         self._notes: list[str] = []
-        self._left_out: Counter[str] = Counter()
+        self._left_out: Counter[LeftOut] = Counter()
 
     def run(self) -> Summary:
         options, project, suite = self._options, self._project, self._suite
@@ -105,23 +114,28 @@ class _Harvest:
         options, project, suite = self._options, self._project, self._suite
         keep_media = project.config.privacy.keep_media
         prices = Prices(project.config.prices, project.providers)
+        by_turn, kinds = suite.choose_unit(steps=options.steps), suite.reader.settings.tool_kinds
         with ExitStack() as stack:
             with self._display.progress("Indexing") as update:
                 traffic = stack.enter_context(open_traffic(project, update))
+            units = Units(traffic, by_turn=by_turn)
             wanted = replace(options.wanted, media=keep_media)
-            selection = select(traffic, wanted, suite.taken, suite.ledger.sample)
-            trial = self._to_screen(traffic, wanted, selection.picks)
-            late = feedback.late_picks(traffic, suite)
+            selection = select(units, wanted, suite.taken, suite.ledger.sample, kinds)
+            trial = self._to_screen(units, wanted, selection.picks)
+            late = feedback.late_picks(units, suite)
             picks = (*selection.picks, *trial, *late)
-            drafts, unusable = read_drafts(traffic, picks, prices, keep_media=keep_media)
+            reader = DraftReader(units, prices, kinds, keep_media=keep_media)
+            drafts = reader.read(picks)
             endings = read_endings(traffic, drafts, prices)
             classifying = {site for site in {pick.site for pick in picks} if traffic.labels(site)}
             self._notes += traffic.problems
-        self._left_out += Counter(selection.left_out) + unusable
+            if not (by_turn or options.steps) and not Units(traffic).starts.all():
+                self._notes.append(_STEPS_ONLY)
+        self._left_out += Counter(selection.left_out) + reader.left_out
 
         drafts, blocked = self._anonymize(drafts, endings)
         late_ids, trial_ids = ({pick.id for pick in some} for some in (late, trial))
-        expect = partial(derive, classifying=classifying, cosine=not options.rules_only)
+        expect = partial(expectations, classifying=classifying, cosine=not options.rules_only)
         self._notes += feedback.apply(
             suite, [d for d in drafts if d.pick.id in late_ids], expect, into_git=options.accept
         )
@@ -141,19 +155,20 @@ class _Harvest:
             self._notes.append(judging[0].run(suggest(judging[1], suite)))
         return suite.finish(
             accept=options.accept,
-            left_out=dict(self._left_out),
+            left_out={reason.value: count for reason, count in self._left_out.items()},
             blocked=blocked,
             unanswered=selection.errors,
             notes=tuple(self._notes),
         )
 
-    def _to_screen(self, traffic: Traffic, wanted: Wanted, picks: Sequence[Pick]) -> list[Pick]:
-        """--failures has no sample to screen, so one is drawn and only its failures kept."""
+    def _to_screen(self, units: Units, wanted: Wanted, picks: Sequence[Pick]) -> list[Pick]:
+        """Draw a sample for --screen under --failures. Only the failures found in it are kept."""
         if not (self._options.screen and wanted.failures_only):
             return []
         taken = self._suite.taken | {pick.id for pick in picks}
-        drawn = select(traffic, replace(wanted, failures_only=False), taken).picks
-        return [replace(pick, origin="failure") for pick in drawn if not pick.signals]
+        drawn = select(units, replace(wanted, failures_only=False), taken).picks
+        healthy = (pick for pick in drawn if not pick.signals and pick.origin != "action")
+        return [replace(pick, origin="failure") for pick in healthy]
 
     def _anonymize(
         self, drafts: list[Draft], endings: list[Draft]
@@ -172,11 +187,11 @@ class _Harvest:
             return anonymize_drafts(drafts, endings, anonymizer, update)
 
     def _with_categories(self, drafts: list[Draft]) -> list[Draft]:
-        """The header's, else that of the conversation's other cases, else a topic or the site."""
+        """Give each draft a category: its header's, its conversation's, a topic, or its site."""
         cases = [case for case in self._suite.cases.values() if case.site]
         names = {(case.site, case.conversation): case.category for case in cases if case.category}
         talks = {
-            (draft.pick.site, draft.pick.conversation): Talk(
+            (draft.pick.site, draft.pick.conversation): ConversationTopic(
                 draft.pick.site, topic_text(draft.request, draft.surrogates)
             )
             for draft in drafts
@@ -191,7 +206,9 @@ class _Harvest:
             for draft in drafts
         ]
 
-    def _categories(self, new: Sequence[Talk], existing: Sequence[Talk]) -> list[str]:
+    def _categories(
+        self, new: Sequence[ConversationTopic], existing: Sequence[ConversationTopic]
+    ) -> list[str]:
         if not self._options.rules_only:
             try:
                 skip = "Categories from the x-relevo-category header need none."
@@ -206,35 +223,36 @@ class _Harvest:
         self._suite.share(sharing.files)
         self._notes += sharing.warnings
         for draft in drafts:
-            stored = CaseFile(
-                category=draft.category,
-                conversation=draft.pick.conversation,
-                expected=draft.expected,
-                expect=expect(draft),
-                request=replace(draft.wire, body=sharing.bodies[draft.pick.id]),
-                recorded=draft.recording,
-                source=source_of(draft),
-                surrogates=draft.surrogates,
-            )
+            body, file = sharing.bodies[draft.pick.id], sharing.conversation_of.get(draft.pick.id)
+            stored = case_file(draft, expect(draft), body, file)
             try:
-                self._suite.add(_file_name(draft), stored)
+                self._suite.add(case_name(draft), stored)
             except UserError:
-                self._left_out["they are over a case's limits of size or nesting"] += 1
-        heard = {draft.pick.id: draft.news for draft in drafts if draft.news}
-        self._suite.ledger = replace(self._suite.ledger, heard=self._suite.ledger.heard | heard)
+                self._left_out[LeftOut.TOO_LARGE] += 1
+        if self._left_out[LeftOut.TOO_LARGE]:
+            remove_unused_conversations(self._project, self._suite.reader.folder)
+        ledger = self._suite.ledger
+        applied = {d.pick.id: d.feedback_fingerprint for d in drafts if d.feedback_fingerprint}
+        applied = ledger.applied_fingerprints | applied
+        self._suite.ledger = replace(ledger, applied_fingerprints=applied)
+        self._list_tools(drafts)
+
+    def _list_tools(self, drafts: Sequence[Draft]) -> None:
+        names = {tool.name for draft in drafts for tool in draft.request.tools}
+        guesses = self._suite.list_tools(names)
+        if reads := [name for name, kind in guesses.items() if kind == "read"]:
+            self._notes.append(
+                f"These tools seem only to read, so their calls are not compared as actions: "
+                f"{printable(listed(reads, 12))}. Check `tool_kinds` in {SUITE_FILE}."
+            )
 
 
-def _talks(cases: Sequence[Case]) -> list[Talk]:
+def _talks(cases: Sequence[Case]) -> list[ConversationTopic]:
     talks = {}
     for case in cases:
         with suppress(DecodeError):
             text = topic_text(decode_request(case.request), case.surrogates)
-            talks[case.site, case.conversation] = Talk(case.site or "", text, case.category)
+            talks[case.site, case.conversation] = ConversationTopic(
+                case.site or "", text, case.category
+            )
     return list(talks.values())
-
-
-def _file_name(draft: Draft) -> str:
-    """Of safe words and keyed hashes only. A conversation's turns sort together, in order."""
-    turn = 1 + sum(message.role == "assistant" for message in draft.request.messages)
-    mark = blake2b(draft.pick.id.encode(), digest_size=2).hexdigest()
-    return f"{site_name(draft.pick.site)}-{draft.pick.conversation[-6:]}-{turn:02}-{mark}"

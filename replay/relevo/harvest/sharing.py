@@ -22,6 +22,7 @@ from relevo.cases.reading import Where, parse, read_bytes
 from relevo.cases.shared import FILE_KEY, SharedFileError, as_text, escape
 from relevo.cases.slots import fill, split
 from relevo.cases.writing import dump
+from relevo.harvest.conversations import ConversationFiles
 from relevo.harvest.drafts import Draft
 from relevo.traffic.templates import slots_of, template_of
 from relevo_proxy import dialects
@@ -102,6 +103,9 @@ class Sharing:
         for site, uses in messages.items():
             self._share_messages(f"{site}-message", uses)
         self._share_tools(drafts)
+        conversations = ConversationFiles(self._folder, drafts, self.bodies, self._free_name)
+        self.files |= conversations.files
+        self.conversation_of = conversations.file_of
 
     def _share_prompts(self, stem: str, uses: list[_Use]) -> None:
         waiting = [use for use in uses if not self._reuse(use)]

@@ -1,6 +1,6 @@
 """A suite that is being added to. Whatever a person wrote in it stays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ from relevo.cases.ledger import read_ledger, write_ledger
 from relevo.cases.loader import SuiteReader, suite_folder
 from relevo.cases.model import Case
 from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA, modeline, write_schemas
+from relevo.cases.turns import ToolKind, guess_kind
 from relevo.cases.writing import dump
 from relevo.formats import write_atomic
 from relevo.harvest.expectations import tests_substance
 from relevo.harvest.summary import Summary, tallies
 from relevo.project import Project
+from relevo_proxy.errors import UserError
 
 _STARTER = f"""\
 {modeline(f"../{SUITE_SCHEMA}")}\
@@ -31,9 +33,15 @@ format: {FORMAT}
 # expect:                              # for every case
 #   - judge: faithfulness
 """
+_ABOUT_KINDS = """\
+# Guessed from the names. Check them: the calls of a `write` are compared, and those of a `read`
+# are not. A replay runs neither.
+"""
 
 
-class Growing:
+class SuiteWriter:
+    """Adds cases and shared files to a suite."""
+
     def __init__(self, project: Project, name: str) -> None:
         self._project = project
         self.reader = SuiteReader(project, name)
@@ -43,8 +51,32 @@ class Growing:
 
     @property
     def taken(self) -> set[str]:
-        """The files count too: a crash may have come between them and the ledger."""
+        """List the exchanges that ever became cases, even if a crash kept one from the ledger."""
         return {*self.ledger.taken, *(c.source_id for c in self.cases.values() if c.source_id)}
+
+    def choose_unit(self, *, steps: bool) -> bool:
+        """Tell whether an agent's turn becomes one case. A suite keeps its first unit."""
+        if self.ledger.sample is None:
+            self.ledger = replace(self.ledger, unit="step" if steps else "turn")
+        elif steps and self.ledger.unit == "turn":
+            if any(case.turn and case.recorded for case in self.cases.values()):
+                raise UserError(
+                    f"The suite {self.reader.name} holds whole turns, and steps would count the "
+                    "same calls twice. Put them in a suite of their own: --steps --suite NAME."
+                )
+            self.ledger = replace(self.ledger, unit="step")
+        return self.ledger.unit == "turn"
+
+    def list_tools(self, names: Iterable[str]) -> dict[str, ToolKind]:
+        """Add a guess of each new tool's kind to suite.yaml, and return those guesses."""
+        known = self.reader.settings.tool_kinds
+        guesses = {name: guess_kind(name) for name in sorted(names) if name not in known}
+        if guesses:
+            self._new_folder()
+            path = self.reader.folder / SUITE_FILE
+            text = edit.with_entries(edit.read_text(path), "tool_kinds", guesses, _ABOUT_KINDS)
+            edit.write_text(path, text)
+        return guesses
 
     def share(self, files: Mapping[str, str]) -> None:
         for name, text in files.items():
@@ -113,8 +145,8 @@ class Growing:
 
 
 @contextmanager
-def growing(project: Project, name: str) -> Iterator[Growing]:
-    """Two harvests at once take turns, since each would overwrite what the other remembers."""
+def open_suite_for_writing(project: Project, name: str) -> Iterator[SuiteWriter]:
+    """Lock a suite and open it, so that two harvests do not overwrite each other's ledger."""
     suite_folder(project, name)
     with FileLock(project.state_folder("locks") / f"{name}.lock"):
-        yield Growing(project, name)
+        yield SuiteWriter(project, name)

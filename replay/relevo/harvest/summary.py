@@ -7,9 +7,17 @@ from typing import Any
 from msgspec import Struct
 
 from relevo.cases.model import Case
+from relevo.harvest.left_out import LeftOut
+from relevo.wording import counted, printable
 
 _NAMED = 3
-_ORIGINS = {"sample": "for the sample", "failure": "failed", "extreme": "extreme"}
+_ORIGINS = {
+    "sample": "for the sample",
+    "failure": "failed",
+    "extreme": "extreme",
+    "action": "more that write",
+}
+_KEEP_MEDIA = " (`keep_media` under [privacy] takes them, unanonymized)"
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -52,7 +60,7 @@ class Summary(Struct, frozen=True, kw_only=True):
         }
         yield from (f"  {name:<12}{text}" for name, text in rows.items() if text)
         for reason, count in self.left_out.items():
-            hint = " (`keep_media` under [privacy] takes them, unanonymized)" * ("images" in reason)
+            hint = _KEEP_MEDIA if reason == LeftOut.MEDIA else ""
             yield f"  {'Left out':<12}{count}: {reason}{hint}"
         if self.unanswered:
             yield f"  {'Left out':<12}{self.unanswered}: they got an error, not an answer"
@@ -93,17 +101,8 @@ def tallies(cases: Sequence[Case]) -> dict[str, Any]:
     return {field: dict(count.most_common()) for field, count in counts.items()}
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    """Text that cannot move a terminal's cursor or change its colours."""
-    return "".join(character if character.isprintable() else "?" for character in text[:80])
-
-
 def _listed(counts: Mapping[str, int], most: int = 30) -> str:
-    return _some([f"{printable(name)} {count}" for name, count in counts.items()], most)
+    return _some([f"{printable(name[:80])} {count}" for name, count in counts.items()], most)
 
 
 def _some(names: Iterable[str], most: int = _NAMED) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from relevo.anonymize.anonymizer import Anonymizer, Document
 from relevo.cases.formats import CaseFile, Source
 from relevo.harvest.anonymizing import occurring
-from relevo.harvest.suite_writer import growing
+from relevo.harvest.suite_writer import open_suite_for_writing
 from relevo.harvest.summary import Summary
 from relevo.project import Project
 from relevo_proxy.errors import UserError
@@ -43,7 +43,7 @@ def add_rows(
         # Keyed, or anyone could confirm a guess at a row or at a conversation's name.
         return hmac.digest(key, msgspec.json.encode(values), "sha256").hex()[:12]
 
-    with growing(project, suite) as target:
+    with open_suite_for_writing(project, suite) as target:
         taken = target.taken
         asked_before = {source.rpartition("-")[0] for source in taken}
         left_out: Counter[str] = Counter()

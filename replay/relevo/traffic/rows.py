@@ -120,6 +120,8 @@ class Flag(IntFlag):
     server_state = 8
     no_system = 16
     hostile = 32
+    after_tool = 64
+    """The request ends with tool results, so it goes on with an agent's turn."""
 
 
 class Route(Struct, frozen=True, array_like=True):
@@ -224,6 +226,8 @@ def _flags(request: Request, question: str) -> int:
         flags |= Flag.server_state.value
     if not request.messages or request.messages[0].role != "system":
         flags |= Flag.no_system.value
+    if next((m.role for m in reversed(request.messages) if m.role != "system"), "") == "tool":
+        flags |= Flag.after_tool.value
     for message in request.messages:
         for part in message.parts:
             if isinstance(part, Media) or (

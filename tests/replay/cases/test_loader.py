@@ -125,7 +125,7 @@ def test_files_saved_on_windows_read_the_same(shop, encoding):
         ("suite.yaml", "system: prompts/a.md", ":1: .*{file: prompts/a.md}"),
         ("suite.yaml", "margin: 5%", ":1: .*as 0.05"),
         ("suite.yaml", "thresholds:\n- {metric: pass_rate, min: 85}", ":2: .*as 0.85"),
-        ("cases/a.yaml", "format: 2\nnew_key: 1", "Update Relevo"),
+        ("cases/a.yaml", "format: 99\nnew_key: 1", "Update Relevo"),
         ("cases/a.yaml", SHARING % "absent.md", "a.yaml:8: absent.md is in neither"),
         ("cases/old/a.yaml", "input: a", "would not run"),
         ("suite.yaml", "rubrics:\n  a: {question: q}\n  b:\n    questoin: q", ":4: .*`question`"),
@@ -136,7 +136,7 @@ def test_files_saved_on_windows_read_the_same(shop, encoding):
         ("suite.yaml", "parameters:\n  model: a", ":2: the run sets `model`"),
         ("suite.yaml", "parameters:\n  top_p: 0,5", ":2: `top_p` must be a number"),
         ("cases/a.yaml", "input: a\ncategory:\xa0b\nexpect:", ":2: a no-break space"),
-        ("harvested.json", '{"format": 2, "other": 1}', "Update Relevo"),
+        ("harvested.json", '{"format": 99, "other": 1}', "Update Relevo"),
         ("harvested.json", "<<<<<<< HEAD", "merge conflict"),
     ],
 )

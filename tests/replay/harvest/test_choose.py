@@ -7,6 +7,7 @@ import pytest
 from relevo.cases.weights import Sample, uncovered, weights
 from relevo.harvest.selection.choose import Wanted, select
 from relevo.traffic import open_traffic
+from relevo.traffic.units import Units
 from relevo_proxy.errors import UserError
 from support.traffic import START, Calls, store, user, word
 
@@ -23,7 +24,7 @@ class Suite:
         if traffic is None:
             with open_traffic(self.project) as traffic:
                 return self.harvest(traffic, **wanted)
-        self.last = select(traffic, Wanted(**wanted), self.taken, self.sample)
+        self.last = select(Units(traffic), Wanted(**wanted), self.taken, self.sample)
         self.sample = self.last.sample
         assert not any(pick.id in self.taken for pick in self.last.picks)
         self.taken |= {pick.id: pick for pick in self.last.picks}
@@ -140,7 +141,7 @@ def test_near_duplicates_collapse_into_their_weight(project):
     for number in (48213, 90001):
         made.chat(f"Double {number}", str(2 * number))
     store(project, made.made)
-    assert sorted((p.weight, p.duplicates) for p in suite.harvest()) == [(1, 0)] * 8 + [(12, 11)]
+    assert sorted(pick.weight for pick in suite.harvest()) == [1] * 8 + [12]
     store(project, [made.chat(alike[0])])
     assert suite.harvest() == ()
     assert max(suite.weights.values()) == 13

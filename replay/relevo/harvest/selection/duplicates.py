@@ -7,7 +7,7 @@ from functools import lru_cache
 from rapidfuzz.distance import OSA
 
 from relevo.letters import fold
-from relevo.traffic import Traffic
+from relevo.traffic.units import Units
 from relevo_proxy.dialects.neutral import Media, Message, Reply, Request, ToolResult
 
 _DETAIL = re.compile(
@@ -21,19 +21,22 @@ _TYPOS_FROM = 6
 
 
 class Duplicates:
-    def __init__(self, traffic: Traffic) -> None:
-        self._traffic = traffic
+    def __init__(self, units: Units) -> None:
+        self._units = units
         self._by_body: dict[tuple[int, ...], int | None] = {}
         self._alike: defaultdict[int, list[tuple[str, int]]] = defaultdict(list)
 
     def group(self, row: int) -> int | None:
         """The first row asked about that is a near-duplicate of this one; None if it is gone."""
-        traffic = self._traffic
+        units, traffic = self._units, self._units.traffic
+        if units.is_turn[row] and traffic.table["calls"][row]:
+            # Turns that start alike can get other tool results, and so call for other actions.
+            return row
         # A failure never collapses into a call that went well, or failed in another way.
         setting = (
             int(traffic.site_of[row]),
             int(traffic.table.categories[0][row]),
-            int(traffic.links.signals[row]),
+            int(units.signals[row]),
             int(traffic.table["previous"][row]),
         )
         body = (int(traffic.table["body"][row]), *setting)

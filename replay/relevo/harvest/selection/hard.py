@@ -10,6 +10,7 @@ from relevo.harvest.selection.duplicates import Duplicates, words_of
 from relevo.traffic import Traffic
 from relevo.traffic.rows import Column, Flag
 from relevo.traffic.signals import BITS
+from relevo.traffic.units import Units
 
 _READS_PER_CASE = 10
 _LONG_FROM = 500
@@ -19,19 +20,20 @@ _FEWEST_FOR_TOPICS = 30
 
 
 def hard_cases(
-    traffic: Traffic,
+    units: Units,
     duplicates: Duplicates,
     ranked: Column,
     size: int,
     sampled: list[int],
     failures_only: bool,
-) -> dict[int, tuple[str | None, int]]:
-    """Up to `size` rows, each with the way in which it is extreme, if so, and its duplicates.
+) -> dict[int, str | None]:
+    """Choose up to `size` rows, each with the way in which it is extreme, if it is.
 
     Kinds and sites take turns, so that a common failure does not crowd out a rare one. Extremes
     take at most a quarter.
     """
-    signals, site_of = traffic.links.signals[ranked], traffic.site_of
+    traffic = units.traffic
+    signals, site_of = units.signals[ranked], traffic.site_of
     kinds: list[tuple[str | None, Column]] = [
         (None, ranked[signals & bit != 0]) for bit in BITS.values()
     ]
@@ -43,7 +45,6 @@ def hard_cases(
     covered = {duplicates.group(row) for row in sampled}
     seen = set(sampled)
     chosen: dict[int, tuple[int, str | None]] = {}
-    copies: Counter[int] = Counter()
     conversations: Counter[int] = Counter()
     extremes = 0
     while turns and len(chosen) < size:
@@ -55,17 +56,14 @@ def hard_cases(
             if row in seen or conversations[conversation] >= conversation_cap(size):
                 continue
             seen.add(row)
-            if (group := duplicates.group(row)) is None or group in covered:
-                continue
-            if group in chosen:
-                copies[group] += 1
+            if (group := duplicates.group(row)) is None or group in covered or group in chosen:
                 continue
             chosen[group] = (row, why)
             conversations[conversation] += 1
             extremes += why is not None
             turns.append((why, rows))
             break
-    return {row: (why, copies[group]) for group, (row, why) in chosen.items()}
+    return dict(chosen.values())
 
 
 def _by_turns(rows: Column, sites: Column, most: int) -> Iterator[int]:

@@ -1,0 +1,137 @@
+"""The units that cases are made of: single model calls, or an agent's whole turns.
+
+A turn runs from a user's message to the agent's next message to the user. It is named by the row
+of its first model call.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from relevo.traffic import signals
+from relevo.traffic.joins import NONE, roots
+from relevo.traffic.reading import Traffic
+from relevo.traffic.rows import Column, Error, Flag
+from relevo_proxy.records import Feedback
+
+
+class Units:
+    """With `by_turn` false, every model call is a unit of its own."""
+
+    def __init__(self, traffic: Traffic, *, by_turn: bool = True) -> None:
+        self.traffic = traffic
+        self._by_turn = by_turn
+
+    @cached_property
+    def _previous_step(self) -> Column:
+        """For each row that answers its parent's tool calls, that parent. Otherwise NONE."""
+        traffic, table = self.traffic, self.traffic.table
+        previous = np.full(len(table), NONE)
+        if not self._by_turn:
+            return previous
+        rows = np.flatnonzero(table.has(Flag.after_tool))
+        if not len(rows):
+            return previous
+        parents = traffic.links.parents[rows]
+        rows, parents = rows[parents != NONE], parents[parents != NONE]
+        # A handoff to another prompt or model starts a new turn, as a replay cannot follow it.
+        route_of, routes = table.routes
+        models = {(route.provider, route.model): 0 for route in routes}
+        numbers = {model: number for number, model in enumerate(models)}
+        model_of = np.array([numbers[route.provider, route.model] for route in routes])[route_of]
+        same = (traffic.site_of[rows] == traffic.site_of[parents]) & (table["calls"][parents] != 0)
+        same &= model_of[rows] == model_of[parents]
+        previous[rows[same]] = parents[same]
+        return previous
+
+    @cached_property
+    def _next_step(self) -> Column:
+        """For each row, the row that goes on from it. Of several tries, the last answered one."""
+        table, previous = self.traffic.table, self._previous_step
+        following = np.full(len(table), NONE)
+        rows = np.flatnonzero(previous != NONE)
+        # Rows are in time order, and a later assignment replaces an earlier one.
+        for tries in (rows, rows[table["error"][rows] == Error.none]):
+            following[previous[tries]] = tries
+        return following
+
+    @cached_property
+    def first(self) -> Column:
+        """For each row, the row of its unit's first call."""
+        return roots(self._previous_step)
+
+    @cached_property
+    def starts(self) -> Column:
+        """Whether each row is the first call of a unit."""
+        starts: Column = self._previous_step == NONE
+        return starts
+
+    @cached_property
+    def is_turn(self) -> Column:
+        """Whether each row belongs to an agent: a call site where tool results come back."""
+        site_of = self.traffic.site_of
+        return np.isin(site_of, np.unique(site_of[~self.starts]))
+
+    @cached_property
+    def answered(self) -> Column:
+        """For the first row of a unit, whether its last call got an answer."""
+        last = roots(self._next_step)
+        answered: Column = self.traffic.table["error"][last] == Error.none
+        return answered
+
+    @cached_property
+    def signals(self) -> Column:
+        """For the first row of a unit, the failure signals of all its calls."""
+        own = self.traffic.links.signals
+        found = own.copy()
+        later = np.flatnonzero(~self.starts & (own != 0))
+        np.bitwise_or.at(found, self.first[later], own[later])
+        return found
+
+    def in_any_call(self, flagged: Column) -> Column:
+        """Flag the first row of each unit that has a flagged call."""
+        found = flagged.copy()
+        found[self.first[flagged]] = True
+        return found
+
+    def steps(self, row: int) -> list[int]:
+        """List the rows of a unit's calls, in order."""
+        rows = [row]
+        while (following := int(self._next_step[rows[-1]])) != NONE and following != row:
+            rows.append(following)
+        return rows
+
+    def in_conversation(self, row: int) -> list[int]:
+        """List the first rows of all the answered units in a row's conversation, oldest first."""
+        rows, conversations = self._by_conversation
+        wanted = self.traffic.links.conversations[row]
+        low, high = (np.searchsorted(conversations, wanted, side) for side in ("left", "right"))
+        found: list[int] = rows[low:high].tolist()
+        return found
+
+    @cached_property
+    def _by_conversation(self) -> tuple[Column, Column]:
+        # A turn that ended in an outage still made its calls, so only its first call must be whole.
+        rows = np.flatnonzero(self.starts & (self.traffic.table["error"] == Error.none))
+        conversations = self.traffic.links.conversations[rows]
+        order = np.argsort(conversations, kind="stable")
+        return rows[order], conversations[order]
+
+    def reasons(self, row: int) -> dict[str, str]:
+        """Say why a unit is a failure: each signal's reason, by name."""
+        found: dict[str, str] = {}
+        for step in self.steps(row):
+            found |= self.traffic.reasons(step)
+        names = signals.names_in(int(self.signals[row]))
+        return {name: found.get(name) or signals.REASONS.get(name, name) for name in names}
+
+    def feedback(self, row: int) -> list[Feedback]:
+        """List the feedback on any of a unit's calls, oldest first."""
+        traffic = self.traffic
+        rated = (step for step in self.steps(row) if step in self._rated_rows)
+        found = [each for step in rated for each in traffic.feedback(traffic.table.id_at(step))]
+        return sorted(found, key=lambda each: each.at)
+
+    @cached_property
+    def _rated_rows(self) -> set[int]:
+        return set(self.traffic.links.feedback_rows.tolist())
