@@ -63,6 +63,7 @@ class Shop:
         prices = '[prices."local:*"]\ninput = 1.0\noutput = 4.0\n'
         text = self.provider.table("local", dialect) + prices + extra
         (self.project.root / "replay.toml").write_text(text)
+        self.project = Project.find(self.project.root)
 
     def record(self, orders, dialect="openai-chat", *, thanks=False, confirm=False, **how):
         """Record a conversation about each order. Return the ids of each one's exchanges."""
@@ -119,7 +120,7 @@ class Shop:
         return relevo.replay("local:new", **{"retry_for": 0.3, **options})
 
     def trials(self, side=1):
-        run = load_run(Project.find(self.project.root))
+        run = load_run(self.project)
         return [trial for trial in run.trials if trial.side == side]
 
     def edit_suite(self, text):

@@ -51,7 +51,7 @@ async def run_trial(pending: PendingTrial, context: TrialContext) -> Trial:
         trial = _with_usage(trial, [usage], result.priced_as, pending, context.client)
         entry = _entry(pending, trial, result)
     context.journal.add(entry)
-    context.client.save()
+    context.client.save_soon()
     return entry.trial
 
 
@@ -113,7 +113,7 @@ class _TurnLoop:
         entry = _entry(pending, _trial_of(pending, result, answer_of(reply)), result, step)
         if items:
             context.journal.add(entry)
-            context.client.save()
+            context.client.save_soon()
         return entry
 
     async def _answer(self, call: Call) -> RouteCall:

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo.cases.turns import Turn
 from relevo.client import Cause, ModelRequest, PricedRequest, RequestPricer, typical_usd
 from relevo.engine.costs import with_costs
 from relevo.engine.plan import Job, Plan, recorded_model
@@ -46,13 +47,18 @@ class PendingTrial(Struct, frozen=True):
         turn = self.job.case.turn
         if turn is None:
             return typical_usd(self.ask, self.quote)
-        read_again = sum(
-            (len(call.result_text) + len(str(call.arguments))) * max(turn.steps - call.step, 0)
-            for call in turn.own_calls
-        )
-        more_input = read_again // _BYTES_PER_TOKEN // turn.steps
+        more_input = _mean_growth(turn)
         mean = replace(self.ask, typical_input=self.ask.typical_input + more_input)
         return typical_usd(mean, self.quote)
+
+
+def _mean_growth(turn: Turn) -> int:
+    """Estimate how many more tokens than its first call the calls of a turn read, on average."""
+    inputs = [usage.tokens.total_input for usage in turn.usage if usage]
+    if inputs and len(inputs) == turn.steps:
+        return max(sum(inputs) // len(inputs) - inputs[0], 0)
+    size = sum(len(call.result_text) + len(str(call.arguments)) for call in turn.own_calls)
+    return size // _BYTES_PER_TOKEN // 2
 
 
 class Work(Struct, frozen=True):
