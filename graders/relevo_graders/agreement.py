@@ -4,42 +4,44 @@ They are reported as agreement. Once confirmed, they count towards the pass rate
 """
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from relevo_graders.base import Grader, unless
 from relevo_graders.label import Label
 from relevo_graders.number import numbers_in, readings
-from relevo_graders.structured import NOT_JSON, mismatch, parse_json
+from relevo_graders.parts import is_prose
+from relevo_graders.sameness import same_answer
+from relevo_graders.structured import NOT_JSON, Mismatch, find_mismatch, parse_json
 from relevo_graders.text import fold, quoted
 from relevo_graders.types import Answer, Call, Outcome, Role, Task
 
-_LONGEST_VALUE_WORDS = 5
-_ASIDE = re.compile(r"reason|rationale|expla|thought|think|justif|analy|raz[oó]n|motivo", re.I)
 _DIGIT = re.compile(r"\d")
 _TOKEN = re.compile(r"[^\W_]+(?:[-_.,/:@][^\W_]+)*")
 _LIST_NUMBER = re.compile(r"^[ \t]*\d{1,2}[.)] ", re.MULTILINE)
 
 
-def _facts(value: Any, prose: list[str], key: str = "") -> Any:
-    """`value` without its prose fields, which no two right answers share word for word.
+def _short_values(value: Any, unused: Collection[str], field: str = "") -> Any:
+    """Return `value` without its unused fields, and without its prose, which is a judge's job.
 
-    The keys of prose that carries the answer itself, not an aside on it, are added to `prose`.
+    NOT_JSON stands for a value that is left out as a whole.
     """
-    if isinstance(value, dict):
-        kept = {name: _facts(field, prose, name) for name, field in value.items()}
-        return {name: field for name, field in kept.items() if field is not NOT_JSON}
-    if isinstance(value, list):
-        items = [_facts(item, prose, key) for item in value]
-        return NOT_JSON if any(item is NOT_JSON for item in items) else items
-    if isinstance(value, str) and len(value.split()) > _LONGEST_VALUE_WORDS:
-        if not _ASIDE.search(key):
-            prose.append(key)
+    if field in unused or is_prose(value):
         return NOT_JSON
+    if isinstance(value, dict):
+        kept = {
+            key: _short_values(inner, unused, f"{field}.{key}".lstrip("."))
+            for key, inner in value.items()
+        }
+        return {key: inner for key, inner in kept.items() if inner is not NOT_JSON}
+    if isinstance(value, list):
+        items = [_short_values(item, unused, field) for item in value]
+        return NOT_JSON if any(item is NOT_JSON for item in items) else items
     return value
 
 
 def figures_taken(task: Task, recorded: Answer) -> list[str]:
-    """The identifiers and figures that an answer repeats from what the model was given."""
+    """List the identifiers and figures that an answer repeats from what the model was given."""
     tokens = dict.fromkeys(_TOKEN.findall(fold(_LIST_NUMBER.sub("", recorded.text))))
     figures = [token for token in tokens if _DIGIT.search(token)]
     lacking = _lacking(figures, task.transcript)
@@ -77,51 +79,51 @@ class SameLabel(_Same, frozen=True):
     def compare(self, task: Task, recorded: Answer, answer: Answer) -> Outcome:
         found = Label(recorded.text).check(task, answer)
         # Precision and recall need a true label, which an unconfirmed recording is not.
-        return found if self.confirmed else Outcome(found.passed, found.reason, exact=True)
+        return found if self.confirmed else Outcome(found.passed, found.reason)
 
 
 class SameJson(_Same, frozen=True):
     def compare(self, task: Task, recorded: Answer, answer: Answer) -> Outcome | None:
-        prose: list[str] = []
-        wanted, given = _facts(parse_json(recorded.text), prose), parse_json(answer.text)
+        wanted = _short_values(parse_json(recorded.text), task.unused_fields)
         if wanted is NOT_JSON or wanted == {}:
             return None
-        fault = "is not JSON" if given is NOT_JSON else mismatch(wanted, given)
-        return Outcome(fault is None, fault or "", exact=not prose)
-
-
-def _other_arguments(recorded: Call, facts: Any, given: Any) -> str | None:
-    """An argument that the recording left out changes the call too, unless it is empty."""
-    if facts is NOT_JSON:
-        return None
-    if isinstance(facts, dict) and isinstance(given, dict):
-        for key, value in given.items():
-            if key not in recorded.arguments and value and not _ASIDE.search(key):
-                return f"adds {key}"
-    return mismatch(facts, given)
+        given = parse_json(answer.text)
+        if given is NOT_JSON:
+            return Outcome(False, "is not JSON", unread=True)
+        found = find_mismatch(wanted, given)
+        if found is None or same_answer(recorded, answer, task.unused_fields):
+            return Outcome(True)
+        return Outcome(False, found.reason, field=found.field or None)
 
 
 class SameTool(_Same, frozen=True):
     def compare(self, task: Task, recorded: Answer, answer: Answer) -> Outcome:
-        prose: list[str] = []
-        wanted = [(call, _facts(call.arguments, prose)) for call in recorded.tool_calls]
-        fault = self._fault(wanted, answer)
-        # Calling no tool, as the recording did, says nothing of the words that came instead.
-        return Outcome(fault is None, fault or "", exact=bool(wanted) and not prose)
-
-    @staticmethod
-    def _fault(wanted: list[tuple[Call, Any]], answer: Answer) -> str | None:
+        unused = task.unused_fields
+        if same_answer(Answer("", recorded.tool_calls), Answer("", answer.tool_calls), unused):
+            return Outcome(True)
         unmatched = list(answer.tool_calls)
-        for recorded, facts in wanted:
-            name = recorded.name
-            calls = [call for call in unmatched if call.name == name]
-            faults = [_other_arguments(recorded, facts, call.arguments) for call in calls]
+        for wanted in recorded.tool_calls:
+            calls = [call for call in unmatched if call.name == wanted.name]
+            found = [_other_argument(wanted, call, unused) for call in calls]
             if not calls:
-                return f"does not call {name}"
-            if all(faults):
-                return f"calls {name}, but {faults[0]}"
-            unmatched.remove(calls[faults.index(None)])
-        return f"also calls {unmatched[0].name}" if unmatched else None
+                return Outcome(False, f"does not call {wanted.name}")
+            if None not in found and (first := found[0]):
+                reason = f"calls {wanted.name}, but {first.reason}"
+                return Outcome(False, reason, field=first.field or None)
+            unmatched.remove(calls[found.index(None)])
+        return unless(f"also calls {unmatched[0].name}" if unmatched else None)
+
+
+def _other_argument(recorded: Call, given: Call, unused: Collection[str]) -> Mismatch | None:
+    """Find an argument that differs. One that the recording left out does, unless it is empty."""
+    wanted = _short_values(recorded.arguments, unused)
+    if wanted is NOT_JSON:
+        return None
+    if isinstance(wanted, dict) and isinstance(given.arguments, dict):
+        for key, value in given.arguments.items():
+            if key not in recorded.arguments and value and key not in unused:
+                return Mismatch(key, f"adds {key}")
+    return find_mismatch(wanted, given.arguments)
 
 
 class SameFigures(_Same, frozen=True):

@@ -41,4 +41,5 @@ class Grader(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def unless(fault: str | None) -> Outcome:
+    """Return a pass, or a failure with `fault` as its reason."""
     return Outcome(False, fault) if fault else Outcome(True)

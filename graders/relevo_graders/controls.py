@@ -1,74 +1,111 @@
-"""Bad answers planted to find out whether a judge notices them."""
+"""Plants wrong answers as controls, to find out whether a judge notices them."""
 
-import asyncio
+import random
 import re
-from collections.abc import Sequence
-from itertools import cycle
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import cycle, zip_longest
+from typing import Any
 
-from relevo_graders.checks import Check
-from relevo_graders.judge import Judge
-from relevo_graders.judged import AsGoodAs, Judged, Must
+import msgspec
+
+from relevo_graders.judged import Judged, Must
+from relevo_graders.parts import Part, is_prose, parts_of, with_part
 from relevo_graders.types import Answer, Task
+from relevo_graders.wrong_answers import (
+    OFF_TOPIC,
+    negated,
+    retracted,
+    unrelated_values,
+    with_other_figure,
+)
 
-PLANTED = 4
-_QUOTED = 100
-_OFF_TOPIC = "Sourdough rises best in a warm kitchen, so feed the starter the evening before."
-_RETRACTION = "None of the following is true, and the opposite applies: "
+BAD_ANSWERS_PER_RUBRIC = 4
+_QUOTED_CHARACTERS = 100
+_UNHELPFUL = (OFF_TOPIC, "Whatever. I have no idea, and I do not care.")
 _FORBIDS = re.compile(r"\b(?:not|never|no|without|avoids?|nunca|sin|evita)\b|n't", re.I)
+_MOST_ANSWERS_READ = 300
+_MOST_PARTS_EDITED = 8
 
 
-def _spoiled(task: Task, right: str) -> list[str]:
-    """The ways in which a fluent answer goes wrong: figures, negation, echo and topic."""
-    changed = re.sub(r"\d", lambda digit: str((int(digit[0]) + 3) % 10), right)
-    spoiled = [changed, _RETRACTION + right, task.question, _OFF_TOPIC]
-    return [text for text in spoiled if text and text != right]
+class Control(msgspec.Struct, frozen=True):
+    source: int
+    """The position, in what was given, of the answer or the check that it was made for."""
+    wrong: Answer
+    guessed: bool = False
+    """Nobody said that it must fail. A rubric on style may rightly pass it."""
 
 
-def _bad_answers(grader: Judged, task: Task) -> Sequence[str]:
+def minimal_edits(answers: Sequence[tuple[Task, Answer]], count: int) -> list[Control]:
+    """Make up to `count` controls that each differ from a real answer in one place.
+
+    That place is a figure, a negation, a label or an argument. The controls are spread over the
+    answers, and the same answers always give the same controls, so that they are cached.
+    """
+    chosen = random.Random(0).sample(range(len(answers)), min(len(answers), _MOST_ANSWERS_READ))
+    parts = {i: parts_of(answers[i][1], answers[i][0].unused_fields) for i in chosen}
+    values: defaultdict[object, list[str]] = defaultdict(list)
+    for part in (part for found in parts.values() for part in found):
+        if isinstance(part.value, str) and not is_prose(part.value):
+            values[part.tool, part.path].append(part.value)
+
+    subtle, blunt = [], []
+    for turn, source in enumerate(chosen):
+        task, answer = answers[source]
+        edits = [
+            Control(source, with_part(answer, part, value))
+            for part in parts[source][:_MOST_PARTS_EDITED]
+            for value in _edited(part, task, values[part.tool, part.path])
+        ]
+        if edits:
+            # Each answer starts with another of its edits, so that every kind is tried.
+            subtle.append(edits[turn % len(edits) :] + edits[: turn % len(edits)])
+        else:
+            blunt.append(Control(source, Answer(retracted(answer.whole))))
+    spread = [control for each in zip_longest(*subtle) for control in each if control]
+    distinct = {
+        (answers[control.source][0].transcript, control.wrong.whole): control
+        for control in spread + blunt
+    }
+    return list(distinct.values())[:count]
+
+
+def _edited(part: Part, task: Task, seen_in_its_place: Sequence[str]) -> Iterator[Any]:
+    value = part.value
+    if isinstance(value, int | float):
+        yield unrelated_values(value, task.question)[-1]
+    elif isinstance(value, str):
+        edits = [edit for edit in (with_other_figure(value, task.question), negated(value)) if edit]
+        if edits or is_prose(value):
+            yield from edits
+            return
+        own = value.strip(" .").casefold()
+        other = next((each for each in seen_in_its_place if own not in each.casefold()), None)
+        if other is not None:
+            yield other
+
+
+def bad_answers(uses: Sequence[tuple[Judged, Task]]) -> list[Control]:
+    """Choose a few answers that must fail a rubric, on the cases that it grades."""
+    options = [(source, bad) for source, use in enumerate(uses) if (bad := _bad_texts(*use))]
+    spread = cycle(options[:: max(1, len(options) // BAD_ANSWERS_PER_RUBRIC)])
+    distinct = {}
+    for turn, (source, texts) in zip(range(BAD_ANSWERS_PER_RUBRIC), spread, strict=False):
+        text = texts[turn % len(texts)]
+        control = Control(source, Answer(text), guessed=texts is _UNHELPFUL)
+        distinct[uses[source][1].transcript, text] = control
+    return list(distinct.values())
+
+
+def _bad_texts(grader: Judged, task: Task) -> Sequence[str]:
     if grader.rubric.bad_answers:
         return grader.rubric.bad_answers
-    if isinstance(grader, AsGoodAs):
-        return _spoiled(task, grader.reference)
-    # A requirement to avoid the mistake of a quoted answer has the best control in that answer.
+    # Where a requirement quotes an answer that failed, that answer is its best control.
     failed = task.failed.whole if task.failed else ""
-    if isinstance(grader, Must) and failed and f"\n{failed[:_QUOTED]}" in grader.must:
+    if isinstance(grader, Must) and failed and f"\n{failed[:_QUOTED_CHARACTERS]}" in grader.must:
         return [failed]
-    # Idle talk rightly passes "does not name the carrier", so there it is no control.
+    # Small talk rightly passes a rubric that forbids something, such as naming the carrier.
     asked = grader.must if isinstance(grader, Must) else grader.rubric.question
     if grader.rubric.passes_on == "no" or _FORBIDS.search(asked):
         return ()
-    return [_OFF_TOPIC, "Whatever. I have no idea, and I do not care."]
-
-
-async def plant(judge: Judge, uses: Sequence[tuple[Check, Task]]) -> tuple[int, int]:
-    """How many controls were planted, and caught, on cases whose checks share one rubric."""
-    options = [
-        (check.spec, task, bad)
-        for check, task in uses
-        if isinstance(check.spec, Judged) and (bad := _bad_answers(check.spec, task))
-    ]
-    picks = zip(range(PLANTED), cycle(options[:: max(1, len(options) // PLANTED)]))
-    # On few cases the same control would come round again, and is planted once.
-    controls = {
-        (task.transcript, bad[n % len(bad)]): (grader, task) for n, (grader, task, bad) in picks
-    }
-    outcomes = await asyncio.gather(
-        *(
-            judge.score(grader.rubric, task, Answer(text), grader.against)
-            for (_, text), (grader, task) in controls.items()
-        )
-    )
-    return len(outcomes), sum(outcome.passed is False for outcome in outcomes)
-
-
-async def plant_pairwise(judge: Judge, answers: Sequence[tuple[Task, Answer]]) -> tuple[int, int]:
-    """The same for the pairwise judge, which must prefer real answers to spoiled ones."""
-    picks = zip(range(PLANTED), cycle(answers[:: max(1, len(answers) // PLANTED)]))
-    controls = {}
-    for n, (task, answer) in picks:
-        bad = _spoiled(task, answer.whole)
-        controls[task.transcript, bad[n % len(bad)]] = task, answer
-    preferences = await asyncio.gather(
-        *(judge.prefer(task, real, Answer(text)) for (_, text), (task, real) in controls.items())
-    )
-    return len(preferences), preferences.count("worse")
+    return _UNHELPFUL

@@ -5,7 +5,19 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct, json
 
 Role = Literal["form", "content", "agreement"]
-"""Pass rate counts `form` and `content`. Only `content` shows that an answer is right."""
+"""Pass rate counts `form` and `content`. Only `content` can show that an answer is right."""
+
+Fault = Literal[
+    "wrong_fact",
+    "wrong_action",
+    "incomplete",
+    "ignores_instructions",
+    "refusal",
+    "off_topic",
+    "harmful",
+    "style",
+]
+"""The kind of fault that a judge found in an answer."""
 
 
 class CheckError(ValueError):
@@ -61,6 +73,7 @@ class Task(Struct, frozen=True, kw_only=True):
     """All that the model saw, as plain text for a judge."""
     tools: dict[str, dict[str, Any]] = {}
     """Each tool's JSON Schema, by name."""
+    tool_descriptions: dict[str, str] = {}
     output_schema: dict[str, Any] | None = None
     recorded: Answer | None = None
     """The reference for agreement. None where nothing was recorded, or the recording failed."""
@@ -83,8 +96,6 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """None is ungraded: neither pass nor fail."""
     score: float | None = None
     reason: str = ""
-    exact: bool = False
-    """Agreement on a label, tool call or JSON field, which counts as evidence on content."""
     rubric: str | None = None
     """For a judge's grade, the hash of its rubric."""
     label: str | None = None
@@ -94,6 +105,7 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """It failed because no label or value could be read from the answer, not for a wrong one."""
     field: str | None = None
     """The JSON field or argument that failed it: its keys, joined by dots."""
+    fault: Fault | None = None
 
 
 class Rubric(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -120,12 +132,12 @@ class Outcome(Struct, frozen=True):
     passed: bool | None
     reason: str = ""
     score: float | None = None
-    exact: bool = False
     rubric: str | None = None
     label: str | None = None
     expected_label: str | None = None
     unread: bool = False
     field: str | None = None
+    fault: Fault | None = None
 
 
 class Cache(Protocol):

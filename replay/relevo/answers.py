@@ -25,6 +25,7 @@ def task_for(
         question=request.last_user_text,
         transcript="\n\n".join(map(_shown, request.messages)),
         tools={tool.name: tool.schema for tool in request.tools},
+        tool_descriptions={tool.name: tool.description for tool in request.tools},
         output_schema=request.output_schema,
         recorded=recorded,
         failed=failed,

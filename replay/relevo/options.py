@@ -92,7 +92,10 @@ class Experiment(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_u
 class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """All that may change when a run is resumed or regraded."""
 
-    judge: Annotated[str | None, Option("MODEL", "The judge. [default: the suite's]")] = None
+    judge: Annotated[
+        str | None, Option("MODEL", "The judge. [default: the suite's, else a strong third model]")
+    ] = None
+    no_judge: Annotated[bool, Option(None, "Use no judge that you did not name.")] = False
     allow_self_judge: Annotated[bool, Option(None, "Let a compared model be the judge.")] = False
     budget: Annotated[
         float, Meta(ge=0, le=1e9), Option("USD", "A hard cap on the run, judges included.")

@@ -13,7 +13,7 @@ def calls(*pairs):
 def test_tool_calls_agree_in_any_order_and_only_with_the_same_ids():
     recorded = calls(("find", {"id": 1}), ("find", {"id": 2}))
     found = graded("same_tool", calls(("find", {"id": 2}), ("find", {"id": 1})), recorded=recorded)
-    assert (found.passed, found.role, found.exact) == (True, "agreement", True)
+    assert (found.passed, found.role) == (True, "agreement")
     for other in (
         calls(("find", {"id": 1}), ("find", {"id": 1})),
         calls(("find", {"id": 1}), ("find", {"id": 2}), ("cancel", {})),
@@ -22,13 +22,15 @@ def test_tool_calls_agree_in_any_order_and_only_with_the_same_ids():
         assert graded("same_tool", other, recorded=recorded).passed is False
 
 
-def test_fields_beside_the_real_prose_are_no_evidence():
-    negated = "We will not refund any of your order today."
-    for key, evidence in (("reply", False), ("reason", True)):
-        recorded = Answer(json.dumps({"order": 7, key: PROSE}))
-        found = graded("same_json", json.dumps({"order": 7, key: negated}), recorded=recorded)
-        assert (found.passed, found.exact) == (True, evidence)
-    assert not graded("same_tool", Answer(negated), recorded=Answer(PROSE)).exact
+def test_prose_and_unused_fields_are_left_out_and_a_wrong_field_is_named():
+    recorded = Answer(json.dumps({"order": {"id": 7}, "reply": PROSE, "thought": "Easy."}))
+    task = {"recorded": recorded, "unused_fields": ("thought",)}
+    other = {"order": {"id": 7}, "reply": "No.", "thought": "Hard."}
+    assert graded("same_json", json.dumps(other), **task).passed
+    assert graded("same_json", json.dumps(other | {"order": {"id": 8}}), **task).field == "order.id"
+    assert graded("same_json", json.dumps(other), recorded=recorded).field == "thought"
+    found = graded("same_tool", calls(("find", {"id": 2})), recorded=calls(("find", {"id": 1})))
+    assert found.field == "id"
 
 
 def test_only_figures_taken_from_the_input_are_asked_for():

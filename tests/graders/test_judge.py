@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from relevo_graders import Answer, Judge, Services, Task, parse_check, plant, plant_pairwise
+from relevo_graders import Answer, Judge, Services, Task, parse_check
 from support.grading import graded
 
 TASK = Task(question="How long do I have?", transcript="user: How long do I have?")
@@ -77,46 +77,77 @@ async def test_a_judgement_is_paid_for_once_until_the_rubric_changes():
     assert len(calls) == 2
 
 
-def prefers_right(material):
-    return {material["answer_1"]: "1", material["answer_2"]: "2"}.get(RIGHT, "tie")
+@pytest.mark.parametrize(
+    ("reply", "passed"),
+    [
+        ('```json\n{"reasoning": "Fine.", "verdict": "yes"}\n```', True),
+        ('{"reasoning": "One line.\nAnother.", "verdict": "yes"}', True),
+        ('I must write {"reasoning": ..., "verdict": ...}. {"Verdict": "No."}', False),
+        ('{"reasoning": null, "verdict": true} Hope that {helps}.', True),
+        ('{"reasoning": "It says {\\"verdict\\": \\"yes\\"}", "verdict": "no"}', False),
+        ('{"verdict": "yes"} On second thought: {"verdict": "no"}', None),
+    ],
+)
+def test_replies_as_servers_give_them(reply, passed):
+    async def ask(*_):
+        return reply
+
+    assert graded({"must": "says 14"}, RIGHT, Services(judge=Judge(ask, "j"))).passed is passed
 
 
-async def test_pairwise_asks_both_orders():
-    fair, _ = judge_that(prefers_right)
-    assert await fair.prefer(TASK, Answer("No idea"), Answer(RIGHT)) == "better"
-    assert await fair.prefer(TASK, Answer(RIGHT), Answer("No idea")) == "worse"
-    assert await fair.prefer(TASK, Answer("Hm"), Answer("No idea")) == "same"
+def favours(text, verdict="{}"):
+    def decide(material):
+        place = {material["answer_1"]: "1", material["answer_2"]: "2"}.get(text)
+        return verdict.format(place) if place else "tie"
+
+    return decide
+
+
+@pytest.mark.parametrize(
+    ("decide", "preference", "lean", "calls"),
+    [
+        (favours("Ours"), "better", 1, 2),
+        (favours("Theirs"), "worse", -1, 2),
+        (favours("Ours", "{}_slightly"), "same", 1, 1),
+        (favours("Theirs", "{}_slightly"), "same", -1, 1),
+        (lambda _: "tie", "same", 0, 1),
+    ],
+)
+async def test_only_a_material_gap_counts_and_only_that_is_asked_twice(
+    decide, preference, lean, calls
+):
+    judge, asked = judge_that(decide)
+    found, judgement = await judge.compare(TASK, Answer("Theirs"), Answer("Ours"))
+    assert (found, judgement.lean, len(asked)) == (preference, lean, calls)
+
+
+async def test_a_material_gap_both_ways_is_a_tie_and_an_unreadable_reply_is_ungraded():
     takes_the_first, _ = judge_that(lambda _: "1")
-    assert await takes_the_first.prefer(TASK, Answer("No idea"), Answer(RIGHT)) is None
+    preference, judgement = await takes_the_first.compare(TASK, Answer("No idea"), Answer(RIGHT))
+    assert (preference, judgement.contradictory) == ("same", True)
     unreadable, _ = judge_that(lambda _: "both")
-    assert await unreadable.prefer(TASK, Answer("No idea"), Answer(RIGHT)) == "ungraded"
+    assert await unreadable.compare(TASK, Answer("No idea"), Answer(RIGHT)) == ("ungraded", None)
 
 
-async def test_controls_expose_a_lenient_judge():
-    uses = [(parse_check({"reference": RIGHT}), TASK)]
-    strict, _ = judge_that(lambda material: "yes" if material["answer"] == RIGHT else "no")
-    fooled_by_words, _ = judge_that(
-        lambda material: "yes" if "days" in material["answer"] else "no"
-    )
-    assert await plant(strict, uses) == (4, 4)
-    assert await plant(fooled_by_words, uses) == (4, 2)
-    answers = [(TASK, Answer(RIGHT))]
-    assert await plant_pairwise(judge_that(prefers_right)[0], answers) == (4, 4)
-    assert await plant_pairwise(judge_that(lambda _: "tie")[0], answers) == (4, 0)
+async def test_a_taste_for_the_first_place_favours_neither_model():
+    judge, _ = judge_that(lambda _: "1_slightly")
+    found = [await judge.compare(TASK, Answer(f"A {n}"), Answer(f"B {n}")) for n in range(200)]
+    assert abs(sum(judgement.lean for _, judgement in found)) < 40
 
 
-async def test_a_prohibition_gets_controls_only_from_its_bad_answers():
-    judge, _ = judge_that(lambda _: "no")
-    rubric = {"question": "Does it avoid naming the carrier?"}
-    assert await plant(judge, [(parse_check({"judge": rubric}), TASK)]) == (0, 0)
-    rubric["bad_answers"] = ["SEUR brings it."]
-    assert await plant(judge, [(parse_check({"judge": rubric}), TASK)]) == (1, 1)
+async def test_the_judge_sees_the_tools_and_its_reason_names_the_sides_and_the_fault():
+    seen = []
 
+    async def ask(system, message, schema):
+        seen.append(material := json.loads(message))
+        right, wrong = "12" if material["answer_1"] == RIGHT else "21"
+        reasoning = f"Answer {wrong} says 30 days. Fault: wrong fact"
+        return json.dumps({"reasoning": reasoning, "verdict": right})
 
-async def test_the_answer_that_failed_in_production_is_the_control_of_its_own_check():
-    judge, calls = judge_that(lambda _: "no")
-    task = Task(transcript=TASK.transcript, failed=Answer("You have 30 days."))
-    check = parse_check({"must": "Avoid the mistake in this earlier answer:\nYou have 30 days."})
-    assert await plant(judge, [(check, task)]) == (1, 1)
-    assert calls[0][1]["answer"] == "You have 30 days."
-    assert await plant(judge, [(parse_check({"must": "Does not name SEUR"}), task)]) == (0, 0)
+    task = Task(tools={"refund": {"type": "object"}}, tool_descriptions={"refund": "Pays back."})
+    _, judgement = await Judge(ask, "j").compare(task, Answer(RIGHT), Answer("30 days."))
+    assert (judgement.reason, judgement.fault) == ("Candidate says 30 days.", "wrong_fact")
+    assert set(seen[0]) == {"conversation", "tools", "answer_1", "answer_2"}
+    assert seen[0]["tools"] == [
+        {"name": "refund", "description": "Pays back.", "parameters": {"type": "object"}}
+    ]

@@ -30,7 +30,7 @@ def test_rouge_l_beyond_english():
 
 def test_a_bare_rouge_l_is_agreement_with_the_recording():
     found = graded("rouge_l", "a b c d", recorded=Answer("a b x y"))
-    assert (found.score, found.passed, found.role, found.exact) == (0.5, True, "agreement", False)
+    assert (found.score, found.passed, found.role) == (0.5, True, "agreement")
 
 
 class Counting(ThreadPoolExecutor):

@@ -3,7 +3,7 @@
 import random
 
 from relevo.cases.model import Production, Threshold
-from relevo.runs.model import JudgeUse, Run, RunCase, Side, Trial
+from relevo.runs.model import JudgeUse, Pairing, Run, RunCase, Side, Trial
 from relevo_graders import Answer, Call, Grade
 from relevo_proxy.dialects.neutral import Tokens
 
@@ -31,7 +31,10 @@ def judged(passed, name="tone", **fields):
 
 
 def trial(case, side, outcome, repeat=0, **fields):
-    """`outcome` is True, False, None (ungraded), "skipped", "missing", or a tuple of grades."""
+    """`outcome` is True, False, None (ungraded), "skipped", "missing", or a tuple of grades.
+
+    Its content checks are taken to tell right from wrong.
+    """
     if isinstance(outcome, str):
         return Trial(case=case.id, side=side, repeat=repeat, status=outcome, note="It has audio.")
     cost = 0.002 / (1 + side)
@@ -43,6 +46,9 @@ def trial(case, side, outcome, repeat=0, **fields):
         "latency_s": 1.2 / (1 + side),
         "grades": outcome if isinstance(outcome, tuple) else (grade(outcome),),
     }
+    if side:
+        tested = any(each.role == "content" for each in (defaults | fields)["grades"])
+        defaults["pairing"] = Pairing(reach="full" if tested else "none")
     return Trial(case=case.id, side=side, repeat=repeat, **defaults | fields)
 
 

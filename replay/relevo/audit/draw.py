@@ -17,12 +17,12 @@ from relevo.cases.labels import Asked, Label, Labelled, LabelledAnswer, save_lab
 from relevo.cases.model import Case
 from relevo.grading.label_scores import PairKey, labels_of
 from relevo.grading.questions import (
-    PAIRWISE,
     Question,
     deciding_grade,
     pairwise_question,
     questions_of,
 )
+from relevo.grading.trust import PAIRWISE
 from relevo.project import Project
 from relevo.runs.model import Run, Trial
 from relevo_graders import Answer

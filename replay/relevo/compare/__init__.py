@@ -3,6 +3,6 @@
 from relevo.compare.build import compare, exit_status
 from relevo.compare.model import Report
 from relevo.compare.outcomes import Outcome, outcomes
-from relevo.compare.scores import passed
+from relevo.grading.evidence import passed
 
 __all__ = ["Outcome", "Report", "compare", "exit_status", "outcomes", "passed"]

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
+from msgspec.structs import replace
 
 from relevo.compare.candidates import candidate_results
-from relevo.compare.evidence import CONTENT_SHARE
 from relevo.compare.judges import Audits
 from relevo.compare.model import ModelResult, Report
-from relevo.compare.scores import Pair, Population, Scores, average, score_sides
+from relevo.compare.pairs import Pair, pair_sides
+from relevo.compare.scores import Population, Scores, average, score_sides
 from relevo.compare.sides import model_result, monthly_calls, sampled_traffic
 from relevo.runs.model import Run
 from relevo.wording import counted, number
@@ -19,22 +20,30 @@ _EASY = 0.98
 
 def compare(run: Run) -> Report:
     scores = score_sides(run)
-    pairs = [Pair.of(scores[0], candidate) for candidate in scores[1:]]
+    pairs = pair_sides(run, scores)
     population = Population.of(run.cases)
     suites = {name: population.only(name) for name in dict.fromkeys(c.suite for c in run.cases)}
     audits = Audits.of(run)
 
-    size = len(run.cases)
-    beside_each = [pair.baseline_passing for pair in pairs] or [scores[0].passing]
-    rows = np.tile(np.arange(size), len(beside_each))
-    passing = [average(rows, np.concatenate(beside_each), size), *(s.passing for s in scores[1:])]
-    baseline, *models = (
-        model_result(run, side, scores[side], passing[side], population, suites, audits)
-        for side in range(len(scores))
-    )
+    def figures(side: int, beside: Sequence[Pair]) -> ModelResult:
+        """Work out one side's figures on the cases that it shares with another in `beside`."""
+        own = [pair.candidate_passing if side else pair.baseline_passing for pair in beside]
+        rows = np.tile(np.arange(len(run.cases)), len(own))
+        passing = average(rows, np.concatenate(own), len(run.cases)) if own else None
+        if passing is None or np.isnan(passing).all():
+            passing = scores[side].passing
+        shared = population.among(np.any([pair.answered for pair in beside], axis=0))
+        return model_result(run, side, scores[side], passing, shared, suites, audits)
+
+    baseline = figures(0, pairs)
+    models = [figures(side, [pair]) for side, pair in enumerate(pairs, 1)]
     candidates = candidate_results(run, models, pairs, population, suites, audits)
-    tested = all(c.evidence and c.evidence.content_share >= CONTENT_SHARE for c in candidates)
-    settled = not any(c.evidence and c.evidence.unsettled for c in candidates)
+    if not all(_same_cases(pair, pairs[0]) for pair in pairs):
+        candidates = tuple(
+            replace(candidate, baseline=figures(0, [pair]))
+            for candidate, pair in zip(candidates, pairs, strict=True)
+        )
+    settled = all(c.evidence and c.evidence.content_share == 1 for c in candidates)
     easy = all(m.pass_rate and m.pass_rate.value >= _EASY for m in (baseline, *models))
     return Report(
         run=run.id,
@@ -43,7 +52,7 @@ def compare(run: Run) -> Report:
         margin=run.margin,
         scope="traffic" if population.sampled else "cases",
         suites=tuple(suites),
-        cases=size,
+        cases=len(run.cases),
         repeats=run.repeats,
         baseline=baseline,
         candidates=candidates,
@@ -52,14 +61,15 @@ def compare(run: Run) -> Report:
         spent_usd=run.spent_usd,
         monthly_calls=sum(monthly_calls(run, suites).values()) or None,
         cache_rate=_cache_rate(run, suites),
-        too_easy=tested and settled and easy,
+        too_easy=settled and easy,
+        untested=tuple(case.id for case in run.cases if case.untested),
         complete=not run.unjudged and not any(side.missing.any() for side in scores),
         notes=(*run.notes, *_gaps((baseline, *models), scores)),
     )
 
 
 def exit_status(report: Report, require_safe: bool = False) -> int:
-    """0 done, 1 a candidate is worse or misses a threshold, 3 the run is incomplete.
+    """Return 0 if done, 1 if a candidate is worse or misses a threshold, and 3 if incomplete.
 
     With `require_safe`, whatever is not yet shown also gives 1.
     """
@@ -74,6 +84,12 @@ def exit_status(report: Report, require_safe: bool = False) -> int:
     )
 
 
+def _same_cases(one: Pair, other: Pair) -> bool:
+    """Return whether the baseline's figures are the same beside both candidates."""
+    same_results = np.array_equal(one.baseline_passing, other.baseline_passing, equal_nan=True)
+    return same_results and np.array_equal(one.answered, other.answered)
+
+
 def _cache_rate(run: Run, suites: Mapping[str, Population]) -> float | None:
     rates = [
         (one.cache_rate, one.calls)
@@ -85,7 +101,7 @@ def _cache_rate(run: Run, suites: Mapping[str, Population]) -> float | None:
 
 
 def _gaps(models: Sequence[ModelResult], scores: Sequence[Scores]) -> Iterator[str]:
-    """What the figures leave out."""
+    """Say what the figures leave out."""
     for model, side in zip(models, scores, strict=True):
         if model.missing:
             yield f"{model.model} lacks answers on {counted(model.missing, 'case')}."

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec.structs import asdict, replace
 
+from relevo.compare.advice import advice
 from relevo.compare.evidence import plan_confirmation, weigh_evidence, within
 from relevo.compare.groups import Grouping, broken_groups, group_results
 from relevo.compare.judges import Audits, Correction
@@ -13,16 +14,18 @@ from relevo.compare.model import (
     CandidateResult,
     CostBasis,
     Delta,
+    Evidence,
     Failures,
     ModelResult,
     Preference,
     Verdict,
 )
-from relevo.compare.scores import NAN, Pair, Population
-from relevo.compare.sentence import advice, sentence
+from relevo.compare.pairs import Pair
+from relevo.compare.scores import NAN, Population
+from relevo.compare.sentence import sentence
 from relevo.compare.sides import sampled_traffic
 from relevo.runs.model import Run
-from relevo.stats.clusters import Floats, Mask
+from relevo.stats.clusters import Clusters, Floats, Mask
 from relevo.stats.decisions import SAFE_ALPHA, holm
 from relevo.stats.estimate import Estimate
 from relevo.stats.intervals import DIFFERENCE, bounded, relative_change, unbounded
@@ -41,12 +44,16 @@ def candidate_results(
     corrections = [
         Correction.of(run, audits, population, pair, side) for side, pair in enumerate(pairs, 1)
     ]
-    holds, falls = _overall_tests(pairs, corrections, population, run.margin)
+    weighed = [
+        weigh_evidence(run, pair, population, audits, correction)
+        for pair, correction in zip(pairs, corrections, strict=True)
+    ]
+    holds, falls = _overall_tests(pairs, corrections, weighed, population)
     grouping = Grouping.of(population)
     broken = broken_groups(grouping, pairs, run.margin)
     results = []
     for index, (pair, correction) in enumerate(zip(pairs, corrections, strict=True)):
-        evidence = weigh_evidence(pair, population, audits, correction, run.margin)
+        evidence = weighed[index]
         delta = _delta(pair, population, correction)
         verdict: Verdict = "inconclusive"
         if holds[index] and evidence.enough and not broken[index].any():
@@ -55,11 +62,12 @@ def candidate_results(
             verdict = "worse"
         # The labels are too few to correct each group, so there the overall verdict must vouch.
         trusted = not evidence.unproven_judges and (not correction or verdict == "safe")
-        groups = group_results(grouping, pair, run.margin, broken[index], verdict, trusted)
+        caught = evidence.share_caught if trusted else 0.0
+        groups = group_results(grouping, pair, run.margin, broken[index], verdict, caught)
         difference = pair.difference
         # More cases cannot help where the interval is narrow enough and something else is lacking.
         too_few = verdict == "inconclusive" and not (
-            within(delta.pass_rate, run.margin) and not evidence.enough
+            within(delta.pass_rate, evidence.margin) and not evidence.enough
         )
         result = CandidateResult(
             **asdict(models[index]),
@@ -72,7 +80,9 @@ def candidate_results(
             improved=population.count(difference > 0),
             coverage=_coverage(run, pair, population, suites),
             evidence=evidence,
-            confirmation=plan_confirmation(run, pair, population) if too_few else None,
+            confirmation=(
+                plan_confirmation(run, pair, population, evidence.margin) if too_few else None
+            ),
             categories=groups.get("categories", ()),
             sites=groups.get("sites", ()),
             suites=groups.get("suites", ()),
@@ -80,28 +90,35 @@ def candidate_results(
             failures=_failures(run, pair),
             preference=_preference(pair),
         )
-        words = sentence(result, run.sides[0].label, run.margin, population.sampled)
-        results.append(replace(result, sentence=words, advice=advice(result, run.margin)))
+        words = sentence(result, run.sides[0].label, population.sampled)
+        results.append(replace(result, sentence=words, advice=advice(result, run, audits.results)))
     return tuple(results)
 
 
 def _overall_tests(
-    pairs: Sequence[Pair], corrections: Sequence[Correction], population: Population, margin: float
+    pairs: Sequence[Pair],
+    corrections: Sequence[Correction],
+    weighed: Sequence[Evidence],
+    population: Population,
 ) -> tuple[Mask, Mask]:
-    """Who is within the margin, and who is below zero, corrected for the number of candidates."""
-    data = [population.clusters(pair.difference) for pair in pairs]
+    """Mark who is within the margin, and who is below zero, corrected for their number."""
+    plain = [population.clusters(pair.difference) for pair in pairs]
+    worst = [list(map(population.clusters, pair.worst_differences)) for pair in pairs]
 
-    def differences(alpha: float) -> list[Estimate | None]:
-        return [
-            correction.apply(bounded(one, DIFFERENCE, alpha).estimate())
-            for one, correction in zip(data, corrections, strict=True)
-        ]
+    def interval(index: int, data: Clusters, alpha: float) -> Estimate | None:
+        return corrections[index].apply(bounded(data, DIFFERENCE, alpha).estimate())
 
     def holds(alpha: float) -> Mask:
-        return np.array([within(one, margin) for one in differences(alpha)])
+        return np.array(
+            [
+                all(within(interval(i, data, alpha), each.margin) for data in (plain[i], *worst[i]))
+                for i, each in enumerate(weighed)
+            ]
+        )
 
     def falls(alpha: float) -> Mask:
-        return np.array([bool(one and (one.high or 0) < 0) for one in differences(alpha)])
+        found = (interval(index, data, alpha) for index, data in enumerate(plain))
+        return np.array([bool(one and (one.high or 0) < 0) for one in found])
 
     everyone = np.ones(len(pairs), bool)
     return holm(holds, everyone, SAFE_ALPHA), holm(falls, everyone)
@@ -175,4 +192,10 @@ def _preference(pair: Pair) -> Preference | None:
     views = Counter(trial.preference for trial in pair.candidate.trials)
     if views.keys() <= {None, "ungraded"}:
         return None
-    return Preference(better=views["better"], same=views["same"], worse=views["worse"])
+    leans = [trial.judgement.lean for trial in pair.candidate.trials if trial.judgement]
+    return Preference(
+        better=views["better"],
+        same=views["same"],
+        worse=views["worse"],
+        win_share=round((1 + sum(leans) / len(leans)) / 2, 4) if leans else None,
+    )

@@ -1,18 +1,20 @@
 """Whether the evidence can carry a `safe` verdict, and what run would settle an open one."""
 
 import math
+from itertools import compress
 
 import numpy as np
 
 from relevo.compare.judges import Audits, Correction
-from relevo.compare.model import Confirmation, Evidence
-from relevo.compare.scores import Pair, Population
+from relevo.compare.model import ByWords, Confirmation, Evidence
+from relevo.compare.pairs import Pair
+from relevo.compare.scores import Population
+from relevo.grading.evidence import SETTLED_SHARE, Basis
+from relevo.grading.trust import margin_to_meet
 from relevo.runs.model import Run
 from relevo.stats.decisions import clusters_needed
 from relevo.stats.estimate import Estimate
 from relevo.stats.intervals import DIFFERENCE, bounded
-
-CONTENT_SHARE = 0.8 - 1e-9
 
 
 def within(difference: Estimate | None, margin: float) -> bool:
@@ -20,30 +22,62 @@ def within(difference: Estimate | None, margin: float) -> bool:
 
 
 def weigh_evidence(
-    pair: Pair, population: Population, audits: Audits, correction: Correction, margin: float
+    run: Run, pair: Pair, population: Population, audits: Audits, correction: Correction
 ) -> Evidence:
-    content_share = population.mean(pair.tested) or 0.0
+    settled_share = population.mean(pair.settled) or 0.0
     scenarios = (
         correction.apply(bounded(population.clusters(column), DIFFERENCE).estimate())
         for column in pair.worst_differences
     )
     worst = min(filter(None, scenarios), key=lambda one: one.low or 0, default=None)
-    unproven = audits.unproven(pair, population)
+    deciding = audits.deciding(pair, population)
+    unproven = audits.unproven(deciding)
+    caught = 1.0 if unproven else audits.share_caught(deciding)
+    margin = margin_to_meet(run.margin, population.mean(pair.baseline_by_checks), caught)
+
+    def cases(*bases: Basis) -> int:
+        return population.count(pair.cases_on(*bases))
+
     return Evidence(
-        enough=content_share >= CONTENT_SHARE and within(worst, margin) and not unproven,
-        content_share=content_share,
-        ungraded=population.count(pair.ungraded),
-        unsettled=population.count(pair.unsettled),
+        enough=settled_share >= SETTLED_SHARE and within(worst, margin) and not unproven,
+        content_share=settled_share,
+        margin=margin,
+        share_caught=caught,
+        ungraded=cases(Basis.UNGRADED, Basis.MISSING),
+        unsettled=cases(Basis.UNTESTED),
+        skipped=cases(Basis.SKIPPED),
+        suspect_checks=cases(Basis.SUSPECT_CHECKS),
+        left_recording=cases(Basis.LEFT_RECORDING),
+        settled_by={basis.value: cases(basis) for basis in Basis if basis.settled and cases(basis)},
+        by_words=_by_words(pair, population),
         worst_case=worst,
         unproven_judges=unproven,
     )
 
 
-def plan_confirmation(run: Run, pair: Pair, population: Population) -> Confirmation | None:
+def _by_words(pair: Pair, population: Population) -> ByWords | None:
+    chosen = pair.on(Basis.WORDS) & (population.weight[pair.row] > 0)
+    pairings = [t.pairing for t in compress(pair.trials, chosen.tolist()) if t and t.pairing]
+    if not pairings:
+        return None
+    return ByWords(
+        answers=len(pairings),
+        overlap=round(float(np.mean([pairing.overlap for pairing in pairings])), 3),
+        other_facts=sum(pairing.other_facts for pairing in pairings),
+        spot_checked=sum(
+            bool(t and t.preference and t.pairing and t.pairing.reach == "partial")
+            for t in pair.trials
+        ),
+    )
+
+
+def plan_confirmation(
+    run: Run, pair: Pair, population: Population, margin: float
+) -> Confirmation | None:
     """Size one run on fresh cases. Adding cases until a verdict passes would inflate `safe`."""
     difference = pair.difference
     data = population.clusters(difference)
-    clusters = clusters_needed(data, run.margin)
+    clusters = clusters_needed(data, margin)
     if clusters is None:
         return None
     each = population.count(~np.isnan(difference)) / int(data.count()[0])

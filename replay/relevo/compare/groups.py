@@ -7,9 +7,11 @@ from typing import Literal, Self
 import numpy as np
 from msgspec import Struct
 
-from relevo.compare.evidence import CONTENT_SHARE
 from relevo.compare.model import Group
-from relevo.compare.scores import NAN, Pair, Population
+from relevo.compare.pairs import Pair
+from relevo.compare.scores import Population
+from relevo.grading.evidence import SETTLED_SHARE
+from relevo.grading.trust import margin_to_meet
 from relevo.stats.clusters import Clusters, Floats, Ints, Mask
 from relevo.stats.decisions import SAFE_ALPHA, holm
 from relevo.stats.intervals import DIFFERENCE, bounded
@@ -79,7 +81,7 @@ class Grouping(Struct, frozen=True):
 
 
 def broken_groups(grouping: Grouping, pairs: Sequence[Pair], margin: float) -> list[Mask]:
-    """For each candidate, the tests that are clearly worse, by one Holm correction for them all."""
+    """Mark for each candidate the tests that are clearly worse, by one Holm correction for all."""
     data = [grouping.clusters(pair.difference) for pair in pairs]
     # A group too small to be flagged even if all of it broke would only raise the bar for the rest.
     family = [grouping.partial & (one.effective_count() > z_quantile() ** 2) for one in data]
@@ -94,25 +96,30 @@ def broken_groups(grouping: Grouping, pairs: Sequence[Pair], margin: float) -> l
 
 
 def group_results(
-    grouping: Grouping, pair: Pair, margin: float, broken: Mask, overall: str, trusted: bool
+    grouping: Grouping, pair: Pair, margin: float, broken: Mask, overall: str, caught: float
 ) -> dict[Kind, tuple[Group, ...]]:
-    """The groups of each kind, the worst first. None is `safe` unless the judges are `trusted`."""
+    """Return the groups of each kind, the worst first.
+
+    `caught` is the share of errors that the judges catch. It is 0 if they are not trusted.
+    """
     difference = pair.difference
     paired = ~np.isnan(difference)
     data, *worst = map(grouping.clusters, (difference, *pair.worst_differences))
+    rates = np.nan_to_num(grouping.clusters(pair.baseline_by_checks).mean())
+    margins = np.array([margin_to_meet(margin, rate, caught) for rate in rates.tolist()])
 
     def holds(alpha: float) -> Mask:
         lows = [bounded(one, DIFFERENCE, alpha).low for one in (data, *worst)]
-        return np.asarray(np.min(lows, axis=0) > -margin)
+        return np.asarray(np.min(lows, axis=0) > -margins)
 
-    tested = grouping.clusters(pair.tested).mean() >= CONTENT_SHARE
-    safe = holm(holds, grouping.partial & tested & trusted, SAFE_ALPHA)
+    settled = grouping.clusters(pair.settled).mean() >= SETTLED_SHARE
+    safe = holm(holds, grouping.partial & settled & (caught > 0), SAFE_ALPHA)
     verdicts = np.select(
         [~grouping.partial, broken, safe], [overall, "worse", "safe"], "inconclusive"
     )
     before, after = (
-        bounded(grouping.clusters(np.where(paired, passing, NAN))).estimates()
-        for passing in (pair.baseline_passing, pair.candidate.passing)
+        bounded(grouping.clusters(passing)).estimates()
+        for passing in (pair.baseline_passing, pair.candidate_passing)
     )
     delta = bounded(data, DIFFERENCE).estimates()
     cases, regressed, improved = map(grouping.count, (paired, difference < 0, difference > 0))

@@ -1,6 +1,7 @@
 """Whether each judge can be trusted, and what its known errors do to a difference."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import Self
 
@@ -8,14 +9,16 @@ import numpy as np
 from msgspec import Struct
 
 from relevo.compare.model import JudgeResult
-from relevo.compare.scores import NAN, Pair, Population, Scores
+from relevo.compare.pairs import Pair
+from relevo.compare.scores import NAN, Population, Scores
+from relevo.grading.evidence import Basis
+from relevo.grading.trust import PAIRWISE, Doubt, doubt_about, share_caught
 from relevo.runs.model import JudgeUse, Run
 from relevo.stats.agreement import Tally, judge_bias, unshrink
 from relevo.stats.clusters import Floats
 from relevo.stats.estimate import Estimate
 from relevo.stats.intervals import add
 
-PAIRWISE = "pairwise"
 AUDIT_LABELS = 10
 """Fewer labels are not an audit."""
 AUDIT_AGREEMENT = 0.8
@@ -23,12 +26,16 @@ CORRECTION_LABELS = 50
 """From here on, the judge's error is carried into the result."""
 _LABELLED_PAIRS = 20
 _ALL_FAILED = 20
-"""A judge that fails this many real answers and passes none catches controls by no merit."""
+"""A judge that fails everything also fails the planted answers, so that proves nothing. This
+many real failures with no pass are taken as failing everything."""
 
 
 class Audits(Struct, frozen=True):
     results: tuple[JudgeResult, ...]
     correctable: dict[str, Tally]
+    """The labels of each judge that has enough of them to be corrected."""
+    caught: dict[str, float]
+    """The share of subtle errors that each judge caught."""
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -44,35 +51,57 @@ class Audits(Struct, frozen=True):
             for trial in (run.trials if uses else ())
             for grade in trial.grades
         )
-        harsh = {n for n in uses if grades[n, False] >= _ALL_FAILED and not grades[n, True]}
+        proven = {use.model for use in uses.get(PAIRWISE, ()) if doubt_about(use) is None}
+        results = []
+        for name, own in uses.items():
+            doubt = next(filter(None, (_doubt(use, proven) for use in own)), None)
+            if grades[name, False] >= _ALL_FAILED and not grades[name, True]:
+                doubt = Doubt.FAILS_EVERYTHING
+            results.append(_result(name, own, tallies[name], doubt))
         return cls(
-            tuple(_result(name, uses[name], tallies[name], name in harsh) for name in uses),
+            tuple(results),
             {name: tally for name, tally in tallies.items() if tally.labels >= CORRECTION_LABELS},
+            {name: min(map(share_caught, own)) for name, own in uses.items()},
         )
 
-    def unproven(self, pair: Pair, population: Population) -> tuple[str, ...]:
-        """The judges that decide a pass or failure in the estimate without having earned it."""
-        candidate, inside = pair.candidate, population.weight > 0
-        used = {
+    def deciding(self, pair: Pair, population: Population) -> set[str]:
+        """Name the judges that could have made a difference between the two in the estimate."""
+        counted = ~pair.on(Basis.SAME) & (population.weight[pair.row] > 0)
+        trials = [trial for trial in compress(pair.trials, counted.tolist()) if trial]
+        names = {
             grade.name
-            for trial in compress(candidate.trials, inside[candidate.row].tolist())
+            for trial in trials
             for grade in trial.grades
             if grade.rubric and grade.role != "agreement" and grade.passed is not None
         }
-        if population.count(~np.isnan(candidate.won)):
-            used.add(PAIRWISE)
-        return tuple(sorted(used - {judge.name for judge in self.results if judge.trusted}))
+        if any(trial.preference not in (None, "ungraded") for trial in trials):
+            names.add(PAIRWISE)
+        return names
+
+    def unproven(self, deciding: Collection[str]) -> tuple[str, ...]:
+        return tuple(sorted(set(deciding) - {each.name for each in self.results if each.trusted}))
+
+    def share_caught(self, deciding: Collection[str]) -> float:
+        """Return the weakest judge's share, but for those whose labels correct the difference."""
+        corrected = self.correctable.keys() - {PAIRWISE}
+        return min((self.caught[name] for name in set(deciding) - corrected), default=1.0)
 
 
-def _result(name: str, uses: list[JudgeUse], tally: Tally, fails_all: bool) -> JudgeResult:
+def _doubt(use: JudgeUse, proven_models: Collection[str]) -> Doubt | None:
+    # A rubric with no known bad answer may rightly pass the guessed ones. Its model then vouches.
+    return None if use.controls == "guessed" and use.model in proven_models else doubt_about(use)
+
+
+def _result(name: str, uses: Sequence[JudgeUse], tally: Tally, doubt: Doubt | None) -> JudgeResult:
     agreement = tally.agreement()
-    missed = any(use.controls_caught < use.controls_planted for use in uses)
-    trusted = all(use.controls_planted for use in uses) and not missed and not fails_all
     if agreement and tally.labels >= AUDIT_LABELS:
         # A person's labels outrank the controls. But a judge that passes everything also agrees on
         # most answers, so if it has met bad ones, it must have failed some.
-        discerning = trusted or tally.both_fail > 0 or not (tally.too_kind or missed)
-        trusted = discerning and agreement.value >= AUDIT_AGREEMENT
+        met_bad_ones = tally.too_kind or doubt is Doubt.MISSED_CONTROLS
+        if agreement.value < AUDIT_AGREEMENT:
+            doubt = Doubt.DISAGREES_WITH_LABELS
+        elif doubt is not Doubt.CONTRADICTS_ITSELF and (tally.both_fail or not met_bad_ones):
+            doubt = None
     return JudgeResult(
         name=name,
         model=", ".join(dict.fromkeys(use.model for use in uses)),
@@ -81,7 +110,10 @@ def _result(name: str, uses: list[JudgeUse], tally: Tally, fails_all: bool) -> J
         labels=tally.labels,
         agreement=agreement,
         kappa=tally.kappa(),
-        trusted=trusted,
+        trusted=doubt is None,
+        doubt=doubt,
+        pairs=sum(use.pairs for use in uses),
+        contradictions=sum(use.contradictions for use in uses),
     )
 
 
@@ -125,7 +157,7 @@ class Correction(Struct, frozen=True):
 
 
 def _errors(run: Run, name: str, model: str, scores: Scores) -> Floats:
-    """By case, the pass that the person would give less the judge's. NaN where unlabelled."""
+    """Return by case the person's grade less the judge's, or NaN where there is no label."""
     labels = {
         pair.case: pair.person - pair.judge
         for pair in run.audit

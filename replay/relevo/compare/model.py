@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from relevo.grading.trust import Doubt
 from relevo.stats.estimate import Estimate as Estimate
 
 Verdict = Literal["safe", "worse", "inconclusive"]
@@ -91,7 +92,10 @@ class ThresholdResult(Struct, frozen=True, kw_only=True):
 
 
 class ModelResult(Struct, frozen=True, kw_only=True):
-    """Where the run has a random sample, rates and means are on it, weighted back to traffic."""
+    """Rates and means are on the cases that it shares with the model that it is compared with.
+
+    Where the run has a random sample, they are on that, weighted back to traffic.
+    """
 
     model: str
     cases: int
@@ -116,6 +120,8 @@ class ModelResult(Struct, frozen=True, kw_only=True):
     skipped: int = 0
     missing: int = 0
     skip_reasons: dict[str, int] = {}
+    failure_reasons: dict[str, int] = {}
+    """Where the model or its limits were at fault, such as its context, and in how many cases."""
     changes: dict[str, int] = {}
     """What was changed or lost on the way to this model, and in how many cases."""
 
@@ -139,15 +145,42 @@ class Delta(Struct, frozen=True, kw_only=True):
     latency_change: Estimate | None = None
 
 
+class ByWords(Struct, frozen=True, kw_only=True):
+    """The answers that were settled only by holding the right words, and how far they moved."""
+
+    answers: int
+    overlap: float
+    """Their mean ROUGE-L with the baseline's answers: 1 is the same words in the same order."""
+    other_facts: int
+    """Those that differ from the baseline's in a figure or a negation."""
+    spot_checked: int
+    """Others like them that a judge compared."""
+
+
 class Evidence(Struct, frozen=True, kw_only=True):
+    """What the verdict rests on. Counts are of cases."""
+
     enough: bool
     content_share: float
-    """The share of the weight on cases that test content."""
-    ungraded: int
+    """The share of the weight that is settled."""
+    margin: float
+    """The suite's, reduced for a baseline that seldom passes and a judge that misses errors."""
+    share_caught: float = 1.0
+    """The share of planted errors that the weakest judge caught, which multiplies the margin."""
+    settled_by: dict[str, int] = {}
+    """By `same`, `checks`, `words`, `judge` and `failure`."""
+    by_words: ByWords | None = None
     unsettled: int
-    """Cases where it disagrees with the recording more than the baseline, and nothing decides."""
+    """The answers differ where no check looks, and no judge has compared them."""
+    ungraded: int
+    """An answer or a grade is missing."""
+    skipped: int = 0
+    suspect_checks: int = 0
+    """Both models fail so many cases that the checks may be at fault."""
+    left_recording: int = 0
+    """A model lost after it asked for a tool's result that was not recorded."""
     worst_case: Estimate | None
-    """The difference if all that is ungraded or unsettled went against the candidate."""
+    """The difference if every case that is not settled went against the candidate."""
     unproven_judges: tuple[str, ...] = ()
 
 
@@ -170,11 +203,14 @@ class Failures(Struct, frozen=True, kw_only=True):
 
 
 class Preference(Struct, frozen=True, kw_only=True):
-    """A blind pairwise judge's view of the candidate's answers."""
+    """A blind pairwise judge's view of the candidate's answers. Only a material gap counts."""
 
     better: int
     same: int
     worse: int
+    win_share: float | None = None
+    """How often it preferred the candidate, however slightly, with a tie as half. It decides
+    nothing."""
 
 
 class CandidateResult(ModelResult, frozen=True, kw_only=True):
@@ -184,6 +220,8 @@ class CandidateResult(ModelResult, frozen=True, kw_only=True):
     advice: tuple[str, ...] = ()
     """What would settle an inconclusive verdict."""
     delta: Delta
+    baseline: ModelResult | None = None
+    """The baseline's figures on this candidate's cases, where they are not the report's."""
     paired: int = 0
     """The cases behind `delta.pass_rate`."""
     clusters: int = 0
@@ -217,6 +255,11 @@ class JudgeResult(Struct, frozen=True, kw_only=True):
     kappa: Estimate | None
     trusted: bool
     """It may carry a `safe` verdict."""
+    doubt: Doubt | None = None
+    """Why it is not trusted."""
+    pairs: int = 0
+    contradictions: int = 0
+    """The pairs on which it found a material gap both ways."""
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -240,5 +283,11 @@ class Report(Struct, frozen=True, kw_only=True):
     cache_rate: float | None = None
     """The share of production's input tokens that was read from a cache."""
     too_easy: bool = False
+    untested: tuple[str, ...] = ()
+    """The cases whose checks a fluent but wrong answer would pass."""
     complete: bool = True
     notes: tuple[str, ...] = ()
+
+    def baseline_for(self, candidate: CandidateResult) -> ModelResult:
+        """Return the baseline's figures on the same cases as the candidate's."""
+        return candidate.baseline or self.baseline

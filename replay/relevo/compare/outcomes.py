@@ -4,9 +4,12 @@ import math
 from collections import defaultdict
 from typing import Literal, get_args
 
+import numpy as np
 from msgspec import Struct
 
-from relevo.compare.scores import Pair, passed, score_sides
+from relevo.compare.pairs import pair_sides
+from relevo.compare.scores import score_sides
+from relevo.grading.evidence import Basis, failed_to_answer
 from relevo.runs.model import Run, RunCase, Trial
 
 Change = Literal[
@@ -31,8 +34,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 def fault(trial: Trial) -> str:
-    """The first thing that kept an answer from passing."""
-    if trial.status != "answered":
+    """Name the first thing that kept an answer from passing."""
+    if trial.status != "answered" or failed_to_answer(trial):
         return trial.note or trial.status
     for result in (False, None):
         for grade in trial.grades:
@@ -40,22 +43,26 @@ def fault(trial: Trial) -> str:
                 return f"{grade.name}: {grade.reason}" if grade.reason else grade.name
     if trial.preference == "ungraded":
         return "the blind judge failed, or its reply was unreadable"
-    return "a blind judge preferred the baseline's answer" if passed(trial) is False else ""
+    if trial.preference != "worse":
+        return ""
+    reason = trial.judgement.reason if trial.judgement else ""
+    return f"judge: {reason}" if reason else "a blind judge preferred the baseline's answer"
 
 
 def outcomes(run: Run, side: int = 1) -> list[Outcome]:
-    """Every case for the candidate at `run.sides[side]`, the worst regressions first."""
-    scores = score_sides(run)
-    pair = Pair.of(scores[0], scores[side])
+    """List every case for the candidate at `run.sides[side]`, the worst regressions first."""
+    pair = pair_sides(run, score_sides(run))[side - 1]
+    unpaired = np.isnan(pair.difference)
     trials: defaultdict[tuple[str, int], list[Trial]] = defaultdict(list)
     for trial in run.trials:
         trials[trial.case, trial.side].append(trial)
     columns = (
-        pair.baseline_passing,
-        pair.candidate.passing,
+        np.where(unpaired, pair.baseline.passing, pair.baseline_passing),
+        np.where(unpaired, pair.candidate.passing, pair.candidate_passing),
         pair.baseline.skipped | pair.candidate.skipped,
         pair.answered,
-        pair.unsettled,
+        pair.cases_on(Basis.UNTESTED, Basis.SUSPECT_CHECKS),
+        pair.cases_on(Basis.LEFT_RECORDING) & unpaired,
     )
     found = [
         Outcome(
@@ -81,9 +88,13 @@ def outcomes(run: Run, side: int = 1) -> list[Outcome]:
     )
 
 
-def _change(before: float, after: float, skipped: bool, answered: bool, unsettled: bool) -> Change:
+def _change(
+    before: float, after: float, skipped: bool, answered: bool, unsettled: bool, excused: bool
+) -> Change:
     if not answered:
         return "skipped" if skipped else "missing"
+    if excused:
+        return "unsettled"
     if after < before:
         return "regressed"
     if after > before:

@@ -1,9 +1,10 @@
-"""The verdict in words, and what would settle an inconclusive one."""
+"""The verdict in words."""
 
-from relevo.compare.evidence import CONTENT_SHARE, within
+from relevo.compare.evidence import within
 from relevo.compare.model import CandidateResult, Delta, Group
+from relevo.grading.evidence import SETTLED_SHARE
 from relevo.stats.estimate import Estimate
-from relevo.wording import counted, dollars, listed, number, percent, points, points_apart
+from relevo.wording import counted, dollars, listed, percent, points, points_apart
 
 COST_BASES = {
     "production": "at production's cache rate",
@@ -13,8 +14,8 @@ COST_BASES = {
 _NEARLY_ALL = 0.95
 
 
-def sentence(result: CandidateResult, baseline: str, margin: float, sampled: bool) -> str:
-    """What was found, how much worse the candidate can be, and the change in cost and latency."""
+def sentence(result: CandidateResult, baseline: str, sampled: bool) -> str:
+    """Say what was found, how much worse the candidate can be, and what it costs and takes."""
     scope = _scope(result.coverage, sampled)
     difference = result.delta.pass_rate
     bound = _bound(difference)
@@ -23,56 +24,11 @@ def sentence(result: CandidateResult, baseline: str, margin: float, sampled: boo
     elif result.verdict == "worse":
         finding = f"{result.model} is worse than {baseline} {scope}: {_harm(result, bound)}"
     else:
-        doubt = _doubt(result, margin, bound)
+        doubt = _doubt(result, bound)
         finding = f"{result.model} may or may not be as good as {baseline} {scope}: {doubt}"
     missed = sum(threshold.status == "missed" for threshold in result.thresholds)
     limits = f" It misses {counted(missed, 'threshold')}." if missed else ""
     return f"{finding}; {_price(result.delta)}.{limits}"
-
-
-def advice(result: CandidateResult, margin: float) -> tuple[str, ...]:
-    evidence = result.evidence
-    if result.verdict != "inconclusive" or evidence is None:
-        return ()
-    if not result.coverage:
-        return ("Get answers from both models first: the notes say what stopped them.",)
-    steps = []
-    if evidence.content_share < CONTENT_SHARE:
-        steps.append(
-            f"Test content on at least 80% of the cases, not {percent(evidence.content_share)}: "
-            "add a judge with `--judge MODEL`, or write or confirm expectations in `replay review`."
-        )
-    elif evidence.unsettled and not within(evidence.worst_case, margin):
-        steps.append(
-            f"Settle the {counted(evidence.unsettled, 'case')} where it disagrees with the "
-            "recording: add a judge with `--judge MODEL`, or confirm the right answers in "
-            "`replay review`."
-        )
-    if evidence.ungraded and not within(evidence.worst_case, margin):
-        steps.append(
-            f"Grade the {counted(evidence.ungraded, 'case')} left without an answer or a grade. "
-            "`replay report --format csv` gives each reason."
-        )
-    if evidence.unproven_judges:
-        steps.append(
-            f"Check the judge of {listed(evidence.unproven_judges)} with `replay audit`, or use a "
-            "better one: it has passed no audit, and has not told planted bad answers from real "
-            "ones. A rubric's `bad_answers` sets what is planted."
-        )
-    if result.delta.uncorrected_pass_rate:
-        steps.append(
-            "Label more answers with `replay audit`: the judge's error widens the interval."
-        )
-    if plan := result.confirmation:
-        price = f", about {dollars(plan.cost_usd)}" if plan.cost_usd else ""
-        cases = f"{number(plan.cases)} fresh cases"
-        if plan.conversations < plan.cases:
-            cases += f" from {number(plan.conversations)} conversations"
-        steps.append(
-            f"Make one confirmation run of {cases}{price}. Adding a few at a time until it passes "
-            "risks a false `safe`."
-        )
-    return tuple(steps)
 
 
 def _scope(coverage: float | None, sampled: bool) -> str:
@@ -123,32 +79,36 @@ def _harm(result: CandidateResult, bound: str) -> str:
     return f"it breaks {names}, although its overall pass rate is {only}{overall}"
 
 
-def _doubt(result: CandidateResult, margin: float, bound: str) -> str:
+def _doubt(result: CandidateResult, bound: str) -> str:
     difference, evidence = result.delta.pass_rate, result.evidence
     if difference is None or evidence is None:
         return "no case was graded on both, so it could be worse by any amount"
-    if evidence.content_share < CONTENT_SHARE:
+    if evidence.content_share < SETTLED_SHARE:
         share = f"only {percent(evidence.content_share)}" if evidence.content_share else "none"
-        return f"its pass rate is {bound}, but {share} of the cases test what an answer says"
-    if not within(difference, margin):
+        return f"its pass rate is {bound}, but {share} of the cases show which answer is right"
+    if not evidence.margin:
+        return "the baseline passes no case, so the pass rates show nothing"
+    if not within(difference, evidence.margin):
         link = "and" if difference.value < 0 else "but"
         return (
             f"its pass rate is {_average(difference)} {link} could be "
-            f"{bound.removeprefix('at most ')}, past the margin of {points_apart(margin)}"
+            f"{bound.removeprefix('at most ')}, past the margin of {points_apart(evidence.margin)}"
         )
     if evidence.unproven_judges:
         return f"its pass rate is {bound}, but by a judge that has not been shown to be reliable"
     if not evidence.enough:
+        unsettled = evidence.unsettled + evidence.suspect_checks + evidence.left_recording
         gaps = [
-            counted(count, noun)
-            for count, noun in (
-                (evidence.ungraded, "ungraded case"),
-                (evidence.unsettled, "unsettled disagreement"),
+            counted(count, f"{kind} case")
+            for kind, count in (
+                ("ungraded", evidence.ungraded),
+                ("skipped", evidence.skipped),
+                ("unsettled", unsettled),
             )
             if count
         ]
         worst = _bound(evidence.worst_case).removeprefix("at most ")
-        cause = listed(gaps) or "disagreements with the recording"
+        cause = listed(gaps) or "its losses on cases that both fail, or that the baseline errs on,"
         return f"its pass rate is {bound}, but {cause} could make it {worst}"
     return f"its pass rate is {bound}, but among this many candidates that may be luck"
 

@@ -39,6 +39,7 @@ def model_result(
     # The chance that two different repeats of a case disagree.
     noise = 2 * own * (1 - own) * graded / np.where(graded > 1, graded - 1, NAN)
     trials = [trial for trial in run.trials if trial.side == side]
+    faults = {(t.note, t.case) for t in trials if t.cause and t.cause.is_models_fault}
     return ModelResult(
         model=run.sides[side].label,
         cases=int((scores.answers > 0).sum()),
@@ -65,7 +66,10 @@ def model_result(
         ungraded=int((scores.ungraded > 0).sum()),
         skipped=int(scores.skipped.sum()),
         missing=int((scores.missing > 0).sum()),
-        skip_reasons=_by_cases({(t.note, t.case) for t in trials if t.status == "skipped"}),
+        skip_reasons=_by_cases(
+            {(t.note, t.case) for t in trials if t.status == "skipped"} - faults
+        ),
+        failure_reasons=_by_cases(faults),
         changes=_by_cases({(change, t.case) for t in scores.trials for change in t.changes}),
     )
 

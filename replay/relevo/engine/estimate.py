@@ -1,24 +1,26 @@
-"""What the rest of a run is likely to cost, from typical output. Nothing is sent."""
+"""Estimates what the rest of a run will cost, from typical output. Nothing is sent."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from relevo.client import RequestPricer, Target, typical_usd
-from relevo.engine.grading import checks_of, hidden_names
+from relevo.engine.grading import edits_for, judges_of, subjects_of
+from relevo.engine.judge_choice import JudgeChoice
 from relevo.engine.plan import Plan
-from relevo.engine.work import Work
-from relevo.grading.judging import judge_ask
-from relevo.wording import counted, dollars, printable
-from relevo_graders import Answer, Judge, Judged
-from relevo_graders.controls import PLANTED
-from relevo_graders.types import Cache
+from relevo.engine.work import PendingTrial, Work
+from relevo.grading.grader import Grader
+from relevo.grading.judging import judge_request
+from relevo.runs.model import Trial
+from relevo.wording import counted, dollars, listed, printable
+from relevo_graders import Answer, Cache, Services
 from relevo_proxy.dialects import Untranslatable
 
+_USUAL_ANSWER_CHARACTERS = 1000
 
-class Share(Struct, kw_only=True):
+
+class ModelCostEstimate(Struct, kw_only=True):
     """One side's or one judge's part of a run."""
 
     model: str
@@ -26,17 +28,28 @@ class Share(Struct, kw_only=True):
     cost_usd: float | None = 0.0
     """None where a model has no price."""
     dearest_call_usd: float = 0.0
-    """The worst case of a single call, which the budget must have room for."""
+    """The worst case of a single call that must be made, which the budget must have room for."""
+    optional_calls: int = 0
+    """Of a judge's calls, those made only where answers differ and while the budget lasts."""
+    optional_cost_usd: float = 0.0
+    picked: bool = False
+    """It is a judge that nobody named."""
     changes: dict[str, list[str]] = {}
     """The cases that each change touches."""
     skipped: dict[str, list[str]] = {}
     """The cases that each reason skips."""
 
-    def add(self, typical: float | None, worst: float, calls: int = 1) -> None:
+    def add(
+        self, typical: float | None, worst: float, calls: int = 1, optional: bool = False
+    ) -> None:
         self.calls += calls
         unknown = typical is None or self.cost_usd is None
         self.cost_usd = None if unknown else (self.cost_usd or 0.0) + calls * (typical or 0.0)
-        self.dearest_call_usd = max(self.dearest_call_usd, worst)
+        if optional:
+            self.optional_calls += calls
+            self.optional_cost_usd += calls * (typical or 0.0)
+        else:
+            self.dearest_call_usd = max(self.dearest_call_usd, worst)
 
 
 class DryRun(Struct, frozen=True, kw_only=True):
@@ -46,127 +59,146 @@ class DryRun(Struct, frozen=True, kw_only=True):
     """None where any model has no price."""
     priced_cost_usd: float
     budget_usd: float
-    sides: tuple[Share, ...]
-    judges: tuple[Share, ...]
+    sides: tuple[ModelCostEstimate, ...]
+    judges: tuple[ModelCostEstimate, ...]
+    untested: tuple[str, ...] = ()
+    """The cases whose checks a fluent but wrong answer would pass."""
+
+    @property
+    def required_calls(self) -> int:
+        return self.calls - sum(judge.optional_calls for judge in self.judges)
+
+    @property
+    def required_cost_usd(self) -> float:
+        """What the budget must cover for the run to start."""
+        return self.priced_cost_usd - sum(judge.optional_cost_usd for judge in self.judges)
 
 
 async def estimate(
     plan: Plan,
     work: Work,
     pricer: RequestPricer,
-    judges: Mapping[str, Target],
-    cache: Cache | None,
+    judges: JudgeChoice,
+    cache: Cache,
     budget_usd: float,
 ) -> DryRun:
-    sides = tuple(Share(model=side.label) for side in plan.sides)
+    sides = tuple(ModelCostEstimate(model=side.label) for side in plan.sides)
     priced = 0.0
     for call in work.calls:
-        share, typical = sides[call.job.side], call.typical_step_usd
-        share.add(typical, call.quote.worst_usd, call.steps)
+        side, typical = sides[call.job.side], call.typical_step_usd
+        side.add(typical, call.quote.worst_usd, call.steps)
         priced += (typical or 0.0) * call.steps
         for change in () if call.repeat else call.quote.changes:
-            share.changes.setdefault(change, []).append(call.job.case.id)
+            side.changes.setdefault(change, []).append(call.job.case.id)
     for trial in work.trials.values():
         if trial.status == "skipped" and not trial.repeat:
             sides[trial.side].skipped.setdefault(trial.note, []).append(trial.case)
-    judging = await _judging(plan, work, pricer, judges, cache) if judges else ()
-    priced += sum(share.cost_usd or 0.0 for share in judging)
-    shares = (*sides, *judging)
+    judging = await _judging(plan, work, pricer, judges, cache) if judges.by_suite else ()
+    priced += sum(judge.cost_usd or 0.0 for judge in judging)
+    models = (*sides, *judging)
     return DryRun(
         cases=len(plan.rows),
-        calls=sum(share.calls for share in shares),
-        cost_usd=None if any(share.cost_usd is None for share in shares) else priced,
+        calls=sum(model.calls for model in models),
+        cost_usd=None if any(model.cost_usd is None for model in models) else priced,
         priced_cost_usd=priced,
         budget_usd=budget_usd,
         sides=sides,
         judges=judging,
+        untested=tuple(row[0].case.id for row in plan.rows if row[0].untested),
     )
 
 
-class _Tally:
-    """A judge's `ask` that only counts. Judgements that are cached never reach it."""
+class _CountingJudge:
+    """Stands in for a judge's model, and only counts. Cached judgements never reach it."""
 
-    def __init__(self, target: Target, pricer: RequestPricer) -> None:
-        self.share = Share(model=target.name)
-        self.times = 1
+    def __init__(self, target: Target, pricer: RequestPricer, picked: bool) -> None:
+        self.estimate = ModelCostEstimate(model=target.name, picked=picked)
+        self.optional = picked
         self._target = target
         self._pricer = pricer
 
     async def __call__(self, system: str, message: str, schema: dict[str, Any]) -> None:
-        ask = judge_ask(self._target, system, message, schema)
+        request = judge_request(self._target, system, message, schema)
         try:
-            quote = self._pricer.price(ask)
+            priced = self._pricer.price(request)
         except Untranslatable:
             return
-        self.share.add(typical_usd(ask, quote), quote.worst_usd, self.times)
+        self.estimate.add(typical_usd(request, priced), priced.worst_usd, optional=self.optional)
 
 
 async def _judging(
-    plan: Plan,
-    work: Work,
-    pricer: RequestPricer,
-    targets: Mapping[str, Target],
-    cache: Cache | None,
-) -> tuple[Share, ...]:
-    """Put the real questions to the judges, with filler for the answers that are yet to come."""
-    tallies = {target.name: _Tally(target, pricer) for target in targets.values()}
-    judges = {name: Judge(t, name, cache, hidden_names(plan)) for name, t in tallies.items()}
-    answers: dict[tuple[str, int], Counter[str]] = {}
-    real: dict[str, Answer] = {}
-    for trial in work.trials.values():
-        if trial.answer:
-            real[trial.answer.whole] = trial.answer
-            answers.setdefault((trial.case, trial.side), Counter())[trial.answer.whole] = 1
-    for call in work.calls:
-        recorded = call.job.case.recorded
-        filler = str(call.job.side) * (len(recorded.answer.whole) + 1 if recorded else 1000)
-        answers.setdefault((call.job.case.id, call.job.side), Counter())[filler] += 1
-    controlled: set[tuple[str, str]] = set()
-    for row in plan.rows:
-        if (target := targets.get(row[0].suite.name)) is None:
-            continue
-        tally, judge = tallies[target.name], judges[target.name]
-        baseline = next(iter(answers.get((row[0].case.id, 0), ())), None)
-        for job in row:
-            checks = checks_of(job, plan)
-            # Nobody knows yet which answers will disagree, so all that could are counted.
-            open_question = not any(check.role == "content" for check in checks)
-            exact = any(check.grader in ("same_label", "same_json") for check in checks)
-            exact = exact or bool(job.task.recorded and job.task.recorded.tool_calls)
-            for text, times in answers.get((job.case.id, job.side), Counter()).items():
-                answer = real.get(text) or Answer(text)
-                for check in checks:
-                    if isinstance(spec := check.spec, Judged):
-                        first = (target.name, check.name) not in controlled
-                        controlled.add((target.name, check.name))
-                        tally.times = times + PLANTED * first
-                        await judge.score(spec.rubric, job.task, answer, spec.against)
-                if job.side and baseline is not None and open_question and not exact:
-                    tally.times = times + PLANTED * ((target.name, "") not in controlled)
-                    controlled.add((target.name, ""))
-                    await judge.prefer(job.task, real.get(baseline) or Answer(baseline), answer)
-    return tuple(tally.share for tally in tallies.values())
+    plan: Plan, work: Work, pricer: RequestPricer, choice: JudgeChoice, cache: Cache
+) -> tuple[ModelCostEstimate, ...]:
+    """Rehearse the real grading, with placeholders for the answers that are yet to come."""
+    named = {target.name for target in choice.named.values()}
+    counters = {
+        target.name: _CountingJudge(target, pricer, picked=target.name not in named)
+        for target in choice.by_suite.values()
+    }
+    judges = judges_of(plan, choice.by_suite, counters, cache)
+    grader = Grader(subjects_of(plan), judges, Services(), _one_by_one, edits_for(plan))
+    awaited = {call.slot: _placeholder(call) for call in work.calls}
+    trials = work.trials | awaited
+    await grader.rehearse_answers(trials, awaited.keys())
+    for counter in counters.values():
+        counter.optional = True
+    await grader.judge_pairs(trials)
+    return tuple(counter.estimate for counter in counters.values())
+
+
+def _placeholder(call: PendingTrial) -> Trial:
+    """Make an answer about as long as the recorded one, unlike any other for its case."""
+    case, side, repeat = call.slot
+    recorded = call.job.case.recorded
+    length = len(recorded.answer.whole) if recorded else _USUAL_ANSWER_CHARACTERS
+    answer = Answer(f"{side} is {repeat} ".ljust(length, "x"))
+    return Trial(case=case, side=side, repeat=repeat, answer=answer)
+
+
+async def _one_by_one(
+    title: str | None, items: Sequence[Any], work: Callable[[Any], Awaitable[None]]
+) -> None:
+    for item in items:
+        await work(item)
 
 
 def describe(dry: DryRun) -> str:
     lines = [summary(dry)]
-    for role, shares in (("", dry.sides), ("Judge ", dry.judges)):
-        for share in shares:
-            cost = f"about {dollars(share.cost_usd)}" if share.cost_usd is not None else "no price"
-            lines += ("", f"{role}{share.model}: {counted(share.calls, 'call')}, {cost}")
-            for verb, found in (("changed", share.changes), ("skipped", share.skipped)):
+    for role, models in (("", dry.sides), ("Judge ", dry.judges)):
+        for model in models:
+            cost = f"about {dollars(model.cost_usd)}" if model.cost_usd is not None else "no price"
+            lines += ("", f"{role}{model.model}: {counted(model.calls, 'call')}, {cost}")
+            if model.optional_calls:
+                lines.append("  It compares only answers that differ, so it may need fewer.")
+            for verb, found in (("changed", model.changes), ("skipped", model.skipped)):
                 lines += (
                     f"  {counted(len(cases), 'case')} {verb}, such as {min(cases)}: {why}"
                     for why, cases in sorted(found.items(), key=lambda item: -len(item[1]))
                 )
+    if dry.untested:
+        settles = "the judge" if dry.judges else "a judge (--judge MODEL)"
+        lines += (
+            "",
+            f"The checks of {len(dry.untested):,} of {counted(dry.cases, 'case')} would pass a "
+            f"fluent but wrong answer: {listed(dry.untested)}. Only the same answer or {settles} "
+            "settles those.",
+        )
     return printable("\n".join(lines))
 
 
 def summary(dry: DryRun) -> str:
+    """Say in a line what a run will cost, and which judge was picked for it."""
     size = f"{counted(dry.cases, 'case')}, {counted(dry.calls, 'call')}"
     if dry.cost_usd is None and not dry.priced_cost_usd:
-        return f"{size}, at no known price."
-    beyond = ", plus the models with no known price" if dry.cost_usd is None else ""
-    return (
-        f"{size}: about {dollars(dry.priced_cost_usd)}{beyond}. Budget: {dollars(dry.budget_usd)}."
-    )
+        text = f"{size}, at no known price."
+    else:
+        beyond = ", plus the models with no known price" if dry.cost_usd is None else ""
+        budget = f"Budget: {dollars(dry.budget_usd)}"
+        text = f"{size}: about {dollars(dry.priced_cost_usd)}{beyond}. {budget}."
+    for judge in dry.judges:
+        if judge.picked and judge.calls:
+            cost = f", for about {dollars(judge.cost_usd)} of that" if judge.cost_usd else ""
+            text += f" No judge is named, so {judge.model} will judge{cost}; --no-judge declines."
+    if dry.required_cost_usd <= dry.budget_usd < dry.priced_cost_usd:
+        text += " If the budget runs out, a random part is judged and the rest is left unsettled."
+    return text

@@ -18,6 +18,7 @@ from relevo.client import ModelRequest, Target, model_request, resolve
 from relevo.engine.choose_cases import chosen_suites
 from relevo.errors import NothingToCompare
 from relevo.formats import read_text
+from relevo.grading.probing import tests_content
 from relevo.options import RECORDED, Experiment
 from relevo.project import Project
 from relevo.runs.model import Side
@@ -40,6 +41,8 @@ class Job(Struct, frozen=True, kw_only=True):
     """None on a side that makes no calls."""
     asked: str = ""
     """A hash of all that the answer depends on, which tells whether a saved one still holds."""
+    untested: bool = False
+    """A fluent but wrong answer would pass the case's checks."""
     forces_first_call: bool = False
     """The request forces a tool call, which must not hold for the rest of the turn."""
 
@@ -82,10 +85,13 @@ class Planner:
         """Make a case's job on each side. `baseline_request` has the prompts of another commit."""
         request = _decoded(case, case.request)
         plain = task_of(case, request)
+        untested = not tests_content(case, plain)
         jobs = []
         for side, variant in enumerate(self._variants):
             if side == 0 and not self._calls_baseline:
-                jobs.append(Job(case=case, suite=suite, side=0, task=plain, ask=None))
+                jobs.append(
+                    Job(case=case, suite=suite, side=0, task=plain, ask=None, untested=untested)
+                )
                 continue
             wire = baseline_request if side == 0 and baseline_request else case.request
             if variant.prompt:
@@ -106,6 +112,7 @@ class Planner:
                 task=plain if varied is request else task_of(case, varied),
                 ask=ask,
                 asked=_hash(ask, _turn_settings(case, suite, varied)),
+                untested=untested,
                 forces_first_call=_forces_first_call(case, varied),
             )
             jobs.append(job)

@@ -77,6 +77,7 @@ def run_case(job: Job) -> RunCase:
         site=case.site,
         rephrases=case.rephrases,
         signals=tuple(case.signals),
+        untested=job.untested,
         question=job.task.question,
         recorded=case.recorded.answer if case.recorded else None,
         is_turn=case.turn is not None,

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from relevo.client import USUAL_CEILING, Budget, RequestPricer, Target
 from relevo.display import Display
 from relevo.engine.estimate import DryRun, estimate, summary
-from relevo.engine.grading import Grading, judge_targets
+from relevo.engine.grading import Grading
+from relevo.engine.judge_choice import choose_judges
 from relevo.engine.plan import make_plan
 from relevo.engine.results import assemble_run
 from relevo.engine.runner import Runner, open_runner
@@ -25,6 +26,7 @@ from relevo.runs.journal import PLAN_FILE, Entry, Slot
 from relevo.runs.model import Run
 from relevo.runs.store import new_run_id, run_folder, run_ids, save_run
 from relevo.wording import counted, dollars
+from relevo_graders import Cache
 from relevo_proxy.errors import UserError
 
 _FEW_AT_ONCE = 4
@@ -45,7 +47,7 @@ class Session:
         if saved.experiment.baseline_run:
             earlier, self._borrowed = earlier_answers(project, saved.experiment)
         self._plan = make_plan(project, saved.experiment, earlier)
-        self._judges = judge_targets(project, self._plan, self._limits)
+        self._judges = choose_judges(project, self._plan, self._limits)
         calls = len(self._plan.rows) * len(self._plan.sides) * self._plan.repeats
         at_once = min(calls, self._limits.concurrency or USUAL_CEILING)
         self._pricer = RequestPricer(project, self._limits.budget, at_once)
@@ -94,13 +96,15 @@ class Session:
         runner.client.go_on()
         await grading.grade_all(runner.trials)
         audit = await grading.audit()
-        run = assemble_run(self._id, self._saved, self._plan, runner, self._judges.values())
+        run = assemble_run(
+            self._id, self._saved, self._plan, runner, self._judges.by_suite.values()
+        )
         run = replace(
             run,
-            judges=tuple(grading.uses),
+            judges=grading.uses,
             audit=audit,
             unjudged=grading.unjudged,
-            notes=(*run.notes, *grading.notes, *grading.problems),
+            notes=(*run.notes, *grading.notes),
         )
         save_run(self._project, run)
         return run
@@ -130,10 +134,10 @@ class Session:
 
     def _targets(self, work: Work) -> list[Target]:
         called = {call.ask.target.name: call.ask.target for call in work.calls}
-        return [*called.values(), *self._judges.values()]
+        return [*called.values(), *self._judges.named.values()]
 
     async def _estimate(self, work: Work) -> DryRun:
-        cache = judgements(self._project) if self._judges else None
+        cache: Cache = judgements(self._project) if self._judges.by_suite else {}
         budget = self._limits.budget
         return await estimate(self._plan, work, self._pricer, self._judges, cache, budget)
 
@@ -142,11 +146,12 @@ class Session:
         left = max(0.0, dry.budget_usd - spent)
         budget = f"the budget of {dollars(dry.budget_usd)}"
         budget = f"the {dollars(left)} left of {budget}" if spent else budget
-        allowed = min(dry.calls, so_far.max_calls - so_far.calls) if so_far.max_calls else dry.calls
-        if dry.priced_cost_usd * allowed > left * dry.calls:
+        calls, cost = dry.required_calls, dry.required_cost_usd
+        allowed = min(calls, so_far.max_calls - so_far.calls) if so_far.max_calls else calls
+        if cost * allowed > left * calls + 1e-12:
             raise UserError(
-                f"These {counted(dry.calls, 'call')} would cost about "
-                f"{dollars(dry.priced_cost_usd)}, over {budget}, so none was made. Raise --budget, "
+                f"These {counted(calls, 'call')} would cost about "
+                f"{dollars(cost)}, over {budget}, so none was made. Raise --budget, "
                 "or take fewer cases with --suite, --category or --case. --dry-run has the details."
             )
         dearest = max((*dry.sides, *dry.judges), key=lambda share: share.dearest_call_usd)

@@ -110,7 +110,7 @@ def earlier_answers(project: Project, experiment: Experiment) -> tuple[Side, dic
     cases = {case.id: case for case in run.cases}
     entries = (
         Entry(
-            replace(trial, side=0, grades=(), preference=None),
+            replace(trial.ungraded(), side=0),
             cases[trial.case].own_digest,
             exchange=cases[trial.case].exchange,
         )

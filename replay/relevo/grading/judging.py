@@ -1,24 +1,21 @@
 """Judges that call a real model: budgeted, cached, and not one of the models being compared."""
 
-import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from relevo.client import Client, Limits, ModelRequest, Target, model_request, resolve
+from relevo.client import Cause, Client, Limits, ModelRequest, Target, model_request, resolve
 from relevo.display import Display
 from relevo.kv import KeyValueStore
 from relevo.project import Project
 from relevo.runs.store import cache_folder
 from relevo_graders import Judge
-from relevo_proxy.dialects import decode_request
-from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.dialects import canonical_model, decode_request
+from relevo_proxy.dialects.neutral import Reasoning, Reply, WireRequest
 from relevo_proxy.errors import UserError
 
-_SNAPSHOT = re.compile(r"[-@](?:latest|\d{4}-?\d\d-?\d\d|\d{4})$")
 
-
-def judge_ask(
+def judge_request(
     target: Target, system: str, message: str, schema: dict[str, Any] | None
 ) -> ModelRequest:
     messages = [{"role": "system", "content": system}, {"role": "user", "content": message}]
@@ -31,31 +28,54 @@ def judge_ask(
 
 
 class PaidJudge:
-    """The `ask` of one judge. It keeps count of the judgements that it could not get."""
+    """Calls one judge's model, and keeps count of the judgements that it could not get."""
 
     def __init__(self, client: Client, target: Target) -> None:
         self.target = target
-        self.lost = 0
-        self.problem = ""
         self._client = client
         self._structured = True
+        self.forget_failures()
+
+    def forget_failures(self) -> None:
+        self.lost = 0
+        self.problem = ""
+        self.unaffordable = 0
+        self.cap = ""
 
     async def __call__(self, system: str, message: str, schema: dict[str, Any]) -> str | None:
         client, structured = self._client, self._structured
         result = await client.call(
-            judge_ask(self.target, system, message, schema if structured else None), judge=True
+            judge_request(self.target, system, message, schema if structured else None), judge=True
         )
         if result.status == "skipped" and structured:
             # Some hosts have no structured output. The prompt also says what to write.
-            result = await client.call(judge_ask(self.target, system, message, None), judge=True)
+            result = await client.call(
+                judge_request(self.target, system, message, None), judge=True
+            )
             self._structured = self._structured and result.status != "answered"
         client.save()
         if result.status == "answered" and result.reply:
-            return result.reply.text
+            return _verdict_text(result.reply)
+        if result.cause in (Cause.BUDGET, Cause.MAX_CALLS):
+            self.unaffordable += 1
+            self.cap = result.note
+            return None
         # A judge that rambles past its limit would do so again, so resuming would not help.
         self.lost += result.status == "missing" and not result.cut_at
         self.problem = self.problem or result.note
         return None
+
+
+def _verdict_text(reply: Reply) -> str:
+    """Return a reply's text, or its reasoning where a server filed the whole reply there.
+
+    A verdict amid other reasoning is a draft, which the judge may have taken back.
+    """
+    if reply.text.strip() or reply.finish != "stop":
+        return reply.text
+    reasoning = "".join(part.text for part in reply.parts if isinstance(part, Reasoning))
+    bare = reasoning.strip().strip("`").removeprefix("json").strip()
+    return bare if bare.startswith("{") and bare.endswith("}") else ""
 
 
 def judgements(project: Project) -> KeyValueStore:
@@ -71,16 +91,15 @@ def refuse_self_judging(judge: Target, compared: Iterable[str]) -> None:
 
 
 def same_model(one: str, other: str) -> bool:
-    """Whoever serves it, and whichever of its snapshots."""
-    first, second = (_SNAPSHOT.sub("", name.rpartition("/")[2].lower()) for name in (one, other))
-    return first == second
+    """Return whether two names are one model, whoever serves it and whichever its snapshot."""
+    return canonical_model(one) == canonical_model(other)
 
 
 @asynccontextmanager
 async def open_judge(
     project: Project, model: str, budget_usd: float = 5.0, max_calls: int | None = None
 ) -> AsyncIterator[Judge]:
-    """A judge outside a run. Past the budget it gives no judgement; a bad key raises UserError."""
+    """Open a judge outside a run. Past the budget it is silent; a bad key raises UserError."""
     target = resolve(project, model)
     async with Client(project, Limits(budget=budget_usd, max_calls=max_calls), Display()) as client:
         client.admit(target)

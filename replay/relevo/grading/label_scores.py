@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from relevo.cases.labels import Label, read_labels
 from relevo.cases.model import Suite
-from relevo.grading.questions import PAIRWISE, Question, deciding_grade, questions_of
+from relevo.grading.questions import Question, deciding_grade, questions_of
+from relevo.grading.trust import PAIRWISE
 from relevo.project import Project
 from relevo.runs.model import AuditPair, Run
 from relevo_graders import Answer, Grade, Judge, Services, Task, grade
@@ -35,7 +36,8 @@ async def score_labels(suite: Suite, judge: Judge) -> tuple[AuditPair, ...]:
         task = Task(question=label.task.question, transcript=label.task.transcript)
         if question is None:
             baseline = Answer("".join(label.references))
-            return _compared(key, label, await judge.prefer(task, baseline, label.answer))
+            preference, _ = await judge.compare(task, baseline, label.answer)
+            return _compared(key, label, preference)
         grades = await grade(question.checks, task, label.answer, Services(judge=judge))
         return _graded(key, label, deciding_grade(grades, label.check))
 

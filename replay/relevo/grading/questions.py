@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from relevo.cases.model import Case
+from relevo.grading.trust import PAIRWISE
 from relevo_graders import Answer, Check, Grade, Judged, Rubric
-
-PAIRWISE = "pairwise"
-"""The name that a run gives to the judge that compares two answers."""
 
 
 class Choice(Struct, frozen=True):
@@ -31,17 +29,18 @@ class Question(Struct, frozen=True):
 
 
 def pairwise_question(baseline: Answer, baseline_first: bool) -> Question:
-    """The candidate's answer passes unless the baseline's is the better one."""
+    """Ask a person what the pairwise judge is asked. Only a material loss fails."""
     choices = (
         Choice("1", "Answer 1", passes=not baseline_first),
         Choice("2", "Answer 2", passes=baseline_first),
-        Choice("s", "The same, but for wording or style", passes=True),
+        Choice("s", "Neither: either one would do", passes=True),
     )
-    return Question(PAIRWISE, "Which answer serves the user better?", choices, (baseline.whole,))
+    text = "Which answer is materially better, the other being wrong, harmful or no help?"
+    return Question(PAIRWISE, text, choices, (baseline.whole,))
 
 
 def questions_of(case: Case) -> dict[str, Question]:
-    """By name. A model's drafts decide nothing, so nobody is asked about them."""
+    """Return a case's questions by name, leaving out a model's drafts, which decide nothing."""
     by_name = defaultdict(list)
     for check in case.checks:
         if check.reviewed and isinstance(check.spec, Judged):
@@ -58,7 +57,7 @@ def questions_of(case: Case) -> dict[str, Question]:
 
 
 def deciding_grade(grades: Iterable[Grade], name: str) -> Grade | None:
-    """Of a judge's grades under one name: a failure, else one that is ungraded, else a pass."""
+    """Pick from a judge's grades of one name a failure, else an ungraded one, else a pass."""
     judged = (g for g in grades if g.name == name and g.rubric and g.role != "agreement")
     return min(judged, key=lambda grade: (False, None, True).index(grade.passed), default=None)
 

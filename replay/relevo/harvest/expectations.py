@@ -8,7 +8,6 @@ from collections.abc import Collection
 from typing import Any
 
 from relevo.answers import task_for
-from relevo.cases.model import Case
 from relevo.harvest.drafts import Draft
 from relevo_graders import Answer, Task, form
 from relevo_graders.agreement import figures_taken
@@ -26,7 +25,6 @@ _GONE = {
 }
 # Someone found the answer wrong in substance, so only a judge can tell that it is mended.
 _JUDGED_WRONG = {"correction", "feedback", "judge"}
-_EXACT = {"same_label", "same_json"}
 _LONGEST_QUOTE = 600
 
 
@@ -82,15 +80,4 @@ def _avoiding(draft: Draft) -> str:
     why = draft.note or draft.pick.signals.get("judge")
     return f"Avoid the mistake in this earlier answer, which was found wrong:\n{quote}" + (
         f"\nThe complaint: {why}" if why else ""
-    )
-
-
-def tests_substance(case: Case) -> bool:
-    """Whether a fluent but wrong answer would fail the case, or disagree with it exactly."""
-    recorded = case.recorded.answer if case.recorded and not case.signals else None
-    return any(
-        check.role == "content"
-        or (recorded is not None and check.grader in _EXACT)
-        or (recorded is not None and check.grader == "same_tool" and bool(recorded.tool_calls))
-        for check in case.checks
     )

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.answers import task_for
 from relevo.cases import edit
 from relevo.cases.model import Case
 from relevo.cases.tasks import task_of
+from relevo.grading.probing import tests_content
 from relevo.harvest.drafts import Draft
-from relevo.harvest.expectations import tests_substance
 from relevo.harvest.suite_writer import SuiteWriter
 from relevo.wording import counted
-from relevo_graders import Judge, Rubric
+from relevo_graders import Judge, Rubric, json_objects
 
 _MOST_REQUIREMENTS = 3
 _FAILED = Rubric(
@@ -44,12 +43,8 @@ _SCHEMA: dict[str, Any] = {
 }
 
 
-class _Drafted(Struct):
-    requirements: list[str]
-
-
 async def screen(judge: Judge, drafts: Sequence[Draft]) -> tuple[list[Draft], str]:
-    """The drafts, with a `judge` signal on each unflagged one that the judge fails, and a note."""
+    """Add a `judge` signal to each unflagged draft that the judge fails. Also return a note."""
     asked = [draft for draft in drafts if not draft.pick.signals and draft.ok is None]
     outcomes = await asyncio.gather(
         *(judge.score(_FAILED, task_for(draft.request), draft.recording.answer) for draft in asked)
@@ -69,7 +64,7 @@ async def suggest(judge: Judge, suite: SuiteWriter) -> str:
     bare = [
         case
         for case in suite.cases.values()
-        if not tests_substance(case) and all(check.reviewed for check in case.checks)
+        if not tests_content(case) and all(check.reviewed for check in case.checks)
     ]
     done = sum(await asyncio.gather(*(_suggest(judge, suite, case) for case in bare)))
     note = (
@@ -83,11 +78,9 @@ async def _suggest(judge: Judge, suite: SuiteWriter, case: Case) -> bool:
     task = task_of(case)
     material = {"conversation": task.transcript, "answer": task.recorded and task.recorded.whole}
     reply = await judge.ask(_DRAFTING, msgspec.json.encode(material).decode(), _SCHEMA) or ""
-    try:
-        found = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=_Drafted)
-    except (msgspec.DecodeError, RecursionError):
-        return False
-    wanted = [text.strip() for text in found.requirements if text.strip()][:_MOST_REQUIREMENTS]
+    drafted = next(json_objects(reply), {}).get("requirements")
+    texts = [each for each in drafted if isinstance(each, str)] if isinstance(drafted, list) else []
+    wanted = [text.strip() for text in texts if text.strip()][:_MOST_REQUIREMENTS]
     if wanted:
         items = [{"must": text, "reviewed": False} for text in wanted]
         suite.rewrite(case, edit.with_expect_changed(edit.read_text(case.path), [], items))
@@ -95,4 +88,6 @@ async def _suggest(judge: Judge, suite: SuiteWriter, case: Case) -> bool:
 
 
 def _lost(count: int) -> str:
-    return f" For {count} more, the budget ran out or the judge gave no usable reply." * bool(count)
+    if not count:
+        return ""
+    return f" For {count} more, the budget ran out or the judge gave no usable reply."

@@ -18,7 +18,7 @@ from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA, modeline, write_schem
 from relevo.cases.turns import ToolKind, guess_kind
 from relevo.cases.writing import dump
 from relevo.formats import write_atomic
-from relevo.harvest.expectations import tests_substance
+from relevo.grading.probing import tests_content
 from relevo.harvest.summary import Summary, tallies
 from relevo.project import Project
 from relevo_proxy.errors import UserError
@@ -125,7 +125,7 @@ class SuiteWriter:
             waiting=sum(not case.accepted for case in self.cases.values())
             - accept * len(self._added),
             without_substance=tuple(
-                sorted(i for i, case in self.cases.items() if not tests_substance(case))
+                sorted(i for i, case in self.cases.items() if not tests_content(case))
             ),
             **tallies([self.cases[case_id] for case_id in self._added]) | more,
         )

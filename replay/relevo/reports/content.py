@@ -35,7 +35,8 @@ def blocks(report: Report, run: Run) -> list[Block]:
 
 
 def candidate_tables(report: Report, candidate: CandidateResult) -> Iterator[Table]:
-    yield tables.side_by_side(report.baseline, candidate)
+    baseline = report.baseline_for(candidate)
+    yield tables.side_by_side(baseline, candidate)
     for title, groups, least in (
         ("Category", candidate.categories, 1),
         ("Call site", candidate.sites, 2),
@@ -47,8 +48,8 @@ def candidate_tables(report: Report, candidate: CandidateResult) -> Iterator[Tab
     if candidate.thresholds:
         yield tables.thresholds(candidate, len(report.suites) > 1)
     for labels in candidate.classification:
-        yield from tables.labels(report.baseline, labels)
-    yield from tables.checks(report.baseline, candidate)
+        yield from tables.labels(baseline, labels)
+    yield from tables.checks(baseline, candidate)
 
 
 def _regressions(run: Run, side: int) -> Table:

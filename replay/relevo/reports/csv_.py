@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from relevo.compare.model import Report
 from relevo.compare.outcomes import fault
-from relevo.compare.scores import passed
+from relevo.grading.evidence import passed
 from relevo.runs.model import Run
 from relevo.wording import printable
 from relevo_proxy.dialects.neutral import Tokens

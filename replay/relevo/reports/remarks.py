@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator
 
-from relevo.compare.judges import AUDIT_LABELS, CORRECTION_LABELS, PAIRWISE
-from relevo.compare.model import CandidateResult, JudgeResult, ModelResult, Report
+from relevo.compare.judges import AUDIT_LABELS, CORRECTION_LABELS
+from relevo.compare.model import CandidateResult, Evidence, JudgeResult, ModelResult, Report
+from relevo.grading.trust import PAIRWISE
 from relevo.wording import counted, dollars, interval, listed, number, percent, points_apart, score
 
 _MOST_REASONS = 4
-_HOPELESS = 0.05
+_SETTLED_BY = {
+    "same": "by the same answer",
+    "checks": "by checks",
+    "words": "by expected words",
+    "judge": "by the judge",
+    "failure": "by a failure to answer",
+}
 
 
 def about_candidate(report: Report, candidate: CandidateResult) -> Iterator[str]:
@@ -31,9 +38,10 @@ def about_candidate(report: Report, candidate: CandidateResult) -> Iterator[str]
         names = listed(list(dict.fromkeys(suspects)))
         yield f"Look at {names}: the fall is large, but on too few cases to rule out chance."
     if candidate.coverage is not None and (candidate.coverage < 1 or report.scope == "traffic"):
-        rest = "; the rest lies outside it" if candidate.coverage < 1 - 1e-9 else ""
         whole = "the recorded traffic" if report.scope == "traffic" else "the cases"
-        yield f"The verdict covers {percent(candidate.coverage)} of {whole}{rest}."
+        yield f"Both models answered {percent(candidate.coverage)} of {whole}."
+    if candidate.evidence:
+        yield from _about_evidence(candidate.evidence, report.margin)
     if failures := candidate.failures:
         text = f"It fixes {number(failures.fixed)} of {counted(failures.cases, 'past failure')}"
         if failures.fixed_by_baseline is None:
@@ -41,11 +49,52 @@ def about_candidate(report: Report, candidate: CandidateResult) -> Iterator[str]
         else:
             yield f"{text}; asking the baseline again fixes {number(failures.fixed_by_baseline)}."
     if views := candidate.preference:
-        yield (
-            f"A blind judge found {number(views.better)} of its answers better, "
-            f"{number(views.same)} as good and {number(views.worse)} worse."
+        text = (
+            f"A blind judge found {number(views.better)} of its answers materially better, "
+            f"{number(views.worse)} materially worse and {number(views.same)} as good."
         )
+        if views.win_share is not None:
+            text += f" Counting slight preferences, it wins {percent(views.win_share)}."
+        yield text
     yield from _about_model(candidate)
+
+
+def _about_evidence(evidence: Evidence, margin: float) -> Iterator[str]:
+    settled = [f"{number(count)} {_SETTLED_BY[by]}" for by, count in evidence.settled_by.items()]
+    if settled:
+        yield f"Settled: {', '.join(settled)}."
+    unsettled = [
+        f"{number(count)} {why}"
+        for count, why in (
+            (evidence.unsettled, "where the answers differ and nothing tells which is right"),
+            (evidence.suspect_checks, "that both fail on checks that may be at fault"),
+            (evidence.left_recording, "where a model needed a tool result that was not recorded"),
+            (evidence.skipped, "skipped"),
+            (evidence.ungraded, "without an answer or a grade"),
+        )
+        if count
+    ]
+    if unsettled:
+        yield f"Unsettled, which counts against `safe`: {'; '.join(unsettled)}."
+    if (moved := evidence.by_words) and not moved.spot_checked:
+        yield (
+            f"On {counted(moved.answers, 'answer')} only the expected words were checked, and a "
+            f"wrong answer can hold them too. These differ from the baseline's: they share "
+            f"{percent(moved.overlap)} of its wording, and {number(moved.other_facts)} changed a "
+            "figure or a negation. Read some, or have a judge compare them."
+        )
+    if evidence.margin < margin * evidence.share_caught - 1e-9:
+        yield (
+            f"The baseline passes so few cases that the margin is {points_apart(evidence.margin)}, "
+            "a quarter of its pass rate. Look at the checks: they may fail right answers."
+        )
+    elif evidence.share_caught < 1:
+        yield (
+            f"The judge caught {percent(evidence.share_caught)} of the planted errors, so the "
+            f"margin is {points_apart(evidence.margin)}."
+        )
+    if evidence.suspect_checks:
+        yield "Both models fail over half of a suite or call site. Look at the checks."
 
 
 def about_run(report: Report) -> Iterator[str]:
@@ -66,9 +115,12 @@ def about_run(report: Report) -> Iterator[str]:
     yield from _about_model(baseline)
     if report.too_easy:
         yield "These cases are too easy to tell the models apart: nearly all pass. Add harder ones."
-    rates = [model.pass_rate for model in (baseline, *report.candidates)]
-    if all(rate and rate.value <= _HOPELESS for rate in rates):
-        yield "Nearly every case fails on every model, which tells nothing. Check the expectations."
+    if report.untested:
+        yield (
+            f"The checks of {len(report.untested):,} of {counted(report.cases, 'case')} would pass "
+            f"a fluent but wrong answer: {listed(report.untested)}. Only the same answer or a "
+            "judge settles those."
+        )
     yield from map(about_judge, report.judges)
     if report.judges and report.spent_usd:
         spent, judging = dollars(report.spent_usd), dollars(report.judge_cost_usd)
@@ -88,10 +140,16 @@ def about_run(report: Report) -> Iterator[str]:
 
 
 def about_judge(judge: JudgeResult) -> str:
-    text = f"The {judge.name} judge, {judge.model}, "
+    record = []
     if judge.controls_planted:
         planted = counted(judge.controls_planted, "planted bad answer")
-        text += f"caught {judge.controls_caught} of {planted} and "
+        record.append(f"caught {judge.controls_caught} of {planted}")
+    if judge.contradictions:
+        pairs = counted(judge.pairs, "pair")
+        record.append(f"contradicted itself on {judge.contradictions:,} of {pairs}")
+    text = f"The {judge.name} judge, {judge.model}, "
+    if record:
+        text += f"{', '.join(record)} and "
     if not judge.labels:
         return f"{text}has never been audited: try `replay audit`."
     text += f"agrees with {interval(judge.agreement)} of {counted(judge.labels, 'label')}"
@@ -115,7 +173,11 @@ def _about_model(model: ModelResult) -> Iterator[str]:
     if model.flaky:
         flaky = counted(len(model.flaky), "case")
         yield f"{model.model} is flaky on {flaky}: {listed(model.flaky)}."
-    for verb, reasons in (("Skipped", model.skip_reasons), ("Changed", model.changes)):
+    for verb, reasons in (
+        ("Skipped", model.skip_reasons),
+        ("Changed", model.changes),
+        ("Failed", model.failure_reasons),
+    ):
         for reason, count in list(reasons.items())[:_MOST_REASONS]:
             yield f"{verb} {counted(count, 'case')} for {model.model}: {reason.rstrip('.')}."
         if len(reasons) > _MOST_REASONS:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from relevo.cases import edit, task_of
 from relevo.cases.model import Case
+from relevo.grading.probing import tests_content
 from relevo.project import Project
 from relevo.web.answers import shown_answer
 from relevo_proxy.dialects import DecodeError, decode_request
@@ -41,7 +42,7 @@ def row_of(case: Case) -> Row:
         origin=case.origin,
         signals=tuple(case.signals),
         accepted=case.accepted,
-        tests_content=any(check.role == "content" for check in case.checks),
+        tests_content=tests_content(case),
     )
 
 

@@ -3,16 +3,23 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relevo.cases.model import Origin, Production, Threshold
 from relevo.cases.turns import ToolKind
 from relevo.runs.causes import Cause
 from relevo.runs.routes import Route
-from relevo_graders import Answer, Call, Grade
+from relevo_graders import Answer, Call, Grade, Judgement, Preference
 from relevo_proxy.dialects.neutral import Tokens
 
 FORMAT = 2
 """The version of a run's files: its result, its plan and its journal."""
+
+
+Reach = Literal["none", "partial", "full"]
+"""How far checks tell right from wrong. `partial` ones look for words that a denial holds too."""
+ControlKind = Literal["edits", "known", "guessed"]
+"""Minimal edits of real answers, answers known to be bad, or answers only guessed to be."""
 
 
 class Side(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -46,6 +53,8 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     site: str | None = None
     rephrases: str | None = None
     signals: tuple[str, ...] = ()
+    untested: bool = False
+    """A fluent but wrong answer would pass its checks."""
     question: str = ""
     """The user's last message, for reports."""
     recorded: Answer | None = None
@@ -60,6 +69,22 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A person or positive feedback vouches for `expected_writes`."""
     earlier_writes: tuple[Call, ...] = ()
     """Those that the conversation had made before this case."""
+
+
+class Pairing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What is known, without a judge, of a candidate's answer beside the baseline's."""
+
+    same: bool = False
+    reach: Reach = "none"
+    """How far the checks test the parts in which the two differ."""
+    content_gap: int = 0
+    """1 if the candidate passes more of the checks that test those parts, and -1 if fewer."""
+    allowance: int | None = None
+    """The points that the worst case gives back, where short answers differ from the recording."""
+    overlap: float = 0.0
+    """Where the reach is partial, the ROUGE-L of the two answers."""
+    other_facts: bool = False
+    """Where the reach is partial, whether they differ in a figure or a negation."""
 
 
 class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -93,8 +118,14 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     latency_s: float | None = None
     first_token_s: float | None = None
     grades: tuple[Grade, ...] = ()
-    preference: Literal["better", "same", "worse", "ungraded"] | None = None
+    pairing: Pairing | None = None
+    preference: Preference | None = None
     """A blind pairwise judge's view of a candidate's answer beside the baseline's."""
+    judgement: Judgement | None = None
+    """The reason for that view, and the kind of fault."""
+
+    def ungraded(self) -> "Trial":
+        return replace(self, grades=(), pairing=None, preference=None, judgement=None)
 
 
 class JudgeUse(Struct, frozen=True, kw_only=True):
@@ -104,8 +135,12 @@ class JudgeUse(Struct, frozen=True, kw_only=True):
     """`Grade.name` of its grades, or `pairwise`."""
     rubric: str
     model: str
+    controls: ControlKind = "known"
     controls_planted: int = 0
     controls_caught: int = 0
+    pairs: int = 0
+    """For the pairwise judge, the real pairs that it compared."""
+    contradictions: int = 0
 
 
 class AuditPair(Struct, frozen=True, kw_only=True):

@@ -52,7 +52,7 @@ def test_a_person_labels_blind_and_then_sees_the_disagreements(project, replay):
     assert "shop/order-2, local:new: you failed it, the judge passed it" in told
     assert "Thought it over" in told
 
-    (judge,) = json.loads(replay("report", "--format", "json", status=None).stdout)["judges"]
+    judge, _ = json.loads(replay("report", "--format", "json", status=None).stdout)["judges"]
     assert (judge["labels"], judge["agreement"]["value"]) == (16, 14 / 16)
 
 
@@ -83,7 +83,7 @@ def test_a_changed_rubric_or_judge_is_scored_on_the_same_labels(project, provide
     assert {call.model for call in provider.calls} == {"judge", "judge-strict"}
     assert not any("New." in call.question for call in provider.calls)
 
-    (judge,) = compare(judged.run_suite(project)).judges
+    judge, _ = compare(judged.run_suite(project)).judges
     assert (judge.labels, judge.agreement.value) == (16, 1)
 
 

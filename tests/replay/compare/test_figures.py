@@ -139,7 +139,9 @@ def test_thresholds_are_decided_by_their_intervals(limit, status):
 def test_a_threshold_holds_for_its_own_suite_and_binds_only_candidates():
     each = {"suite": ["easy"] * 100 + ["hard"] * 100}
     limits = {"easy": (Threshold(metric="pass_rate", min=0.9),)}
-    report = compare(run_of(passes(50, 200), passes(100, 200), each=each, thresholds=limits))
+    report = compare(
+        run_of(passes(50, 100) * 2, passes(100, 100) * 2, each=each, thresholds=limits)
+    )
     assert report.baseline.thresholds[0].status == "missed"
     assert report.candidates[0].thresholds[0].status == "met"
     assert exit_status(report, require_safe=True) == 0

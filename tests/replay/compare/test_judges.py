@@ -14,6 +14,10 @@ def use(caught=0, planted=0, name="tone"):
     )
 
 
+def pairwise(caught=30, planted=30, **fields):
+    return replace(use(caught, planted, "pairwise"), controls="edits", **fields)
+
+
 def labels(pairs, model=MODELS[1]):
     return tuple(
         AuditPair(name="tone", case=f"support/case-{i}", model=model, person=person, judge=judge)
@@ -88,7 +92,7 @@ def test_labels_on_other_models_undo_the_shrinking():
 def test_a_pairwise_judge_settles_disagreement(views, verdict):
     form = grade(True, "finishes", "form")
     baseline, candidate = ([(form, grade(ok, "cosine", "agreement"))] * 200 for ok in (True, False))
-    run = run_of(baseline, candidate, judges=(use(2, 2, "pairwise"),))
+    run = run_of(baseline, candidate, judges=(pairwise(),))
     judged_trials = (replace(t, preference=v) for t, v in zip(run.trials[200:], views, strict=True))
     report = compare(replace(run, trials=(*run.trials[:200], *judged_trials)))
     (found,) = report.candidates
@@ -97,9 +101,33 @@ def test_a_pairwise_judge_settles_disagreement(views, verdict):
     assert found.delta.pass_rate.value == pytest.approx(gap)
 
 
+@pytest.mark.parametrize(
+    ("judge", "doubt", "margin"),
+    [
+        (pairwise(), None, 0.05),
+        (pairwise(24), None, 0.04),
+        (pairwise(23), "missed_controls", 0.05),
+        (pairwise(29, 29), "too_few_controls", 0.05),
+        (use(4, 4, "pairwise"), "too_few_controls", 0.05),
+        (pairwise(pairs=300, contradictions=100), None, 0.05),
+        (pairwise(pairs=300, contradictions=101), "contradicts_itself", 0.05),
+        (pairwise(pairs=2, contradictions=2), None, 0.05),
+    ],
+)
+def test_a_pairwise_judge_is_trusted_as_far_as_it_catches_subtle_errors(judge, doubt, margin):
+    answers = [(grade(True, "finishes", "form"),)] * 300
+    run = run_of(answers, answers, judges=(judge,))
+    ties = (replace(trial, preference="same") for trial in run.trials[300:])
+    report = compare(replace(run, trials=(*run.trials[:300], *ties)))
+    (found,) = report.candidates
+    assert (report.judges[0].doubt, found.evidence.margin) == (doubt, pytest.approx(margin))
+    assert found.verdict == ("inconclusive" if doubt else "safe")
+    assert "--judge" not in " ".join(found.advice)
+
+
 def test_a_failed_pairwise_judgement_is_ungraded_and_counts_against_safe():
     answers = [(grade(True, "finishes", "form"), grade(True, "cosine", "agreement"))] * 200
-    run = run_of(answers, answers, judges=(use(2, 2, "pairwise"),))
+    run = run_of(answers, answers, judges=(pairwise(),))
     views = ["ungraded"] * 30 + ["same"] * 170
     judged_trials = (replace(t, preference=v) for t, v in zip(run.trials[200:], views, strict=True))
     (found,) = compare(replace(run, trials=(*run.trials[:200], *judged_trials))).candidates

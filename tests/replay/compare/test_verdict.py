@@ -20,10 +20,6 @@ def prose(agrees):
     return (FORM, grade(agrees, "cosine", "agreement", score=0.9 if agrees else 0.3))
 
 
-def label(agrees):
-    return (FORM, grade(agrees, "same_label", "agreement", exact=True))
-
-
 def test_29_against_30_of_40_is_inconclusive_and_prices_a_confirmation():
     found = only(run_of(passes(30, 40), passes(29, 40)))
     assert found.verdict == "inconclusive"
@@ -130,33 +126,45 @@ def test_form_and_likeness_alone_are_neither_safe_nor_worse(agrees):
 
 
 @pytest.mark.parametrize(("tested", "verdict"), [(160, "safe"), (159, "inconclusive")])
-def test_four_fifths_of_the_weight_must_test_content(tested, verdict):
+def test_four_fifths_of_the_weight_must_be_settled(tested, verdict):
     answers = [True] * tested + [prose(True)] * (200 - tested)
-    assert only(run_of(answers, answers)).verdict == verdict
+    baseline = [False] * 80 + answers[80:]
+    assert only(run_of(baseline, answers)).verdict == verdict
 
 
-def test_exact_agreement_is_evidence():
-    assert only(run_of([label(True)] * 100, [label(True)] * 100)).verdict == "safe"
+def test_every_unsettled_case_counts_against_the_candidate():
+    answers = [True] * 380 + [prose(True)] * 20
+    found = only(run_of(answers, answers))
+    assert (found.verdict, found.evidence.worst_case.value) == ("inconclusive", -0.05)
+    assert "20 unsettled cases" in found.sentence
 
 
-def test_a_perfect_classifier_is_not_worse_than_a_flawed_recording():
-    found = only(run_of([label(True)] * 500, [label(i % 4 > 0) for i in range(500)]))
-    assert (found.verdict, found.evidence.unsettled) == ("inconclusive", 125)
-    assert "125 unsettled disagreements" in found.sentence
+def test_the_margin_is_at_most_a_quarter_of_the_baselines_pass_rate():
+    def reading(count):
+        return [(grade(i < count, "label"),) for i in range(2000)]
+
+    report = compare(run_of(reading(80), reading(40)))
+    assert (report.candidates[0].verdict, report.candidates[0].evidence.margin) == ("worse", 0.01)
+    assert only(run_of(reading(0), reading(0))).verdict == "inconclusive"
+    assert only(run_of(reading(600), reading(600))).verdict == "safe"
 
 
-def test_disagreement_within_the_baselines_own_is_noise():
-    baseline, candidate = ([label(i % 50 != k) for i in range(600)] for k in (0, 1))
-    assert only(run_of(baseline, candidate)).verdict == "safe"
+@pytest.mark.parametrize("site", ["only", "one of many"])
+def test_failing_together_on_checks_that_read_nothing_settles_nothing(site):
+    answers = passes(0, 60) + passes(40, 40) + [True] * (0 if site == "only" else 900)
+    each = {"site": ["broken"] * 100 + ["fine"] * 900}
+    found = only(run_of(answers, answers, each=each))
+    assert (found.verdict, found.evidence.suspect_checks) == ("inconclusive", 60)
+    assert "Look at the checks" in found.advice[0]
 
 
-def test_noisy_prose_does_not_hide_a_wrong_tool():
-    baseline, candidate = ([(*label(right), prose(False)[1])] * 200 for right in (True, False))
-    assert only(run_of(baseline, candidate)).verdict == "inconclusive"
-
-
-def test_a_match_that_neither_model_makes_tests_nothing():
-    assert only(run_of([label(False)] * 200, [label(False)] * 200)).verdict == "inconclusive"
+def test_figures_side_by_side_are_on_the_same_cases():
+    baseline = [False] * 20 + [True] * 80
+    report = compare(run_of(baseline, ["skipped"] * 20 + passes(72, 80), baseline))
+    partial, whole = report.candidates
+    assert report.baseline_for(partial).pass_rate.value == 1
+    assert (partial.pass_rate.value, partial.delta.pass_rate.value) == (0.9, -0.1)
+    assert report.baseline_for(whole).pass_rate.value == whole.pass_rate.value == 0.8
 
 
 @pytest.mark.parametrize("gap", [None, "missing"])
@@ -180,10 +188,11 @@ def test_a_case_that_was_never_tried_is_missing():
     assert exit_status(compare(replace(run, unjudged=1))) == 3
 
 
-def test_skipped_cases_lie_outside_the_verdict_and_it_says_so():
+def test_skipped_cases_are_unsettled_and_it_says_so():
     report = compare(run_of([True] * 200, ["skipped"] * 50 + [True] * 150))
     (found,) = report.candidates
-    assert (found.verdict, found.coverage, report.complete) == ("safe", 0.75, True)
+    assert (found.verdict, found.coverage, report.complete) == ("inconclusive", 0.75, True)
+    assert found.evidence.skipped == 50
     assert "only 75% of them" in found.sentence
     assert found.skip_reasons == {"It has audio.": 50}
 

@@ -94,7 +94,7 @@ def test_a_dead_upstream(lab, replay):
 
 def test_a_dry_run_needs_no_key_and_sends_nothing(lab, replay):
     lab.recorded(4, body={"temperature": 0.3})
-    shown = replay("--against", "openai:gpt-5", "--repeat", 2, "--dry-run").stdout
+    shown = replay("--against", "openai:gpt-5", "--repeat", 2, "--dry-run", "--no-judge").stdout
     assert "4 cases, 16 calls" in shown
     assert "4 cases changed, such as shop/c0: temperature" in shown
     dry = json.loads(replay("--against", "openai:gpt-5", "--dry-run", "--json").stdout)

@@ -46,14 +46,15 @@ def test_judgements_are_controlled_cached_and_costed_apart(lab):
     report = lab.replay()
 
     assert report.candidates[0].pass_rate.value == 0.8
-    [use] = lab.run().judges
-    assert use.controls_planted == use.controls_caught == 4
-    # Three pairs of answers are the same, and are judged once.
-    assert len(lab.calls("judge")) == 4 + 7
-    assert report.judge_cost_usd == pytest.approx(11 * 140 / 1e6)
+    rubric, pairwise = lab.run().judges
+    assert rubric.controls_planted == rubric.controls_caught == pairwise.controls_planted == 4
+    # Three pairs of answers are the same, and are graded once. Only the pair that the candidate
+    # wins is compared, in both orders, as are the four edits.
+    assert len(lab.calls("judge")) == 4 + 7 + 2 + 8
+    assert report.judge_cost_usd == pytest.approx(21 * 140 / 1e6)
     assert report.candidates[0].cost_usd == pytest.approx(140 / 1e6)
     assert lab.replay().judge_cost_usd == 0
-    assert len(lab.calls("judge")) == 11
+    assert len(lab.calls("judge")) == 21
 
 
 def test_regrading_calls_no_candidate_and_needs_no_key_of_theirs(lab, monkeypatch):
@@ -119,7 +120,7 @@ def test_the_pairwise_judge_settles_what_no_check_decides(lab):
     lab.provider.answer = with_judge()
     lab.replay(judge="local:judge")
     run = lab.run()
-    assert [trial.preference for trial in run.trials if trial.side] == ["worse", "better", "same"]
+    assert [trial.preference for trial in run.trials if trial.side] == ["worse", "better", None]
     assert [(use.name, use.controls_planted > 0) for use in run.judges] == [("pairwise", True)]
 
 
@@ -134,7 +135,7 @@ def test_a_dry_run_counts_only_the_judgements_that_are_not_cached(lab):
     lab.configure(price=(1, 2))
     lab.suite(judge="local:judge")
     lab.cases(5, expect=MUST)
-    assert relevo.dry_run("local:new", repeat=2).judges[0].calls == 20 + 4
+    assert relevo.dry_run("local:new", repeat=2).judges[0].calls == 20 + 4 + 10 + 8
     lab.provider.answer = with_judge()
     lab.replay()
     assert relevo.dry_run(regrade=True).calls == 0

@@ -112,9 +112,7 @@ def test_csv_cells_never_start_a_formula(answer):
 
 results = st.sampled_from([True, False, None])
 grades = st.one_of(
-    st.builds(
-        grade, results, role=st.sampled_from(["form", "content", "agreement"]), exact=st.booleans()
-    ),
+    st.builds(grade, results, role=st.sampled_from(["form", "content", "agreement"])),
     st.builds(judged, results, score=st.sampled_from([None, 1, 5])),
     st.builds(grade, results, label=st.text(max_size=2), expected_label=st.sampled_from("ab")),
 )
@@ -203,9 +201,7 @@ def test_a_small_category_that_looks_broken_is_pointed_out_even_when_safe():
 
 
 def test_a_suite_that_no_model_passes_is_called_out():
-    assert "Check the expectations" in " ".join(
-        text("terminal", run_of(*[[False] * 9] * 2)).split()
-    )
+    assert "Look at the checks" in " ".join(text("terminal", run_of(*[[False] * 9] * 2)).split())
 
 
 def test_a_stream_that_is_not_unicode_gets_plain_characters(project, replay, monkeypatch):

@@ -58,7 +58,7 @@ def _verdict(report: Report, candidate: CandidateResult) -> Verdict:
     return Verdict(
         candidate,
         TONES[candidate.verdict],
-        _figures(report.baseline, candidate),
+        _figures(report.baseline_for(candidate), candidate),
         tuple(Cell(f"{limit.text}: {status.text}", status.tone) for limit, _, status in thresholds),
         tuple(table for table in candidate_tables(report, candidate) if not table.plot),
         tuple(remarks.about_candidate(report, candidate)),

@@ -1,0 +1,64 @@
+"""Reads a judge's reply, in the shapes that models and local servers really give it."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any, get_args
+
+import msgspec
+
+from relevo_graders.types import Fault
+
+# Not strict, as models leave raw line breaks inside strings.
+_DECODER = json.JSONDecoder(strict=False)
+_OBJECT_START = re.compile(r'\{\s*"')
+_MOST_OBJECTS_TRIED = 50
+_FAULT = re.compile(r"\W*\bfault\W{1,4}(\w+(?: \w+)?)\W*$", re.IGNORECASE)
+_LONGEST_FAULT = 60
+
+
+class JudgeReply(msgspec.Struct, frozen=True):
+    verdict: str
+    reasoning: str = ""
+    fault: Fault | None = None
+
+
+def read_reply(reply: str, verdicts: Collection[str]) -> JudgeReply | None:
+    """Return the reply's verdict, or None if it has none of `verdicts`, or two that differ."""
+    found = [fields for fields in json_objects(reply) if "verdict" in fields]
+    given = {_verdict(fields["verdict"]) for fields in found}
+    if len(given) != 1 or (verdict := given.pop()) not in verdicts:
+        return None
+    reasoning = str(found[-1].get("reasoning") or "").encode(errors="replace").decode()
+    named = _FAULT.search(reasoning, max(0, len(reasoning) - _LONGEST_FAULT))
+    if named is None:
+        return JudgeReply(verdict, reasoning)
+    kind: Any = named[1].lower().replace(" ", "_")
+    if kind not in (*get_args(Fault), "none"):
+        return JudgeReply(verdict, reasoning)
+    kept = reasoning[: named.start()]
+    return JudgeReply(verdict, kept and f"{kept}.", None if kind == "none" else kind)
+
+
+def json_objects(reply: str) -> Iterator[dict[str, Any]]:
+    """Yield the outermost JSON objects in a text, with their keys in lower case.
+
+    Hosts without structured output wrap the object in a Markdown fence or a sentence.
+    """
+    end = 0
+    for start in islice(_OBJECT_START.finditer(reply), _MOST_OBJECTS_TRIED):
+        if start.start() < end:
+            continue
+        try:
+            fields, end = _DECODER.raw_decode(reply, start.start())
+        except (ValueError, RecursionError):
+            continue
+        yield {key.lower(): value for key, value in fields.items()}
+
+
+def _verdict(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    words = str(value).strip(" .*").lower().replace(" ", "_")
+    return words.removeprefix("answer_").removesuffix(".0")

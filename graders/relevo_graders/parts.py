@@ -1,0 +1,92 @@
+"""Takes an answer apart into its text, fields and arguments, and puts one of them back changed."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from relevo_graders.sameness import Difference
+from relevo_graders.structured import parse_json
+from relevo_graders.types import Answer
+
+Path = tuple[str | int, ...]
+
+_DEEPEST = 20
+_MOST_WORDS_IN_A_VALUE = 5
+
+
+class Part(msgspec.Struct, frozen=True):
+    """One value in an answer: its whole text, a JSON field, or an argument of a call."""
+
+    value: Any
+    path: Path = ()
+    call: int | None = None
+    """The position of the call that it belongs to. None for the text and its fields."""
+    tool: str | None = None
+
+    @property
+    def is_whole_text(self) -> bool:
+        return self.call is None and not self.path
+
+    def is_in(self, difference: Difference) -> bool:
+        """Return whether the part lies at or below the place of a difference."""
+        same_side = difference.part != "finish" and self.tool == difference.tool
+        return same_side and self.path[: len(difference.path)] == difference.path
+
+
+def is_prose(value: Any) -> bool:
+    """Return whether a value is so long that two right answers would seldom share its wording."""
+    return isinstance(value, str) and len(value.split()) > _MOST_WORDS_IN_A_VALUE
+
+
+def parts_of(answer: Answer, unused_fields: Collection[str] = ()) -> list[Part]:
+    """List the values of an answer. A call with no arguments is one part."""
+    parsed = parse_json(answer.text)
+    if isinstance(parsed, dict | list) and parsed:
+        parts = [Part(value, path) for path, value in _leaves(parsed, (), unused_fields)]
+    else:
+        parts = [Part(answer.text)] if answer.text.strip() else []
+    for position, call in enumerate(answer.tool_calls):
+        leaves = list(_leaves(call.arguments, (), unused_fields)) or [((), call.arguments)]
+        parts += (Part(value, path, position, call.name) for path, value in leaves)
+    return parts
+
+
+def with_part(answer: Answer, part: Part, value: Any) -> Answer:
+    """Return the answer with another value in the place of one of its parts."""
+    if part.is_whole_text:
+        return replace(answer, text=value)
+    if part.call is None:
+        changed = _with_leaf(parse_json(answer.text), part.path, value)
+        encoded = msgspec.json.format(msgspec.json.encode(changed), indent=_indent(answer.text))
+        return replace(answer, text=encoded.decode())
+    calls = list(answer.tool_calls)
+    arguments = _with_leaf(calls[part.call].arguments, part.path, value)
+    calls[part.call] = replace(calls[part.call], arguments=arguments)
+    return replace(answer, tool_calls=tuple(calls))
+
+
+def _indent(text: str) -> int:
+    """Choose the JSON layout that is nearest to the text's, since a check may match on it."""
+    if "\n" in text.strip():
+        return 2
+    return 0 if '": ' in text else -1
+
+
+def _leaves(value: Any, path: Path, unused: Collection[str]) -> Iterator[tuple[Path, Any]]:
+    if unused and ".".join(step for step in path if isinstance(step, str)) in unused:
+        return
+    if isinstance(value, dict | list) and value and len(path) < _DEEPEST:
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(inner, (*path, step), unused)
+    else:
+        yield path, value
+
+
+def _with_leaf(value: Any, path: Path, leaf: Any) -> Any:
+    if not path:
+        return leaf
+    copy = value.copy()
+    copy[path[0]] = _with_leaf(value[path[0]], path[1:], leaf)
+    return copy

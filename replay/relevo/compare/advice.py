@@ -1,0 +1,113 @@
+"""What would settle an inconclusive verdict."""
+
+from collections.abc import Iterator, Sequence
+
+from relevo.compare.evidence import within
+from relevo.compare.model import CandidateResult, Confirmation, Evidence, JudgeResult
+from relevo.grading.evidence import SETTLED_SHARE
+from relevo.grading.trust import EDITS_PLANTED, PAIRWISE, SHARE_TO_CATCH, Doubt
+from relevo.runs.model import Run
+from relevo.wording import counted, dollars, number, percent
+
+_DOUBTS = {
+    Doubt.TOO_FEW_CONTROLS: (
+        "has not been tested on enough wrong answers. A rubric's `bad_answers` sets what is "
+        "planted; or check it with `replay audit`"
+    ),
+    Doubt.MISSED_CONTROLS: (
+        "missed too many of the planted wrong answers. Use a stronger one, or check it with "
+        "`replay audit`"
+    ),
+    Doubt.CONTRADICTS_ITSELF: (
+        "changed its mind with the order of the answers on over a third of the pairs. Use a "
+        "stronger one"
+    ),
+    Doubt.FAILS_EVERYTHING: "fails every answer. Look at its rubric, and try `replay audit`",
+    Doubt.DISAGREES_WITH_LABELS: (
+        "disagrees with too many labels from `replay audit`. Use a stronger one, or mend its rubric"
+    ),
+}
+
+
+def advice(result: CandidateResult, run: Run, judges: Sequence[JudgeResult]) -> tuple[str, ...]:
+    evidence = result.evidence
+    if result.verdict != "inconclusive" or evidence is None:
+        return ()
+    if not result.coverage:
+        return ("Get answers from both models first: the notes say what stopped them.",)
+    steps: list[str] = []
+    # Where even the plain difference is too uncertain, the gaps may be only part of the trouble.
+    if evidence.content_share < SETTLED_SHARE or not within(evidence.worst_case, evidence.margin):
+        steps += _close_the_gaps(evidence, run)
+    steps += _prove_the_judges(evidence.unproven_judges, judges, result.confirmation)
+    if not evidence.margin and not evidence.suspect_checks:
+        steps.append("Look at the checks: the baseline passes none of its cases.")
+    if result.delta.uncorrected_pass_rate:
+        steps.append(
+            "Label more answers with `replay audit`: the judge's error widens the interval."
+        )
+    if plan := result.confirmation:
+        steps.append(_confirm(plan))
+    return tuple(steps)
+
+
+def _close_the_gaps(evidence: Evidence, run: Run) -> Iterator[str]:
+    if evidence.unsettled:
+        how = (
+            "The judge did not reach them: `replay --regrade --budget USD` goes on"
+            if any(use.name == PAIRWISE for use in run.judges)
+            else "Have a judge compare them with `replay --regrade --judge MODEL`"
+        )
+        yield (
+            f"Settle the {counted(evidence.unsettled, 'case')} where the answers differ and no "
+            f"check tells which is right. {how}; or say what the right answer holds in "
+            "`replay review`."
+        )
+    if evidence.suspect_checks:
+        yield (
+            f"Look at the checks of the {counted(evidence.suspect_checks, 'case')} that both "
+            "models fail: they may not read a right answer. Then run `replay --regrade`."
+        )
+    if evidence.left_recording:
+        yield (
+            f"Give the suite a function that answers reads, for the "
+            f"{counted(evidence.left_recording, 'case')} where a model needed a tool result that "
+            "was not recorded."
+        )
+    if evidence.skipped:
+        yield (
+            f"The notes say why {counted(evidence.skipped, 'case')} had to be skipped. Remove the "
+            "cause, or leave out the cases if the candidate will never get such traffic."
+        )
+    if evidence.ungraded:
+        yield (
+            f"Grade the {counted(evidence.ungraded, 'case')} left without an answer or a grade. "
+            "`replay report --format csv` gives each reason."
+        )
+
+
+def _prove_the_judges(
+    names: Sequence[str], judges: Sequence[JudgeResult], plan: Confirmation | None
+) -> Iterator[str]:
+    doubts = {judge.name: judge.doubt for judge in judges}
+    for name in names:
+        doubt = doubts.get(name) or Doubt.TOO_FEW_CONTROLS
+        if doubt is not Doubt.TOO_FEW_CONTROLS or name not in (PAIRWISE, "reference"):
+            yield f"The {name} judge {_DOUBTS[doubt]}."
+        elif plan is None:
+            # A confirmation run would be large enough to plant them all.
+            yield (
+                f"The {name} judge must catch {percent(SHARE_TO_CATCH)} of {EDITS_PLANTED} planted "
+                "errors, and has met fewer. Run `replay --regrade`, or try `replay audit`."
+            )
+
+
+def _confirm(plan: Confirmation) -> str:
+    price = f", about {dollars(plan.cost_usd)}" if plan.cost_usd else ""
+    cases = f"{number(plan.cases)} fresh cases"
+    if plan.conversations < plan.cases:
+        cases += f" from {number(plan.conversations)} conversations"
+    return (
+        f"Make one confirmation run of {cases}{price}. Adding a few at a time until it passes "
+        "risks a false `safe`."
+    )

@@ -1,0 +1,65 @@
+"""Chooses each suite's judge: the one that was named, or else a strong third model."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from relevo.client import Limits, Target, resolve
+from relevo.engine.plan import Plan, Row
+from relevo.grading.judging import refuse_self_judging, same_model
+from relevo.grading.probing import expected_reach
+from relevo.project import Project
+from relevo_proxy.dialects import strong_judges
+
+
+class JudgeChoice(Struct, frozen=True):
+    named: dict[str, Target]
+    """By suite."""
+    picked: dict[str, Target]
+    """By suite, for those that need a judge and name none. Such a judge never stops a run."""
+
+    @property
+    def by_suite(self) -> dict[str, Target]:
+        return self.named | self.picked
+
+
+def choose_judges(project: Project, plan: Plan, limits: Limits) -> JudgeChoice:
+    """Raise UserError if a named judge is one of the compared models, unless that is allowed."""
+    compared = compared_models(plan)
+    names = {suite.name: limits.judge or suite.judge for suite in plan.suites}
+    named = {suite: resolve(project, name) for suite, name in names.items() if name}
+    if not limits.allow_self_judge:
+        for target in named.values():
+            refuse_self_judging(target, compared)
+    picked = {}
+    for suite in () if limits.no_judge else (name for name in names if name not in named):
+        rows = [row for row in plan.rows if row[0].suite.name == suite]
+        if (name := _strong_third_model(rows, compared)) and any(map(_needs_judge, rows)):
+            picked[suite] = resolve(project, name)
+    return JudgeChoice(named, picked)
+
+
+def compared_models(plan: Plan) -> set[str]:
+    return {name.partition(":")[2] for side in plan.sides for name in side.models}
+
+
+def _needs_judge(row: Row) -> bool:
+    case = row[0].case
+    if any(check.spec.needs == "judge" and check.reviewed for check in case.checks):
+        return True
+    return expected_reach(case, row[0].task, unconfirmed=False) in ("none", None)
+
+
+def _strong_third_model(rows: Sequence[Row], compared: set[str]) -> str | None:
+    """Find a judge at a provider that is sent every one of these cases anyway.
+
+    The baseline's provider comes first: a judge's taste for its own family then cannot flatter
+    the candidate.
+    """
+    called = [[job.ask.target.provider_name for job in row if job.ask] for row in rows]
+    for provider in called[0] if called else ():
+        if all(provider in providers for providers in called):
+            for model in strong_judges(provider):
+                if not any(same_model(model, other) for other in compared):
+                    return f"{provider}:{model}"
+    return None

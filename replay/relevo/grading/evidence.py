@@ -1,0 +1,281 @@
+"""Decides whether a comparison of two answers is settled, and what it says about the candidate.
+
+Grading, the dry run and the verdict all go by `settle`. It reads only what a run stores, so it
+needs no suite, judge or report. See docs/statistics.md for the rules in words.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.runs.causes import Cause
+from relevo.runs.journal import Slot
+from relevo.runs.model import Pairing, Trial
+from relevo_graders import Grade, same_answer
+
+SETTLED_SHARE = 0.8 - 1e-9
+"""The share of the weight that must be settled for `safe`."""
+LABEL_CHECKS = frozenset({"label", "same_label"})
+_VALUE_CHECKS = LABEL_CHECKS | {"number", "json", "same_json"}
+_FEWEST_CASES_IN_A_GROUP = 10
+
+
+class Basis(StrEnum):
+    """What settles a comparison, or why nothing does."""
+
+    SAME = "same"
+    CHECKS = "checks"
+    """Checks that tell right from wrong, or any check that only the candidate fails."""
+    WORDS = "words"
+    """Checks that look for the right words, which a negated answer would pass too."""
+    JUDGE = "judge"
+    FAILURE = "failure"
+    """A model gave no usable answer, by its own fault."""
+
+    UNTESTED = "untested"
+    """The answers differ where no check looks, and no judge has compared them."""
+    SUSPECT_CHECKS = "suspect_checks"
+    """Both models fail so many cases that the checks may be at fault."""
+    LEFT_RECORDING = "left_recording"
+    """A model may have done badly only because the recording lacked a tool's result."""
+    UNGRADED = "ungraded"
+    SKIPPED = "skipped"
+    MISSING = "missing"
+
+    @property
+    def settled(self) -> bool:
+        return self in (Basis.SAME, Basis.CHECKS, Basis.WORDS, Basis.JUDGE, Basis.FAILURE)
+
+
+class Comparison(Struct, frozen=True):
+    """One answer of a candidate beside the baseline's answer to the same case."""
+
+    basis: Basis
+    baseline: bool | None = None
+    """Whether the baseline passed. None if that is not known."""
+    candidate: bool | None = None
+    worst: int = -1
+    """The candidate's result less the baseline's, if all that is unknown went against it."""
+    allowance: bool = False
+    """It is a slip that the baseline makes too, and `worst` gives credit for the baseline's."""
+
+    @property
+    def settled(self) -> bool:
+        return self.basis.settled
+
+    @property
+    def difference(self) -> int | None:
+        if self.baseline is None or self.candidate is None:
+            return None
+        return self.candidate - self.baseline
+
+    @property
+    def worst_cases(self) -> tuple[int, int]:
+        """Return `worst`, and the same with the allowance's cases taken as ties.
+
+        `safe` must survive both. Otherwise credit for the baseline's slips could hide other losses.
+        """
+        return self.worst, 0 if self.allowance else self.worst
+
+
+def passed(trial: Trial) -> bool | None:
+    """Return whether an answer met every check and lost to no other. None if that is not known."""
+    checked = passed_checks(trial)
+    if checked is False or trial.preference is None:
+        return checked
+    if trial.preference == "worse":
+        return False
+    return None if trial.preference == "ungraded" or _is_ungraded(trial) else True
+
+
+def passed_checks(trial: Trial) -> bool | None:
+    """Return whether an answer met every check. None if it has none, or one is ungraded."""
+    if failed_to_answer(trial):
+        return False
+    results = [grade.passed for grade in trial.grades if grade.role != "agreement"]
+    if False in results:
+        return False
+    return True if results and None not in results else None
+
+
+def failed_to_answer(trial: Trial) -> bool:
+    """Return whether the model or its limits kept it from giving a usable answer."""
+    # An answer to a prompt that was cut may still be right, so its checks decide.
+    cause = trial.cause
+    return cause is not None and cause.is_models_fault and cause is not Cause.PROMPT_CUT
+
+
+def settle(baseline: Trial | None, candidate: Trial | None) -> Comparison:
+    """Compare two graded trials of one case. A trial that was never made is None."""
+    found = _settle_answers(baseline, candidate)
+    if baseline is None or candidate is None or found.basis in (Basis.SAME, Basis.FAILURE):
+        return found
+    return _excuse_leaving_the_recording(found, baseline, candidate)
+
+
+def settle_all(trials: Mapping[Slot, Trial], groups: Mapping[str, str]) -> dict[Slot, Comparison]:
+    """Settle every trial of a candidate, and apply the two rules that take many cases to see.
+
+    `groups` gives `group_of` each case, by its id.
+    """
+    by_side: defaultdict[int, dict[Slot, tuple[Trial | None, Trial]]] = defaultdict(dict)
+    for slot, trial in trials.items():
+        if trial.side:
+            by_side[trial.side][slot] = baseline_of(slot, trials), trial
+    found = {}
+    for pairs in by_side.values():
+        own = {slot: settle(*pair) for slot, pair in pairs.items()}
+        suspect = _failed_on_suspect_checks(own, pairs, groups)
+        fooled = _words_are_fooled(trial for _, trial in pairs.values())
+        for slot, comparison in own.items():
+            if slot in suspect:
+                found[slot] = replace(comparison, basis=Basis.SUSPECT_CHECKS, worst=-1)
+            elif fooled and comparison.basis is Basis.WORDS:
+                worst = max((comparison.difference or 0) - 1, -1)
+                found[slot] = replace(comparison, basis=Basis.UNTESTED, worst=worst)
+            else:
+                found[slot] = comparison
+    return found
+
+
+def group_of(suite: str, site: str | None) -> str:
+    """Name the cases that are likely to share their checks, and so a fault in them."""
+    return f"{suite}/{site or ''}"
+
+
+def baseline_of(slot: Slot, trials: Mapping[Slot, Trial]) -> Trial | None:
+    """Return the baseline's trial of the same repeat, or its first if it has fewer."""
+    case, _, repeat = slot
+    return trials.get((case, 0, repeat)) or trials.get((case, 0, 0))
+
+
+def needs_judge(comparison: Comparison, baseline: Trial | None, candidate: Trial) -> bool:
+    """Return whether a judge's view of two answers could settle their comparison."""
+    if candidate.preference or not (baseline and baseline.answer and candidate.answer):
+        return False
+    if comparison.basis is Basis.LEFT_RECORDING:
+        comparison = _settle_answers(baseline, candidate)
+    both_answered = not (failed_to_answer(baseline) or failed_to_answer(candidate))
+    return both_answered and comparison.basis in (Basis.UNTESTED, Basis.SUSPECT_CHECKS)
+
+
+def read_a_value(trial: Trial) -> bool:
+    """Return whether an answer failed by giving a wrong label or value, and not by giving none."""
+    return any(
+        grade.field or (grade.grader in _VALUE_CHECKS and not grade.unread)
+        for grade in trial.grades
+        if grade.passed is False and grade.role == "content"
+    )
+
+
+def _settle_answers(baseline: Trial | None, candidate: Trial | None) -> Comparison:
+    if baseline is None or candidate is None:
+        return Comparison(Basis.MISSING)
+    unanswered = {t.status for t in (baseline, candidate) if not failed_to_answer(t)} - {"answered"}
+    if unanswered:
+        return Comparison(Basis.MISSING if "missing" in unanswered else Basis.SKIPPED)
+    # An answer with no checks has failed none.
+    before, after = (passed_checks(trial) is not False for trial in (baseline, candidate))
+    ungraded = _is_ungraded(baseline) or _is_ungraded(candidate)
+    if failed_to_answer(baseline) or failed_to_answer(candidate):
+        if ungraded:
+            return Comparison(Basis.UNGRADED)
+        return Comparison(Basis.FAILURE, before, after, after - before, allowance=True)
+
+    pairing = candidate.pairing or _pairing_from_grades(baseline, candidate)
+    if ungraded or candidate.preference == "ungraded":
+        return Comparison(Basis.SAME, worst=0) if pairing.same else Comparison(Basis.UNGRADED)
+    by_checks = after - before
+    if pairing.same:
+        return Comparison(Basis.SAME, before, after, by_checks)
+    if by_checks < 0:
+        return Comparison(Basis.CHECKS, before, after, by_checks)
+    # Where both fail, pass and fail hide that one of them may have the content right.
+    by_content = pairing.content_gap if not (before or after) else 0
+    if candidate.preference:
+        by_judge = {"better": 1, "same": 0, "worse": -1}[candidate.preference]
+        worst = max(-1, min(by_checks + by_content + by_judge, 1))
+        return Comparison(Basis.JUDGE, before and by_judge < 1, after and by_judge > -1, worst)
+    if pairing.reach != "none":
+        basis = Basis.CHECKS if pairing.reach == "full" else Basis.WORDS
+        return Comparison(basis, before, after, by_checks + by_content)
+
+    known = passed_checks(baseline), passed_checks(candidate)
+    worst = min(by_checks - 1 + (pairing.allowance or 0), 1)
+    return Comparison(Basis.UNTESTED, *known, worst, allowance=pairing.allowance is not None)
+
+
+def _is_ungraded(trial: Trial) -> bool:
+    unknown = any(grade.passed is None and grade.role != "agreement" for grade in trial.grades)
+    return unknown and passed_checks(trial) is None
+
+
+def _pairing_from_grades(baseline: Trial, candidate: Trial) -> Pairing:
+    """Say what is known of a pair from the first release, whose checks were never tested."""
+    one, other = baseline.answer, candidate.answer
+    if one is None or other is None:
+        return Pairing()
+    if same_answer(one, other):
+        return Pairing(same=True)
+
+    def is_exact(grade: Grade) -> bool:
+        if grade.role == "content":
+            return grade.grader in LABEL_CHECKS or grade.grader == "equals"
+        return grade.grader == "same_label" and grade.passed is True
+
+    plain = not any(each.tool_calls or "{" in each.text for each in (one, other))
+    exact = plain and all(any(map(is_exact, trial.grades)) for trial in (baseline, candidate))
+    return Pairing(reach="full" if exact else "none")
+
+
+def _excuse_leaving_the_recording(
+    found: Comparison, baseline: Trial, candidate: Trial
+) -> Comparison:
+    """Unsettle a turn that a model lost after asking for a result that was not recorded."""
+    if found.basis in (Basis.UNGRADED, Basis.SKIPPED, Basis.MISSING):
+        return found
+    theirs = baseline.left_recording and not (found.settled and found.baseline)
+    ours = candidate.left_recording and not (found.settled and found.candidate)
+    if ours:
+        return Comparison(Basis.LEFT_RECORDING, worst=theirs - 1, allowance=True)
+    if theirs and found.candidate is not False:
+        return Comparison(Basis.LEFT_RECORDING, worst=int(found.settled), allowance=True)
+    return found
+
+
+def _failed_on_suspect_checks(
+    comparisons: Mapping[Slot, Comparison],
+    pairs: Mapping[Slot, tuple[Trial | None, Trial]],
+    groups: Mapping[str, str],
+) -> set[Slot]:
+    """Find the cases that both fail with no value read, where those are over half of a group."""
+    failed = {
+        slot
+        for slot, found in comparisons.items()
+        if found.basis in (Basis.CHECKS, Basis.WORDS, Basis.FAILURE)
+        and found.baseline is found.candidate is False
+        and not all(trial and read_a_value(trial) for trial in pairs[slot])
+    }
+    if 2 * len(failed) > len(comparisons):
+        return failed
+    sizes = Counter(groups.get(case) for case, _, _ in comparisons) if failed else Counter()
+    failures = Counter(groups.get(case) for case, _, _ in failed)
+    suspect = {
+        group
+        for group, size in sizes.items()
+        if size >= _FEWEST_CASES_IN_A_GROUP and 2 * failures[group] > size
+    }
+    return {slot for slot in failed if groups.get(slot[0]) in suspect}
+
+
+def _words_are_fooled(candidates: Iterable[Trial]) -> bool:
+    """Return whether a judge found more losses than wins among answers with the right words.
+
+    Any excess counts. A sample of 50 shows only three or four of the losses that would put a
+    candidate past the usual margin, which no test would call significant.
+    """
+    views = Counter(t.preference for t in candidates if t.pairing and t.pairing.reach == "partial")
+    return views["worse"] > views["better"]

@@ -1,0 +1,242 @@
+"""Grades trials: by their checks, then beside the baseline's, then by a judge where that matters.
+
+A dry run rehearses these same steps with a judge that only counts its calls.
+"""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.cases.model import Case
+from relevo.grading.evidence import (
+    Basis,
+    baseline_of,
+    group_of,
+    needs_judge,
+    passed_checks,
+    settle_all,
+)
+from relevo.grading.pairing import as_seen_by, pair_up
+from relevo.grading.probing import expected_reach, is_instant
+from relevo.grading.vetting import Each, Vetting
+from relevo.runs.journal import Slot
+from relevo.runs.model import Pairing, Trial
+from relevo.runs.routes import with_routes
+from relevo_graders import Answer, Check, Grade, Judge, Judged, Services, Task, grade
+
+SPOT_CHECKS = 50
+"""How many of the pairs that the right words settled are shown to the judge as well."""
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    """One case on one side, as grading needs it."""
+
+    case: Case
+    suite: str
+    task: Task
+    checks: tuple[Check, ...]
+    made_the_recording: bool = False
+    """The baseline is the recorded model, asked as it was then."""
+
+
+class Grader:
+    """Grades trials as they come. Calling it again grades only those that are new."""
+
+    def __init__(
+        self,
+        subjects: Mapping[tuple[str, int], Subject],
+        judges: Mapping[str, Judge],
+        services: Services,
+        each: Each,
+        edits: int,
+        out_of_budget: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`judges` are by suite. `edits` is how many minimal edits each must be tested on."""
+        self.subjects = subjects
+        self.judges = judges
+        self.services = services
+        self.vetting = Vetting(each, edits)
+        self._each = each
+        self._out_of_budget = out_of_budget
+        self._graded: set[Slot] = set()
+
+    async def vet_rubrics(self, suites: Collection[str]) -> None:
+        """Plant the controls of these suites' rubrics, which need no real answer."""
+        await self.vetting.test_rubrics(
+            (self.judges[subject.suite], check, subject.task)
+            for (_, side), subject in self.subjects.items()
+            if side == 0 and subject.suite in suites and subject.suite in self.judges
+            for check in subject.case.checks
+        )
+
+    async def grade_answers(self, trials: dict[Slot, Trial]) -> None:
+        """Give each new answer its grades, and each candidate's its pairing, in place."""
+        fresh = [slot for slot, t in trials.items() if t.answer and slot not in self._graded]
+        peers = self._peers(trials)
+
+        async def grade_one(slot: Slot) -> None:
+            subject = self.subjects[slot[:2]]
+            grades = await self._grades(subject, subject.checks, trials[slot], peers(slot))
+            trials[slot] = replace(trials[slot], grades=grades)
+
+        async def pair_one(slot: Slot) -> None:
+            await self._pair(slot, trials, self.subjects[slot[:2]].checks)
+
+        slow = any(not is_instant(c) for slot in fresh for c in self.subjects[slot[:2]].checks)
+        await self._each("Grading" if slow else None, fresh, grade_one)
+        await self._each(None, self._unpaired(trials), pair_one)
+        self._graded.update(fresh)
+
+    async def judge_pairs(self, trials: dict[Slot, Trial]) -> None:
+        """Have the judge compare the pairs that it can settle, in place.
+
+        The order is random, so a budget that runs out leaves a random part unsettled.
+        """
+
+        async def judge_one(slot: Slot) -> None:
+            subject, trial = self.subjects[slot[:2]], trials[slot]
+            baseline = baseline_of(slot, trials)
+            if self._out_of_budget() or not (baseline and baseline.answer and trial.answer):
+                return
+            judge = self.judges[subject.suite]
+            task = with_routes(subject.task, baseline, trial)
+            preference, judgement = await judge.compare(task, baseline.answer, trial.answer)
+            if judgement or not self._out_of_budget():
+                trials[slot] = replace(trial, preference=preference, judgement=judgement)
+            if judgement:
+                self.vetting.count_pair(judge, judgement)
+
+        # The first round's spot checks can call for a second round.
+        for _ in range(2):
+            if not (slots := self._pairs_to_judge(trials)) or self._out_of_budget():
+                return
+            for judge in dict.fromkeys(self.judges[self.subjects[s[:2]].suite] for s in slots):
+                await self.vetting.test_pairwise(judge, self._real_answers(judge, trials))
+            await self._each("Comparing answers", slots, judge_one)
+
+    async def rehearse_answers(self, trials: dict[Slot, Trial], awaited: Collection[Slot]) -> None:
+        """Do as `grade_answers` would, where the `awaited` trials hold only placeholders.
+
+        Those are taken to differ and to pass their checks, which is when a judge is needed most.
+        No embedding is computed, and none of the user's code runs.
+        """
+        await self.vet_rubrics(self.judges)
+        for slot, trial in trials.items():
+            subject = self.subjects[slot[:2]]
+            checks = [
+                check
+                for check in subject.checks
+                if isinstance(check.spec, Judged) or (is_instant(check) and slot not in awaited)
+            ]
+            if trial.answer and subject.suite in self.judges:
+                grades = await self._grades(subject, checks, trial, ())
+                known = tuple(each for each in grades if each.passed is not None)
+                trials[slot] = replace(trial, grades=known)
+        for slot in self._unpaired(trials):
+            subject = self.subjects[slot[:2]]
+            if subject.suite not in self.judges:
+                continue
+            if slot in awaited or (slot[0], 0, slot[2]) in awaited:
+                reach = expected_reach(subject.case, subject.task, unconfirmed=False)
+                trials[slot] = replace(trials[slot], pairing=Pairing(reach=reach or "none"))
+            else:
+                checks = [c for c in subject.checks if is_instant(c) or isinstance(c.spec, Judged)]
+                await self._pair(slot, trials, checks)
+
+    def start_over(self, trials: dict[Slot, Trial]) -> None:
+        """Forget all grades, as after a judge or the embedder turned out not to work."""
+        self.vetting.forget()
+        self._graded.clear()
+        for slot, trial in trials.items():
+            trials[slot] = trial.ungraded()
+
+    async def _grades(
+        self, subject: Subject, checks: Sequence[Check], trial: Trial, peers: tuple[Answer, ...]
+    ) -> tuple[Grade, ...]:
+        assert trial.answer
+        task = with_routes(replace(subject.task, peers=peers) if peers else subject.task, trial)
+        services = replace(self.services, judge=self.judges.get(subject.suite))
+        grades: list[Grade] = []
+        for check in checks:
+            grades += await grade([check], task, as_seen_by(check, trial, trial.answer), services)
+        return tuple(grades)
+
+    def _unpaired(self, trials: Mapping[Slot, Trial]) -> list[Slot]:
+        return [
+            slot
+            for slot, trial in trials.items()
+            if trial.side and trial.answer and not trial.pairing
+            if (baseline := baseline_of(slot, trials)) and baseline.answer
+        ]
+
+    async def _pair(self, slot: Slot, trials: dict[Slot, Trial], checks: Sequence[Check]) -> None:
+        subject, baseline = self.subjects[slot[:2]], baseline_of(slot, trials)
+        assert baseline
+        pairing = await pair_up(
+            checks,
+            subject.task,
+            baseline,
+            trials[slot],
+            self.services,
+            made_the_recording=subject.made_the_recording,
+        )
+        trials[slot] = replace(trials[slot], pairing=pairing)
+
+    def _pairs_to_judge(self, trials: Mapping[Slot, Trial]) -> list[Slot]:
+        """List the spot checks that are still due, then the pairs that only a judge can settle."""
+        if not self.judges:
+            return []
+        groups = {case: group_of(s.suite, s.case.site) for (case, _), s in self.subjects.items()}
+        comparisons = settle_all(trials, groups)
+        checked = Counter(
+            trial.side
+            for trial in trials.values()
+            if trial.preference and trial.pairing and trial.pairing.reach == "partial"
+        )
+        spot_checks, unsettled = [], []
+        for slot in sorted(comparisons, key=_lot):
+            if self.subjects[slot[:2]].suite not in self.judges:
+                continue
+            if needs_judge(comparisons[slot], baseline_of(slot, trials), trials[slot]):
+                unsettled.append(slot)
+            elif comparisons[slot].basis is Basis.WORDS and checked[slot[1]] < SPOT_CHECKS:
+                checked[slot[1]] += 1
+                spot_checks.append(slot)
+        return spot_checks + unsettled
+
+    def _real_answers(
+        self, judge: Judge, trials: Mapping[Slot, Trial]
+    ) -> list[tuple[Task, Answer]]:
+        """List the baseline's answers to edit. One that is wrong already is a poor control."""
+        answers = {
+            slot: (with_routes(subject.task, trial), trial.answer)
+            for slot, trial in sorted(trials.items())
+            if trial.side == 0 and trial.answer and trial.answer.whole
+            if self.judges.get((subject := self.subjects[slot[:2]]).suite) is judge
+        }
+        sound = [one for slot, one in answers.items() if passed_checks(trials[slot]) is not False]
+        return sound or list(answers.values())
+
+    def _peers(self, trials: Mapping[Slot, Trial]) -> Callable[[Slot], tuple[Answer, ...]]:
+        """Return a function that finds a side's other answers to the same question."""
+        if not any(c.grader == "consistent" for s in self.subjects.values() for c in s.checks):
+            return lambda _: ()
+
+        def question(slot: Slot) -> tuple[str, str, int]:
+            subject = self.subjects[slot[:2]]
+            return subject.suite, subject.case.rephrases or subject.case.id, slot[1]
+
+        groups: defaultdict[tuple[str, str, int], dict[Slot, Answer]] = defaultdict(dict)
+        for slot, trial in sorted(trials.items()):
+            if trial.answer:
+                groups[question(slot)][slot] = trial.answer
+        return lambda own: tuple(a for slot, a in groups[question(own)].items() if slot != own)
+
+
+def _lot(slot: Slot) -> tuple[int, bytes, int]:
+    """Order trials at random, but alike in every run, so that the judgements are cached."""
+    case, side, repeat = slot
+    return repeat, hashlib.sha256(case.encode()).digest(), side

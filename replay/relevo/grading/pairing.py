@@ -1,0 +1,198 @@
+"""Finds out, without a judge, what can be known of a candidate's answer beside the baseline's."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from relevo.grading.evidence import passed_checks, read_a_value
+from relevo.grading.probing import (
+    MOST_PARTS,
+    RECORDING_CHECKS,
+    Passes,
+    Probe,
+    checks_to_probe,
+    has_reference,
+    is_instant,
+    passes_instantly,
+    probe_of,
+    reach_of,
+)
+from relevo.runs.model import Pairing, Reach, Trial
+from relevo.runs.routes import calls_of
+from relevo_graders import (
+    Answer,
+    Check,
+    Difference,
+    Services,
+    Task,
+    differences,
+    grade,
+    parts_of,
+    rouge_l,
+    same_answer,
+    wrong_answers,
+)
+
+_CALL_CHECKS = frozenset({"tool", "no_tool", "valid_tools"})
+
+
+def as_seen_by(check: Check, trial: Trial, answer: Answer) -> Answer:
+    """Add a turn's reads to its answer, for the checks that look at every tool call."""
+    if not trial.route or check.grader not in _CALL_CHECKS:
+        return answer
+    reads = tuple(call.call for call in calls_of(trial.route) if not call.action)
+    return replace(answer, tool_calls=(*reads, *answer.tool_calls))
+
+
+async def pair_up(
+    checks: Sequence[Check],
+    task: Task,
+    baseline: Trial,
+    candidate: Trial,
+    services: Services,
+    *,
+    made_the_recording: bool,
+) -> Pairing:
+    """Examine two graded answers. `made_the_recording` says that the baseline is being rerun."""
+    theirs, ours = baseline.answer, candidate.answer
+    if theirs is None or ours is None:
+        return Pairing()
+    differing = differences(theirs, ours, task.unused_fields)
+    if not differing:
+        return Pairing(same=True)
+    before, after = passed_checks(baseline), passed_checks(candidate)
+    if before is not False and after is False:
+        return Pairing()
+
+    reach: Reach = "full"
+    content_gap = 0
+    if has_reference(checks):
+        content_gap = _meets_reference(candidate) - _meets_reference(baseline)
+    else:
+        reach, content_gap = await _test_checks(
+            checks, task, baseline, candidate, differing, services
+        )
+    if reach == "none":
+        allowance = _allowance(task, baseline, candidate) if made_the_recording else None
+        return Pairing(allowance=allowance)
+    # A check that reads no value from either answer fails the wrong ones by no merit of its own.
+    unread = after is False and not (read_a_value(baseline) and read_a_value(candidate))
+    if reach == "full" and not unread:
+        return Pairing(reach="full", content_gap=content_gap)
+    return Pairing(
+        reach="partial",
+        content_gap=content_gap,
+        overlap=round(rouge_l(theirs.whole, ours.whole), 3),
+        other_facts=wrong_answers.differ_in_figure_or_negation(theirs.whole, ours.whole),
+    )
+
+
+async def _test_checks(
+    checks: Sequence[Check],
+    task: Task,
+    baseline: Trial,
+    candidate: Trial,
+    differing: Sequence[Difference],
+    services: Services,
+) -> tuple[Reach, int]:
+    """Return how far the checks test the parts that differ, and who does better on those checks."""
+    theirs, ours = baseline.answer or Answer(), candidate.answer or Answer()
+    # A recording that nobody confirmed shows only that two answers which match it agree.
+    usable = [
+        check
+        for check in checks_to_probe(checks)
+        if check.role == "content"
+        or (passes_instantly(check, task, theirs) and passes_instantly(check, task, ours))
+    ]
+    found = _probes(usable, task, ours, differing) if usable else None
+    if found is None:
+        return "none", 0
+    probes, dropped_a_part = found
+    answers = [ours, *(answer for probe in probes for answer in probe.answers)]
+    ours_pass = await _evaluator(usable, task, candidate, answers, services)
+    theirs_pass = await _evaluator(usable, task, baseline, [theirs], services)
+    if dropped_a_part and all(theirs_pass(check, theirs) for check in usable):
+        return "none", 0
+    reach, telling = reach_of(usable, probes, ours_pass)
+    lead = sum(ours_pass(check, ours) - theirs_pass(check, theirs) for check in telling)
+    return reach, max(-1, min(lead, 1))
+
+
+def _probes(
+    checks: Sequence[Check], task: Task, ours: Answer, differing: Sequence[Difference]
+) -> tuple[list[Probe], bool] | None:
+    """Make a probe for each part in doubt, and say if the answer lacks a part of the baseline's.
+
+    None if there are too many to try.
+    """
+    parts = parts_of(ours, task.unused_fields)
+    in_doubt = [each for each in differing if each.part != "finish"]
+    if task.recorded and any(c.grader in RECORDING_CHECKS and c.role == "content" for c in checks):
+        # Where the answer matches a confirmed recording, it is right.
+        wrong = differences(task.recorded, ours, task.unused_fields)
+        in_doubt = [each for each in in_doubt if any(_overlap(each, other) for other in wrong)]
+    if len(in_doubt) > MOST_PARTS:
+        return None
+    places = [(each, [part for part in parts if part.is_in(each)]) for each in in_doubt]
+    if sum(len(inside) for _, inside in places) > MOST_PARTS:
+        return None
+    probes = []
+    dropped_a_part = False
+    for difference, inside in places:
+        one_value = len(inside) == 1 and inside[0].path == difference.path
+        lists = isinstance(difference.one, list) and isinstance(difference.other, list)
+        dropped_a_part |= not inside or lists or difference.other is msgspec.UNSET
+        rival = difference.one if one_value else msgspec.UNSET
+        probes += [probe_of(task, ours, part, rival) for part in inside]
+    return probes, dropped_a_part
+
+
+def _overlap(one: Difference, other: Difference) -> bool:
+    depth = min(len(one.path), len(other.path))
+    return one.tool == other.tool and one.path[:depth] == other.path[:depth]
+
+
+async def _evaluator(
+    checks: Sequence[Check], task: Task, trial: Trial, answers: Sequence[Answer], services: Services
+) -> Passes:
+    """Return a function that grades at once, having graded `answers` by the slow checks first."""
+    failed = set()
+    for check in (check for check in checks if not is_instant(check)):
+        for answer in answers:
+            if any(each.passed is False for each in await grade([check], task, answer, services)):
+                failed.add((id(check), id(answer)))
+
+    def passes(check: Check, answer: Answer) -> bool:
+        if is_instant(check):
+            return passes_instantly(check, task, as_seen_by(check, trial, answer))
+        return (id(check), id(answer)) not in failed
+
+    return passes
+
+
+def _meets_reference(trial: Trial) -> bool:
+    return all(each.passed for each in trial.grades if each.grader == "reference")
+
+
+def _allowance(task: Task, baseline: Trial, candidate: Trial) -> int | None:
+    """Count what is given back on a case where short answers differ and nothing tells who is right.
+
+    The worst case takes a point off. One comes back if the candidate matches the recording, and one
+    if the baseline does not, so only the candidate's excess of mismatches counts. None is for a
+    candidate that differs in prose, which gets no allowance.
+    """
+    theirs, ours = (
+        [each for each in trial.grades if each.grader in RECORDING_CHECKS]
+        for trial in (baseline, candidate)
+    )
+    if task.recorded is None or candidate.answer is None or not ours:
+        return None
+    baseline_strays = any(each.passed is False for each in theirs)
+    if any(each.passed is False for each in ours):
+        return int(baseline_strays)
+    same_label = any(each.grader == "same_label" for each in ours)
+    matches = (same_label and not candidate.answer.tool_calls) or same_answer(
+        task.recorded, candidate.answer, task.unused_fields
+    )
+    return 1 + baseline_strays if matches else None

@@ -1,0 +1,191 @@
+"""Tests checks against wrong answers, as mutation testing does, to learn what they can settle.
+
+Each part of an answer is replaced in turn with wrong values of the same shape. A check tests that
+part if it fails every one of them. Checks that test no part are only constraints.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from relevo.cases.model import Case
+from relevo.cases.tasks import task_of
+from relevo.grading.evidence import LABEL_CHECKS
+from relevo.runs.model import Reach
+from relevo_graders import (
+    Answer,
+    Call,
+    Check,
+    CheckError,
+    Part,
+    Task,
+    is_prose,
+    parts_of,
+    with_part,
+    wrong_answers,
+)
+
+RECORDING_CHECKS = frozenset({"same_label", "same_json", "same_tool"})
+MOST_PARTS = 64
+_SHAPE_CHECKS = frozenset(
+    {"length", "language", "json_schema", "not_contains", "not_regex", "no_tool"}
+)
+"""These could fail a made-up answer for its shape alone, and so pass the test by luck."""
+_PLACEHOLDER = "Here follows whatever the right answer to this question has to say."
+
+Passes = Callable[[Check, Answer], bool]
+"""Whether an answer gets past a check. One that leaves the check ungraded does."""
+
+
+class Probe(Struct, frozen=True, kw_only=True):
+    """The wrong answers that test one part of an answer."""
+
+    part: Part
+    wrong: tuple[Answer, ...]
+    retracted: Answer | None = None
+    """It holds every word of the part, and denies them."""
+    rival: Answer | None = None
+    """It has the other model's value, where that is short."""
+    shared: Answer | None = None
+    """It has only the words that the two values share."""
+
+    @property
+    def answers(self) -> Iterator[Answer]:
+        return filter(None, (*self.wrong, self.retracted, self.rival, self.shared))
+
+
+def probe_of(task: Task, answer: Answer, part: Part, rival: Any = msgspec.UNSET) -> Probe:
+    """Make the wrong answers for one part. `rival` is the other model's value in its place."""
+    values = wrong_answers.unrelated_values(part.value, task.question)
+    retracted = None
+    if isinstance(part.value, str):
+        retracted = with_part(answer, part, wrong_answers.retracted(part.value))
+        if isinstance(rival, str) and rival.strip():
+            # The candidate may leave out the greeting or signature that the baseline shows.
+            values += wrong_answers.unrelated_values(rival, task.question)[:1]
+    wrong = tuple(with_part(answer, part, value) for value in values)
+    if rival is msgspec.UNSET or is_prose(part.value) or is_prose(rival):
+        return Probe(part=part, wrong=wrong, retracted=retracted)
+    shared = wrong_answers.shared_words(str(part.value), str(rival))
+    return Probe(
+        part=part,
+        wrong=wrong,
+        retracted=retracted,
+        rival=with_part(answer, part, rival),
+        shared=with_part(answer, part, shared),
+    )
+
+
+def reach_of(
+    checks: Sequence[Check], probes: Sequence[Probe], passes: Passes
+) -> tuple[Reach, list[Check]]:
+    """Return how far the checks test the part that they test least, and those that test any."""
+    reaches: set[Reach] = set()
+    telling: dict[int, Check] = {}
+    for probe in probes:
+        own = [(check, _reach(check, probe, passes)) for check in checks]
+        telling |= {id(check): check for check, reach in own if reach != "none"}
+        found = {reach for _, reach in own}
+        reaches.add("full" if "full" in found else "partial" if "partial" in found else "none")
+    least: Reach = "none" if "none" in reaches else "partial" if "partial" in reaches else "full"
+    return least, list(telling.values())
+
+
+def checks_to_probe(checks: Sequence[Check]) -> list[Check]:
+    """Leave out the checks that cannot settle a case, whatever the probe would show.
+
+    A rubric is among them. Testing it on each case would cost as much as having its judge compare
+    the two answers, which shows more.
+    """
+    return [
+        check
+        for check in checks
+        if check.reviewed
+        and (check.role == "content" or check.grader in RECORDING_CHECKS)
+        and check.grader not in _SHAPE_CHECKS
+        and check.spec.needs != "judge"
+    ]
+
+
+def is_instant(check: Check) -> bool:
+    """Return whether a check needs no model and runs none of the user's code."""
+    return check.spec.needs is None and check.grader != "python"
+
+
+def passes_instantly(check: Check, task: Task, answer: Answer) -> bool:
+    try:
+        outcome = check.spec.check(task, answer)
+    except CheckError:
+        return True
+    return outcome is None or outcome.passed is not False
+
+
+def has_reference(checks: Sequence[Check]) -> bool:
+    return any(check.grader == "reference" and check.role == "content" for check in checks)
+
+
+def expected_reach(case: Case, task: Task | None = None, unconfirmed: bool = True) -> Reach | None:
+    """Return how far a case's checks will test an answer like its recording, before any is given.
+
+    None if that depends on a Python or cosine check, which only a run tries. `unconfirmed` counts
+    a match with a recording that nobody confirmed, which settles a case if both models make it.
+    """
+    if has_reference(case.checks):
+        return "full"
+    checks = [c for c in checks_to_probe(case.checks) if unconfirmed or c.role == "content"]
+    if not checks:
+        return "none"
+    asked = task or task_of(case)
+    sample = asked.recorded or _answer_that_passes(checks, asked)
+    parts = parts_of(sample, asked.unused_fields)
+    reach: Reach = "none"
+    if 0 < len(parts) <= MOST_PARTS:
+        reach, _ = reach_of(
+            list(filter(is_instant, checks)),
+            [probe_of(asked, sample, part) for part in parts],
+            lambda check, answer: passes_instantly(check, asked, answer),
+        )
+    return None if reach == "none" and not all(map(is_instant, checks)) else reach
+
+
+def tests_content(case: Case, task: Task | None = None) -> bool:
+    """Return False if a fluent but wrong answer would get past the case's checks unnoticed."""
+    return expected_reach(case, task) != "none"
+
+
+def _reach(check: Check, probe: Probe, passes: Passes) -> Reach:
+    if check.grader in LABEL_CHECKS and probe.part.is_whole_text:
+        # The reasoning around a label is no part of the answer, so only the label is changed.
+        return "none" if passes(check, Answer(_PLACEHOLDER)) else "full"
+    if any(passes(check, answer) for answer in probe.wrong):
+        return "none"
+    # A check that takes two values, but not for what they share, takes any value from a list.
+    rival, shared = probe.rival, probe.shared
+    if rival and shared and passes(check, rival) and not passes(check, shared):
+        return "none"
+    return "partial" if probe.retracted and passes(check, probe.retracted) else "full"
+
+
+def _answer_that_passes(checks: Sequence[Check], task: Task) -> Answer:
+    """Make up an answer of the shape that the checks and the request's schemas ask for."""
+
+    def filled(schema: dict[str, Any] | None, given: Any) -> Any:
+        required = (schema or {}).get("required")
+        if not (isinstance(given, dict) and isinstance(required, list)):
+            return given
+        return dict.fromkeys(map(str, required), _PLACEHOLDER) | given
+
+    text, calls = "", []
+    for check in checks:
+        written = msgspec.structs.asdict(check.spec)
+        if check.grader == "json":
+            text = msgspec.json.encode(filled(task.output_schema, written["json"])).decode()
+        elif check.grader == "tool":
+            schema = task.tools.get(written["tool"]) or {}
+            arguments = filled(schema, written["arguments"])
+            if not arguments and isinstance(schema.get("properties"), dict):
+                arguments = dict.fromkeys(schema["properties"], _PLACEHOLDER)
+            calls.append(Call(written["tool"], arguments))
+    return Answer(text, tuple(calls)) if text or calls else Answer(_PLACEHOLDER)

@@ -1,0 +1,124 @@
+"""Tests each judge on planted wrong answers, and keeps its record."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from relevo.grading.trust import EDITS_PLANTED, PAIRWISE
+from relevo.runs.model import ControlKind, JudgeUse
+from relevo_graders import (
+    PAIRWISE_HASH,
+    Answer,
+    Check,
+    Control,
+    Judge,
+    Judged,
+    Judgement,
+    Task,
+    bad_answers,
+    minimal_edits,
+    rubric_hash,
+)
+
+Each = Callable[[str | None, Sequence[Any], Callable[[Any], Awaitable[None]]], Awaitable[None]]
+"""Does some work for each item, showing progress under a title if it has one."""
+Key = tuple[str, str, str]
+"""A judge's name in the report, its rubric's hash and its model."""
+
+_FEW_EDITS = 4
+_CASES_TIMES_MARGIN = 1.5
+"""`safe` takes at least about twice this, even where the models agree on every case."""
+
+
+def edits_to_plant(cases: int, margin: float) -> int:
+    """Return the full number of edits, unless the run is far too small to be `safe`."""
+    return EDITS_PLANTED if cases * margin >= _CASES_TIMES_MARGIN else _FEW_EDITS
+
+
+class Vetting:
+    def __init__(self, each: Each, edits: int) -> None:
+        self._each = each
+        self._edits = edits
+        self._uses: dict[Key, JudgeUse] = {}
+        self._tried: set[tuple[Key, str, str]] = set()
+
+    @property
+    def uses(self) -> tuple[JudgeUse, ...]:
+        return tuple(self._uses.values())
+
+    def forget(self) -> None:
+        self._uses.clear()
+        self._tried.clear()
+
+    async def test_rubrics(self, checks: Iterable[tuple[Judge, Check, Task]]) -> None:
+        """Test each rubric that has not been tested yet, on some of the cases that it grades."""
+        found: defaultdict[Key, list[tuple[Judged, Task]]] = defaultdict(list)
+        judges = {}
+        for judge, check, task in checks:
+            if isinstance(check.spec, Judged):
+                key = check.name, rubric_hash(check.spec.rubric), judge.model
+                found[key].append((check.spec, task))
+                judges[key] = judge, check.grader == "reference"
+        for key, uses in found.items():
+            if key not in self._uses:
+                await self._test_rubric(key, *judges[key], uses)
+
+    async def test_pairwise(self, judge: Judge, answers: Sequence[tuple[Task, Answer]]) -> None:
+        """Have the judge compare real answers with edits of them, until it has met enough."""
+        key = PAIRWISE, PAIRWISE_HASH, judge.model
+        due = self._edits - self._use(key, "edits").controls_planted
+
+        async def one(control: Control) -> None:
+            task, real = answers[control.source]
+            preference, _ = await judge.compare(task, real, control.wrong, expect_gap=True)
+            self._count(key, caught=preference == "worse")
+
+        fresh = {
+            (key, answers[control.source][0].transcript, control.wrong.whole): control
+            for control in (minimal_edits(answers, self._edits) if due > 0 else ())
+        }
+        chosen = [name for name in fresh if name not in self._tried][:due]
+        self._tried.update(chosen)
+        await self._each("Testing the judge" if chosen else None, [fresh[n] for n in chosen], one)
+
+    def count_pair(self, judge: Judge, judgement: Judgement) -> None:
+        key = PAIRWISE, PAIRWISE_HASH, judge.model
+        use = self._use(key, "edits")
+        contradictions = use.contradictions + judgement.contradictory
+        self._uses[key] = replace(use, pairs=use.pairs + 1, contradictions=contradictions)
+
+    async def _test_rubric(
+        self, key: Key, judge: Judge, is_reference: bool, uses: Sequence[tuple[Judged, Task]]
+    ) -> None:
+        if is_reference:
+            # This rubric settles its cases, so it must meet the same test as the pairwise judge.
+            references = [(task, Answer(spec.against or "")) for spec, task in uses]
+            controls = minimal_edits(references, self._edits)
+            self._use(key, "edits")
+        else:
+            controls = bad_answers(uses)
+            self._use(key, "guessed" if all(each.guessed for each in controls) else "known")
+
+        async def one(control: Control) -> None:
+            spec, task = uses[control.source]
+            outcome = await judge.score(spec.rubric, task, control.wrong, spec.against)
+            self._count(key, caught=outcome.passed is False)
+
+        # One goes alone, so that a judge that cannot work wastes one call.
+        await self._each(None, controls[:1], one)
+        await self._each(None, controls[1:], one)
+
+    def _use(self, key: Key, controls: ControlKind) -> JudgeUse:
+        name, rubric, model = key
+        fresh = JudgeUse(name=name, rubric=rubric, model=model, controls=controls)
+        return self._uses.setdefault(key, fresh)
+
+    def _count(self, key: Key, caught: bool) -> None:
+        use = self._uses[key]
+        self._uses[key] = replace(
+            use,
+            controls_planted=use.controls_planted + 1,
+            controls_caught=use.controls_caught + caught,
+        )
