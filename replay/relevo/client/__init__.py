@@ -2,7 +2,7 @@
 
 from relevo.client.budget import Budget
 from relevo.client.check import check_models
-from relevo.client.client import CallResult, Client
+from relevo.client.client import Client
 from relevo.client.pace import USUAL_CEILING
 from relevo.client.requests import (
     ModelRequest,
@@ -11,6 +11,7 @@ from relevo.client.requests import (
     model_request,
     typical_usd,
 )
+from relevo.client.result import CallResult
 from relevo.client.targets import Target, resolve
 from relevo.options import Limits
 from relevo.runs.causes import Cause

@@ -14,8 +14,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.client.client import CallResult, Client
+from relevo.client.client import Client
 from relevo.client.requests import model_request
+from relevo.client.result import CallResult
 from relevo.client.targets import Target, resolve
 from relevo.display import SILENT, Display
 from relevo.options import Limits

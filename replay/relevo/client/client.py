@@ -5,16 +5,15 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.client import messages
 from relevo.client.budget import Budget
 from relevo.client.credentials import Credentials
+from relevo.client.model_state import ModelState
 from relevo.client.pace import STARTING_LIMIT, USUAL_CEILING, Pace
 from relevo.client.requests import (
     NO_ADJUSTMENTS,
@@ -23,13 +22,14 @@ from relevo.client.requests import (
     PricedRequest,
     RequestPricer,
 )
+from relevo.client.result import CallResult
 from relevo.client.steps import Abort, Accept, Adapt, CallState, GiveUp, Wait, next_step
 from relevo.client.targets import Target
-from relevo.client.transport import Attempt, Proxy, Transport, outbound_proxy
+from relevo.client.transport import Attempt, Transport, outbound_proxy
 from relevo.display import Display
 from relevo.options import Limits
 from relevo.project import Project
-from relevo.runs.causes import Cause, Status
+from relevo.runs.causes import Cause
 from relevo.runs.journal import Entry, Journal, Spending
 from relevo.wording import counted, dollars
 from relevo_proxy.dialects import Untranslatable
@@ -40,53 +40,9 @@ T = TypeVar("T")
 
 _DRAIN_S = 20.0
 _FAILURES_IN_OUTAGE = 8
-_LOST_CALLS_TO_GIVE_UP = 3
 _FRUGAL_SHARE = 0.1
 """Once this share of the budget has gone on assumed charges, output limits are kept low."""
 _STOPPED = "the run was stopped"
-
-
-class CallResult(Struct, frozen=True, kw_only=True):
-    cause: Cause | None = None
-    note: str = ""
-    """The cause in words, with no key or customer text."""
-    changes: tuple[str, ...] = ()
-    reply: Reply | None = None
-    """The model's answer, if the status is `answered`."""
-    body: bytes = b""
-    """The same answer as the provider sent it."""
-    sent: PricedRequest | None = None
-    """The request that was answered, with its adaptations."""
-    priced_as: str = ""
-    """The model whose price applies: the one that answered, if the name asked for has none."""
-    latency_s: float | None = None
-    first_token_s: float | None = None
-    rejected: tuple[str, ...] = ()
-    cut_at: int | None = None
-    """The output limit of Relevo's own that cut the answer short."""
-    charged_usd: float = 0.0
-    """What the reported usage of all its attempts costs."""
-
-    @property
-    def status(self) -> Status:
-        return self.cause.status if self.cause else "answered"
-
-
-@dataclass
-class _Model:
-    """How to reach one model, and what its calls have shown so far."""
-
-    credentials: Credentials
-    proxy: Proxy | None
-    pace: Pace
-    learned: Adjustments = NO_ADJUSTMENTS
-    answers: int = 0
-    failures_in_a_row: int = 0
-    lost_calls: int = 0
-    """Calls in a row that were given up, while the model answered no other."""
-    down: GiveUp | None = None
-    overrun_usd: float = 0.0
-    """The dearest call that cost more than its supposed worst case."""
 
 
 class Client:
@@ -106,7 +62,7 @@ class Client:
         self._project = project
         self._limits = limits
         self._display = display
-        self._models: dict[str, _Model] = {}
+        self._models: dict[str, ModelState] = {}
         self._rejected_before: dict[str, frozenset[str]] = {}
         self._paces: dict[str, Pace] = {}
         self._all_providers = asyncio.Semaphore(limits.concurrency or 1_000_000)
@@ -142,7 +98,7 @@ class Client:
             rate = target.provider.requests_per_minute
             self._paces[target.provider_name] = Pace(given or STARTING_LIMIT, ceiling, rate)
         pace = self._paces[target.provider_name]
-        self._models[target.name] = _Model(credentials, outbound_proxy(target), pace)
+        self._models[target.name] = ModelState(credentials, outbound_proxy(target), pace)
 
     @property
     def concurrency(self) -> int:
@@ -263,69 +219,54 @@ class Client:
         the result in the same commit as its cost.
         """
         model = self._models[request.target.name]
-        answers_before = model.answers
+        result = await self._until_ended(model, request, priced, min_output)
+        if judge:
+            unknown = result.reply and self._cost(request.target, result.reply) is None
+            self.budget.book_to_judges(None if unknown else result.charged_usd)
+        return result
+
+    async def _until_ended(
+        self,
+        model: ModelState,
+        request: ModelRequest,
+        priced: PricedRequest | None,
+        min_output: int,
+    ) -> CallResult:
         state = CallState(
-            request=request,
-            adjustments=NO_ADJUSTMENTS,
-            retry_for_s=self._limits.retry_for,
-            key_source=model.credentials.source,
+            request=request, adjustments=NO_ADJUSTMENTS, retry_for_s=self._limits.retry_for
         )
-        attempt: Attempt | None = None
-        adapting: Adapt | None = None
-        sent: PricedRequest | None = None
         charged_usd = 0.0
+        # After an `Adapt`: the request that was refused, and the result if it cannot be changed.
+        refused: tuple[PricedRequest, CallResult] | None = None
         while True:
             async with model.pace, self._all_providers:
                 adjustments = state.adjustments.merged(model.learned)
                 try:
-                    fresh = self._price(request, adjustments, min_output, priced)
+                    sent = self._price(request, adjustments, min_output, priced)
                 except Untranslatable as reason:
-                    end: Accept | GiveUp = GiveUp(Cause.UNTRANSLATABLE, str(reason))
-                    break
-                if adapting and sent and fresh.sends_the_same_as(sent):
-                    end = adapting.otherwise
-                    break
-                sent = fresh
+                    return _unanswered(GiveUp(Cause.UNTRANSLATABLE, str(reason)), charged_usd)
+                if refused and sent.sends_the_same_as(refused[0]):
+                    return refused[1]
                 outcome = await self._attempt(model, request, sent)
                 if isinstance(outcome, GiveUp):
-                    end = outcome
-                    break
+                    return _unanswered(outcome, charged_usd)
                 attempt, usd = outcome
                 charged_usd += usd
-                state = replace(
-                    state,
-                    adjustments=adjustments,
-                    model_has_answered=model.answers > 0,
-                    secrets=model.credentials.secrets,
-                )
+                state = model.brought_up_to_date(state, adjustments)
                 step = next_step(state, sent, attempt, random.uniform(0.75, 1.25))
-                if attempt.answer:
-                    self._learn(model, request.target, adjustments)
-                elif isinstance(step, Wait):
-                    model.failures_in_a_row += 1
-                    if step.slow_down:
-                        now = time.monotonic()
-                        model.pace.refused(now - attempt.elapsed_s, now, step.seconds)
+                for parameter in model.record(attempt, step, adjustments):
+                    self._display.say(messages.adapted(request.target.name, parameter))
             match step:
                 case Wait():
-                    state, adapting = step.state, None
+                    state, refused = step.state, None
                     await self._sleep(step.seconds)
                 case Adapt():
-                    state, adapting = replace(state, adjustments=step.adjustments), step
+                    refused = sent, self._result(state, step.otherwise, sent, attempt, charged_usd)
+                    state = replace(state, adjustments=step.adjustments)
                 case Abort():
-                    end = self._abort(model, step.error)
-                    break
+                    return _unanswered(self._abort(model, step.error), charged_usd)
                 case _:
-                    end = step
-                    break
-
-        result = self._result(state, end, sent, attempt, charged_usd)
-        if isinstance(end, GiveUp):
-            self._note_loss(model, end, alone=model.answers == answers_before)
-        if judge:
-            unknown = result.reply and self._cost(request.target, result.reply) is None
-            self.budget.book_to_judges(None if unknown else charged_usd)
-        return result
+                    return self._result(state, step, sent, attempt, charged_usd)
 
     def _price(
         self,
@@ -340,7 +281,7 @@ class Client:
         return self.pricer.price(request, adjustments, min_output, frugal)
 
     async def _attempt(
-        self, model: _Model, request: ModelRequest, priced: PricedRequest
+        self, model: ModelState, request: ModelRequest, priced: PricedRequest
     ) -> tuple[Attempt, float] | GiveUp:
         """Send the request once, if it may be sent. Return the attempt and its known cost."""
         if halt := self._stop or model.down:
@@ -386,7 +327,7 @@ class Client:
             self.budget.charge(worst_usd, assumed=True)
         return attempt, cost or 0.0
 
-    def _abort(self, model: _Model, error: UserError) -> GiveUp:
+    def _abort(self, model: ModelState, error: UserError) -> GiveUp:
         model.down = model.down or GiveUp(Cause.STOPPED, str(error))
         self.stop(_STOPPED, error)
         return GiveUp(Cause.STOPPED, _STOPPED)
@@ -406,36 +347,22 @@ class Client:
         model = self._priced_as(target, reply)
         return self.pricer.prices.cost(target.provider_name, model, reply.usage)
 
-    def _learn(self, model: _Model, target: Target, adjustments: Adjustments) -> None:
-        """Record that the model answered, and keep the adjustments for its later calls."""
-        model.answers += 1
-        model.failures_in_a_row = model.lost_calls = 0
-        model.pace.answered()
-        for parameter in sorted(adjustments.rejected - model.learned.rejected):
-            self._display.say(messages.adapted(target.name, parameter))
-        model.learned = model.learned.merged(adjustments)
-
-    def _note_loss(self, model: _Model, end: GiveUp, alone: bool) -> None:
-        """Stop calling a model that is down. A few requests that always fail do not show that."""
-        model.lost_calls += end.cause is Cause.OUTAGE and alone
-        if end.whole_model or model.lost_calls >= _LOST_CALLS_TO_GIVE_UP:
-            model.down = model.down or end
-
     def _result(
         self,
         state: CallState,
         end: Accept | GiveUp,
-        sent: PricedRequest | None,
-        attempt: Attempt | None,
-        charged_usd: float,
+        sent: PricedRequest,
+        attempt: Attempt,
+        usd: float,
     ) -> CallResult:
-        result = CallResult(cause=end.cause, note=end.note, charged_usd=charged_usd)
-        if sent and end.cause is Cause.OUTPUT_LIMIT:
-            return replace(result, changes=sent.changes, cut_at=sent.prepared.max_output_tokens)
-        if not (sent and attempt and isinstance(end, Accept)):
-            return result
-        return replace(
-            result,
+        if end.cause is Cause.OUTPUT_LIMIT:
+            limit = sent.prepared.max_output_tokens
+            return replace(_unanswered(end, usd), changes=sent.changes, cut_at=limit)
+        if isinstance(end, GiveUp):
+            return _unanswered(end, usd)
+        return CallResult(
+            cause=end.cause,
+            note=end.note,
             changes=sent.changes,
             reply=end.reply,
             body=attempt.body,
@@ -444,4 +371,9 @@ class Client:
             latency_s=attempt.elapsed_s,
             first_token_s=attempt.first_token_s,
             rejected=tuple(sorted(state.adjustments.rejected)),
+            charged_usd=usd,
         )
+
+
+def _unanswered(end: Accept | GiveUp, charged_usd: float) -> CallResult:
+    return CallResult(cause=end.cause, note=end.note, charged_usd=charged_usd)

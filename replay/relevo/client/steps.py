@@ -16,6 +16,8 @@ from relevo_proxy.errors import UserError
 
 _MOST_FAILURES = 10
 _MOST_TIMEOUTS = 3
+_FAILURES_WHEN_DOWN = 25
+"""Attempts in a row. It is more than two calls make, because some requests always fail."""
 _MOST_FIRST_CONNECTIONS = 3
 _RATE_LIMIT_FACTOR = 10
 """Rate limits are waited out for this many times `--retry-for`."""
@@ -30,6 +32,10 @@ class CallState(Struct, frozen=True, kw_only=True):
     adjustments: Adjustments
     retry_for_s: float
     model_has_answered: bool = False
+    model_failures: int = 0
+    """The failed attempts of all the model's calls since it last answered."""
+    model_failing_s: float = 0.0
+    """The time since the first of those."""
     key_source: str | None = None
     secrets: tuple[str, ...] = ()
     failures: int = 0
@@ -192,6 +198,10 @@ def _after_outage(state: CallState, attempt: Attempt, jitter: float) -> Wait | G
     if hint_s > longest_s:
         note = f"{target.host} asks to wait {hint_s:,.0f} s ({messages.outage(attempt)})"
         return GiveUp(Cause.OUTAGE, note, whole_model=True)
+    note = f"{target.name} kept failing ({messages.outage(attempt)})"
+    down_after_s = longest_s if kind == "rate_limit" or hint_s else 2 * state.retry_for_s
+    if state.model_failures >= _FAILURES_WHEN_DOWN and state.model_failing_s > down_after_s:
+        return GiveUp(Cause.OUTAGE, note, whole_model=True)
     # The waits double six times, so that the nine between ten attempts add up to `--retry-for`.
     doublings = min(state.failures + state.rate_limits, 6)
     wait_s = max(hint_s, state.retry_for_s / 255 * 2**doublings * jitter)
@@ -206,6 +216,6 @@ def _after_outage(state: CallState, attempt: Attempt, jitter: float) -> Wait | G
         or after.timeouts >= _MOST_TIMEOUTS
         or state.waited_s >= longest_s
     ):
-        return GiveUp(Cause.OUTAGE, f"{target.name} kept failing ({messages.outage(attempt)})")
+        return GiveUp(Cause.OUTAGE, note)
     slow_down = kind in ("rate_limit", "overloaded") or attempt.status == 503
     return Wait(wait_s, replace(after, waited_s=state.waited_s + wait_s), slow_down)

@@ -353,3 +353,11 @@ async def test_after_one_models_bad_name_the_client_can_go_on_with_the_others(la
             "answered",
         ]
     assert len(lab.calls()) == 2
+
+
+@pytest.mark.parametrize("status", [429, 529])
+def test_a_provider_that_turns_everything_away_is_given_up_as_a_whole(lab, status):
+    lab.cases(100)
+    lab.provider.answer = lambda call: Refused(status) if len(lab.calls()) > 40 else right(call)
+    assert not lab.replay(concurrency=32, retry_for=0.1).complete
+    assert len(lab.calls()) < 400

@@ -71,6 +71,23 @@ def test_the_providers_hints_are_obeyed():
     assert isinstance(step(call(), replace(refusal(400), should_retry=True)), Wait)
 
 
+@pytest.mark.parametrize(
+    ("status", "failures", "failing_s", "down"),
+    [
+        (500, 25, 61, True),
+        (500, 20, 600, False),
+        (500, 300, 20, False),
+        (429, 99, 200, False),
+        (429, 25, 301, True),
+    ],
+)
+def test_a_model_is_down_after_many_failures_over_a_long_time(status, failures, failing_s, down):
+    following = step(
+        replace(call(), model_failures=failures, model_failing_s=failing_s), refusal(status)
+    )
+    assert (isinstance(following, GiveUp) and following.whole_model) == down
+
+
 def test_three_timeouts_end_a_call():
     assert len(waits(call(), Attempt(broke="timeout"))[0]) == 2
 

@@ -1,0 +1,33 @@
+"""How a call ended."""
+
+from msgspec import Struct
+
+from relevo.client.requests import PricedRequest
+from relevo.runs.causes import Cause, Status
+from relevo_proxy.dialects.neutral import Reply
+
+
+class CallResult(Struct, frozen=True, kw_only=True):
+    cause: Cause | None = None
+    note: str = ""
+    """The cause in words, with no key or customer text."""
+    changes: tuple[str, ...] = ()
+    reply: Reply | None = None
+    """The model's answer, if the status is `answered`."""
+    body: bytes = b""
+    """The same answer as the provider sent it."""
+    sent: PricedRequest | None = None
+    """The request that was answered, with its adaptations."""
+    priced_as: str = ""
+    """The model whose price applies: the one that answered, if the name asked for has none."""
+    latency_s: float | None = None
+    first_token_s: float | None = None
+    rejected: tuple[str, ...] = ()
+    cut_at: int | None = None
+    """The output limit of Relevo's own that cut the answer short."""
+    charged_usd: float = 0.0
+    """What the reported usage of all its attempts costs."""
+
+    @property
+    def status(self) -> Status:
+        return self.cause.status if self.cause else "answered"
