@@ -10,16 +10,12 @@ import os
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.anonymize import conversations, runtime, scaling
+from benchmarks.anonymize import conversations, scaling
 from benchmarks.anonymize.labelled import Score, is_held_out, read_chat, read_jsonl
 from benchmarks.harness import PEERS, loopback_only, measure, print_table, shared_data
-from relevo.anonymize import lexicon
-from relevo.anonymize.anonymizer import Anonymizer
-from relevo.anonymize.models import loading as models
-from relevo.anonymize.models.scanner import Scanner
+from relevo.anonymize import Anonymizer, Tagging
 from relevo.project import Project
 from relevo_proxy.keys import Key
 
@@ -136,26 +132,18 @@ def main() -> None:
     # Before this process loads anything, since a child's peak memory starts from its parent's.
     print_harvest(talks, presidio["talks"]["cpu_s"])
 
-    lexicon.load()
-    models.load()
-    with ThreadPoolExecutor(1) as executor:
-        rules, full = (
-            Anonymizer(b"key"),
-            Anonymizer(b"key", None, Scanner(models.tag_batch, executor)),
-        )
-        results = {
-            "Relevo": run_ours(full, texts),
-            "Relevo, rules only": run_ours(rules, texts),
-            "Presidio": presidio,
-        }
-        sets["all texts"] = sets["tuned on"] + sets["held out"]
-        for result in results.values():
-            result["all texts"] = {
-                k: v + result["held out"][k] for k, v in result["tuned on"].items()
-            }
-        print_accuracy(sets, results)
-        print_scaling(rules, full, 1_000_000 // step)
-    runtime.print_comparison([text[:400] for text in texts["tuned on"][::4]])
+    rules, full = Anonymizer(b"key"), Anonymizer(b"key", None, Tagging.with_model())
+    full.texts(["Warm up with Ana Zorblat, ana@example.com, 212-555-0100."])
+    results = {
+        "Relevo": run_ours(full, texts),
+        "Relevo, rules only": run_ours(rules, texts),
+        "Presidio": presidio,
+    }
+    sets["all texts"] = sets["tuned on"] + sets["held out"]
+    for result in results.values():
+        result["all texts"] = {k: v + result["held out"][k] for k, v in result["tuned on"].items()}
+    print_accuracy(sets, results)
+    print_scaling(rules, full, 1_000_000 // step)
 
 
 if __name__ == "__main__":

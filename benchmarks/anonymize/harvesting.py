@@ -3,14 +3,12 @@
 import json
 import time
 
-from relevo.anonymize import lexicon
-from relevo.anonymize.models import loading as models
+from relevo.anonymize import Anonymizer, Tagging
 from relevo.cli import main
 from relevo.local_models.embedder import DEFAULT_MODEL, embed_batch
 
 if __name__ == "__main__":
-    lexicon.load()
-    models.load()
+    Anonymizer(b"key", None, Tagging.with_model()).texts(["Load it, Ana Zorblat."])
     embed_batch(DEFAULT_MODEL.repository, ["Load it."])
     loaded = time.process_time()
     main(["harvest", "--all", "--accept"], standalone_mode=False)

@@ -1,4 +1,4 @@
-"""Comparing text as people type it: in any letter case, with or without accents and separators."""
+"""Compares text as people type it: in any letter case, with or without accents and separators."""
 
 import unicodedata
 from functools import cache
@@ -6,16 +6,21 @@ from itertools import chain
 
 import regex
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
+_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
 
 ATOM = regex.compile(
-    rf"\d+|[{_UNSPACED}]|\p{{Lu}}?\p{{Ll}}+|\p{{Lu}}+(?!\p{{Ll}})"
-    rf"|(?:(?![{_UNSPACED}])[\p{{Lo}}\p{{Lm}}\p{{Lt}}\p{{M}}])+"
+    rf"\d+|[{_SCRIPTS}]|\p{{Lu}}?\p{{Ll}}+|\p{{Lu}}+(?!\p{{Ll}})"
+    rf"|(?:(?![{_SCRIPTS}])[\p{{Lo}}\p{{Lm}}\p{{Lt}}\p{{M}}])+"
 )
 """The smallest parts of a word or id: `anaRuiz_92` has three."""
 
 RUN = regex.compile(r"\d+|[\p{L}\p{M}]+")
 """A run of digits or of letters."""
+
+UNSPACED = r"[^\x00-\u04ff]"
+"""A pattern for a character past Cyrillic, such as Chinese, whose own range compiles slowly."""
+
+_CHINESE = regex.compile(r"\p{Han}+")
 
 
 @cache
@@ -32,17 +37,21 @@ def _folds() -> dict[int, str]:
 
 
 def fold(text: str) -> str:
-    """Lower case with no accents. The length stays the same, so offsets carry over."""
+    """Make text lower case with no accents. The length stays the same, so offsets carry over."""
     return text.lower() if text.isascii() else text.translate(_folds())
 
 
 def squeeze(text: str) -> str:
-    """The folded letters and digits alone: what makes two spellings one value."""
+    """Keep only the folded letters and digits, which two spellings of one value share."""
     return fold("".join(RUN.findall(text)))
 
 
 def digits_of(text: str) -> str:
     return "".join(filter(str.isdecimal, fold(text)))
+
+
+def is_chinese(text: str) -> bool:
+    return not text.isascii() and bool(_CHINESE.fullmatch(text))
 
 
 def match_case(new: str, old: str) -> str:
@@ -52,7 +61,7 @@ def match_case(new: str, old: str) -> str:
 
 
 def any_of(words: str) -> str:
-    """A pattern for any of the space-separated alternatives, in which `~` is a space."""
+    """Make a pattern for any of the space-separated alternatives, in which `~` is a space."""
     choices = sorted(words.split(), key=len, reverse=True)
     return "(?:" + "|".join(choices).replace("~", " ") + ")"
 

@@ -3,6 +3,19 @@
 from msgspec import Struct
 
 
+class PublicSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The places in which nothing is taken for personal data."""
+
+    sites: tuple[str, ...] = ()
+    """Call sites, by the names that `replay traffic` shows."""
+    tools: tuple[str, ...] = ()
+    """The tools whose results are public."""
+    paths: tuple[str, ...] = ()
+    """JSON paths, such as `$.books[*].author`."""
+    tags: tuple[str, ...] = ()
+    """The names of tags that enclose public text, such as `docs` for `<docs>…</docs>`."""
+
+
 class PrivacySettings(Struct, frozen=True, forbid_unknown_fields=True):
     patterns: dict[str, str] = {}
     """Regular expressions of the user's own, by the name of what they find."""
@@ -10,5 +23,10 @@ class PrivacySettings(Struct, frozen=True, forbid_unknown_fields=True):
     """JSON keys whose values are always personal."""
     allow: tuple[str, ...] = ()
     """Values that are never replaced."""
+    keep_kinds: tuple[str, ...] = ()
+    """Kinds of value that are never replaced, such as `order_id`."""
+    public: PublicSettings = PublicSettings()
+    tagger: str | None = None
+    """The folder of a tagger to use in place of the built-in one, relative to replay.toml."""
     keep_media: bool = False
     """Harvest cases with images, audio or PDFs, though these cannot be anonymized."""

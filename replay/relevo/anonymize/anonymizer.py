@@ -2,24 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from relevo.anonymize import fields
-from relevo.anonymize.finder import Document, Finder, Findings, Models, Progress
+from relevo.anonymize.fields import Role
+from relevo.anonymize.finder import Finder, Findings
 from relevo.anonymize.lexicon import is_ordinary
-from relevo.anonymize.pieces import Leaf, Unfit, splice
-from relevo.anonymize.spans import Span
-from relevo.anonymize.surrogates import Surrogates
-from relevo.anonymize.surrogates.dice import Dice
-from relevo.anonymize.surrogates.people import People
+from relevo.anonymize.pieces import CannotAnonymize, Document, Leaf, Piece, splice
+from relevo.anonymize.spans import Span, merge
+from relevo.anonymize.surrogates import KeyedRandom, People, Surrogates
+from relevo.anonymize.tagging import Progress, Tagging
 from relevo.anonymize.text import Text
 from relevo.letters import RUN, fold, squeeze
 from relevo.privacy_settings import PrivacySettings
 
-__all__ = ["Anonymized", "Anonymizer", "Document"]
+
+class Replacement(Struct, frozen=True, order=True, array_like=True):
+    real: str
+    kind: str
+    surrogate: str
 
 
 class Anonymized(Struct, frozen=True):
@@ -35,19 +38,25 @@ class Anonymized(Struct, frozen=True):
     """What was replaced, when the document is a single string."""
 
 
+OnReplaced = Callable[[Document, list[Replacement]], None]
+
+
 class Anonymizer:
     def __init__(
         self,
         key: bytes,
         settings: PrivacySettings | None = None,
-        models: Models | None = None,
+        tagging: Tagging | None = None,
         extra_values: Mapping[str, str] = {},
+        on_replaced: OnReplaced = lambda document, replacements: None,
     ) -> None:
-        """Without `models` only the rules run. `extra_values` are replaced wherever they occur."""
-        self._dice = Dice(key)
-        self._people = People(self._dice)
-        self._finder = Finder(settings or PrivacySettings(), models)
+        """Without `tagging` only the rules run. `extra_values` are replaced wherever they occur."""
+        self.settings = settings or PrivacySettings()
+        self._random = KeyedRandom(key)
+        self._people = People(self._random)
+        self._finder = Finder(self.settings, tagging)
         self._extra_values = extra_values
+        self._on_replaced = on_replaced
 
     def anonymize(
         self, documents: Sequence[Document], progress: Progress | None = None
@@ -55,7 +64,7 @@ class Anonymizer:
         return list(map(self._replace, self._finder.find(documents, self._extra_values, progress)))
 
     def texts(self, texts: Iterable[str]) -> list[tuple[str | None, tuple[Span, ...]]]:
-        """Each text as a document of its own: the new text (None if blocked) and what changed."""
+        """Anonymize each text on its own. Give the new text (None if blocked) and what changed."""
         return [(done.value, done.spans) for done in self.anonymize([Document(t) for t in texts])]
 
     def replace_known(self, value: Any, originals: Mapping[str, str]) -> Anonymized:
@@ -64,29 +73,29 @@ class Anonymizer:
         return self._replace(self._finder.find_only(document, originals))
 
     def _replace(self, findings: Findings) -> Anonymized:
-        if findings.unfit:
-            return Anonymized(None, {}, findings.unfit)
+        if findings.blocked:
+            return Anonymized(None, {}, findings.blocked)
         document = findings.document
         new = self._surrogates(findings)
         changed: dict[Leaf, str] = {}
         outer: list[Span] = []
         for leaf, pieces in findings.pieces.items():
-            edits = [(p, span) for p in pieces for span in findings.spans[p.text, p.field]]
-            changed[leaf] = splice(
-                leaf.text,
-                [(p, s.start, s.end, new[p.text[s.start : s.end], s.kind]) for p, s in edits],
-            )
+            found = [
+                (piece.decoded.cut(span.start, span.end), span.kind)
+                for piece in pieces
+                for span in findings.spans[piece.place]
+            ]
+            changed[leaf] = splice(leaf.text, ((old, new[old.text, kind]) for old, kind in found))
             if isinstance(document.value, str):
-                outer = [Span(p.offsets[s.start], p.offsets[s.end], s.kind) for p, s in edits]
+                outer = merge(Span(old.starts[0], old.ends[-1], kind) for old, kind in found)
         try:
-            value = self._finder.splitter.rewrite(
-                document.value, document.keep, changed.__getitem__
-            )
-        except Unfit as reason:
+            value = self._finder.splitter.rewrite(document, changed.__getitem__)
+        except CannotAnonymize as reason:
             return Anonymized(None, {}, str(reason))
-        if kind := next(self._survivors(findings, changed, new.values()), None):
+        if kind := next(self._leaked_kinds(findings, changed, new.values()), None):
             return Anonymized(None, {}, f"a known {kind} value is still there after replacing")
 
+        self._on_replaced(document, [Replacement(*real, one) for real, one in new.items()])
         listed = {kind: set(values) for kind, values in document.surrogates.items()}
         for (_, kind), surrogate in new.items():
             listed.setdefault(kind, set()).add(surrogate)
@@ -101,37 +110,49 @@ class Anonymizer:
         localities = (
             raw
             for (raw, field), spans in findings.spans.items()
-            if field.kind == fields.PLACE and not spans
-        )
-        surrogates = Surrogates(
-            self._dice,
-            self._people,
-            findings.known,
-            places={word for locality in localities for word in RUN.findall(fold(locality))},
-            taken=findings.stand_ins.values,
+            if field.kind == Role.PLACE and not spans
         )
         # The values come sorted, so which of two that clash gives way does not depend on order.
-        return {value: surrogates.of(*value) for value in findings.values()}
+        values = findings.values()
+        surrogates = Surrogates(
+            self._random,
+            self._people,
+            findings.known,
+            values=[value for value, _ in values],
+            birthdays_in_parts=findings.birthdays_in_parts,
+            places={word for locality in localities for word in RUN.findall(fold(locality))},
+            taken=findings.existing.values,
+        )
+        return {value: surrogates.of(*value) for value in values}
 
-    def _survivors(
+    def _leaked_kinds(
         self, findings: Findings, changed: Mapping[Leaf, str], surrogates: Iterable[str]
     ) -> Iterator[str]:
-        """The kind of each known value in the output. Unchanged leaves were searched already."""
+        """Yield the kind of each known value that is left in the output."""
         # A few digits inside a made-up phone number may equal a real card's last four by chance.
-        chance = {
+        by_chance = {
             run
             for one in surrogates
             for run in re.findall(r"(?<!\d)\d{1,4}(?!\d)", one)
             if run != one
         }
-        leaves = (Leaf(new, leaf.field) for leaf, new in changed.items() if new != leaf.text)
-        for piece in (piece for leaf in leaves for piece in self._finder.splitter.pieces(leaf)):
-            echoes = findings.echoes(Text(piece.text), piece.field)
-            yield from (s.kind for s in echoes if piece.text[s.start : s.end] not in chance)
+        searched = {place for place, spans in findings.spans.items() if not spans}
+        for piece in self._new_pieces(changed):
+            if piece.place not in searched:
+                searched.add(piece.place)
+                text = Text(*piece.place)
+                for span in findings.occurrences_of_known(text):
+                    if text.raw[span.start : span.end] not in by_chance:
+                        yield span.kind
         for leaf in findings.kept:
             # Media and random call ids hold short strings by chance, and a model may be a Claude.
             if len(leaf.text) < 2000 and leaf.field.key != "model":
-                for span in findings.echoes(Text(leaf.text), leaf.field):
+                for span in findings.occurrences_of_known(Text(leaf.text, leaf.field)):
                     value = squeeze(leaf.text[span.start : span.end])
                     if len(value) > 4 and not is_ordinary(value):
                         yield span.kind
+
+    def _new_pieces(self, changed: Mapping[Leaf, str]) -> Iterator[Piece]:
+        for leaf, new in changed.items():
+            if new != leaf.text:
+                yield from self._finder.splitter.pieces(Leaf(new, leaf.field))

@@ -1,52 +1,29 @@
-"""Decides what is personal in each document, from its keys, the rules and the models."""
+"""Decides what is personal in each document, from the rules, the tagger and the values found."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, Protocol
 
 from msgspec import Struct
 
 from relevo.anonymize import fields
-from relevo.anonymize.detectors import questions
-from relevo.anonymize.detectors.addresses import STREET_WORDS
-from relevo.anonymize.extents import with_whole_addresses
-from relevo.anonymize.growth import grown
-from relevo.anonymize.known import Known
-from relevo.anonymize.lexicon import is_ordinary
-from relevo.anonymize.pieces import OWN_KEY, Field, JsonPath, Leaf, Piece, Splitter, Unfit
-from relevo.anonymize.rules import Rules
-from relevo.anonymize.spans import KINDS, Span, merge
-from relevo.anonymize.stand_ins import StandIns
+from relevo.anonymize.existing import ExistingSurrogates
+from relevo.anonymize.fields import Role
+from relevo.anonymize.guesses import TaskValues, plausible
+from relevo.anonymize.known import Known, Origin
+from relevo.anonymize.pieces import CannotAnonymize, Document, Leaf, Piece, Place, Splitter
+from relevo.anonymize.rules import Rules, in_answer
+from relevo.anonymize.spans import Span, merge
+from relevo.anonymize.tagging import Passage, Progress, Tagging, passages_of, spans_in
 from relevo.anonymize.text import Text
-from relevo.letters import RUN, fold, squeeze
+from relevo.letters import RUN
 from relevo.privacy_settings import PrivacySettings
 
-Progress = Callable[[int, int], None]
-Place = tuple[str, Field]
-"""A piece's text and where it sits: all that detection depends on."""
 
-_GUESSES = ("order_id", "person", "phone", "username", "address")
+class Detected(Struct):
+    """What one piece of text holds, read without the rest of its document."""
 
-
-def _nothing(path: JsonPath) -> bool:
-    return False
-
-
-class Document(Struct, frozen=True):
-    """One conversation: its requests, answers, notes and categories in one JSON value."""
-
-    value: Any
-    keep: Callable[[JsonPath], bool] = _nothing
-    """True for a place that must stay as it is, with everything under it."""
-    surrogates: Mapping[str, Sequence[str]] = {}
-    """Made-up values that are in it already. They stay, and no new surrogate equals one."""
-
-
-class Models(Protocol):
-    def find(
-        self, found: Mapping[Place, list[Span]], progress: Progress | None
-    ) -> list[list[Span]]:
-        """More personal spans for each piece of text, given those that the rules found."""
+    verified: list[Span] = []
+    guessed: list[Span] = []
 
 
 class Findings:
@@ -56,137 +33,164 @@ class Findings:
         self.document = document
         self.pieces: dict[Leaf, list[Piece]] = {}
         self.kept: set[Leaf] = set()
-        self.unfit: str | None = None
-        self.known = Known()
-        self.stand_ins = StandIns(document.surrogates)
+        self.blocked: str | None = None
+        """Why the document cannot be anonymized."""
+        self.known = Known(rules.kept_kinds)
+        self.existing = ExistingSurrogates(document.surrogates)
         self.spans: dict[Place, list[Span]] = {}
         """Sorted, and none overlapping."""
+        self.birthdays_in_parts: list[tuple[str, ...]] = []
+        """The year, month and day of each date of birth that is stored as three numbers."""
         self._rules = rules
 
     def places(self) -> list[Place]:
-        every = (piece for pieces in self.pieces.values() for piece in pieces)
-        return list({(piece.text, piece.field): None for piece in every})
+        return list({piece.place: None for pieces in self.pieces.values() for piece in pieces})
 
     def values(self) -> list[tuple[str, str]]:
-        """Each spelling of each value, with its kind, sorted."""
+        """List each spelling of each value with its kind, sorted."""
         spans = ((raw, span) for (raw, _), spans in self.spans.items() for span in spans)
         return sorted({(raw[span.start : span.end], span.kind) for raw, span in spans})
 
-    def echoes(self, text: Text, field: Field) -> list[Span]:
-        """Where the known values occur."""
-        return self._real(text, self._rules.without_allowed(text, self.known.find(text, field)))
+    def occurrences_of_known(self, text: Text) -> list[Span]:
+        return self._real(text, self.known.find(text))
 
-    def gather(self, found: Mapping[Place, list[Span]], given: Mapping[str, str]) -> None:
+    def gather(self, detected: Mapping[Place, Detected], reported: Mapping[str, str]) -> None:
         """Learn every value found anywhere in the document, then mark everywhere that it occurs."""
-        texts = {place: Text(place[0]) for place in self.places()}
-        # The document itself may say that a number is a product, or a name a city.
-        public = {
-            squeeze(p[0]) for p in texts if p[1].kind in fields.NOT_PERSONAL and not found.get(p)
-        }
-        public -= {squeeze(raw) for raw, field in texts if field.kind in (*KINDS, OWN_KEY)}
-        for value, kind in given.items():
-            self.known.add(value, kind, always=True)
+        texts = {place: Text(*place) for place in self.places()}
+        for value, kind in reported.items():
+            self.known.add(value, kind, Origin.REPORTED)
+        for place, spans in (_direct(texts, detected) if detected else {}).items():
+            wanted = (span for span in spans if span.kind not in self._rules.kept_kinds)
+            self._learn(texts[place], self._real(texts[place], wanted))
+        self._learn_birthdays_in_parts()
         for place, text in texts.items():
-            direct = [
-                span
-                for span in self._rules.without_allowed(text, found.get(place, ()))
-                if span.kind not in _GUESSES
-                or squeeze(text.raw[span.start : span.end]) not in public
-            ]
-            direct = self._real(text, direct)
-            direct += self._real(text, self._rules.without_allowed(text, grown(text, direct)))
-            self.spans[place] = self._real(text, with_whole_addresses(text, direct))
-            # A name stays a name elsewhere, even where it was taken into an address.
-            for span in (*self.spans[place], *merge(direct)):
-                self.known.add(text.raw[span.start : span.end], span.kind)
-        for place, text in texts.items():
-            self.spans[place] = merge([*self.spans[place], *self.echoes(text, place[1])])
+            self.spans[place] = merge(
+                [*self.spans.get(place, ()), *self.occurrences_of_known(text)]
+            )
+
+    def _learn(self, text: Text, spans: list[Span]) -> None:
+        merged = self.spans[text.raw, text.field] = merge(spans)
+        # An id that a program gives to `order_id` is that id wherever the program repeats it.
+        origin = Origin.CODE if text.field.code and not text.field.number else Origin.TEXT
+        # A name stays a name elsewhere, even where it was taken into an address.
+        for span in (*merged, *(span for span in spans if span.kind == "person")):
+            self.known.add(text.raw[span.start : span.end], span.kind, origin)
+
+    def _learn_birthdays_in_parts(self) -> None:
+        every = (piece.place for pieces in self.pieces.values() for piece in pieces)
+        found = ((place[0], span) for place in every for span in self.spans.get(place, ()))
+        values = (raw[span.start : span.end] for raw, span in found if span.kind == "birth_date")
+        numbers = [value for value in values if value.isdigit() and len(value) <= 4]
+        for at in range(0, len(numbers) - 2, 3):
+            parts = tuple(numbers[at : at + 3])
+            if sorted(len(part) == 4 for part in parts) == [False, False, True]:
+                self.birthdays_in_parts.append(parts)
+                self.known.add("-".join(parts), "birth_date")
 
     def _real(self, text: Text, spans: Iterable[Span]) -> list[Span]:
-        values = ((span, text.raw[span.start : span.end]) for span in spans)
+        """Drop the allowed values, and the surrogates that the document holds already."""
         return [
-            s for s, value in values if RUN.search(value) and not self.stand_ins.account_for(value)
+            span
+            for span in self._rules.without_allowed(text, spans)
+            if RUN.search(value := text.raw[span.start : span.end])
+            and not self.existing.covers(value)
         ]
 
 
-def _with_guesses(
-    places: Sequence[Place], found: Mapping[Place, list[Span]], guessed: Mapping[Place, list[Span]]
-) -> Mapping[Place, list[Span]]:
-    """A cue word, anywhere in the document, tells an order from a postcode better than a model."""
-    if not guessed:
-        return found
-    ruled = ((place[0], span) for place in places for span in merge(found[place]))
-    ids = {raw[span.start : span.end] for raw, span in ruled if span.kind == "order_id"}
-
-    def named(raw: str, spans: list[Span]) -> Iterator[Span]:
-        for span in spans:
-            value = raw[span.start : span.end]
-            if value in ids:
-                yield Span(span.start, span.end, "order_id")
-            elif span.kind != "address" or not _is_an_id_among_words(value, ids):
-                yield span
-
-    return {place: [*found[place], *named(place[0], guessed[place])] for place in places}
-
-
-def _is_an_id_among_words(value: str, ids: set[str]) -> bool:
-    """Such as "el pedido 53716", which has the shape of a street and its number."""
-    words = [word for word in value.split() if word not in ids]
-    plain = (w.islower() and is_ordinary(fold(w)) and fold(w) not in STREET_WORDS for w in words)
-    return len(words) < len(value.split()) and all(plain)
-
-
-def _with_answers(
-    places: Sequence[Place], found: Mapping[Place, list[Span]]
+def _direct(
+    texts: Mapping[Place, Text], detected: Mapping[Place, Detected]
 ) -> dict[Place, list[Span]]:
-    """A message may answer the one before it."""
-    spans = {place: found[place] for place in places}
-    messages = (place for place in places if place[1].key in fields.PROSE_KEYS)
+    """Settle what was detected in each piece with what the rest of the document says."""
+    verified = {place: detected[place].verified for place in texts}
+    messages = (place for place in texts if _is_message(place))
     for question, answer in pairwise(messages):
-        spans[answer] = [*spans[answer], *questions.in_answer(question[0], answer[0])]
-    return spans
+        verified[answer] = [*verified[answer], *in_answer(question[0], answer[0])]
+    kinds = {raw[s.start : s.end]: s.kind for (raw, _), spans in verified.items() for s in spans}
+    task = TaskValues(texts, verified)
+    direct = {}
+    for place, spans in verified.items():
+        raw = place[0]
+        kept = [
+            s for s in spans if s.kind != "ip" or not task.is_about_networks(raw[s.start : s.end])
+        ]
+        for guess in detected[place].guessed:
+            value = raw[guess.start : guess.end]
+            if value in kinds:
+                # A cue word, anywhere in the document, tells an order from a postcode.
+                kept += [] if kinds[value] == "ip" else [Span(guess.start, guess.end, kinds[value])]
+            elif not task.covers(value, guess.kind):
+                kept.append(guess)
+        if kept:
+            direct[place] = kept
+    return direct
+
+
+def _is_message(place: Place) -> bool:
+    field = place[1]
+    return (
+        field.key in fields.PROSE_KEYS
+        and not field.code
+        and field.kind != Role.KEY
+        and field.kind != Role.MARKED_PUBLIC
+    )
 
 
 class Finder:
-    def __init__(self, settings: PrivacySettings, models: Models | None = None) -> None:
-        self.splitter = Splitter(settings.keys)
+    def __init__(self, settings: PrivacySettings, tagging: Tagging | None = None) -> None:
+        self.splitter = Splitter(settings)
         self._rules = Rules(settings)
-        self._models = models
+        self._tagging = tagging
 
     def find(
         self,
         documents: Sequence[Document],
-        given: Mapping[str, str] = {},
+        reported: Mapping[str, str] = {},
         progress: Progress | None = None,
     ) -> Iterator[Findings]:
-        """`given` values are personal wherever they occur. Shared text is read once."""
+        """Search each document. `reported` values are personal wherever they occur.
+
+        Text that is repeated, in one document or in several, is read once.
+        """
         seen: dict[Leaf, list[Piece]] = {}
         waiting = [self._split(document, seen) for document in documents]
-        places = {place: None for findings in waiting for place in findings.places()}
-        found = {(raw, field): self._rules.find(Text(raw), field) for raw, field in places}
-        guessed = {}
-        if self._models:
-            guessed = dict(zip(places, self._models.find(found, progress), strict=True))
+        detected = self._detect({place for one in waiting for place in one.places()}, progress)
         waiting.reverse()
         while waiting:
             findings = waiting.pop()
-            own = findings.places()
-            findings.gather(_with_answers(own, _with_guesses(own, found, guessed)), given)
-            if progress and not self._models:
+            findings.gather(detected, reported)
+            if progress and not self._tagging:
                 progress(len(documents) - len(waiting), len(documents))
             yield findings
 
-    def find_only(self, document: Document, given: Mapping[str, str]) -> Findings:
+    def find_only(self, document: Document, reported: Mapping[str, str]) -> Findings:
+        """Search a document for these values and nothing else."""
         findings = self._split(document, {})
-        findings.gather({}, given)
+        findings.gather({}, reported)
         return findings
+
+    def _detect(self, places: Iterable[Place], progress: Progress | None) -> dict[Place, Detected]:
+        detected: dict[Place, Detected] = {}
+        passages: dict[Place, list[Passage]] = {}
+        for place in places:
+            text = Text(*place)
+            found = detected[place] = Detected(self._rules.find(text), self._rules.guess(text))
+            if self._tagging:
+                passages[place] = passages_of(text, found.verified)
+        if self._tagging:
+            tags = self._tagging.read((one for some in passages.values() for one in some), progress)
+            for place, some in passages.items():
+                if spans := list(spans_in(some, tags)):
+                    found = detected[place]
+                    ruled = merge([*found.verified, *found.guessed])
+                    found.guessed += plausible(Text(*place), spans, ruled)
+        return detected
 
     def _split(self, document: Document, seen: dict[Leaf, list[Piece]]) -> Findings:
         findings = Findings(document, self._rules)
         try:
-            leaves = self.splitter.leaves(document.value, document.keep, findings.kept.add)
-        except Unfit as reason:
-            findings.unfit = str(reason)
+            leaves = self.splitter.leaves(document, findings.kept.add)
+        except CannotAnonymize as reason:
+            findings.blocked = str(reason)
             return findings
         for leaf in leaves:
             if leaf not in seen:

@@ -1,72 +1,77 @@
-"""An anonymizer wired to a project: its key, settings, scan cache and workers."""
+"""Opens an anonymizer with a project's key, settings, tagger, cache and workers."""
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-from relevo.anonymize.anonymizer import Anonymized, Anonymizer, Document
-from relevo.anonymize.models.loading import tag_batch
-from relevo.anonymize.models.scanner import Scanner
+from relevo.anonymize.anonymizer import Anonymizer
+from relevo.anonymize.replacements import ReplacementLog, delete_replacements
 from relevo.anonymize.reported import missed_values
-from relevo.anonymize.scan_cache import Scans
-from relevo.console import say
+from relevo.anonymize.tagging import TagCache, Tagging, load_tagger
+from relevo.display import SILENT, Display
 from relevo.local_models.workers import workers
 from relevo.project import CONFIG_NAME, Project
 from relevo_proxy.keys import load_key
 
-__all__ = [
-    "Anonymized",
-    "Anonymizer",
-    "Document",
-    "keyed_anonymizer",
-    "open_anonymizer",
-    "open_models",
-    "purge_caches",
-]
-
 _MOST_THREADS = 4
-"""Each batch that is running holds about half a gigabyte."""
+_CACHE_FOLDER = "scans"
 
 RULES_ONLY_NOTICE = (
-    "Rules only: on our labelled texts this leaves about 1 personal value in 8, against 1 in 60 "
-    "with the models. On text of another style it was 1 in 7. Read the result "
-    "before you share it."
+    "Rules only: names, addresses, ids and passwords are missed unless a format, a key, a label or "
+    "a word such as “order” gives them away. In free text, that is most names and addresses. Read "
+    "the result before you share it."
 )
 
 
-def keyed_anonymizer(
-    project: Project, models: Scanner | None = None, missed: Mapping[str, str] = {}
-) -> Anonymizer:
-    secret = load_key(create=True).derive("surrogates")
-    return Anonymizer(secret, project.config.privacy, models, missed)
+def keyed_anonymizer(project: Project) -> Anonymizer:
+    """Make an anonymizer that has the project's key and settings, and only the rules."""
+    return Anonymizer(load_key(create=True).derive("surrogates"), project.config.privacy)
 
 
 @contextmanager
 def open_anonymizer(
-    project: Project, *, rules_only: bool = False, cluster: str | None = None
+    project: Project,
+    *,
+    rules_only: bool = False,
+    cluster: str | None = None,
+    display: Display = SILENT,
 ) -> Iterator[Anonymizer]:
-    """It also replaces every value reported as missed. The models load when first needed."""
+    """Open the project's anonymizer, which also replaces every value reported as missed."""
     missed = missed_values(project)
     key = load_key(create=True)
-    if rules_only:
-        say(RULES_ONLY_NOTICE)
-        yield keyed_anonymizer(project, None, missed)
-        return
-    # Anonymizing a file in some other folder leaves nothing behind there.
-    in_project = project.state.exists() or (project.root / CONFIG_NAME).exists()
-    scans = Scans(project.state_folder("scans"), key.derive("scans")) if in_project else None
-    with open_models(cluster, scans) as models:
-        yield keyed_anonymizer(project, models, missed)
+    log = ReplacementLog()
+    with ExitStack() as stack:
+        tagging = None
+        if rules_only:
+            display.say(RULES_ONLY_NOTICE)
+        else:
+            # Anonymizing a file in some other folder leaves nothing behind there.
+            in_project = project.state.exists() or (project.root / CONFIG_NAME).exists()
+            cache_key = key.derive("scans") if in_project else None
+            tagging = stack.enter_context(open_tagging(project, cluster, cache_key))
+        yield Anonymizer(key.derive("surrogates"), project.config.privacy, tagging, missed, log.add)
+    log.save(project)
 
 
 @contextmanager
-def open_models(cluster: str | None = None, scans: Scans | None = None) -> Iterator[Scanner]:
+def open_tagging(
+    project: Project, cluster: str | None = None, cache_key: bytes | None = None
+) -> Iterator[Tagging]:
+    """Open the project's tagger. With a key, what it finds is cached in the project."""
+    own = project.config.privacy.tagger
+    folder = (project.root / Path(own).expanduser()).resolve() if own else None
+    fingerprint = load_tagger(folder).fingerprint
+    cache = None
+    if cache_key:
+        cache = TagCache(project.state_folder(_CACHE_FOLDER), cache_key, fingerprint)
     with workers(cluster, threads=min(os.cpu_count() or 1, _MOST_THREADS)) as executor:
-        yield Scanner(tag_batch, executor, scans)
+        yield Tagging.with_model(folder, executor, cache)
 
 
 def purge_caches(project: Project) -> None:
-    """Remove all that the anonymizer has kept of any text."""
-    if (project.state / "scans").exists():
-        shutil.rmtree(project.state / "scans")
+    """Remove all that the anonymizer has kept of any text, except the values reported as missed."""
+    delete_replacements(project)
+    if (project.state / _CACHE_FOLDER).exists():
+        shutil.rmtree(project.state / _CACHE_FOLDER)

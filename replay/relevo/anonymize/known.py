@@ -1,72 +1,90 @@
-"""The values found in a conversation, and every other place where they occur in it.
+"""Holds the values found in a conversation, and finds every other place where they occur in it.
 
-A value matches in any letter case, with or without accents and separators, and inside an id.
-The exceptions keep the task intact: a customer called Will does not change "will", and a card
-that ends in 1250 does not change $1250.
+A value matches in any letter case, with or without accents and separators, and inside an id. The
+exceptions keep the task intact: a customer called Will does not change "will", a card that ends in
+1250 does not change $1250, and nothing changes a keyword or an identifier in code.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from enum import IntEnum
 
-from relevo.anonymize import dates, fields
-from relevo.anonymize.detectors.addresses import STREET_WORDS
-from relevo.anonymize.detectors.names import TITLES
+from relevo.anonymize import dates, fields, russian
+from relevo.anonymize.fields import Role
 from relevo.anonymize.lexicon import (
-    CITIES,
     FUNCTION_WORDS,
     PARTICLES,
-    Sort,
+    STREET_WORDS,
+    TITLES,
+    WordClass,
+    classify_word,
     is_familiar,
     is_ordinary,
     is_place,
-    sort_of,
 )
 from relevo.anonymize.phones import national_number
-from relevo.anonymize.pieces import KEY, Field
 from relevo.anonymize.spans import Span, rank
 from relevo.anonymize.text import Text
-from relevo.letters import ATOM, RUN, digits_of, fold, squeeze
+from relevo.anonymize.words import pattern, word_set
+from relevo.letters import ATOM, RUN, digits_of, fold, is_chinese, squeeze
 
 _LONGEST = 96
 """A longer value is looked for by its start."""
 _MOST_ATOMS = 48
-_GAP = re.compile(r"[ \t\n.,_/()'’@+#ºª°-]{0,3}")
+_GAP = re.compile(r"[ \t\n.,_/()'’@+#:ºª°·-]{0,3}")
 _NUMBERED = re.compile(
-    r"(?:#|\b(?:id|no|num|number|numero|order|pedido|customer|cliente|user|usuario|ticket|account"
-    r"|cuenta|booking|reserva|invoice|factura)s?[ :/_=-]{1,2})$"
+    rf"(?:#|\b{pattern('cues.number', 'keys.people', 'keys.records')}s?[ :/_=-]{{1,2}})$"
 )
-_MODAL = re.compile(r" (?:i|you|we|it|the|this|that|my|be|\d)")
+# After these, a name such as Will or Mark that opens a sentence is a verb.
+_OBJECT = re.compile(r" (?:i|you|we|it|the|this|that|my|be|all|as|an?)\b| \d")
+_ALSO_WORDS = word_set("lexicon.also_words")
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss", "ø": "oe", "å": "aa"})
+
+
+class Origin(IntEnum):
+    """Where a value was learned. A later one reaches further."""
+
+    CODE = 1
+    """In a string or comment. It changes no syntax."""
+    TEXT = 2
+    REPORTED = 3
+    """A person reported it as missed, so it gets no benefit of the doubt."""
+
+
+def without_umlauts(word: str) -> str:
+    """Spell a word as a passport does, and fold it: Müller is `mueller`."""
+    return fold(word.lower().translate(_UMLAUTS))
 
 
 class Known:
-    def __init__(self) -> None:
+    def __init__(self, kept_kinds: Collection[str] = ()) -> None:
         self.kinds: dict[str, str] = {}
         """The kind of each value, squeezed."""
         self.names: set[str] = set()
         """Each word of each person's name, folded."""
-        self._added: set[tuple[str, str]] = set()
+        self._kept_kinds = kept_kinds
+        self._added: dict[tuple[str, str], Origin] = {}
+        self._origins: dict[str, Origin] = {}
         self._starts: set[str] = set()
-        self._always: set[str] = set()
+        self._needs_a_capital: set[str] = set()
         self._birthdays: set[tuple[int, ...]] = set()
 
-    def add(self, value: str, kind: str, always: bool = False) -> None:
-        """`always` is for a value that a person reported: it gets no benefit of the doubt."""
-        if (value, kind) in self._added:
+    def add(self, value: str, kind: str, origin: Origin = Origin.TEXT) -> None:
+        if self._added.get((value, kind), 0) >= origin:
             return
-        self._added.add((value, kind))
-        if always:
-            self._always.add(squeeze(value)[:_LONGEST])
+        self._added[value, kind] = origin
         if kind == "birth_date" and len(signature := dates.signature(fold(value))) == 3:
             self._birthdays.add(signature)
+        if origin is Origin.REPORTED:
+            self._add_key(squeeze(value), kind, origin)
         for part, part_kind in _parts(value, kind):
-            key = squeeze(part)[:_LONGEST]
+            if part_kind in self._kept_kinds and origin is not Origin.REPORTED:
+                continue
+            self._add_key(squeeze(part), part_kind, min(origin, Origin.TEXT))
             if part_kind == "person" and part.isalpha():
-                self.names.add(key)
-            if key and (key not in self.kinds or rank(part_kind) < rank(self.kinds[key])):
-                self.kinds[key] = part_kind
-                self._starts.update(key[:length] for length in range(1, len(key) + 1))
+                self._add_name(part, min(origin, Origin.TEXT))
 
-    def find(self, text: Text, field: Field) -> Iterator[Span]:
+    def find(self, text: Text) -> Iterator[Span]:
         if not self.kinds:
             return
         folded = text.folded
@@ -76,19 +94,19 @@ class Known:
             if folded[start:end][:_LONGEST] in self._starts:
                 for stop, key in self._matches(folded, atoms[first : first + _MOST_ATOMS]):
                     # A value may start inside another and end beyond it.
-                    if stop > reach and self._counts(text, field, start, stop, key):
+                    if stop > reach and self._counts(text, start, stop, key):
                         yield Span(start, stop, self.kinds[key])
                         reach = stop
                         break
             if end > reach and end - start > 4 and self._hides_a_name(text, start, end):
                 yield Span(start, end, "username")
-        if self._birthdays:
+        if self._birthdays and text.has_digits and text.field.kind != Role.SYNTAX:
             for match in dates.DATE.finditer(folded):
                 if dates.signature(match[0]) in self._birthdays:
                     yield Span(*match.span(), "birth_date")
 
     def name_within(self, word: str) -> tuple[int, int] | None:
-        """Where a known name starts or ends a longer word, as in `jsmith`."""
+        """Find where a known name starts or ends a longer word, as in `jsmith`."""
         for length in range(min(len(word) - 1, 20) if len(word) < 40 else 0, 2, -1):
             if word[:length] in self.names:
                 return 0, length
@@ -96,8 +114,33 @@ class Known:
                 return len(word) - length, len(word)
         return None
 
+    def _add_key(self, key: str, kind: str, origin: Origin) -> None:
+        key = key[:_LONGEST]
+        if len(key) < 2 and not key.isdigit():
+            return
+        self._needs_a_capital.discard(key)
+        self._origins[key] = max(origin, self._origins.get(key, origin))
+        if key not in self.kinds or rank(kind) < rank(self.kinds[key]):
+            self.kinds[key] = kind
+            self._starts.update(key[:length] for length in range(1, len(key) + 1))
+
+    def _add_name(self, word: str, origin: Origin) -> None:
+        """Learn a word of a name, with its other spellings and its grammatical forms."""
+        folded = fold(word)
+        for spelling in (folded, without_umlauts(word)):
+            self.names.add(spelling[:_LONGEST])
+            self._add_key(spelling, "person", origin)
+        if russian.is_cyrillic(folded):
+            forms = russian.parse_name(folded).forms()
+        else:
+            forms = [re.sub("(?<=[aou])e", "", folded)]
+        for form in forms:
+            if form not in self.kinds and len(form) > 3 and not is_ordinary(form):
+                self._add_key(form, "person", origin)
+                self._needs_a_capital.add(form)
+
     def _matches(self, folded: str, atoms: list[tuple[int, int]]) -> list[tuple[int, str]]:
-        """The values that start at the first atom, longest first."""
+        """List the values that start at the first atom, longest first."""
         found, key, previous = [], "", atoms[0][0]
         for start, end in atoms:
             key = (key + folded[start:end])[:_LONGEST]
@@ -108,46 +151,64 @@ class Known:
             previous = end
         return found[::-1]
 
-    def _counts(self, text: Text, field: Field, start: int, end: int, key: str) -> bool:
-        raw = text.raw[start:end]
-        before, after = text.raw[start - 1 : start], text.raw[end : end + 1]
+    def _counts(self, text: Text, start: int, end: int, key: str) -> bool:
+        """Tell whether these letters and digits are the value, and do not merely spell it."""
+        if text.field.kind == Role.SYNTAX:
+            return self._counts_in_syntax(text, start, end, key)
         if key.isdigit():
-            return self._number_counts(text, field, start, end, key)
-        if len(key) < 4 and (before.isalnum() or after.isalpha()) and key.isascii():
+            return self._number_counts(text, start, end, key)
+        raw = text.raw[start:end]
+        before, after = text.folded[start - 1 : start], text.folded[end : end + 1]
+        if len(key) < 4 and key.isascii() and re.search(r"^[a-z\d]|\0[a-z]", f"{before}\0{after}"):
             return False
-        words = RUN.findall(text.folded, start, end)
-        if len(words) > 1:
+        if len(RUN.findall(raw)) > 1:
             # "a na" is not Ana.
             return key not in self.names or "'" in raw or "’" in raw
-        if key in self._always and (not raw.islower() or not is_ordinary(key)):
+        if key in self._needs_a_capital:
+            return raw[0].isupper()
+        is_word = key.isalpha() and (key in _ALSO_WORDS or is_ordinary(key))
+        if self._origins[key] is Origin.REPORTED and not (is_word and raw.islower()):
             return True
-        if not key.isalpha() or not is_ordinary(key):
-            return len(key) > 2 or (len(key) == 2 and after != ">")
-        if field.kind in (KEY, fields.PLACE) or (
-            field.kind == fields.PUBLIC and " " not in text.raw
-        ):
-            return key in self._always
+        if not is_word:
+            return len(key) > 2 or after != ">"
+        return self._word_counts(text, start, end, key)
+
+    def _word_counts(self, text: Text, start: int, end: int, key: str) -> bool:
+        """Decide for a value that is also an ordinary word, such as the name Rose."""
+        raw, role = text.raw[start:end], text.field.kind
+        if role in (Role.KEY, Role.PLACE) or (role == Role.FIGURE and " " not in text.raw):
+            return self._origins[key] is Origin.REPORTED
+        is_verb = bool(_OBJECT.match(text.folded, end))
         if raw.islower():
-            if _in_an_id(text, start, end):
-                return True
-            # Typed in lower case once, it may be again; but these two are nearly always verbs.
-            typed = (raw, self.kinds[key]) in self._added
-            return typed and key not in ("will", "may") and not _MODAL.match(text.folded, end)
-        if self.kinds[key] == "address" and text.opens_sentence(start):
+            # Typed in lower case once, it may be again.
+            was_typed_so = (raw, self.kinds[key]) in self._added and key not in ("will", "may")
+            if text.field.code:
+                return was_typed_so and len(raw) == len(text.raw)
+            return _in_an_id(text, start, end) or (was_typed_so and not is_verb)
+        if text.opens_sentence(start) and (is_verb or self.kinds[key] == "address"):
             return False
-        if key in ("will", "may", "mark", "bill") and text.opens_sentence(start):
-            return not _MODAL.match(text.folded, end)
         return not text.is_quantity(start, end)
 
-    def _number_counts(self, text: Text, field: Field, start: int, end: int, key: str) -> bool:
-        whole = text.folded[start:end] == key
-        if len(key) >= 7:
-            return whole or not text.is_quantity(start, end)
-        if text.is_quantity(start, end) or (not whole and re.search("[.,/]", text.raw[start:end])):
+    def _number_counts(self, text: Text, start: int, end: int, key: str) -> bool:
+        field, is_reported = text.field, self._origins[key] is Origin.REPORTED
+        is_unbroken = text.folded[start:end] == key
+        if field.number and not is_reported:
+            is_fraction = len(text.raw.lstrip("-").removesuffix(".0")) > len(key)
+            if field.kind == Role.FIGURE or (field.code and self._origins[key] is Origin.CODE):
+                return False
+            if is_fraction and len(key) < 7:
+                return False
+        if len(key) >= 7 and is_unbroken and (is_reported or len(key) > 8):
+            return True
+        if text.is_quantity(start, end) or (text.is_operand(start, end) and not is_reported):
             return False
-        if len(key) >= 5 or key in self._always:
-            return not (field.number and field.kind == fields.PUBLIC and len(key) < 5)
-        if not whole or field.kind == fields.PUBLIC or text.is_public(start, end):
+        if len(key) < 7 and not is_unbroken and re.search("[.,/:]", text.raw[start:end]):
+            return False
+        if len(key) >= 5 or is_reported:
+            return not (field.number and field.kind == Role.FIGURE and len(key) < 5)
+        if not is_unbroken or field.kind == Role.FIGURE or text.is_figure(start, end):
+            return False
+        if field.code and len(key) < len(text.raw) and self._origins[key] is Origin.CODE:
             return False
         if len(key) == 4:
             return not text.raw[start - 1 : start].isupper()
@@ -157,13 +218,35 @@ class Known:
             return fields.label(field.key).endswith("id")
         return bool(_NUMBERED.search(text.folded[max(start - 12, 0) : start]))
 
+    def _counts_in_syntax(self, text: Text, start: int, end: int, key: str) -> bool:
+        raw, origin = text.raw[start:end], self._origins[key]
+        if origin is Origin.REPORTED:
+            return not (raw.islower() and is_ordinary(key))
+        if origin is Origin.CODE:
+            return False
+        if len(digits_of(key)) < 5:
+            # Two capitalized words in a row are text, as between the tags of JSX.
+            return " " in raw and raw.istitle()
+        is_whole = not re.search(
+            r"^[a-z\d.]|\0[a-z\d.]",
+            f"{text.folded[start - 1 : start]}\0{text.folded[end : end + 1]}",
+        )
+        is_computed = re.search(r"[-+*/%] ?$", text.raw[max(start - 2, 0) : start]) or re.match(
+            r" ?[-+*/%]", text.raw[end : end + 2]
+        )
+        return is_whole and not is_computed and not (key.isdigit() and raw != key)
+
     def _hides_a_name(self, text: Text, start: int, end: int) -> bool:
+        if not self.names or text.field.kind == Role.SYNTAX:
+            return False
         word = text.folded[start:end]
-        if not self.names or not word.isalpha() or not (within := self.name_within(word)):
+        if not word.isalpha() or not (within := self.name_within(word)):
             return False
-        if sort_of(word) is not Sort.UNKNOWN or within[1] - within[0] < 4:
+        name_length = within[1] - within[0]
+        if name_length < 4 or classify_word(word) is not WordClass.UNKNOWN:
             return False
-        return _in_an_id(text, start, end) or len(word) - (within[1] - within[0]) == 1 == within[0]
+        follows_an_initial = within[0] == 1 and word.isascii()
+        return follows_an_initial or _in_an_id(text, start, end)
 
 
 def _in_an_id(text: Text, start: int, end: int) -> bool:
@@ -173,52 +256,67 @@ def _in_an_id(text: Text, start: int, end: int) -> bool:
 
 
 def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
-    """The value, and those parts of it that identify someone on their own."""
+    """Yield the value, and those parts of it that identify someone on their own."""
     words = RUN.findall(value)
-    if kind == "position":
-        return
-    if kind == "person":
-        named = [word for word in words if _is_part_of_a_name(word, len(words) == 1)]
-        yield from ((word, kind) for word in named)
-        if len(words) > 1 or not value.isalpha():
-            yield value, kind
-        return
-    if kind == "address":
-        for line in (value, *re.split(r"[,\n]", value)):
-            named = [word for word in RUN.findall(fold(line)) if word not in STREET_WORDS]
-            if len(squeeze(line)) > 3 and (line == value or (digits_of(line) and named)):
-                yield line, kind
-        yield from ((word, kind) for word in words if word.isdigit() and len(word) > 4)
-        street = re.split(r"[,\n]", value)[0]
-        yield from ((word, kind) for word in RUN.findall(street) if _names_a_street(word))
-        return
+    match kind:
+        case "position":
+            return
+        case "birth_date" if len(value) < 3:
+            return
+        case "person":
+            yield from ((part, kind) for part in _parts_of_a_name(value))
+            return
+        case "address":
+            yield from ((part, kind) for part in _parts_of_an_address(value))
+            return
     yield value, kind
-    if kind == "phone":
-        yield national_number(value), kind
-    elif kind in ("card", "iban") and len(digits_of(value)) > 11:
-        yield digits_of(value)[-4:], "card"
-    elif kind in ("email", "username"):
-        mailbox = value.partition("@")[0]
-        plain = all(map(is_ordinary, RUN.findall(fold(mailbox))))
-        if len(mailbox) > 4 and not plain and sort_of(fold(mailbox)) is Sort.UNKNOWN:
-            yield mailbox, "username"
-        for word in ATOM.findall(mailbox):
-            if len(word) > 2 and is_familiar(fold(word)) and not is_ordinary(fold(word)):
-                yield word, "person"
-    elif kind in ("order_id", "national_id"):
-        yield from ((word, kind) for word in words if word.isdigit() and len(word) > 4)
+    match kind:
+        case "phone":
+            yield national_number(value), kind
+        case "card" | "iban" if len(digits_of(value)) > 11:
+            yield digits_of(value)[-4:], "card"
+        case "email" | "username":
+            yield from _parts_of_a_login(value.partition("@")[0])
+        case "order_id" | "national_id":
+            yield from ((word, kind) for word in words if word.isdigit() and len(word) > 4)
 
 
-def _names_a_street(word: str) -> bool:
-    """As in "the Almendro building". Short words, such as Main and Park, are too common."""
-    folded = fold(word)
-    common = folded in STREET_WORDS or folded in FUNCTION_WORDS or folded in CITIES
-    return word.istitle() and len(word) > 6 and not (common or is_place(folded))
+def _parts_of_a_name(value: str) -> Iterator[str]:
+    words = RUN.findall(value)
+    for word in words:
+        folded = fold(word)
+        if len(word) < 2 or not word.isalpha() or folded in TITLES:
+            continue
+        # Dale and Ella are also words that hold Spanish sentences together.
+        is_name = word.istitle() and (len(words) == 1 or folded not in PARTICLES)
+        if is_name or folded not in FUNCTION_WORDS:
+            yield word
+        if len(word) == 3 and is_chinese(word):
+            # The given name, after a surname of one character.
+            yield word[1:]
+    if len(words) > 1 or not value.isalpha():
+        yield value
 
 
-def _is_part_of_a_name(word: str, alone: bool) -> bool:
-    folded = fold(word)
-    if len(word) < 2 or not word.isalpha() or folded in TITLES:
-        return False
-    # Dale and Ella are also words that hold Spanish sentences together.
-    return folded not in FUNCTION_WORDS or (word.istitle() and (alone or folded not in PARTICLES))
+def _parts_of_an_address(value: str) -> Iterator[str]:
+    lines = re.split(r"[,\n]", value)
+    for line in (value, *lines):
+        is_named = any(word not in STREET_WORDS for word in RUN.findall(fold(line)))
+        if len(squeeze(line)) > 3 and (line == value or (digits_of(line) and is_named)):
+            yield line
+    yield from (word for word in RUN.findall(value) if word.isdigit() and len(word) > 4)
+    # The street's own name, as in "the Almendro building". Short ones such as Main are too common.
+    for word in RUN.findall(lines[0]):
+        folded = fold(word)
+        is_common = folded in STREET_WORDS or folded in FUNCTION_WORDS or is_place(folded)
+        if word.istitle() and len(word) > 6 and not is_common:
+            yield word
+
+
+def _parts_of_a_login(login: str) -> Iterator[tuple[str, str]]:
+    is_plain = all(map(is_ordinary, RUN.findall(fold(login))))
+    if len(login) > 4 and not is_plain and classify_word(fold(login)) is WordClass.UNKNOWN:
+        yield login, "username"
+    for word in ATOM.findall(login):
+        if len(word) > 2 and is_familiar(fold(word)) and not is_ordinary(fold(word)):
+            yield word, "person"

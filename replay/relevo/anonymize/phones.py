@@ -1,4 +1,4 @@
-"""What stays the same in a phone number however it is written."""
+"""Finds what stays the same in a phone number however it is written."""
 
 import re
 
@@ -10,7 +10,7 @@ _REGIONS = ("ES", "US", "MX", "GB", "AR", "CO")
 
 
 def national_number(value: str) -> str:
-    """The digits after the country code and trunk zero, and before any extension."""
+    """Return the digits after the country code and trunk zero, and before any extension."""
     number = re.split("x|ext", fold(value))[0].lstrip("( ")
     digits = digits_of(number)
     if number.startswith(("+", "00")):
@@ -21,7 +21,7 @@ def national_number(value: str) -> str:
 
 
 def region_of(national: str) -> str | None:
-    """The first of the usual regions in which this is a number that can be dialled."""
+    """Return the first of the usual regions in which this is a number that can be dialled."""
     return next((region for region in _REGIONS if is_valid_in(national, region)), None)
 
 

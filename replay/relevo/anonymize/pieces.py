@@ -1,64 +1,63 @@
 """Splits a JSON value into the pieces of text that a person would read, and puts it back together.
 
-A string that holds JSON is split further, to any depth. Each piece keeps the offsets of its
-characters in the outermost string, so a replacement is a splice there: spacing, key order and
-escapes stay as they were, and nothing is encoded again.
+A string that holds JSON or source code is split further, to any depth. Each piece keeps the offsets
+of its characters in the outermost string, so a replacement is a splice there: spacing, key order
+and escapes stay as they were.
 """
 
-import html
 import json
 import re
-import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relevo.anonymize import fields
+from relevo.anonymize.escapes import Decoded, decode, decode_json_string, edits_for
+from relevo.anonymize.fields import Field, Role
+from relevo.anonymize.public import PublicPlaces, ToolResults
+from relevo.anonymize.source_code import Code, Token, TokenType, find_code
+from relevo.privacy_settings import PrivacySettings
 
 JsonPath = tuple[str | int, ...]
 MAX_DEPTH = 200
 MAX_CHARACTERS = 16_000_000
+SHORT_TEXT = 50
+"""A value shorter than this has no context but its key."""
 _MOST_ENCODINGS = 8
-
-KEY = "key"
-"""The field of an object's key, as opposed to a value."""
-OWN_KEY = "own key"
-"""The field under a key that the user listed as personal."""
+_MOST_FALSE_STARTS = 50
+"""Each place that only looks like the start of JSON costs a pass over the text before it."""
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[-\d][\d.eE+-]*+|[\[\]{}]')
+_JSON_OBJECT = re.compile(r'(?:\[\s*+)?\{\s*+"')
+_JSON = json.JSONDecoder(strict=False, parse_int=str)
 _COLON = re.compile(r"\s*+:")
-_UNICODE_ESCAPE = r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[0-9a-fA-F]{4}"
-_JSON_ESCAPE = re.compile(rf"{_UNICODE_ESCAPE}|\\.")
-_DISGUISE = (
-    r"\\u[0-9a-fA-F]{4}|%[cC][2-5]%[89abAB][0-9a-fA-F]|%(?:2[0-9BCFbcf]|3[ADFadf]|40)"
-    r"|&(?:#\d{2,4}|[a-zA-Z](?:acute|tilde|uml)|nbsp);"
-    r"|[^\W\d][\u0300-\u036f]+|[\u00ad\u200b-\u200f\u2060\ufeff]+"
-)
-_DISGUISED = re.compile(_DISGUISE)
-# Outside quotes, `\n` is as likely to be a Windows path as a line break.
-_DISGUISED_IN_QUOTES = re.compile(rf"{_DISGUISE}|\\[nrt\"]")
+_PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_PUBLIC = Field(kind=Role.MARKED_PUBLIC)
 
 
-class Unfit(Exception):
-    """A value that cannot be anonymized whole. The message says why, and quotes nothing."""
+class CannotAnonymize(Exception):
+    """A value cannot be anonymized whole. The message says why, and quotes nothing."""
 
 
-class Field(Struct, frozen=True):
-    """Where a value sits."""
-
-    key: str = ""
-    kind: str | None = None
-    """A kind of personal data, or one of the markers in `fields`, or KEY."""
-    number: bool = False
+def _nowhere(path: JsonPath) -> bool:
+    return False
 
 
-class Piece(Struct, frozen=True):
-    text: str
-    offsets: Sequence[int]
-    """Where each character starts in the leaf, and then where the last one ends."""
-    field: Field
+class Document(Struct, frozen=True):
+    """One conversation: its requests, answers, notes and categories in one JSON value."""
+
+    value: Any
+    keep: Callable[[JsonPath], bool] = _nowhere
+    """True for a place that must stay as it is, with everything under it."""
+    surrogates: Mapping[str, Sequence[str]] = {}
+    """Made-up values that are in it already. They stay, and no new surrogate equals one."""
+    public: Callable[[JsonPath], bool] = _nowhere
+    """True for a place in which nothing is taken for personal, such as a public site's call."""
+    sources: tuple[str, ...] = ()
+    """The source ids of the cases that are made from it."""
 
 
 class Leaf(Struct, frozen=True):
@@ -68,141 +67,242 @@ class Leaf(Struct, frozen=True):
     field: Field
 
 
+class Piece(Struct, frozen=True):
+    """A part of a leaf, decoded."""
+
+    decoded: Decoded
+    field: Field
+
+    @property
+    def place(self) -> "Place":
+        return self.decoded.text, self.field
+
+
+Place = tuple[str, Field]
+"""A piece's text and where it sits, which is all that detection depends on."""
+
+
 class Splitter:
-    def __init__(self, personal_keys: Collection[str] = ()) -> None:
-        self._personal_keys = {fields.label(key) for key in personal_keys}
+    def __init__(self, settings: PrivacySettings | None = None) -> None:
+        settings = settings or PrivacySettings()
+        self._personal_keys = {fields.label(key) for key in settings.keys}
+        self._public = PublicPlaces(settings.public)
 
     def rewrite(
         self,
-        value: Any,
-        keep: Callable[[JsonPath], bool],
+        document: Document,
         change: Callable[[Leaf], str],
-        kept: Callable[[Leaf], object] = id,
+        on_kept: Callable[[Leaf], object] = lambda leaf: None,
     ) -> Any:
-        """A copy of `value` with `change` applied to each leaf; `kept` sees the other strings."""
+        """Copy the document's value with `change` applied to each leaf that is not kept."""
+        results = ToolResults(self._public.tools)
 
-        def visit(node: Any, path: JsonPath, field: Field, frozen: bool) -> Any:
+        def visit(node: Any, path: JsonPath, field: Field, is_kept: bool) -> Any:
             if len(path) > MAX_DEPTH:
-                raise Unfit(f"it is nested over {MAX_DEPTH} deep")
+                raise CannotAnonymize(f"it is nested over {MAX_DEPTH} deep")
             if node is None or isinstance(node, bool):
                 return node
-            frozen = frozen or keep(path)
+            is_kept = is_kept or document.keep(path)
+            if document.public(path) or self._public.has_path(path):
+                field = _as_public(field)
             if isinstance(node, dict):
-                beside = {fields.kind_of_key(str(key)) for key in node}
-                copy = {}
-                for key, inner in node.items():
-                    name = key if frozen else visit(key, path, Field(kind=KEY), False)
-                    if name in copy:
-                        raise Unfit("two keys of one object would become the same")
-                    place = self._field(str(key), field, beside)
-                    if key == "name" and node.get("role") == "user":
-                        place = Field(key, "username")
-                    copy[name] = visit(inner, (*path, key), place, frozen)
-                return copy
+                return visit_object(node, path, field, is_kept)
             if isinstance(node, list | tuple):
-                return [visit(item, (*path, at), field, frozen) for at, item in enumerate(node)]
-            if frozen:
-                kept(Leaf(str(node), field))
+                return [visit(item, (*path, at), field, is_kept) for at, item in enumerate(node)]
+            if is_kept:
+                on_kept(Leaf(str(node), field))
                 return node
-            if isinstance(node, str):
-                if len(node) > MAX_CHARACTERS:
-                    raise Unfit(f"it holds a text of over {MAX_CHARACTERS:,} characters")
-                return change(Leaf(node, field))
-            if not isinstance(node, int | float):
-                raise TypeError(f"{type(node).__name__} is not JSON")
-            if not _is_plain_number(str(node)):
-                return node
-            return type(node)(change(Leaf(str(node), Field(field.key, field.kind, number=True))))
+            return _changed(node, field, change)
 
-        return visit(value, (), Field(), False)
+        def visit_object(node: dict[Any, Any], path: JsonPath, field: Field, is_kept: bool) -> Any:
+            beside = {fields.kind_of_key(str(key)) for key in node}
+            public_keys = results.public_keys(node)
+            copy = {}
+            for key, inner in node.items():
+                name = key if is_kept else _changed(key, _field_of_keys(field), change)
+                if name in copy:
+                    raise CannotAnonymize("two keys of one object would become the same")
+                inner_field = self._field(str(key), field, beside)
+                if key in public_keys:
+                    inner_field = _as_public(inner_field)
+                elif key == "name" and node.get("role") == "user":
+                    inner_field = Field(key, "username")
+                copy[name] = visit(inner, (*path, key), inner_field, is_kept)
+            return copy
+
+        return visit(document.value, (), Field(), False)
 
     def leaves(
-        self, value: Any, keep: Callable[[JsonPath], bool], kept: Callable[[Leaf], object] = id
+        self, document: Document, on_kept: Callable[[Leaf], object] = lambda leaf: None
     ) -> list[Leaf]:
-        """Each distinct leaf that is not kept."""
+        """List each distinct leaf that is not kept."""
         found: dict[Leaf, str] = {}
-        self.rewrite(value, keep, lambda leaf: found.setdefault(leaf, leaf.text), kept)
+        self.rewrite(document, lambda leaf: found.setdefault(leaf, leaf.text), on_kept)
         return list(found)
 
     def pieces(self, leaf: Leaf) -> list[Piece]:
-        return list(self._split(Piece(leaf.text, range(len(leaf.text) + 1), leaf.field)))
+        return list(self._split(Decoded.of(leaf.text), leaf.field, 0))
 
     def _field(self, key: str, parent: Field, beside: Collection[str | None]) -> Field:
-        if parent.kind == OWN_KEY or fields.label(key) in self._personal_keys:
-            return Field(key, OWN_KEY)
+        if parent.kind == Role.MARKED_PERSONAL or fields.label(key) in self._personal_keys:
+            return Field(key, Role.MARKED_PERSONAL)
+        if parent.kind == Role.MARKED_PUBLIC:
+            return Field(key, Role.MARKED_PUBLIC)
         return Field(key, fields.kind_of_field(key, parent.key, beside))
 
-    def _split(self, piece: Piece, depth: int = 0) -> Iterator[Piece]:
-        if depth == _MOST_ENCODINGS or not _is_json(piece.text):
-            if piece.field.kind == fields.CHOICE:
-                field = Field(
-                    kind=None if " " in piece.text else fields.PLACE, number=piece.field.number
-                )
-                piece = Piece(piece.text, piece.offsets, field)
-            quoted = '"' in piece.text or "{'" in piece.text
-            yield _decoded(piece, _DISGUISED_IN_QUOTES if quoted else _DISGUISED, _undisguise)
+    def _split(self, source: Decoded, field: Field, depth: int) -> Iterator[Piece]:
+        """Split a text into its JSON, its public blocks, its code and the prose between them."""
+        text = source.text
+        if not _LETTER_OR_DIGIT.search(text):
             return
-        tokens = list(_JSON_TOKEN.finditer(piece.text))
-        siblings = _sibling_kinds(piece.text, tokens)
-        field = piece.field
-        outer: list[tuple[Field, int]] = []
+        if field.kind == Role.CHOICE:
+            # One word is a label, and several may be somebody's name.
+            field = Field(kind=None if " " in text else Role.PLACE, number=field.number)
+        if depth == _MOST_ENCODINGS or len(text) < 8 or field.number:
+            yield Piece(decode(source), field)
+        elif _is_json(text):
+            yield from self._split_json(source, field, depth + 1)
+        elif field.kind != Role.MARKED_PUBLIC and (blocks := list(self._public.blocks(text))):
+            for start, end, is_block in _cut_at(blocks, len(text)):
+                inner = _as_public(field) if is_block else field
+                yield from self._split(source.cut(start, end), inner, depth + 1)
+        elif field.kind in (None, Role.MARKED_PUBLIC, Role.FIGURE) and not field.code:
+            codes = {(code.start, code.end): code for code in find_code(text)}
+            for start, end, is_code in _cut_at(codes, len(text)):
+                if is_code:
+                    yield from self._split_code(source, codes[start, end], field, depth + 1)
+                else:
+                    yield from self._split_prose(source.cut(start, end), field, depth + 1)
+        else:
+            yield Piece(decode(source), field)
+
+    def _split_prose(self, source: Decoded, field: Field, depth: int) -> Iterator[Piece]:
+        for start, end, is_json in _cut_at(_embedded_json(source.text), len(source.text)):
+            if is_json:
+                yield from self._split_json(source.cut(start, end), field, depth)
+            else:
+                yield Piece(decode(source.cut(start, end)), field)
+
+    def _split_json(self, source: Decoded, field: Field, depth: int) -> Iterator[Piece]:
+        tokens = list(_JSON_TOKEN.finditer(source.text))
+        siblings = _sibling_kinds(source.text, tokens)
+        parents: list[tuple[Field, int, JsonPath]] = []
+        path: JsonPath = ()
         for token in tokens:
             start, end = token.span()
             first = token[0][0]
             if first in "[{":
-                outer.append((field, start))
+                parents.append((field, start, path))
             elif first in "]}":
-                field = outer.pop()[0]
+                field, _, path = parents.pop()
             elif first != '"':
-                if _is_plain_number(token[0]):
-                    place = Field(field.key, field.kind, number=True)
-                    yield Piece(token[0], piece.offsets[start : end + 1], place)
+                if _PLAIN_NUMBER.fullmatch(token[0]):
+                    yield Piece(source.cut(start, end), replace(field, number=True))
+            elif _COLON.match(source.text, end):
+                key = decode_json_string(source.cut(start + 1, end - 1))
+                parent, opened, parent_path = parents[-1]
+                field = self._field(key.text, parent, siblings[opened])
+                path = (*parent_path[-MAX_DEPTH:], key.text)
+                if self._public.has_path(path):
+                    field = _as_public(field)
+                yield Piece(decode(key), _field_of_keys(parent))
             else:
-                is_key = _COLON.match(piece.text, end)
-                place = Field(kind=KEY) if is_key else field
-                inner = Piece(token[0][1:-1], piece.offsets[start + 1 : end], place)
-                inner = _decoded(inner, _JSON_ESCAPE, _unescape)
-                if is_key:
-                    parent, opened = outer[-1]
-                    field = self._field(inner.text, parent, siblings[opened])
-                yield from self._split(inner, depth + 1)
+                value = decode_json_string(source.cut(start + 1, end - 1))
+                yield from self._split(value, field, depth)
+
+    def _split_code(self, source: Decoded, code: Code, field: Field, depth: int) -> Iterator[Piece]:
+        """Yield each string and comment, and then the rest with those blanked out."""
+        syntax: list[str] = []
+        done = code.start
+        for token in code.tokens:
+            part = source.cut(token.start, token.end)
+            inner = self._field_of_token(token, field)
+            if token.is_key and fields.kind_of_key(part.text) == "birth_date":
+                # It labels the `date(1975, 11, 2)` that may follow it in the syntax.
+                continue
+            if inner.number and inner.kind is None:
+                continue
+            syntax += source.text[done : token.start], "\0" * len(part.text)
+            done = token.end
+            yield from self._split(part, inner, depth)
+        syntax.append(source.text[done : code.end])
+        whole = replace(source.cut(code.start, code.end), text="".join(syntax))
+        yield Piece(whole, Field(kind=Role.SYNTAX, code=True))
+
+    def _field_of_token(self, token: Token, outer: Field) -> Field:
+        field = _field_of_keys(outer) if token.is_key else self._field(token.label, outer, ())
+        return replace(field, number=token.type is TokenType.NUMBER, code=True)
 
 
-def splice(leaf: str, edits: Sequence[tuple[Piece, int, int, str]]) -> str:
-    """Put each new text in place of `piece.text[start:end]`. The edits are in order."""
+def splice(leaf: str, replacements: Iterable[tuple[Decoded, str]]) -> str:
+    """Put each new text in place of the part of the leaf that spells the old one."""
     parts: list[str] = []
     done = 0
-    for piece, start, end, new in edits:
-        offsets = piece.offsets
-        if offsets[end] - offsets[start] != end - start:
-            # Separators go back as they were spelled, such as `\n` or `%40`.
-            spelled = {
-                ord(piece.text[at]): leaf[offsets[at] : offsets[at + 1]]
-                for at in range(start, end)
-                if not piece.text[at].isalnum()
-            }
-            new = new.translate(spelled)
-        parts += leaf[done : offsets[start]], new
-        done = offsets[end]
+    edits = (edit for old, new in replacements for edit in edits_for(leaf, old, new))
+    for start, end, new in sorted(edits):
+        parts += leaf[done:start], new
+        done = max(done, end)
     return "".join(parts) + leaf[done:]
 
 
-def _is_plain_number(text: str) -> bool:
-    return re.fullmatch(r"-?\d+(?:\.\d+)?", text) is not None
+def _changed(node: Any, field: Field, change: Callable[[Leaf], str]) -> Any:
+    if isinstance(node, str):
+        if len(node) > MAX_CHARACTERS:
+            raise CannotAnonymize(f"it holds a text of over {MAX_CHARACTERS:,} characters")
+        # A key that says nothing is dropped, so that one text under two keys is read once.
+        is_prose = field.kind is None and len(node) >= SHORT_TEXT
+        return change(Leaf(node, Field() if is_prose else field))
+    if not isinstance(node, int | float | None):
+        raise TypeError(f"{type(node).__name__} is not JSON")
+    if node is None or not _PLAIN_NUMBER.fullmatch(str(node)):
+        return node
+    return type(node)(change(Leaf(str(node), replace(field, number=True))))
+
+
+def _as_public(field: Field) -> Field:
+    return field if field.kind == Role.MARKED_PERSONAL else replace(field, kind=Role.MARKED_PUBLIC)
+
+
+def _field_of_keys(parent: Field) -> Field:
+    return _PUBLIC if parent.kind == Role.MARKED_PUBLIC else Field(kind=Role.KEY)
+
+
+def _cut_at(parts: Iterable[tuple[int, int]], length: int) -> Iterator[tuple[int, int, bool]]:
+    """Yield the given parts of a text with True, and the gaps around them with False."""
+    done = 0
+    for start, end in parts:
+        if done < start:
+            yield done, start, False
+        yield start, end, True
+        done = end
+    if done < length:
+        yield done, length, False
 
 
 def _is_json(text: str) -> bool:
     if text.lstrip()[:1] not in ("{", "[", '"'):
         return False
     try:
-        json.loads(text, strict=False, parse_int=str)
+        _JSON.decode(text)
     except (ValueError, RecursionError):
         return False
     return True
 
 
+def _embedded_json(text: str) -> Iterator[tuple[int, int]]:
+    """Yield each JSON object, or list of objects, that stands whole in some other text."""
+    at, false_starts = 0, 0
+    while false_starts < _MOST_FALSE_STARTS and (found := _JSON_OBJECT.search(text, at)):
+        try:
+            _, at = _JSON.raw_decode(text, found.start())
+            yield found.start(), at
+        except (ValueError, RecursionError):
+            at = found.start() + 1
+            false_starts += 1
+
+
 def _sibling_kinds(text: str, tokens: Sequence[re.Match[str]]) -> dict[int, set[str | None]]:
-    """The kinds of each object's keys, by the offset at which it opens."""
+    """Collect the kinds of each object's keys, by the offset at which it opens."""
     kinds: dict[int, set[str | None]] = {}
     opened = []
     for token in tokens:
@@ -213,34 +313,3 @@ def _sibling_kinds(text: str, tokens: Sequence[re.Match[str]]) -> dict[int, set[
         elif _COLON.match(text, token.end()):
             opened[-1].add(fields.kind_of_key(token[0][1:-1]))
     return kinds
-
-
-def _unescape(escape: str) -> str:
-    return str(json.loads(f'"{escape}"'))
-
-
-def _undisguise(found: str) -> str:
-    """One character, or none for those that are invisible."""
-    match found[0]:
-        case "\\":
-            return _unescape(found)
-        case "%":
-            return unquote(found)[:1]
-        case "&":
-            return html.unescape(found)[:1]
-    return unicodedata.normalize("NFC", found)[0] if found[0].isalnum() or found[0] == "_" else ""
-
-
-def _decoded(piece: Piece, pattern: re.Pattern[str], decode: Callable[[str], str]) -> Piece:
-    parts: list[str] = []
-    offsets: list[int] = []
-    done = 0
-    for match in pattern.finditer(piece.text):
-        char = decode(match[0])[:1]
-        parts += piece.text[done : match.start()], char
-        offsets += piece.offsets[done : match.start() + len(char)]
-        done = match.end()
-    if not parts:
-        return piece
-    offsets += piece.offsets[done:]
-    return Piece("".join(parts) + piece.text[done:], offsets, piece.field)

@@ -1,38 +1,39 @@
-"""The sealed list of values that the detectors missed and a person reported."""
+"""Keeps, encrypted, the values that the detectors missed and a person reported."""
 
 import msgspec
 from filelock import FileLock
 from msgspec import Struct
 
-from relevo.cases.document import require_known_format
 from relevo.formats import write_atomic
 from relevo.letters import squeeze
 from relevo.project import Project
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import SealError, load_key
+from relevo_proxy.versions import StoredFormat
 
 _FILE = "values.sealed"
+_FORMAT = StoredFormat(1)
+_FIX = "Delete the file and report the missed values again."
 
 
 class _Missed(Struct):
-    format: int = 1
+    format: int = _FORMAT.version
     values: dict[str, str] = {}
 
 
 def missed_values(project: Project) -> dict[str, str]:
-    """Each value's kind."""
+    """Return the kind of each reported value."""
     path = project.state / "missed" / _FILE
     if not path.exists():
         return {}
     try:
-        stored = msgspec.json.decode(load_key().open(path.read_bytes()))
+        data = load_key().open(path.read_bytes())
     except SealError:
         raise UserError(
             f"{path} was sealed with another key, or is damaged. Bring that key with `replay key "
             "import FILE`, or delete the file and report the missed values again."
         ) from None
-    require_known_format(stored["format"], path)
-    return msgspec.convert(stored, _Missed).values
+    return _FORMAT.decode(data, _Missed, path, _FIX).values
 
 
 def forget_missed(project: Project, value: str) -> None:

@@ -1,4 +1,4 @@
-"""Stretches of text that hold personal data, and what happens when they overlap."""
+"""Stretches of text that hold personal data, and how overlapping ones are merged."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ KINDS = (
 _RANKS = {kind: position for position, kind in enumerate(KINDS)}
 
 
-class Span(Struct, frozen=True, order=True):
+class Span(Struct, frozen=True, order=True, array_like=True):
     """Offsets count code points, and `end` is exclusive."""
 
     start: int
@@ -36,7 +36,7 @@ def rank(kind: str) -> int:
 
 
 def merge(spans: Iterable[Span]) -> list[Span]:
-    """Sorted spans that do not overlap and cover the same text. The longest gives its kind."""
+    """Join the spans that overlap, and sort them. The longest of a group gives its kind."""
     groups: list[list[Span]] = []
     ends: list[int] = []
     for span in sorted(spans):
@@ -53,7 +53,7 @@ def merge(spans: Iterable[Span]) -> list[Span]:
 
 
 def mask(length: int, spans: Iterable[Span]) -> bytearray:
-    """A 1 for each position inside a span, so that overlap is a slice and not a search."""
+    """Mark each position inside a span with a 1, so that overlap is quick to test."""
     covered = bytearray(length)
     for span in spans:
         covered[span.start : span.end] = b"\1" * (span.end - span.start)

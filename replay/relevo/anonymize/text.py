@@ -1,125 +1,113 @@
-"""A text as the detectors see it, with the parts that are plainly not personal marked."""
+"""A piece of text as the detectors see it, with its figures marked."""
 
 import re
 from functools import cached_property
 
-import regex
-from msgspec import Struct
-
 from relevo.anonymize.dates import DATE
-from relevo.anonymize.lexicon import Sort, sort_of
+from relevo.anonymize.fields import Field
 from relevo.anonymize.spans import Span, mask
-from relevo.letters import any_of, fold
+from relevo.anonymize.words import pattern
+from relevo.letters import UNSPACED, fold
 
-_WORD = regex.compile(r"(?i:[a-z]{1,6}n['’]t\b)|[\p{L}\p{M}]+(?:['’](?![sS]\b)\p{L}{3,})?")
+WORD_START = rf"(?:(?<![a-z\d_а-я])|(?={UNSPACED}))"
+WORD_END = rf"(?:(?![a-z\d_а-я])|(?<={UNSPACED}))"
+"""The edges of a word in folded text. Chinese puts no space between words."""
 
-_TITLED = regex.compile(r"\b\p{Lu}\p{Ll}")
-_SPEAKER = re.compile(r"^\W{0,4}(?:\w{1,20}: )?")
-
-_CURRENCIES = any_of("eur euros? usd dollars? dolares pesos mxn cop ars clp gbp pounds soles")
-_UNITS = any_of("""
-    k?g mg mcg ug ml dl l cc mm cm km mm3 mmhg ui iu lbs? oz ft mah kw kwh v hz [kmg]hz [kmgt]b
-    bytes px dpi ms rpm cel celulas leucocitos plaquetas copias tokens words palabras characters
-    caracteres units? unidades items? articulos pieces points puntos miles millas people personas
-    seconds? segundos? min mins minutes? minutos? h hrs hours? horas? days? dias? weeks? semanas?
-    w(?!\\.?~\\d{1,3}[snrt][tdh]\\b|\\.?~\\w{2,20}~(?:st|street|ave|avenue|rd|road|blvd|dr)\\b)
-    months? mes meses years? yrs anos? times veces business bags rows filas users usuarios
-""")
-_NUMBER = r"\d[\d.,]{0,15}"
+_CURRENCY = pattern("figures.currencies")
+_NUMBER = r"\d[\d.,]{0,24}"
+_OPERATOR = rf" ?(?:[+*×÷^]|\*\*) ?| (?:[-−/x%]|//|<<|>>|{pattern('figures.operators')}) "
+_EXPRESSION = rf"(?<![\w.,+-]){_NUMBER}\)*+(?:(?:{_OPERATOR})\(*+[-$€£]?{_NUMBER}\)*+){{1,200}}+"
 _QUANTITY = re.compile(
-    rf"(?:[$€£¥]|\b{_CURRENCIES}) ?{_NUMBER}"
-    rf"|(?<![\w.,-]){_NUMBER} ?(?:[€£]|%(?!\d)|\$(?! ?\d)|/ ?(?:mm|[mudc]?l\b)"
-    rf"|(?:{_CURRENCIES}|{_UNITS})\b(?![:@]))"
-    r"|(?<![\w:])\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?(?![\d:])"
-    r"|(?<=\dt)\d\d:\d\d[\d:.+z-]{0,20}"
+    rf"(?:[$€£¥₽]|{WORD_START}{_CURRENCY}) ?{_NUMBER}"
+    rf"|{WORD_START}{pattern('figures.amounts')}(?: {pattern('cues.is')})?[ :=*|]{{0,6}}{_NUMBER}"
+    rf"|(?<![\w.,-]){_NUMBER} ?(?:[€£₽]|%(?!\d)|\$(?! ?\d)|/ ?(?:mm|[mudc]?l\b)"
+    rf"|(?:{_CURRENCY}|{pattern('figures.units')}){WORD_END}(?![:@]))"
+    r"|(?<![\w:])\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?![\d:])"
+    r"|(?<=\d)t\d\d:\d\d[\d:.+z-]{0,20}"
+    rf"|{_EXPRESSION} ?= ?-?{_NUMBER}",
+    re.ASCII,
 )
-_THINGS = any_of("""
-    items? products? productos? articulos? skus? models? modelos? parts? variants? isbn ean upc
-    asin flights? vuelos? trains? tren errors? status version v build release port puerto coupon
-    cupon promo promocional descuento discount iso cve pages? paginas? commit
-    price precio total amount importe cost costs cuesta balance saldo population seed
-""")
-_CODE = r"(?=[\w.-]{0,20}\d)[a-z0-9][\w.-]{0,30}"
-_LIKELY_PUBLIC = re.compile(
-    rf"\b{_THINGS}(?:[ _]?(?:ids?|numbers?|no|num|numero|codes?|ref|is|es|de|of|with)\b){{0,3}}"
-    rf"[ :#*\"'=(\[.]{{1,6}}{_CODE}(?:(?:, | and | y | or | o |, and ){_CODE}){{0,10}}"
-    r"|\b(?:lines?|lineas?) \d{1,5}\b(?![ .-]\d)"
-    rf"|\b(?:sku|isbn|cve|iso)-{_CODE}"
-    r"|(?<![\w.,])(?<!\w-)(?:\d{1,3}(?:[.,]\d{3}){1,4}(?:[.,]\d\d?)?|\d{1,9}[.,]\d{1,20})(?![\w-]|[.,]\d)"
-    r"|(?<![\w-])(?:1[89]|20)\d\d ?[-/] ?(?:1[89]|20)\d\d(?![\w-])"
-    r"|#[0-9a-f]{6}(?=;)"
+_CODE = r"(?=[\w.-]{0,20}\d)[a-z0-9][\w.-]{0,63}"
+_DAY = r"20\d\d(?:0[1-9]|1[0-2])[0-3]\d"
+_FIGURE = re.compile(
+    "|".join(
+        (
+            # A product's code, a line number or a result, with the word that says so.
+            rf"{WORD_START}{pattern('figures.things')}"
+            rf"(?:[ _]?(?:{pattern('cues.number', 'cues.is')}|de|of|with)\b){{0,3}}"
+            rf"[ :#*\"'=(\[.-]{{0,6}}(?<![a-z]){_CODE}(?:(?:,? (?:and|or|y|o) |, ){_CODE}){{0,10}}",
+            # A decimal, or a number with its thousands marked.
+            r"(?<![\w.,])(?<!\w-)(?:\d{1,3}(?:[.,]\d{3}){1,6}(?:[.,]\d\d?)?|\d{1,15}[.,]\d{1,20})"
+            r"(?:e[+-]?\d+)?(?![\w-]|[.,]\d)",
+            # A version, a range of years, a compact date or a Unix time.
+            r"(?<![\w.])(?:v\d+|[1-9]?\d|20\d\d)\.\d{1,2}\.\d{1,6}(?![.-]?\d)(?:[-+.]?[a-z]+\.?\d*)?",
+            r"(?<![\w-])(?:1[89]|20)\d\d ?[-/] ?(?:1[89]|20)\d\d(?![\w-])",
+            rf"(?<![\w-]){_DAY}(?:[t_-]?[0-2]\d[0-5]\d(?:[0-5]\d)?z?)?(?![\w-])",
+            r"(?<![\w+-])1[6-9]\d{8}(?:\d{3}){0,3}(?![\w-])",
+            # A file's name, a network range, a colour, a memory address or a screen's size.
+            rf"(?<![\w.-])[\w.-]{{1,80}}\.{pattern('figures.file_types')}\b",
+            r"(?<![\w.:])[\da-f.:]{3,39}/\d{1,3}(?![\d/])(?:(?<=\.0/\d)|(?<=[.:][\d:]/\d\d))",
+            r"#[0-9a-f]{6}(?=;)|\b0x[\da-f]{1,16}\b|\b\d{3,4} ?x ?\d{3,4}\b",
+        )
+    ),
+    re.ASCII,
 )
-_DETERMINER = re.compile(
-    r"\b(?:the|an|my|your|ur|our|that|el|la|las|los|un|una|mi|tu|su|del|al|est[ea]) $"
+_ARITHMETIC = re.compile(
+    rf"(?!\d+ [-/] \d+(?: - \d+)*(?![\d ]*[?=+*])){_EXPRESSION}(?: ?= ?-?{_NUMBER})?",
+    re.ASCII,
 )
+_ARITHMETIC_IN_WORDS = re.compile(
+    rf"{WORD_START}{pattern('figures.arithmetic')}{WORD_END}(?:[^.?!\n]|\.\d){{0,200}}"
+)
+_DIGIT = re.compile(r"\d")
 _REST_OF_A_TAG = re.compile(r"/?>| [\w:-]{1,40}=")
-_FENCE = re.compile(r"```[a-z+#]{1,12}\n")
-_DATA_FENCES = ("json", "yaml", "text", "txt", "csv", "xml", "markdown", "md", "log")
-
-
-class Word(Struct, frozen=True):
-    start: int
-    end: int
-    folded: str
-    sort: Sort
-    capital: bool
-    upper: bool
-
-    @property
-    def titled(self) -> bool:
-        return self.capital and not self.upper
+_GLUED_BEFORE = re.compile(r"(?:[\w@\\{$]|[a-z0-9][./]|%\()\Z", re.ASCII)
+_GLUED_AFTER = re.compile(r"[\w@]|=\S|\.[a-z0-9]|\([\w)\"']", re.ASCII)
 
 
 class Text:
-    def __init__(self, raw: str) -> None:
+    def __init__(self, raw: str, field: Field | None = None) -> None:
         self.raw = raw
         self.folded = fold(raw)
+        self.field = field or Field()
 
     @cached_property
-    def is_shouted(self) -> bool:
-        return self.raw.isupper()
+    def has_digits(self) -> bool:
+        return bool(_DIGIT.search(self.folded))
 
     @cached_property
-    def words(self) -> list[Word]:
-        words = []
-        for match in _WORD.finditer(self.raw):
-            word = match[0]
-            start, end = match.span()
-            folded = self.folded[start:end]
-            upper = len(word) > 1 and word.isupper()
-            words.append(Word(start, end, folded, sort_of(folded), word[0].isupper(), upper))
-        return words
-
-    def between(self, first: Word, second: Word) -> str:
-        return self.raw[first.end : second.start]
-
-    def is_careless(self, at: int) -> bool:
-        """Whether the line was typed without capitals, so that their absence says nothing."""
-        return bool(self._careless[at])
-
-    def is_quantity(self, start: int, end: int) -> bool:
-        """Inside a price, measure, date or time: no cue word makes it an id."""
-        return self._quantities.find(0, start, end) < 0
-
-    def is_public(self, start: int, end: int) -> bool:
-        """A quantity, or what reads as a product code, a decimal or a number in source code."""
-        return self.is_quantity(start, end) or self._public.find(0, start, end) < 0
-
-    def is_code(self, at: int) -> bool:
-        return bool(self._code[at])
-
-    def is_glued(self, start: int, end: int) -> bool:
-        """Part of a longer identifier, path or address, and not a word of its own."""
-        before, after = self.raw[max(start - 2, 0) : start], self.raw[end : end + 2]
-        return bool(
-            re.search(r"(?:[\w@\\]|[a-z0-9][./])\Z", before)
-            or re.match(r"[\w@]|=\S|\.[a-z0-9]|\([\w)\"']", after)
-            or (before.endswith(("<", "</")) and _REST_OF_A_TAG.match(self.raw, end))
+    def has_arithmetic(self) -> bool:
+        return self.has_digits and (
+            1 in self._arithmetic or bool(_ARITHMETIC_IN_WORDS.search(self.folded))
         )
 
-    def follows_determiner(self, at: int) -> bool:
-        """ "my bill" and "la rosa" are things."""
-        return bool(_DETERMINER.search(self.folded, max(at - 8, 0), at))
+    def is_quantity(self, start: int, end: int) -> bool:
+        """Tell whether this is inside a price, measure, date, time or equation.
+
+        Not even a cue word makes that an id.
+        """
+        return self._quantities.find(0, start, end) < 0
+
+    def is_operand(self, start: int, end: int) -> bool:
+        """Tell whether this is inside an expression such as `1200 * 12`."""
+        return self._arithmetic.find(0, start, end) < 0
+
+    def is_figure(self, start: int, end: int) -> bool:
+        """Tell whether this reads as a number that the task needs, and not as somebody's."""
+        return (
+            self._figures.find(0, start, end) < 0
+            or self.is_quantity(start, end)
+            or self.is_operand(start, end)
+        )
+
+    def is_glued(self, start: int, end: int) -> bool:
+        """Tell whether this is a part of a longer identifier, path or tag."""
+        before = self.raw[max(start - 2, 0) : start]
+        return bool(
+            _GLUED_BEFORE.search(before)
+            or _GLUED_AFTER.match(self.raw, end)
+            or (before.endswith(("<", "</")) and _REST_OF_A_TAG.match(self.raw, end))
+        )
 
     def opens_sentence(self, at: int) -> bool:
         before = self.raw[max(at - 8, 0) : at].rstrip(" *\"'“(¿¡_#>-")
@@ -128,39 +116,19 @@ class Text:
         return not before or before[-1] in ".!?\n:|"
 
     @cached_property
-    def _careless(self) -> bytearray:
-        lines = []
-        for line in re.finditer(r"[^\n]+", self.raw):
-            said = _SPEAKER.sub("", line[0])
-            capitals = len(_TITLED.findall(said))
-            unpunctuated = (
-                capitals == 1 and said[:1].isupper() and len(said) < 160 and said[-1] not in ".:"
-            )
-            careful = said.startswith(("I ", "I'", "I’")) and said.rstrip().endswith(
-                (".", "?", "!")
-            )
-            if (not capitals and not careful) or said[:1].islower() or unpunctuated:
-                lines.append(Span(*line.span(), ""))
-        return mask(len(self.raw), lines)
-
-    @cached_property
     def _quantities(self) -> bytearray:
-        return self._marked(_QUANTITY, DATE)
+        return self._mask(_QUANTITY, DATE)
 
     @cached_property
-    def _public(self) -> bytearray:
-        marked = self._marked(_LIKELY_PUBLIC)
-        return bytearray(map(max, marked, self._code)) if "```" in self.raw else marked
+    def _figures(self) -> bytearray:
+        return self._mask(_FIGURE, _ARITHMETIC_IN_WORDS)
 
     @cached_property
-    def _code(self) -> bytearray:
-        blocks, end = [], 0
-        while fence := _FENCE.search(self.folded, end):
-            end = self.folded.find("```", fence.end()) + 1 or len(self.raw)
-            if fence[0].strip("`\n") not in _DATA_FENCES:
-                blocks.append(Span(fence.end(), end, ""))
-        return mask(len(self.raw), blocks)
+    def _arithmetic(self) -> bytearray:
+        return self._mask(_ARITHMETIC)
 
-    def _marked(self, *patterns: re.Pattern[str]) -> bytearray:
-        found = (match for pattern in patterns for match in pattern.finditer(self.folded))
-        return mask(len(self.raw), (Span(*match.span(), "") for match in found))
+    def _mask(self, *patterns: re.Pattern[str]) -> bytearray:
+        if not self.has_digits:
+            return bytearray(len(self.raw))
+        matches = (match for one in patterns for match in one.finditer(self.folded))
+        return mask(len(self.raw), (Span(*match.span(), "") for match in matches))

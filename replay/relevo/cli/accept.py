@@ -32,6 +32,17 @@ if TYPE_CHECKING:
     help="Replace this value in every case and every later harvest; accept nothing.",
 )
 @click.option("--kind", metavar="KIND", help="What --missed is, such as person, address or phone.")
+@click.option(
+    "--replaced",
+    is_flag=True,
+    help="List the real values that were replaced; accept nothing. Keep this out of CI logs.",
+)
+@click.option(
+    "--restore",
+    metavar="VALUE",
+    multiple=True,
+    help="Put back a value that is not personal, and allow it from now on; accept nothing.",
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def command(
     names: tuple[str, ...],
@@ -40,6 +51,8 @@ def command(
     words: int,
     missed: tuple[str, ...],
     kind: str | None,
+    replaced: bool,
+    restore: tuple[str, ...],
     yes: bool,
 ) -> None:
     """Move new cases into cases/, where git sees them.
@@ -52,6 +65,8 @@ def command(
       replay accept
       replay accept --list --words 100
       replay accept --missed "Dave Okafor"
+      replay accept --replaced
+      replay accept --restore "Calvin Klein"
       replay accept production/support-3f9a1c-01-b2e1
     """
     from relevo.cases.edit import accept
@@ -64,6 +79,12 @@ def command(
     if missed:
         for value in missed:
             _replace(project, value, kind)
+        return
+    if replaced or restore:
+        for value in restore:
+            _restore(value, suites, names)
+        if replaced:
+            _list_replaced(project, _chosen(project, suites, names))
         return
     asks = sys.stdin.isatty() and not yes
     while True:
@@ -96,6 +117,10 @@ def command(
 
 
 def _waiting(project: "Project", suites: tuple[str, ...], names: tuple[str, ...]) -> list["Case"]:
+    return [case for case in _chosen(project, suites, names) if not case.accepted]
+
+
+def _chosen(project: "Project", suites: tuple[str, ...], names: tuple[str, ...]) -> list["Case"]:
     from pathlib import Path
 
     from relevo.cases import load_suites
@@ -108,7 +133,7 @@ def _waiting(project: "Project", suites: tuple[str, ...], names: tuple[str, ...]
         if not found:
             raise UserError(f"There is no case {name!r}. Give its file, or SUITE/NAME.")
         chosen |= {case.id: case for case in found}
-    return [case for case in (chosen.values() if names else cases) if not case.accepted]
+    return list(chosen.values()) if names else cases
 
 
 def _list_leftovers(cases: list["Case"], most: int) -> dict[str, str]:
@@ -140,3 +165,32 @@ def _replace(project: "Project", value: str, kind: str | None) -> None:
     say(f"Replaced it in {counted(len(fixed), 'case')}, and will in every later harvest.")
     if fixed:
         say("Earlier runs no longer hold those cases. If they were committed, git's history does.")
+
+
+def _list_replaced(project: "Project", cases: list["Case"]) -> None:
+    from relevo.privacy.restore import replaced_in
+    from relevo.wording import printable
+
+    found = replaced_in(project, cases)
+    for one in found:
+        real, surrogate = (
+            " ".join(value.split()) for value in (one.replacement.real, one.replacement.surrogate)
+        )
+        others = f" and {len(one.cases) - 1} more" if len(one.cases) > 1 else ""
+        line = f"{one.replacement.kind:<11} {real} -> {surrogate}  in {one.cases[0]}{others}"
+        click.echo(printable(line))
+    if found:
+        say("If one of these is not personal, run: replay accept --restore VALUE")
+    else:
+        say("No replacement is on record. A harvest or import keeps them here for 30 days.")
+
+
+def _restore(value: str, suites: tuple[str, ...], names: tuple[str, ...]) -> None:
+    from relevo.privacy.restore import restore
+    from relevo.project import Project
+    from relevo.wording import counted
+
+    # Restoring one value changes the settings and the cases, so each reads them afresh.
+    project = Project.find()
+    restored = restore(project, _chosen(project, suites, names), value)
+    say(f"Restored it in {counted(len(restored), 'case')}. replay.toml now allows it.")

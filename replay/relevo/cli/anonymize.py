@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import click
 
-from relevo.console import progress, say
+from relevo.console import TERMINAL, progress, say
 from relevo_proxy.errors import UserError
 
 _MAX_BYTES = 256 << 20
@@ -17,8 +17,8 @@ _LINES_AT_ONCE = 5000
 @click.command()
 @click.argument("file", type=click.File("rb"), default="-")
 @click.option("--jsonl", is_flag=True, help='Read lines of {"text"}; write {"text", "spans"}.')
-@click.option("--rules-only", is_flag=True, help="Load no model. Far more personal data is missed.")
-@click.option("--cluster", metavar="ADDRESS", help="Run the models on this Dask cluster.")
+@click.option("--rules-only", is_flag=True, help="Skip the tagger, and so miss most names.")
+@click.option("--cluster", metavar="ADDRESS", help="Run the tagger on this Dask cluster.")
 def command(file: BinaryIO, jsonl: bool, rules_only: bool, cluster: str | None) -> None:
     """Replace the personal data in FILE, or in standard input, as a harvest would.
 
@@ -31,8 +31,7 @@ def command(file: BinaryIO, jsonl: bool, rules_only: bool, cluster: str | None) 
       replay anonymize conversation.json > safe.json
       replay anonymize --jsonl < tickets.jsonl
     """
-    from relevo.anonymize.for_project import Document, open_anonymizer
-    from relevo.anonymize.models.loading import fetch_models
+    from relevo.anonymize import Document, open_anonymizer
     from relevo.project import Project
 
     name = getattr(file, "name", "<stdin>")
@@ -41,12 +40,10 @@ def command(file: BinaryIO, jsonl: bool, rules_only: bool, cluster: str | None) 
     content = _read(file, name)
     texts = _texts(content, name) if jsonl else [content]
     project = Project.find()
-    if not (rules_only or cluster):
-        fetch_models()
     replaced, blocked = Counter[str](), 0
-    with (
-        open_anonymizer(project, rules_only=rules_only, cluster=cluster) as anonymizer,
-    ):
+    with open_anonymizer(
+        project, rules_only=rules_only, cluster=cluster, display=TERMINAL
+    ) as anonymizer:
         for first in range(0, len(texts), _LINES_AT_ONCE):
             documents = [Document(text) for text in texts[first : first + _LINES_AT_ONCE]]
             with progress("Anonymizing") as update:

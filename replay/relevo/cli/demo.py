@@ -9,14 +9,12 @@ from relevo.console import TERMINAL, say
 _INTRODUCTION = """\
 A fictional shop asks: can a cheaper model take over our support replies?
 Both models are stand-ins on loopback: simple rules, with made-up prices. The rest is real."""
-_QUICK = """\
---quick downloads nothing. It leaves out the two models that find personal data, so only rules
-anonymize, and the embedding model, so there is no cosine agreement."""
+_QUICK = "--quick downloads nothing. Without the embedding model, there is no cosine agreement."
 
 
 @click.command()
 @click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
-@click.option("--quick", is_flag=True, help="Download nothing: no PII models, no embeddings.")
+@click.option("--quick", is_flag=True, help="Download nothing: leave out the embedding model.")
 @click.option("--serve", is_flag=True, help="In a demo's folder, start its stand-in models again.")
 def command(folder: Path | None, quick: bool, serve: bool) -> None:
     """Record, harvest, replay and report on 40 support tickets, with no API key.
@@ -30,7 +28,6 @@ def command(folder: Path | None, quick: bool, serve: bool) -> None:
     """
     import asyncio
 
-    from relevo.anonymize.models.loading import MODELS
     from relevo.demo import tour
     from relevo.local_models.embedder import DEFAULT_MODEL
     from relevo.project import Project
@@ -43,6 +40,5 @@ def command(folder: Path | None, quick: bool, serve: bool) -> None:
     if quick:
         say(_QUICK)
     else:
-        for model in (*MODELS, DEFAULT_MODEL):
-            model.fetch(TERMINAL, "`replay demo --quick` needs none.")
+        DEFAULT_MODEL.fetch(TERMINAL, "`replay demo --quick` needs none.")
     asyncio.run(tour.tour(folder, quick))

@@ -27,7 +27,12 @@ from relevo.console import TERMINAL, say
 @click.option(
     "--rules-only",
     is_flag=True,
-    help="Load no model. Far more personal data is missed, and categories are by call site.",
+    help="Load no model. Most names are missed, and categories are by call site.",
+)
+@click.option(
+    "--no-embeddings",
+    is_flag=True,
+    help="Download nothing. Categories are by call site, and cases get no cosine check.",
 )
 @click.option("--cluster", metavar="ADDRESS", help="Run the models on this Dask cluster.")
 @click.option("--screen", is_flag=True, help="Have a judge look for failures in the sample.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from relevo.console import progress, say
+from relevo.console import TERMINAL, progress, say
 from relevo_proxy.errors import UserError
 
 _FAULTS_SHOWN = 20
@@ -37,7 +37,7 @@ def _columns(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, str]:
 )
 @click.option("--sheet", metavar="NAME", help="The workbook's sheet, if several hold cases.")
 @click.option("--accept", is_flag=True, help="Write a table's cases straight to cases/, for git.")
-@click.option("--rules-only", is_flag=True, help="Anonymize without the models, which leaks more.")
+@click.option("--rules-only", is_flag=True, help="Skip the tagger, and so miss most names.")
 @click.option("--cluster", metavar="ADDRESS", help="Anonymize on this Dask scheduler.")
 @click.option("--provider", metavar="NAME", help="Who answered a log's calls, if it does not say.")
 def command(
@@ -63,7 +63,7 @@ def command(
       replay import observations.jsonl.gz
       replay import batch-input.jsonl batch-output.jsonl
     """
-    from relevo.anonymize.for_project import open_anonymizer
+    from relevo.anonymize import open_anonymizer
     from relevo.harvest.written import add_rows
     from relevo.importers.sources import open_source, store_logs
     from relevo.importers.table import read_table
@@ -75,7 +75,9 @@ def command(
     faults = [fault for table in tables for fault in table.faults]
     if rows := [row for table in tables for row in table.rows]:
         with (
-            open_anonymizer(project, rules_only=rules_only, cluster=cluster) as anonymizer,
+            open_anonymizer(
+                project, rules_only=rules_only, cluster=cluster, display=TERMINAL
+            ) as anonymizer,
             progress("Anonymizing") as update,
         ):
             summary = add_rows(project, suite or "imported", rows, anonymizer, accept, update)

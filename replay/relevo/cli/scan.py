@@ -13,12 +13,11 @@ from relevo.console import say
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option(
-    "--models", is_flag=True, help="Use the detection models too: slower, and finds more."
-)
+@click.option("--rules-only", is_flag=True, help="Skip the tagger, and so miss most names.")
+@click.option("--models", is_flag=True, expose_value=False, help="Use the tagger. [default]")
 @click.option("--show", is_flag=True, help="Print the values in full. Keep this out of CI logs.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each finding.")
-def command(paths: tuple[Path, ...], models: bool, show: bool, as_json: bool) -> None:
+def command(paths: tuple[Path, ...], rules_only: bool, show: bool, as_json: bool) -> None:
     """Look for real personal data in the suites, or in each PATH.
 
     It passes over the surrogates that a case lists, needs no key, and exits with 1 if it finds
@@ -28,15 +27,15 @@ def command(paths: tuple[Path, ...], models: bool, show: bool, as_json: bool) ->
     Examples:
       replay scan
       replay scan --show evals/support/cases/return-window.yaml
-      replay scan --models
     """
-    from relevo.anonymize.for_project import open_models
+    from relevo.anonymize import open_tagging
     from relevo.privacy.scan import FICTIONAL, scan
     from relevo.project import Project
     from relevo.wording import counted, printable
 
-    with open_models() if models else nullcontext() as scanner:
-        scanned = scan(Project.find(), paths, scanner)
+    project = Project.find()
+    with nullcontext() if rules_only else open_tagging(project) as tagging:
+        scanned = scan(project, paths, tagging)
     for found in scanned.findings:
         path = os.path.relpath(found.path)
         value = found.value if show else _masked(found.value)

@@ -50,7 +50,7 @@ async def tour(folder: Path, quick: bool) -> None:
         _step("1/3 The shop answers 40 tickets through the proxy", "record")
         tickets = await _record(folder)
 
-        harvest = ["harvest", "--suite", SUITE, "--all", "--accept", *["--rules-only"] * quick]
+        harvest = ["harvest", "--suite", SUITE, "--all", "--accept", *["--no-embeddings"] * quick]
         _step("2/3 The calls become anonymized cases", *harvest)
         await _run(folder, harvest)
         _write_expectations(Project.find(folder), tickets)

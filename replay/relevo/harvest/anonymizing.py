@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.anonymize.anonymizer import Anonymizer, Document
+from relevo.anonymize import Anonymizer, Document
 from relevo.cases.reading import Where
 from relevo.harvest.drafts import Draft
 from relevo.harvest.turns import ConversationPart
@@ -56,8 +56,15 @@ def anonymize_drafts(
     wanted = {draft.pick.id for draft in drafts}
     for draft in (*drafts, *endings):
         conversations[draft.pick.conversation].append(draft)
+    public_sites = anonymizer.settings.public.sites
     documents = [
-        Document(_document(turns), partial(_is_kept, turns)) for turns in conversations.values()
+        Document(
+            _document(turns),
+            keep=partial(_is_kept, turns),
+            public=partial(_is_public, turns, public_sites),
+            sources=tuple(draft.pick.id for draft in turns),
+        )
+        for turns in conversations.values()
     ]
     done: list[Draft] = []
     blocked: dict[str, str] = {}
@@ -136,6 +143,17 @@ def _is_kept(turns: Sequence[Draft], path: Where) -> bool:
         case ("answer", "tool_calls", int(at), "name"):
             return bool(_TOOL_NAME.fullmatch(draft.recording.answer.tool_calls[at].name))
     return path[1:] == ("answer", "finish")
+
+
+def _is_public(turns: Sequence[Draft], sites: Sequence[str], path: Where) -> bool:
+    """Tell whether this is an exchange of a public call site, or the tool calls of one."""
+    match path:
+        case (int(at),) if at < len(turns):
+            return turns[at].pick.site in sites
+        case (int(at), int(part)) if at == len(turns):
+            shared = list(_parts(turns).values())[part]
+            return all(draft.pick.site in sites for draft in turns if draft.turn == shared)
+    return False
 
 
 def _anonymized(

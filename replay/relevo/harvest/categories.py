@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Prefix
 
-from relevo.anonymize.lexicon import is_ordinary
+from relevo.anonymize import is_ordinary
 from relevo.letters import fold
 from relevo_graders.language import language_of
 from relevo_proxy.dialects.neutral import Request

@@ -10,8 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.anonymize.for_project import open_anonymizer
-from relevo.anonymize.models.loading import fetch_models
+from relevo.anonymize import open_anonymizer
 from relevo.cases.edit import remove_unused_conversations
 from relevo.cases.formats import SUITE_FILE
 from relevo.cases.ledger import read_ledger
@@ -55,12 +54,17 @@ class Options(Struct, frozen=True, kw_only=True):
     accept: bool = False
     rules_only: bool = False
     """No model is loaded or downloaded, for detection or for categories."""
+    no_embeddings: bool = False
     cluster: str | None = None
     judge: str | None = None
     screen: bool = False
     suggest: bool = False
     budget_usd: float = 1.0
     max_calls: int | None = None
+
+    @property
+    def embeds(self) -> bool:
+        return not (self.rules_only or self.no_embeddings)
 
 
 def harvest(project: Project, options: Options, display: Display = SILENT) -> Summary:
@@ -135,7 +139,7 @@ class _Harvest:
 
         drafts, blocked = self._anonymize(drafts, endings)
         late_ids, trial_ids = ({pick.id for pick in some} for some in (late, trial))
-        expect = partial(expectations, classifying=classifying, cosine=not options.rules_only)
+        expect = partial(expectations, classifying=classifying, cosine=options.embeds)
         self._notes += feedback.apply(
             suite, [d for d in drafts if d.pick.id in late_ids], expect, into_git=options.accept
         )
@@ -176,11 +180,12 @@ class _Harvest:
         if not drafts:
             return [], {}
         options = self._options
-        if not (options.rules_only or options.cluster):
-            fetch_models()
         with (
             open_anonymizer(
-                self._project, rules_only=options.rules_only, cluster=options.cluster
+                self._project,
+                rules_only=options.rules_only,
+                cluster=options.cluster,
+                display=self._display,
             ) as anonymizer,
             self._display.progress("Anonymizing") as update,
         ):
@@ -209,7 +214,7 @@ class _Harvest:
     def _categories(
         self, new: Sequence[ConversationTopic], existing: Sequence[ConversationTopic]
     ) -> list[str]:
-        if not self._options.rules_only:
+        if self._options.embeds:
             try:
                 skip = "Categories from the x-relevo-category header need none."
                 with open_embedder(self._display, skip, cluster=self._options.cluster) as embedder:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.anonymize.anonymizer import Anonymizer, Document
+from relevo.anonymize import Anonymizer, Document
 from relevo.cases.formats import CaseFile, Source
 from relevo.harvest.anonymizing import occurring
 from relevo.harvest.suite_writer import open_suite_for_writing
@@ -64,7 +64,10 @@ def add_rows(
                 conversations[conversation][source] = replace(row, number=row.number or number)
 
         documents = [
-            Document([[row.input, row.expected, row.category] for row in group.values()])
+            Document(
+                [[row.input, row.expected, row.category] for row in group.values()],
+                sources=tuple(group),
+            )
             for group in conversations.values()
         ]
         results = anonymizer.anonymize(documents, progress) if documents else []

@@ -10,8 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct, structs
 
-from relevo.anonymize.for_project import purge_caches
-from relevo.anonymize.reported import forget_missed, missed_values
+from relevo.anonymize import forget_missed, missed_values, purge_caches
 from relevo.cases.labels import FILE_NAME as LABELS_FILE
 from relevo.cases.labels import erase_labels, rewrite_labels
 from relevo.cases.loader import stored_cases, suite_names

@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from relevo.anonymize.for_project import Anonymized, Anonymizer, Document, keyed_anonymizer
-from relevo.anonymize.reported import remember
+from relevo.anonymize import Anonymized, Anonymizer, Document, keyed_anonymizer, remember
 from relevo.cases import edit
 from relevo.cases.document import Document as CaseDocument
 from relevo.cases.formats import NEW, CaseFile

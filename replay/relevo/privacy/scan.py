@@ -9,11 +9,17 @@ from typing import Any
 
 from msgspec import Struct
 
-from relevo.anonymize.finder import Document, Finder, Models
-from relevo.anonymize.pieces import JsonPath
-from relevo.anonymize.reported import missed_values
-from relevo.anonymize.surrogates import RESERVED_DOMAINS, RESERVED_NETWORKS
+from relevo.anonymize import (
+    RESERVED_DOMAINS,
+    RESERVED_NETWORKS,
+    Document,
+    Finder,
+    JsonPath,
+    Tagging,
+    missed_values,
+)
 from relevo.cases.document import Document as CaseDocument
+from relevo.cases.edit import shared_names
 from relevo.cases.formats import CASES, NEW, CaseFile
 from relevo.cases.ledger import LEDGER_FILE
 from relevo.cases.loader import case_paths
@@ -51,7 +57,7 @@ class Scanned(Struct, frozen=True):
     """Files that are not text."""
 
 
-def scan(project: Project, paths: Sequence[Path] = (), models: Models | None = None) -> Scanned:
+def scan(project: Project, paths: Sequence[Path] = (), tagging: Tagging | None = None) -> Scanned:
     """With the key, the values that were reported as missed are looked for too."""
     files = list(dict.fromkeys(_files(paths or [project.evals])))
     suites = _Suites(project)
@@ -66,13 +72,13 @@ def scan(project: Project, paths: Sequence[Path] = (), models: Models | None = N
         elif not _DECLARED.search(text := _decoded(data)):
             parts += ((path, document) for document in _documents(path, text, suites))
 
-    finder = Finder(project.config.privacy, models)
+    finder = Finder(project.config.privacy, tagging)
     given = missed_values(project) if find_key() else {}
     findings: dict[tuple[Path, str], Finding] = {}
     results = finder.find([document for _, document in parts], given)
     for (path, _), found in zip(parts, results, strict=True):
-        if found.unfit:
-            raise UserError(f"{path} cannot be scanned: {found.unfit}. Simplify or remove it.")
+        if found.blocked:
+            raise UserError(f"{path} cannot be scanned: {found.blocked}. Simplify or remove it.")
         real = [value for value in found.values() if not _is_reserved(*value)]
         text = fold(_decoded(read_bytes(path))) if real else ""
         for value, kind in real:
@@ -102,9 +108,22 @@ class _Suites:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._read: dict[Path, dict[str, Surrogates]] = {}
+        self._read: dict[Path, dict[str, CaseFile]] = {}
 
     def around(self, path: Path) -> dict[str, Surrogates]:
+        return {name: case.surrogates for name, case in self._cases_around(path).items()}
+
+    def is_public(self, case: CaseFile) -> bool:
+        return bool(case.source and case.source.site in self._project.config.privacy.public.sites)
+
+    def only_public_cases_name(self, path: Path) -> bool:
+        if not self._project.config.privacy.public.sites:
+            return False
+        name = f"{path.parent.name}/{path.name}"
+        users = [case for case in self._cases_around(path).values() if name in shared_names(case)]
+        return bool(users) and all(map(self.is_public, users))
+
+    def _cases_around(self, path: Path) -> dict[str, CaseFile]:
         nearby = path.absolute().parents[:3]
         folders = (
             f for f in nearby if f.name != NEW and ((f / CASES).is_dir() or (f / NEW).is_dir())
@@ -113,7 +132,7 @@ class _Suites:
             return {}
         if folder not in self._read:
             cases = ((p.stem, _case(p, read_bytes(p))) for p in case_paths(self._project, folder))
-            self._read[folder] = {name: case[1].surrogates for name, case in cases if case}
+            self._read[folder] = {name: case[1] for name, case in cases if case}
         return self._read[folder]
 
 
@@ -139,7 +158,9 @@ def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
         # name holds numbers of our own making.
         names = [re.sub(r"\w*\d\w*", "", name)] if stored.source else [name, stored.conversation]
         notes = [*names, *_COMMENT.findall(text)]
-        yield Document([value, notes], partial(_is_kept, stored), stored.surrogates)
+        is_public = suites.is_public(stored)
+        keep = partial(_is_kept, stored)
+        yield Document([value, notes], keep, stored.surrogates, lambda _: is_public)
         return
     cases = suites.around(path)
     shared = {
@@ -156,7 +177,8 @@ def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
         content = text
     if path.suffix.lower() == ".jsonl":
         content = text.split("\n")
-    yield Document([content, name], surrogates=shared)
+    is_public = suites.only_public_cases_name(path)
+    yield Document([content, name], surrogates=shared, public=lambda _: is_public)
 
 
 def _is_kept(stored: CaseFile, path: JsonPath) -> bool:

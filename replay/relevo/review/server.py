@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import Struct
 
-from relevo.anonymize.spans import KINDS
+from relevo.anonymize import KINDS
 from relevo.project import Project
 from relevo.review.desk import Change, Desk, Missed, Named, Several
 from relevo.review.guard import HEADERS, Guard

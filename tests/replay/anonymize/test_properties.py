@@ -4,7 +4,7 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relevo.anonymize.anonymizer import Anonymizer, Document
+from relevo.anonymize import Anonymizer, Document
 from relevo.anonymize.spans import KINDS, Span, mask, merge
 from relevo.letters import fold
 

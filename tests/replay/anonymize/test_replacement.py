@@ -9,13 +9,15 @@ import pytest
 from faker.providers.person.en_US import Provider as English
 from faker.providers.person.es_ES import Provider as Spanish
 from faker.providers.person.es_MX import Provider as Mexican
+from faker.providers.person.ru_RU import Provider as Russian
+from faker.providers.person.zh_CN import Provider as Chinese
 from stdnum import iban, luhn
 from stdnum.es import dni, nie
 from stdnum.mx import curp, rfc
 from stdnum.us import ssn
 
-from relevo.anonymize.anonymizer import Anonymizer, Document
-from relevo.anonymize.spans import Span
+from relevo.anonymize import Anonymizer, Document
+from support.anonymizing import anonymized as with_tags
 
 KEYS = [bytes([number]) for number in range(12)]
 
@@ -141,8 +143,9 @@ def test_crowded_values_stay_distinct_and_never_real():
 
 
 def test_a_number_after_an_id_or_an_address_keeps_its_own_surrogate():
-    order, phone, prose = anonymized(
-        ["48213", "655 01 92 83", "pedido 48213 15 días tarde, Calle Mayor 3, 655 01 92 83"]
+    order, phone, prose = with_tags(
+        ["48213", "655 01 92 83", "pedido 48213 15 días tarde, Calle Mayor 3, 655 01 92 83"],
+        {"address": "Calle.*"},
     )
     assert prose.startswith(f"pedido {order} 15 días tarde, Calle ") and prose.endswith(phone)
 
@@ -188,13 +191,15 @@ def test_a_reported_value_is_replaced_and_nothing_else():
 
 def test_an_address_keeps_its_state_and_a_sound_ordinal():
     texts = [f"311 W {n}1st Street, New York, NY 10036" for n in range(2, 10)]
-    for new, _ in Anonymizer(b"key").texts(texts):
+    for new in (with_tags(text, {"address": ".+"}) for text in texts):
         ordinal = r"(?:1\dth|[2-9](?:1st|2nd|3rd|[04-9]th))"
         assert re.fullmatch(rf"(?!311)\d+ W {ordinal} Street, New York, NY (?!10036)\d+", new)
 
 
 def test_a_streets_own_name_is_followed_outside_the_address():
-    address, later = anonymized(["Vivo en Calle del Almendro 27.", "Llega a Almendro el lunes."])
+    address, later = with_tags(
+        ["Vivo en Calle del Almendro 27.", "Llega a Almendro el lunes."], {"address": "Calle.*27"}
+    )
     street = re.search(r"del (\w+)", address)[1]
     assert street != "Almendro"
     assert later == f"Llega a {street} el lunes."
@@ -210,13 +215,22 @@ def test_a_birthday_spelled_in_words(cue, date):
     assert len(new.split()) == len(f"{cue} {date}".split())
 
 
-def test_a_cue_names_a_value_before_a_models_guess():
-    class TakesItForAPostcode:
-        def find(self, found, progress):
-            return [[Span(3, len(raw), "address")] for raw, _ in found]
+def test_russian_names_keep_their_script_and_agree_in_every_case():
+    value = ["Иван Сергеевич Петров и Анна Петрова", "для Ивана Петрова", "Анне Петровой"]
+    for key in KEYS[:4]:
+        said, his, hers = with_tags(value, {"person": "Иван Сергеевич Петров|Анна Петрова"}, key)
+        ivan, father, petrov, _, anna, petrova = said.split()
+        assert ivan in Russian.first_names_male and anna in Russian.first_names_female
+        assert father in Russian.middle_names_male and petrov in Russian.last_names_male
+        assert (petrova, his) == (f"{petrov}а", f"для {ivan}а {petrov}а")
+        assert hers == f"{anna[:-1]}е {petrov}ой"
 
-    (done,) = Anonymizer(b"key", None, TakesItForAPostcode()).anonymize(
-        [Document(["es el pedido 48213", "es 48213"])]
-    )
-    assert list(done.surrogates) == ["order_id"]
-    assert done.value[0] == f"es el pedido {done.surrogates['order_id'][0]}"
+
+def test_chinese_names_keep_their_script_and_their_parts():
+    for key in KEYS[:4]:
+        said, given, surname = with_tags(
+            ["我是王小明", "小明你好", "王先生"], {"person": "王小明|王(?=先)"}, key
+        )
+        name = said.removeprefix("我是")
+        assert name[0] in Chinese.last_names and name[1:] in Chinese.first_names
+        assert (given, surname) == (f"{name[1:]}你好", f"{name[0]}先生") and "王" not in said

@@ -8,7 +8,7 @@ import pytest
 import trustme
 from distributed import Client, Security
 
-from relevo.anonymize.for_project import purge_caches
+from relevo.anonymize import purge_caches
 from support.harvesting import Recorder, cases
 from support.processes import free_port
 from support.provider import serve

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from relevo.anonymize.for_project import open_anonymizer
+from relevo.anonymize import open_anonymizer
 from relevo.cases import cases_from, load_suites
 from relevo.cases.edit import drop, update
 from relevo.harvest.written import Row, add_rows

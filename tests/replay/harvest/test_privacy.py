@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from relevo.anonymize.reported import forget_missed, missed_values
+from relevo.anonymize import forget_missed, missed_values
 from relevo.privacy.missed import add_missed
 from relevo.project import Project
 from relevo_proxy.errors import UserError

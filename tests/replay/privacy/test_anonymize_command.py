@@ -23,10 +23,3 @@ def test_bad_input_is_named_and_not_quoted(project, replay):
     assert ":2:" in done.stderr and "Ruiz" not in done.stderr and not done.stdout
     (project.root / "wide.txt").write_text("Ana Ruiz", "utf-16-le")
     assert "UTF-8" in replay("anonymize", "wide.txt", status=2).stderr
-
-
-def test_without_the_models_nothing_is_written(project, replay, monkeypatch, tmp_path):
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    done = replay("anonymize", stdin="It went to Zorblat.", status=2)
-    assert "could not be downloaded" in done.stderr and not done.stdout

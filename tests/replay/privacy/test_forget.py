@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from relevo.anonymize.reported import missed_values
+from relevo.anonymize import missed_values
 from relevo.cases import cases_from
 from relevo.cases.labels import Asked, Labelled, LabelledAnswer, read_labels, save_labels
 from relevo.privacy import forget

@@ -12,7 +12,7 @@ from relevo_proxy.keys import key_path, load_key
 
 TALK = [
     {"role": "system", "content": "You answer for a shop, whose phone is +34 911 23 45 67. " * 12},
-    {"role": "user", "content": "Soy Ana Ruiz, pedido 48213, de Calle Mayor 3. ana@correo.es"},
+    {"role": "user", "content": "Soy Ana Ruiz, pedido 48213. ana@correo.es"},
     {"role": "assistant", "content": "Gracias, Ana. El pedido 48213 lo tiene zorblat."},
 ]
 
@@ -39,11 +39,11 @@ def harvested(project, replay):
 def test_a_teammate_without_the_key_sees_real_values_and_no_surrogates(project, replay, harvested):
     key_path().unlink()
     shutil.rmtree(project.state)
-    assert "no personal data" in replay("scan").stderr
+    assert "no personal data" in replay("scan", "--rules-only").stderr
 
     lines = harvested.read_text().count("\n")
     harvested.write_text(harvested.read_text() + "# she rang from 655 01 92 83\n")
-    done = replay("scan", "--json", status=1)
+    done = replay("scan", "--rules-only", "--json", status=1)
     assert json.loads(done.stdout) | {"path": ""} == {
         "path": "",
         "line": lines + 1,
@@ -51,6 +51,13 @@ def test_a_teammate_without_the_key_sees_real_values_and_no_surrogates(project, 
         "value": "6** ** ** **",
     }
     assert not key_path().exists()
+
+
+def test_the_command_finds_a_name_that_only_the_tagger_sees(project, replay):
+    write(project, "cases/a.yaml", "input: The parcel for Marta Olmedo never came.\n")
+    assert "a.yaml:1: person: Marta Olmedo" in replay("scan", "--show", status=1).stdout
+    replay("scan", "--models", status=1)
+    replay("scan", "--rules-only")
 
 
 def test_a_missed_value_tops_the_leftovers_and_is_then_looked_for(project, harvested):

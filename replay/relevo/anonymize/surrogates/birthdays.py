@@ -1,20 +1,20 @@
-"""Another date of birth, of about the same age, in the same spelling."""
+"""Makes another date of birth, of about the same age, in the same spelling."""
 
 import re
 
 from relevo.anonymize.dates import DAYS_IN_WORDS, MONTH_NUMBERS, MONTHS, ordinal_suffix, signature
-from relevo.anonymize.surrogates.dice import Dice
+from relevo.anonymize.surrogates.keyed_random import KeyedRandom
 from relevo.letters import RUN, fold, match_case
 
 
-def birthday(dice: Dice, value: str, attempt: int) -> str:
-    """Days up to 12 move as months do, so 04/05 needs no guess about which is which."""
+def birthday(random: KeyedRandom, value: str, attempt: int) -> str:
+    """Move a date. Days up to 12 move as months do, so 04/05 needs no guess about its order."""
     if re.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d", value):
         dashed = f"{value[:4]}-{value[4:6]}-{value[6:]}"
-        return birthday(dice, dashed, attempt).replace("-", "")
+        return birthday(random, dashed, attempt).replace("-", "")
     date = re.split(r"[T ](?=\d\d:)", value)[0]
     about = ("birthday", signature(fold(date)), attempt)
-    step = dice.pick(range(1, 12), *about)
+    step = random.pick(range(1, 12), *about)
     runs = RUN.findall(date)
     numbers = [run for run in runs if run.isdecimal()]
     short_year = len(numbers) + any(fold(run) in MONTH_NUMBERS for run in runs) > 2
@@ -31,18 +31,18 @@ def birthday(dice: Dice, value: str, attempt: int) -> str:
             return match_case(name if any(word in names for names in MONTHS) else name[:3], run)
         if word in ("st", "nd", "rd", "th"):
             return match_case(ordinal_suffix(last_day), run)
-        for days in map(str.split, DAYS_IN_WORDS):
+        for days in DAYS_IN_WORDS:
             if word in days:
                 # One of the first eight also fits after "twenty".
                 return match_case(days[(days.index(word) + 1 + step % 7) % 8], run)
         if not word.isdecimal():
             return match_case("twenty", run) if word == "thirty" else run
         if len(word) not in (1, 2, 4):
-            return dice.digits(word, *about)
+            return random.digits(word, *about)
         number = int(word)
         if len(word) == 4 or (is_last and short_year):
             # Never later, which could be in the future.
-            return f"{(number - dice.pick((1, 2), *about)) % 10 ** len(word):0{len(word)}}"
+            return f"{(number - random.pick((1, 2), *about)) % 10 ** len(word):0{len(word)}}"
         last_day = (number - 1 + step) % 12 + 1 if number <= 12 else (number - 13 + step) % 16 + 13
         padded = len(word) == 2 and (word[0] == "0" or len(runs) == len(numbers))
         return f"{last_day:0{1 + padded}}"

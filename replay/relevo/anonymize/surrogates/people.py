@@ -1,20 +1,22 @@
-"""Made-up names of the same language, gender and role as the real ones."""
+"""Picks made-up names of the same script, language, gender and role as the real ones."""
 
 import re
 from bisect import bisect
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import count
 
 from relevo.anonymize.lexicon import (
-    Sort,
+    WordClass,
+    classify_word,
     is_given_name,
     is_place,
     is_spanish_word,
     is_surname,
     names_in,
-    sort_of,
 )
-from relevo.anonymize.surrogates.dice import Dice
+from relevo.anonymize.russian import RussianName
+from relevo.anonymize.surrogates.keyed_random import KeyedRandom
 from relevo.letters import fold
 
 _SPANISH, _ENGLISH = ("es_ES", "es_MX"), ("en_US", "en_GB")
@@ -42,7 +44,7 @@ def _listed(locales: tuple[str, ...], role: str) -> frozenset[str]:
 
 @cache
 def _pool(locales: tuple[str, ...], role: str) -> list[str]:
-    """Names with no accent, so that every way of typing the real one maps to one spelling."""
+    """List names with no accent, so that each way of typing the real one gets one spelling."""
     names = {name.lower() for locale in locales for name in names_in(locale, role)}
     if locales == _EITHER:
         names &= _listed(_SPANISH, role) & _listed(("en_GB", "en_IE"), role)
@@ -52,12 +54,14 @@ def _pool(locales: tuple[str, ...], role: str) -> list[str]:
     return sorted(
         name
         for name in names - opposite
-        if re.fullmatch("[a-z]{4,}", name) and sort_of(name) is Sort.NAME and not is_place(name)
+        if re.fullmatch("[a-z]{4,}", name)
+        and classify_word(name) is WordClass.NAME
+        and not is_place(name)
     )
 
 
 def _class_of(name: str) -> tuple[tuple[str, ...], str]:
-    """Only the name itself decides, so that it has one surrogate in every conversation."""
+    """Decide by the name alone, so that it has one surrogate in every conversation."""
     # Compound names such as José María put a name in both lists; the ending then decides.
     for role in (_FEMALE, _MALE, _LAST) if name[-1] in "any" else (_MALE, _FEMALE, _LAST):
         if name in _listed(_SPANISH, role):
@@ -75,22 +79,41 @@ def _class_of(name: str) -> tuple[tuple[str, ...], str]:
     return language, _LAST
 
 
+def _chinese_pool(role: str, length: int) -> set[str]:
+    from faker.providers.person.zh_CN import Provider
+
+    return {name for name in getattr(Provider, role) if len(name) == length}
+
+
 class People:
-    def __init__(self, dice: Dice) -> None:
-        self._dice = dice
+    """Each method yields the surrogates of one folded name, the best first, without end."""
+
+    def __init__(self, random: KeyedRandom) -> None:
+        self._random = random
         self._rings: dict[object, list[tuple[bytes, str]]] = {}
 
     def candidates(self, name: str) -> Iterator[str]:
-        """Surrogates for a folded word, best first, without end."""
-        # Consistent hashing: when Faker's lists gain or lose a name, few surrogates change.
         group = _class_of(name)
+        return self._draw(name, group, partial(_pool, *group))
+
+    def russian_stems(self, name: RussianName) -> Iterator[str]:
+        return self._draw(name.stem, name.group, name.group.stems)
+
+    def chinese_surnames(self, name: str) -> Iterator[str]:
+        return self._draw(name, "Chinese surnames", partial(_chinese_pool, _LAST, 1))
+
+    def chinese_given_names(self, name: str) -> Iterator[str]:
+        pool = partial(_chinese_pool, "first_names", len(name))
+        return self._draw(name, ("Chinese given names", len(name)), pool)
+
+    def _draw(self, name: str, group: object, pool: Callable[[], Iterable[str]]) -> Iterator[str]:
+        # Consistent hashing: when Faker's lists gain or lose a name, few surrogates change.
         if group not in self._rings:
-            self._rings[group] = sorted((self._dice.roll(8, "ring", n), n) for n in _pool(*group))
+            self._rings[group] = sorted((self._random.roll(8, "ring", n), n) for n in pool())
         ring = self._rings[group]
-        attempt = 0
-        while True:
+        for attempt in count():
+            # When many names are taken, two or more are joined.
             yield "".join(
-                ring[bisect(ring, (self._dice.roll(8, name, attempt, part), "")) % len(ring)][1]
+                ring[bisect(ring, (self._random.roll(8, name, attempt, part), "")) % len(ring)][1]
                 for part in range(1 + attempt // 8)
             )
-            attempt += 1

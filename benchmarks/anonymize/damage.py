@@ -1,0 +1,102 @@
+"""python -m benchmarks.anonymize.damage [--every N] [--clones FOLDER]
+
+Measures how often anonymizing changes real code, SQL and arithmetic. None of these sources played
+a part in training the tagger or in writing the rules. A sample is a question with its answer.
+It also checks that each file of Python's standard library keeps its syntax tree.
+"""
+
+import argparse
+import ast
+import gzip
+import json
+import subprocess
+import sysconfig
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import PEERS, print_table
+from relevo.anonymize import Anonymizer, Document, Tagging
+
+COMMITS = {
+    "openai/human-eval": "6d43fb980f9fee3c892a914eda09951f772ad10d",
+    "taoyds/spider": "b7b5b8c890cd30e35427348bb9eb8c6d1350ca7c",
+    "GanjinZero/math401-llm": "3def7f1fc44246a93b1d61fed1ae0b4e1aaaf6c7",
+}
+
+
+def read(clones: Path, repository: str, path: str) -> bytes:
+    clone = clones / repository.replace("/", "--")
+    if not clone.exists():
+        address = f"https://github.com/{repository}.git"
+        subprocess.run(["git", "clone", "--bare", address, clone], check=True)
+    return subprocess.check_output(["git", "-C", clone, "show", f"{COMMITS[repository]}:{path}"])
+
+
+def samples(clones: Path) -> dict[str, list]:
+    problems = gzip.decompress(read(clones, "openai/human-eval", "data/HumanEval.jsonl.gz"))
+    queries = read(clones, "taoyds/spider", "evaluation_examples/gold_example.txt").decode()
+    sums = read(clones, "GanjinZero/math401-llm", "math401.json").decode()
+    return {
+        "Python (HumanEval)": [
+            [one["prompt"], one["canonical_solution"], one["test"]]
+            for one in map(json.loads, problems.splitlines())
+        ],
+        "SQL (Spider)": sorted({line.split("\t")[0] for line in queries.splitlines() if line}),
+        "Arithmetic (MATH 401)": [
+            [one["query"], one["response"]] for one in map(json.loads, sums.splitlines())
+        ],
+    }
+
+
+def tree_without_strings(source: str) -> str:
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
+            node.value = type(node.value)()
+    return ast.dump(tree)
+
+
+def library_files(every: int) -> Iterator[tuple[Path, str, str]]:
+    """Yield the path, text and tree of each file of the standard library that is valid Python."""
+    root = Path(sysconfig.get_path("stdlib"))
+    paths = sorted(path for path in root.rglob("*.py") if "site-packages" not in path.parts)
+    for path in paths[::every]:
+        try:
+            source = path.read_text("utf-8-sig")
+            yield path, source, tree_without_strings(source)
+        except (SyntaxError, ValueError, RecursionError):
+            continue
+
+
+def keeps_its_tree(anonymizer: Anonymizer, source: str, tree: str) -> bool:
+    ((new, _),) = anonymizer.texts([source])
+    try:
+        return new == source or (new is not None and tree_without_strings(new) == tree)
+    except SyntaxError:
+        return False
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--every", type=int, default=1, help="read every Nth file of the library")
+    parser.add_argument("--clones", type=Path, default=PEERS / "clones")
+    options = parser.parse_args()
+    anonymizer = Anonymizer(b"key", None, Tagging.with_model())
+
+    rows = []
+    for name, values in samples(options.clones).items():
+        results = anonymizer.anonymize([Document(value) for value in values])
+        changed = sum(done.value != value for done, value in zip(results, values, strict=True))
+        rows.append([name, len(values), changed, 100 * changed / len(values)])
+    print_table(["Source", "Samples", "Changed", "%"], rows)
+
+    kept = {path: keeps_its_tree(anonymizer, *file) for path, *file in library_files(options.every)}
+    print(f"Standard library: {sum(kept.values())} of {len(kept)} files keep their syntax tree.")
+    for path in (path for path, is_kept in kept.items() if not is_kept):
+        print(f"  {path}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""Recognizes the surrogates that are already in a text, which are neither replaced nor reported."""
+
+from collections.abc import Mapping, Sequence
+
+from relevo.anonymize.lexicon import is_ordinary, is_place
+from relevo.letters import RUN, fold, is_chinese, squeeze
+
+
+class ExistingSurrogates:
+    def __init__(self, surrogates: Mapping[str, Sequence[str]]) -> None:
+        self.values = [value for values in surrogates.values() for value in values]
+        self._parts = {part for value in self.values for part in RUN.findall(fold(value))}
+        self._parts.update(map(squeeze, self.values))
+        self._parts.update([part[-4:] for part in self._parts if part.isdigit()])
+        self._chinese = [part for part in self._parts if is_chinese(part)]
+
+    def covers(self, value: str) -> bool:
+        """Compare part by part, since a detector may draw a surrogate's edges elsewhere."""
+        if not self._parts:
+            return False
+        if squeeze(value) in self._parts:
+            return True
+        if is_chinese(value):
+            return any(value in part or part in (value[1:], value[:-1]) for part in self._chinese)
+        parts = RUN.findall(fold(value))
+        rest = [part for part in parts if part not in self._parts]
+        return len(rest) < len(parts) and all(map(_says_nothing, rest))
+
+
+def _says_nothing(part: str) -> bool:
+    return len(part) < 3 or (part.isalpha() and (is_ordinary(part) or is_place(part)))

@@ -1,0 +1,82 @@
+"""Ranks the words left in anonymized text by how likely they are to be personal.
+
+A missed value is rare, is not in a dictionary and is not a surrogate. This needs no key or model.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from relevo.anonymize.existing import ExistingSurrogates
+from relevo.anonymize.fields import NOT_PERSONAL, Role
+from relevo.anonymize.lexicon import WordClass, classify_word, is_familiar, is_ordinary, is_place
+from relevo.anonymize.pieces import Document, Leaf, Piece, Splitter
+from relevo.anonymize.text import Text
+from relevo.letters import ATOM, RUN, digits_of, fold
+
+_TOKEN = re.compile(r"[^\W_]++(?:[-_.@][^\W_]++)*+")
+
+
+class Suspect(Struct, frozen=True):
+    word: str
+    score: float
+    """From 0 to 1: a rank, not a probability."""
+    reason: str
+    context: str
+    """The words around it, on one line."""
+
+
+def suspects(documents: Sequence[Document]) -> Iterator[list[Suspect]]:
+    """Yield the suspect words of each document."""
+    splitter = Splitter()
+    read: dict[Leaf, list[Suspect]] = {}
+    for document in documents:
+        existing = ExistingSurrogates(document.surrogates)
+        leaves = splitter.leaves(document)
+        for leaf in leaves:
+            if leaf not in read:
+                read[leaf] = [one for piece in splitter.pieces(leaf) for one in _suspects_in(piece)]
+        yield [one for leaf in leaves for one in read[leaf] if not existing.covers(one.word)]
+
+
+def _suspects_in(piece: Piece) -> Iterator[Suspect]:
+    text = Text(*piece.place)
+    role, raw = text.field.kind, text.raw
+    is_setting = role in NOT_PERSONAL and " " not in raw
+    is_plain_key = role == Role.KEY and raw.islower() and not text.has_digits
+    if is_setting or is_plain_key or role == Role.SYNTAX:
+        return
+    for token in _TOKEN.finditer(raw):
+        start, end = token.span()
+        if 2 < end - start < 80 and (verdict := _score(text, start, end)):
+            context = " ".join(raw[max(start - 30, 0) : end + 30].split())
+            yield Suspect(token[0], *verdict, context)
+
+
+def _score(text: Text, start: int, end: int) -> tuple[float, str] | None:
+    word = text.folded[start:end]
+    if "@" in word:
+        return 1.0, "an e-mail address"
+    if len(digits := digits_of(word)) > 2:
+        if text.is_figure(start, end):
+            return None
+        return min(0.1 * len(digits), 0.8), "a number or code"
+    if not word.isalpha():
+        holds_a_name = any(classify_word(part) is WordClass.NAME for part in RUN.findall(word))
+        return (0.6, "holds a name") if holds_a_name else None
+    word_class = classify_word(word)
+    parts = ATOM.findall(text.raw, start, end)
+    is_identifier = len(parts) > 1 and all(is_ordinary(fold(part)) for part in parts)
+    if word_class is WordClass.FUNCTION or is_identifier:
+        return None
+    is_capitalized = text.raw[start:end].istitle()
+    if is_place(word):
+        return 0.2, "a place"
+    if word_class is WordClass.NAME:
+        return (0.9 if is_familiar(word) else 0.7), "a known name"
+    if word_class is WordClass.UNKNOWN:
+        return (0.65 if is_capitalized else 0.2 if len(word) < 5 else 0.4), "not in the dictionary"
+    if is_capitalized and not text.opens_sentence(start):
+        return (0.1, "capitalized") if word_class is WordClass.WORD else (0.6, "may be a name")
+    return None if is_ordinary(word) else (0.35, "may be a name")

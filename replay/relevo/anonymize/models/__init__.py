@@ -1,1 +1,0 @@
-"""Two token classifiers find what no rule can. They are handed text and never the key."""

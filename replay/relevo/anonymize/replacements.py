@@ -1,0 +1,104 @@
+"""Keeps what each surrogate stands for, encrypted, so that a person can check it and undo it."""
+
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from relevo.anonymize.anonymizer import Replacement
+from relevo.anonymize.pieces import Document, Leaf, Splitter, splice
+from relevo.formats import write_atomic
+from relevo.project import Project
+from relevo_proxy.keys import SealError, load_key
+from relevo_proxy.versions import StoredFormat
+
+_KEPT_DAYS = 30
+_FOLDER = "replaced"
+_FORMAT = StoredFormat(1)
+
+
+class _Conversation(Struct, frozen=True):
+    sources: tuple[str, ...]
+    replacements: list[Replacement]
+
+
+class _Log(Struct, frozen=True):
+    conversations: list[_Conversation]
+    format: int = _FORMAT.version
+
+
+class ReplacementLog:
+    """Collects the replacements of one harvest or import."""
+
+    def __init__(self) -> None:
+        self._conversations: list[_Conversation] = []
+
+    def add(self, document: Document, replacements: list[Replacement]) -> None:
+        if document.sources and replacements:
+            self._conversations.append(_Conversation(document.sources, replacements))
+
+    def save(self, project: Project) -> None:
+        if not self._conversations:
+            return
+        _delete_expired(project)
+        data = msgspec.json.encode(_Log(self._conversations))
+        name = f"{time.time_ns()}-{secrets.token_hex(4)}.sealed"
+        write_atomic(project.state_folder(_FOLDER) / name, load_key().public.seal(data))
+
+
+def read_replacements(project: Project, sources: Iterable[str]) -> dict[str, list[Replacement]]:
+    """Return the replacements in the conversation of each source id that the log still holds."""
+    _delete_expired(project)
+    wanted = set(sources)
+    found: dict[str, list[Replacement]] = {}
+    for path in _files(project):
+        try:
+            data = load_key().open(path.read_bytes())
+        except SealError:
+            # It was written with another key, as were the cases that it describes.
+            continue
+        for one in _FORMAT.decode(data, _Log, path, "Delete it.").conversations:
+            for source in wanted.intersection(one.sources):
+                found[source] = sorted({*found.get(source, ()), *one.replacements})
+    return found
+
+
+def with_originals(document: Document, originals: Mapping[str, str]) -> Any:
+    """Return the document's value with the real values in place of these surrogates."""
+    # A longer surrogate matches first, so that a word inside it stays as it is.
+    every = {*originals, *(one for some in document.surrogates.values() for one in some)}
+    choices = "|".join(map(re.escape, sorted(every, key=len, reverse=True)))
+    surrogate = re.compile(rf"(?<![A-Za-z\dА-я])(?:{choices})(?![A-Za-z\dА-я])")
+    splitter = Splitter()
+
+    def change(leaf: Leaf) -> str:
+        found = (
+            (piece.decoded.cut(*match.span()), originals[match[0]])
+            for piece in splitter.pieces(leaf)
+            for match in surrogate.finditer(piece.decoded.text)
+            if match[0] in originals
+        )
+        return splice(leaf.text, found)
+
+    return splitter.rewrite(document, change)
+
+
+def delete_replacements(project: Project) -> None:
+    if (project.state / _FOLDER).exists():
+        shutil.rmtree(project.state / _FOLDER)
+
+
+def _files(project: Project) -> list[Path]:
+    return sorted((project.state / _FOLDER).glob("*.sealed"))
+
+
+def _delete_expired(project: Project) -> None:
+    for path in _files(project):
+        if time.time() - path.stat().st_mtime > _KEPT_DAYS * 86_400:
+            path.unlink(missing_ok=True)

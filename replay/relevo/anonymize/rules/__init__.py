@@ -1,0 +1,11 @@
+"""Rules for the values that can be verified: by a format, a checksum, a key, a label or a cue word.
+
+Each rule takes a text and yields spans, which may overlap. Every pattern has bounded or possessive
+repeats, so time stays linear on hostile input.
+"""
+
+from relevo.anonymize.rules.cues import in_answer
+from relevo.anonymize.rules.formats import NETWORK_SIZE
+from relevo.anonymize.rules.runner import Rules
+
+__all__ = ["NETWORK_SIZE", "Rules", "in_answer"]

@@ -1,0 +1,93 @@
+"""Splits a Russian name into its stem and its case ending, so that all its forms are one name."""
+
+import re
+from functools import cache
+
+from msgspec import Struct
+
+from relevo.anonymize.lexicon import names_in
+from relevo.letters import fold
+
+_LOCALE = "ru_RU"
+_SURNAME_ENDINGS = ("", "а", "у", "ым", "е", "ой", "ы", "ых", "ыми")
+_ADJECTIVE_ENDINGS = ("ий", "ого", "ому", "им", "ом", "ая", "ой", "ую", "ие", "их")
+# By the last letter of a name. The first ending is that of the name as it is listed.
+_ENDINGS = {
+    "а": ("а", "ы", "и", "е", "у", "ой"),
+    "я": ("я", "и", "е", "ю", "ей"),
+    "й": ("й", "я", "ю", "ем", "е", "и"),
+    "ь": ("ь", "я", "ю", "ем", "е", "и", "ью"),
+}
+_CONSONANT_ENDINGS = ("", "а", "у", "ом", "ем", "е")
+
+
+class NameGroup(Struct, frozen=True):
+    """The names that take the same endings, and so can stand in for one another."""
+
+    listed_as: str
+    """Faker's list of them."""
+    suffix: str
+    """How they end in that list."""
+    endings: tuple[str, ...]
+    stem_suffix: str = ""
+
+    def stems(self) -> list[str]:
+        names = (name.lower() for name in names_in(_LOCALE, self.listed_as))
+        chosen = (name for name in names if re.search(f"(?:{self.suffix})$", name))
+        if self.stem_suffix:
+            return sorted({name + self.stem_suffix for name in chosen})
+        return sorted({name.removesuffix(self.endings[0]) for name in chosen})
+
+
+class RussianName(Struct, frozen=True):
+    stem: str
+    ending: str
+    group: NameGroup
+
+    def forms(self) -> list[str]:
+        """List the folded forms of the name in every case."""
+        return [self.stem + fold(ending) for ending in self.group.endings]
+
+
+_SURNAMES = NameGroup("last_names_male", "[ое]в|ин", _SURNAME_ENDINGS)
+_BY_SUFFIX = (
+    (".+(?:[ое]вич|ьич)", NameGroup("middle_names_male", "вич", _CONSONANT_ENDINGS)),
+    (".+(?:[ое]вн|ичн)", NameGroup("middle_names_female", "вна", _ENDINGS["а"])),
+    ("..+[сц]к", NameGroup("last_names_male", "[ое]в", _ADJECTIVE_ENDINGS, stem_suffix="ск")),
+    ("..+(?:[ое]в|[иы]н)", _SURNAMES),
+)
+
+
+def is_cyrillic(folded: str) -> bool:
+    return bool(re.fullmatch("[а-я]+", folded))
+
+
+def parse_name(folded: str) -> RussianName:
+    """Read a folded Cyrillic word as a given name, a patronymic or a surname."""
+    if folded in _given_names():
+        return _given_names()[folded]
+    for stem_pattern, group in _BY_SUFFIX:
+        for ending in group.endings:
+            stem = folded.removesuffix(fold(ending))
+            if stem + fold(ending) == folded and re.fullmatch(stem_pattern, stem):
+                return RussianName(stem, ending, group)
+    if folded[-1] in "ая" and len(folded) > 2:
+        # Most such words are women's names and pet names, such as Настя.
+        group = NameGroup("first_names_female", folded[-1], _ENDINGS[folded[-1]])
+        return RussianName(folded[:-1], folded[-1], group)
+    return RussianName(folded, "", _SURNAMES)
+
+
+@cache
+def _given_names() -> dict[str, RussianName]:
+    listed: dict[str, RussianName] = {}
+    declined: dict[str, RussianName] = {}
+    for role in ("first_names_male", "first_names_female"):
+        for name in map(str.lower, names_in(_LOCALE, role)):
+            endings = _ENDINGS.get(name[-1], _CONSONANT_ENDINGS)
+            group = NameGroup(role, endings[0] or "[^аяйь]", endings)
+            stem = fold(name.removesuffix(endings[0]))
+            listed[fold(name)] = RussianName(stem, endings[0], group)
+            declined |= {stem + fold(one): RussianName(stem, one, group) for one in endings}
+    # Александра is a woman before she is a form of Александр.
+    return declined | listed

@@ -1,0 +1,292 @@
+"""Finds the source code in a text, and the strings, comments and numbers in that code.
+
+A text or fenced block that is a Python program is read exactly. Any other code, such as a diff, a
+numbered listing, SQL or another language, is recognized line by line. A line in doubt counts as
+prose, where more is replaced: a damaged case is better than a leak.
+"""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from relevo.anonymize.fields import NOT_PERSONAL, is_name_key, kind_of_key
+from relevo.anonymize.words import word_set
+
+_KEYWORDS = word_set("code.keywords")
+_SQL_KEYWORDS = word_set("code.sql_keywords")
+_LONGEST_PROGRAM = 2_000_000
+"""Python's parser takes about 200 bytes of memory for each character."""
+
+_MAY_HOLD_CODE = re.compile(r"[=({;]|(?:import|elif|class) |else:|try:|SELECT|select ")
+_FENCE = re.compile(r"^[ \t]*```[ \t]*([\w+#-]*)[^\n`]*$", re.MULTILINE)
+_CODE_FENCES = re.compile(
+    r"py\w*|[jt]sx?|(?:java|type)script|java|c|cpp|c\+\+|c#|cs(?:harp)?|go|rust|ruby|php|swift"
+    r"|kotlin|scala|r|\w*sql\w*"
+)
+# A line number from `cat -n` or `grep -n`, the sign of a diff, or Python's prompt.
+_MARGIN = re.compile(
+    r"(?:[ \t]*\d{1,6}(?:\t|→| ?\| |: )|[\w./-]{1,200}:\d+[:-]"
+    r"|[+-](?! [^ ])|[ \t]*(?:>>>|\.\.\.) )?"
+)
+
+_QUOTED = r"(?:[^\\{0}\n]++|\\.)*+"
+_DOUBLE, _SINGLE, _BACKTICK = (f"{q}{_QUOTED.format(q)}{q}" for q in "\"'`")
+_TRIPLE = "|".join(rf"{q * 3}(?:[^\\{q}]++|\\.|{q}(?!{q * 2}))*+(?:{q * 3}|\Z)" for q in "\"'")
+_PREFIX = r"(?P<prefix>(?<!\w)[rRbBuUfF]{1,2})?"
+_NUMBER = r"(?P<number>(?<![\w.])\d++(?:\.\d++)?(?![\w.]))"
+_PYTHON_TOKEN = re.compile(
+    rf"#(?P<comment>[^\r\n]*)|{_PREFIX}(?P<string>{_TRIPLE}|{_DOUBLE}|{_SINGLE})|{_NUMBER}".replace(
+        r"\\.", r"\\(?:\r\n|.)"
+    ),
+    re.DOTALL,
+)
+_LINE_TOKEN = re.compile(
+    r"(?:(?<!\S)#(?!include|define|if|endif|pragma|\[)"
+    r"|(?:^\s*|(?<=[;{},)]) *|  )//|/\*|^\s*\*(?= |/|$))"
+    rf"(?P<comment>.*)|{_PREFIX}(?P<string>{_TRIPLE}|{_DOUBLE}|{_SINGLE}|{_BACKTICK}|[\"'`].*)"
+    rf"|{_NUMBER}"
+)
+_SQL_TOKEN = re.compile(
+    rf"(?:--|/\*)(?P<comment>.*)|{_PREFIX}(?P<string>'(?:[^']|'')*+'?|\"[^\"]*+\"?)|{_NUMBER}"
+)
+_ESCAPE_OR_BRACE = re.compile(r"\\(?:N\{[^}]*\}|x\w\w|U\w{8}|[0-7]{1,3}|.)|\{\{|\$?\{", re.DOTALL)
+_LABEL = re.compile(
+    r"(\w+)[\"'`\])]*(?:: ?\w+)? *(?:[=!]==?|[=:]|=>|(?i:like|ilike)\b|(?i:in) ?\() *$"
+)
+
+_SQL_START = re.compile(
+    r"\s*\(?(?:select\s.*\bfrom\s+[\w(\"`\[]|insert\s+into\s|update\s+\S+\s+set\s|delete\s+from\s"
+    r"|(?:create|alter|drop)\s+(?:\w+\s+){0,2}(?:table|view|index)\s|with\s+\w+\s+as\s*\("
+    r"|(?-i:SELECT(?:$|\s.*[a-z*])|UPDATE\s+\w+$))",
+    re.IGNORECASE,
+)
+# These match a line in which each string is `""` and the comment is gone.
+_STATEMENT = re.compile(
+    r"\s*(?:(?:async |export |pub )*(?:def|func|fn|function) [\w.]*\s?[(<]"
+    r"|class \w+(?:[(<:]| \{| extends | implements )|#include |package [\w.]+;?$"
+    r"|import (?:[\w.]+(?: as \w+)?(?:, [\w.]+)*;?$|.* from \"\")|from [\w.]+ import "
+    r"|(?:const|let|var) [\w{\[].*=|(?:try|else|finally|except)(?::| \{)$"
+    r"|(?:if|elif|while|with|except|for(?=.* in |\s?\()|switch)\b.*[(\[.=<>_].*[:{]$"
+    r"|(?<=\s)(?:return|raise|yield|assert|throw|await) |assert .*[(=]"
+    r"|[\w.\[\]\", ]{1,80}(?:: [\w\[\], |.]{1,80})? [-+*/|&:]?= "
+    r"(?:[\[{\"]|\($|[a-zA-Z_][\w.]*[(\[\"])"
+    r"|@?(?:[a-z_$]|\w+\.)[\w.$]*\(|[A-Z]\w*\(.*[=\"]"
+    r"|.*(?:\w\(.*\)| = .*);$|.*(?:\)|=>) ?\{$)"
+)
+_CONSTANT = re.compile(r"([A-Z_][A-Z\d_]*) += \d")
+_SETTING = re.compile(r"([\w.-]+) *= *[^\s\"(\[{;]+")
+_WORDS_IN_A_ROW = re.compile(r"(?<![\w.])[^\W\d]\w*+(?: [^\W\d]\w*+)++")
+# As in `Customer(name=Ana)`, which is printed and is not code.
+_UNQUOTED_NAME = re.compile(
+    r"(\w+) ?= ?[A-Z][a-z]+ *(?:$|[,)}])|\b[A-Z][a-z]+ [A-Z][a-z]+\b(?![(<])|[^\x00-\x7f]{2}"
+)
+
+
+class TokenType(Enum):
+    STRING = auto()
+    COMMENT = auto()
+    NUMBER = auto()
+
+
+class Token(Struct, frozen=True):
+    """A number, or some of the text of a string or comment without its quotes."""
+
+    start: int
+    end: int
+    type: TokenType
+    label: str = ""
+    """The variable, argument, key or column to which it is given."""
+    is_key: bool = False
+
+
+class Code(Struct):
+    """A stretch of source code."""
+
+    start: int
+    end: int
+    tokens: list[Token]
+
+
+class _Shape(Enum):
+    CODE = auto()
+    PROSE = auto()
+    EITHER = auto()
+    """It is code if the lines around it are."""
+    EMPTY = auto()
+
+
+def find_code(text: str) -> Iterator[Code]:
+    """Yield the stretches of code in order."""
+    if not _MAY_HOLD_CODE.search(text) and "```" not in text:
+        return
+    if _is_python(text):
+        yield Code(0, len(text), list(_tokens(_PYTHON_TOKEN, text, 0)))
+        return
+    start, language = 0, None
+    for fence in _FENCE.finditer(text):
+        yield from _in_block(text[start : fence.start()], start, language)
+        start, language = fence.end(), fence[1].lower() if language is None else None
+    yield from _in_block(text[start:], start, language, may_be_python=start > 0)
+
+
+def _in_block(
+    block: str, offset: int, language: str | None, may_be_python: bool = True
+) -> Iterator[Code]:
+    if may_be_python and _is_python(block):
+        yield Code(offset, offset + len(block), list(_tokens(_PYTHON_TOKEN, block, offset)))
+        return
+    is_declared = bool(_CODE_FENCES.fullmatch(language or ""))
+    run: list[tuple[_Shape, Code]] = []
+    for shape, line in _lines(block, offset, language or ""):
+        if shape is _Shape.PROSE:
+            yield from _joined(run, is_declared)
+            run = []
+        else:
+            run.append((shape, line))
+    yield from _joined(run, is_declared)
+
+
+def _joined(run: list[tuple[_Shape, Code]], is_declared: bool) -> Iterator[Code]:
+    """Make one stretch of the lines between two of prose, if any of them is surely code."""
+    if any(shape is _Shape.CODE or (is_declared and shape is _Shape.EITHER) for shape, _ in run):
+        tokens = [token for _, line in run for token in line.tokens]
+        yield Code(run[0][1].start, run[-1][1].end, tokens)
+
+
+def _is_python(text: str) -> bool:
+    if len(text) > _LONGEST_PROGRAM or not _MAY_HOLD_CODE.search(text):
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(text.removeprefix("\ufeff")).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    simple = [one for one in statements if isinstance(one, ast.Assign | ast.AnnAssign | ast.Expr)]
+    if len(simple) < len(statements):
+        return True
+    # Forms and settings parse too, as `name: Ana` and `password = hunter2` do.
+    if any(one.value is None or isinstance(one.value, ast.Name) for one in simple):
+        return False
+    is_commented = any(isinstance(one, ast.Assign) for one in simple) and "# " in text
+    return is_commented or any(shape is _Shape.CODE for shape, _ in _lines(text, 0, ""))
+
+
+def _lines(block: str, offset: int, language: str) -> Iterator[tuple[_Shape, Code]]:
+    in_sql = "sql" in language
+    for match in re.finditer(r"^.*$", block, re.MULTILINE):
+        margin = _MARGIN.match(match[0])
+        line = match[0][margin.end() if margin else 0 :]
+        start = offset + match.end() - len(line)
+        starts_sql = bool(_SQL_START.match(line[:2000]))
+        lexer = _SQL_TOKEN if in_sql or starts_sql else _LINE_TOKEN
+        syntax = lexer.sub(_without_text, line).rstrip()
+        if not syntax:
+            shape = _Shape.EMPTY
+        elif lexer is _SQL_TOKEN:
+            shape = _sql_shape(syntax, starts_sql)
+        else:
+            shape = _shape(syntax, is_declared=bool(_CODE_FENCES.fullmatch(language)))
+        goes_on = bool(line.strip()) and shape is not _Shape.PROSE and not syntax.endswith(";")
+        in_sql = "sql" in language or (lexer is _SQL_TOKEN and goes_on)
+        tokens = [] if shape is _Shape.PROSE else list(_tokens(lexer, line, start))
+        yield shape, Code(offset + match.start(), offset + match.end(), tokens)
+
+
+def _without_text(token: re.Match[str]) -> str:
+    return token["number"] or ('""' if token["string"] else "")
+
+
+def _shape(syntax: str, is_declared: bool) -> _Shape:
+    words = _most_words_in_a_row(syntax, _KEYWORDS)
+    setting = _SETTING.fullmatch(syntax)
+    if words > 2 or _names_someone(syntax) or (setting and not _is_impersonal(setting[1])):
+        return _Shape.PROSE
+    constant = _CONSTANT.match(syntax)
+    if _STATEMENT.match(syntax[:400]) or (constant and _is_impersonal(constant[1])):
+        return _Shape.CODE
+    stands_in_code = syntax[0] in " \t@" or " = " in syntax or not re.search(r"\w", syntax)
+    return _Shape.EITHER if is_declared or (words < 2 and stands_in_code) else _Shape.PROSE
+
+
+def _sql_shape(syntax: str, starts: bool) -> _Shape:
+    if _most_words_in_a_row(syntax, _SQL_KEYWORDS) > 2:
+        return _Shape.PROSE
+    # "Select one from Madrid" has the words of SQL and none of its signs.
+    if starts:
+        return _Shape.CODE if re.search(r"^\W*[A-Z]{4}|[=*(_;]", syntax) else _Shape.PROSE
+    first = re.match(r"\w+", syntax)
+    return _Shape.EITHER if not first or first[0].lower() in _SQL_KEYWORDS else _Shape.PROSE
+
+
+def _most_words_in_a_row(syntax: str, keywords: frozenset[str]) -> int:
+    most = 0
+    for words in _WORDS_IN_A_ROW.findall(syntax):
+        count = 0
+        for word in words.lower().split():
+            count = 0 if word in keywords else count + 1
+            most = max(most, count)
+    return most
+
+
+def _names_someone(syntax: str) -> bool:
+    return any(
+        not match[1] or not _is_impersonal(match[1]) for match in _UNQUOTED_NAME.finditer(syntax)
+    ) and not re.search(r"= ?(?:None|True|False)\b", syntax)
+
+
+def _is_impersonal(key: str) -> bool:
+    return kind_of_key(key) in (None, *NOT_PERSONAL) and not is_name_key(key)
+
+
+def _tokens(lexer: re.Pattern[str], code: str, offset: int) -> Iterator[Token]:
+    for match in lexer.finditer(code):
+        if match["comment"] is not None:
+            yield Token(offset + match.start("comment"), offset + match.end(), TokenType.COMMENT)
+            continue
+        before = code[max(match.start() - 50, 0) : match.start()].rpartition("\n")[2]
+        label = found[1] if (found := _LABEL.search(before)) else ""
+        if match["number"]:
+            if label:
+                yield Token(offset + match.start(), offset + match.end(), TokenType.NUMBER, label)
+            continue
+        is_key = not label and bool(
+            re.match(r" ?:(?!$)", code[match.end() : match.end() + 3])
+            or (re.search(r"[\w\])]\[$", before) and code.startswith("]", match.end()))
+        )
+        parts = list(_text_of_string(match, has_escapes=lexer is not _SQL_TOKEN))
+        for start, end in parts:
+            # A label describes a whole value, and not the `Bearer ` of `f"Bearer {key}"`.
+            whole = label if len(parts) == 1 else ""
+            yield Token(offset + start, offset + end, TokenType.STRING, whole, is_key)
+
+
+def _text_of_string(match: re.Match[str], has_escapes: bool) -> Iterator[tuple[int, int]]:
+    """Yield the parts of a string between its quotes, its `{expressions}` and its `\\x` escapes."""
+    code, literal, prefix = match.string, match["string"], (match["prefix"] or "").lower()
+    quote = literal[:3] if has_escapes and literal[:3] in ('"""', "'''") else literal[0]
+    start = match.start("string") + len(quote)
+    end = match.end() - (len(quote) if code.endswith(quote, start, match.end()) else 0)
+    opener = "${" if quote == "`" else "{" if "f" in prefix else None
+    at = start
+    while has_escapes and (found := _ESCAPE_OR_BRACE.search(code, at, end)):
+        at = found.end()
+        if opener and found[0].endswith(opener) and found[0] != "{{":
+            yield start, at - 1
+            start = at = _end_of_expression(code, at, end)
+        elif "r" not in prefix and re.match(r"\\[abfnrtvxNU0-7]", found[0]):
+            yield start, found.start()
+            start = at
+    yield start, end
+
+
+def _end_of_expression(code: str, start: int, limit: int) -> int:
+    depth = 1
+    for found in re.compile(r"[{}]|'[^'{]*'|\"[^\"{]*\"").finditer(code, start, limit):
+        depth += {"{": 1, "}": -1}.get(found[0], 0)
+        if not depth:
+            return found.end()
+    return limit

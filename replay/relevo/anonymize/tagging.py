@@ -1,0 +1,184 @@
+"""Has the tagger read each distinct passage once, here or on a cluster, and caches its spans."""
+
+import hmac
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from relevo.anonymize import fields
+from relevo.anonymize.fields import Role
+from relevo.anonymize.pieces import SHORT_TEXT
+from relevo.anonymize.spans import KINDS, Span, mask
+from relevo.anonymize.text import Text
+from relevo.kv import KeyValueStore
+from relevo_proxy.errors import UserError
+
+if TYPE_CHECKING:
+    from relevo.local_models.tagger import Tagger
+
+Progress = Callable[[int, int], None]
+TagBatch = Callable[[list[str]], list[list[Span]]]
+
+_BATCH_CHARACTERS = 32_000
+_PARAGRAPH = re.compile(r"\S(?:[^\n]++|\n(?![ \t\r]*\n)|(?<=[:?,])\n\s*+)*+")
+_KIND_OF_LABEL = {"name": "person", "id": "order_id"}
+_LOGIN = re.compile(r"[a-z]{2,}(?:[._][a-z]{2,})+[._]?\d{0,6}")
+_WORTH_READING_IN_CODE = re.compile(r"[A-Z][A-Za-z]|[^\x00-\x7f]|\d[ ().-]+\d{3}")
+_LOADING = threading.Lock()
+
+
+class Passage(Struct, frozen=True):
+    text: str
+    offset: int
+    """Add it to an offset in the passage to get the offset in the piece."""
+
+
+class TagCache:
+    """The tagger's spans on disk, under keyed hashes of the passages. It holds no text."""
+
+    def __init__(self, folder: Path, key: bytes, fingerprint: str) -> None:
+        self._store = KeyValueStore(folder)
+        self._key = hmac.digest(key, fingerprint.encode(), "sha256")
+
+    def recall(self, passages: Iterable[str]) -> dict[str, list[Span]]:
+        entries = ((passage, self._store.get(self._name(passage))) for passage in passages)
+        decode = msgspec.msgpack.Decoder(list[Span]).decode
+        return {passage: decode(entry) for passage, entry in entries if entry is not None}
+
+    def remember(self, tags: Mapping[str, list[Span]]) -> None:
+        encode = msgspec.msgpack.encode
+        self._store.put_all({self._name(passage): encode(spans) for passage, spans in tags.items()})
+
+    def _name(self, passage: str) -> bytes:
+        return hmac.digest(self._key, passage.encode(errors="surrogatepass"), "sha256")[:20]
+
+
+class Tagging:
+    def __init__(
+        self, tag_batch: TagBatch, executor: Executor | None = None, cache: TagCache | None = None
+    ) -> None:
+        """With an executor, `tag_batch` may run on another machine, so it must pickle."""
+        self._tag_batch = tag_batch
+        self._map = executor.map if executor else map
+        self._cache = cache
+
+    @classmethod
+    def with_model(
+        cls,
+        folder: Path | None = None,
+        executor: Executor | None = None,
+        cache: TagCache | None = None,
+    ) -> "Tagging":
+        """Use the tagger in a folder, or the one that ships with Relevo."""
+        return cls(partial(_tag_batch, folder, load_tagger(folder).fingerprint), executor, cache)
+
+    def read(
+        self, passages: Iterable[Passage], progress: Progress | None = None
+    ) -> dict[str, list[Span]]:
+        """Return the spans in each distinct passage."""
+        wanted = {passage.text for passage in passages}
+        tags = self._cache.recall(wanted) if self._cache else {}
+        batches = list(_batches(sorted(wanted - tags.keys())))
+        for batch, spans in zip(batches, self._map(self._tag_batch, batches), strict=True):
+            fresh = dict(zip(batch, spans, strict=True))
+            if self._cache:
+                self._cache.remember(fresh)
+            tags |= fresh
+            if progress:
+                progress(len(tags), len(wanted))
+        return tags
+
+
+def passages_of(text: Text, ruled: Sequence[Span]) -> list[Passage]:
+    """Choose what the tagger reads of a piece: all of it, unless its key or the rules settle it."""
+    if not _is_open(text):
+        return []
+    if ruled and len(text.raw) < 400:
+        covered = mask(len(text.raw), ruled)
+        if all(covered[at] for at, char in enumerate(text.raw) if char.isalnum()):
+            return []
+    if len(text.raw) < SHORT_TEXT and text.field.key not in fields.PROSE_KEYS:
+        context = f"{fields.label(text.field.key)[-40:]}: "
+        return [Passage(context + text.raw, -len(context))]
+    # Prompts that differ in one paragraph share the others.
+    paragraphs = [Passage(match[0], match.start()) for match in _PARAGRAPH.finditer(text.raw)]
+    if text.field.code:
+        return [one for one in paragraphs if _WORTH_READING_IN_CODE.search(one.text)]
+    return paragraphs
+
+
+def spans_in(passages: Iterable[Passage], tags: dict[str, list[Span]]) -> Iterator[Span]:
+    """Move the spans of a piece's passages to their places in the piece."""
+    for passage in passages:
+        for span in tags[passage.text]:
+            if span.end + passage.offset > 0:
+                yield Span(
+                    max(span.start + passage.offset, 0), span.end + passage.offset, span.kind
+                )
+
+
+def load_tagger(folder: Path | None) -> "Tagger":
+    """Load a tagger once in each process."""
+    with _LOADING:
+        return _load(folder)
+
+
+@cache
+def _load(folder: Path | None) -> "Tagger":
+    from relevo.local_models.tagger import Tagger
+
+    return Tagger.load(folder)
+
+
+def _tag_batch(folder: Path | None, fingerprint: str, passages: list[str]) -> list[list[Span]]:
+    tagger = load_tagger(folder)
+    if tagger.fingerprint != fingerprint:
+        raise UserError(
+            "A worker of the cluster has another tagger than this machine. Install the same "
+            "version of Relevo there, and copy any `privacy.tagger` folder to the same path."
+        )
+    return [
+        [Span(one.start, one.end, _kind(one.kind, passage[one.start : one.end])) for one in spans]
+        for passage, spans in zip(passages, tagger.tag(passages), strict=True)
+    ]
+
+
+def _kind(label: str, value: str) -> str:
+    """Translate a tagger's label. A label of the user's own tagger becomes a kind of its own."""
+    kind = _KIND_OF_LABEL.get(label, label)
+    return "username" if kind in KINDS and kind != "secret" and _LOGIN.fullmatch(value) else kind
+
+
+def _is_open(text: Text) -> bool:
+    field, raw = text.field, text.raw
+    if field.number or len(raw) < 2 or field.kind in (Role.SYNTAX, Role.MARKED_PUBLIC):
+        return False
+    if field.code and not _WORTH_READING_IN_CODE.search(raw):
+        return False
+    match field.kind:
+        case Role.KEY:
+            return " " in raw and not raw.islower()
+        case Role.PLACE:
+            return len(raw.split()) >= 6 or (" " in raw and text.has_digits)
+        case Role.FIGURE:
+            return " " in raw
+    return True
+
+
+def _batches(passages: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for passage in passages:
+        batch.append(passage)
+        size += len(passage)
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

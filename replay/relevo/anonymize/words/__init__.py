@@ -1,0 +1,44 @@
+"""The anonymizer's words, in one TOML file for each language.
+
+Each setting is a list separated by white space, in which `~` stands for a space. Letter case and
+accents do not matter. Outside `lexicon`, `dates` and `code`, an entry may be a regular expression.
+
+    lexicon   what a word is on its own; English and Spanish entries also decide which surrogate a
+              value gets, so changing them changes the surrogates in users' later harvests
+    dates     months, in order, and days written in words
+    keys      JSON keys, form labels and column headings, by what their value is
+    cues      words that announce a value in a sentence
+    figures   words that make a number a price, a measure or a product's code
+    eponyms   words that make a name that of a disease or a law
+    code      keywords of programming languages
+"""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+from relevo.letters import any_of, fold
+
+LANGUAGES = ("common", "en", "es", "pt", "fr", "de", "ru", "zh")
+
+
+@cache
+def _tables(language: str) -> dict[str, dict[str, str]]:
+    return tomllib.loads((files(__name__) / f"{language}.toml").read_text("utf-8"))
+
+
+def listed(name: str, *languages: str) -> list[str]:
+    """Return the folded entries of a list such as `dates.months`, by default in every language."""
+    table, key = name.split(".")
+    entries = (_tables(one).get(table, {}).get(key, "") for one in languages or LANGUAGES)
+    return fold(" ".join(entries)).split()
+
+
+def word_set(*names: str) -> frozenset[str]:
+    """Return the entries of some lists as a set."""
+    return frozenset(word for name in names for word in listed(name))
+
+
+def pattern(*names: str) -> str:
+    """Return a regular expression for any entry of some lists, to match on folded text."""
+    return any_of(" ".join(word for name in names for word in listed(name)))

@@ -1,0 +1,148 @@
+"""What a case needs stays as it is, even if the tagger takes all of it for personal."""
+
+import ast
+import json
+
+import pytest
+from benchmarks.anonymize.damage import tree_without_strings
+
+from relevo.anonymize import Anonymizer, Document
+from support.anonymizing import EVERYTHING, anonymized
+
+IDS = {"order_id": EVERYTHING["order_id"]}
+PROGRAM = '''\
+"""Written by Elif Rose."""
+import Rose
+
+@staticmethod
+def area(args, Elif=48213):  # As Rose asked.
+    if args:
+        return 48213 * 2
+    elif Rose.Width:
+        print(f"{Elif} and {args['Key']!r:>{Rose}} Rose\\tRose\\x41bc", b"\\xff12345", r"\\bRose")
+    return {"Rose": 65536}
+'''
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ["What is 123456 + 111111?", "234567"],
+        ["987654 - 123456 =", "it is 864198"],
+        ["calculate the sum of 48213 and 77120", "125333"],
+        ["a farm has 35000 hens and doubles them. how many are there?", "70000"],
+        "subtotal: 12345\ntax 2592.45\ntotal 14937.45, or $14937",
+        "at 2024-05-20T10:45:00Z, 1716201900, 1716201900123 and 20240520_104500",
+        "upgrade from 4.12.1 to v5.0.0-rc.1",
+        "see report_48213_final.xlsx and IMG_20240520.jpg",
+        "allow 10.0.0.0/8 and 83.44.0.0/16; is 10.2.3.4 in 2001:db8::/32?",
+        [{"item_id": "6086499569"}, "i want 6086499569 instead"],
+    ],
+)
+def test_figures_stay(value):
+    assert anonymized(value, IDS) == value
+
+
+def test_a_known_number_changes_no_sum():
+    value = [{"order_id": 48213, "amount": 48213}, "48213 + 100 = 48313", "total: 48213", "48213?"]
+    record, equation, total, question = anonymized(value)
+    assert [record["amount"], equation, total] == [48213, *value[1:3]]
+    assert question == f"{record['order_id']}?" != "48213?"
+
+
+def test_a_program_keeps_its_tree_and_loses_its_people():
+    new = anonymized(PROGRAM, EVERYTHING)
+    assert tree_without_strings(new) == tree_without_strings(PROGRAM)
+    assert "Rose" not in ast.get_docstring(ast.parse(new)) and "As Rose" not in new
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "```js\nconst Rose = items.map((Elif) => {\n  return Elif.size + 48213;\n});\n```",
+        "    12\t    elif Rose.ok:\n    13\t        total = add(Elif, 65536)\n    14\t    else:",
+        "-    elif Rose(x):\n+    elif Rose(x, y):\n+        pass",
+        "src/app.py:14:    elif Rose.ok:",
+        "public static Rose make(int Elif) {\n    Rose other = new Rose(65536);\n}",
+        "CREATE TABLE staff (\n  username VARCHAR(64) NOT NULL,\n  Rose INT\n);",
+        "select Rose, count(*) from Elif where size > 65536",
+    ],
+)
+def test_a_name_from_the_conversation_changes_no_syntax(code):
+    assert anonymized(["my name is Elif Rose", code], EVERYTHING)[1] == code
+
+
+@pytest.mark.parametrize(
+    ("text", "real"),
+    [
+        ("SELECT * FROM orders WHERE customer_id = 48213", "48213"),
+        ("UPDATE users SET note = 'ask Zorbat Quine' WHERE 1 = 1", "Zorb"),
+        ('send(to="zl@correo.es")  # for Zorbat Quine', "Zorb"),
+        ("connect(sk-test-4fT9xQ2mLp8RvB1n);", "4fT9"),
+        ("Customer(name=Zorbat Quine, plan=pro)", "Zorb"),
+        ('port = 80\nhost = "db"\npassword = hunter22', "hunter22"),
+        ("Select a seat from row 4 for Zorbat Quine", "Zorb"),
+        ("print(total)\nThanks,\nZorbat Quine", "Zorb"),
+        ("```python\nthis was sent by Zorbat Quine\n```", "Zorb"),
+    ],
+)
+def test_a_value_in_or_beside_code_is_still_replaced(text, real):
+    assert real not in anonymized(text, {"person": "Zorbat Quine"})
+
+
+def test_an_id_from_the_conversation_is_the_same_in_code():
+    said, code = anonymized(["my order is 48213", "order = get_order(48213)\nprint(order)"])
+    assert code == f"order = get_order({said[-5:]})\nprint(order)" and "48213" not in said
+
+
+def test_a_reported_value_is_replaced_even_in_an_identifier():
+    anonymizer = Anonymizer(b"key", extra_values={"Zorblat": "person"})
+    (done,) = anonymizer.anonymize([Document("def test_zorblat():\n    pass")])
+    assert "zorblat" not in done.value and ast.parse(done.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "stays"),
+    [
+        ("i have Crohn's disease", "Crohn", True),
+        ("it is Guillain-Barré syndrome", "Guillain-Barré", True),
+        ("tengo la enfermedad de Parkinson", "Parkinson", True),
+        ("by Ohm's law", "Ohm", True),
+        ("how is Jennifer's disease", "Jennifer", False),
+        ("how is mr Okafor's disease", "Okafor", False),
+    ],
+)
+def test_a_disease_or_a_law_is_nobodys_name(text, name, stays):
+    assert (name in anonymized(text, {"person": name})) is stays
+
+
+def test_an_answer_key_matches_its_input():
+    value = ["from Olivia Lindqvist and Jürgen Müller", "LINDQVIST, Olivia", "MUELLER/JUERGEN"]
+    said, first, second = anonymized(value, {"person": "Olivia Lindqvist|Jürgen Müller"})
+    _, olivia, lindqvist, _, jurgen, muller = said.split()
+    assert (first, second) == (f"{lindqvist.upper()}, {olivia}", f"{muller}/{jurgen}".upper())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Customer(date_of_birth=datetime.date(1975, 11, 2), plan='pro')",
+        "{'birthDate': {'year': 1975, 'month': 11, 'day': 2}}",
+        '{"dob": {"year": 1975, "month": 11, "day": 2}}',
+        '{"dob": [1975, 11, 2]}',
+        'user = {"dob": date(1975, 11, 2)}',
+    ],
+)
+def test_a_birthday_in_parts_stays_a_date_and_matches_its_other_spellings(text):
+    new, spelled = anonymized([text, "1975-11-02"])
+    numbers = [n.value for n in ast.walk(ast.parse(new)) if isinstance(n, ast.Constant)]
+    year, month, day = (number for number in numbers if isinstance(number, int))
+    assert spelled == f"{year}-{month:02}-{day:02}" != "1975-11-02"
+
+
+def test_json_inside_prose_is_read_by_its_keys():
+    new = anonymized(
+        'It gave {"customer": {"id": 7781, "name": "Zorbat Quine"}, "qty": 7782} today.'
+    )
+    record = json.loads(new.removeprefix("It gave ").removesuffix(" today."))
+    assert record["qty"] == 7782 and not {7781, "Zorbat Quine"} & set(record["customer"].values())

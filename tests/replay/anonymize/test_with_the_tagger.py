@@ -1,0 +1,73 @@
+"""The whole anonymizer, with the tagger that ships."""
+
+import shutil
+
+import pytest
+import regex
+from benchmarks.anonymize import conversations
+from benchmarks.anonymize.labelled import Score, is_held_out, read_jsonl
+
+from relevo.anonymize import Anonymizer, Document, Tagging
+from relevo.local_models.tagger import SHIPPED
+
+
+@pytest.fixture(scope="module")
+def anonymizer():
+    return Anonymizer(b"key", None, Tagging.with_model())
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "script"),
+    [
+        ("the parcel for dave okafor never came", "dave okafor", "Latin"),
+        ("El paquete de Marta Olmedo no ha llegado.", "Marta Olmedo", "Latin"),
+        ("A encomenda de João Gonçalves não chegou.", "João Gonçalves", "Latin"),
+        ("Le colis de Amélie Lefèvre n'est pas arrivé.", "Amélie Lefèvre", "Latin"),
+        ("Das Paket für Jürgen Müller ist nicht angekommen.", "Jürgen Müller", "Latin"),
+        ("Посылка для Ивана Петрова не пришла.", "Ивана Петрова", "Cyrillic"),
+        ("请把包裹寄给王小明，谢谢。", "王小明", "Han"),
+    ],
+)
+def test_a_name_is_replaced_by_one_of_its_script(anonymizer, text, name, script):
+    ((new, _),) = anonymizer.texts([text])
+    before, after = map(regex.escape, text.split(name))
+    assert regex.fullmatch(rf"{before}[\p{{{script}}} ]+{after}", new)
+    assert not any(word in new for word in name.split())
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "@staticmethod\ndef area(w, h):\n    return w * h\n",
+        "CREATE TABLE staff (id INT, username VARCHAR(64) NOT NULL, city VARCHAR(40));",
+        "Can I take ibuprofen if I have Crohn's disease?",
+        ["What is 123456 + 111111?", "234567"],
+    ],
+)
+def test_text_with_nothing_personal_stays(anonymizer, value):
+    assert anonymizer.anonymize([Document(value)])[0].value == value
+
+
+def test_a_project_can_name_its_own_tagger(project, replay):
+    (project.root / "replay.toml").write_text('[privacy]\ntagger = "ours"')
+    done = replay("anonymize", stdin="It went to Marta Olmedo.", status=2)
+    assert str(project.root / "ours") in done.stderr and not done.stdout
+    shutil.copytree(SHIPPED, project.root / "ours")
+    assert "Olmedo" not in replay("anonymize", stdin="It went to Marta Olmedo.").stdout
+
+
+def test_conversations_lose_their_values_and_keep_their_ids(anonymizer, shared):
+    talks = read_jsonl(shared / "pii" / "conversations.jsonl")
+    results = anonymizer.anonymize([Document(talk["messages"]) for talk in talks])
+    for talk, result in zip(talks, results, strict=True):
+        text = " ".join(conversations.distinct_texts([{"messages": result.value}]))
+        assert conversations.survivors(talk, text) == []
+        assert conversations.unmatched_ids(talk["messages"], result.value) == 0
+        assert result.value[0] == talk["messages"][0]
+
+
+def test_the_texts_that_were_tuned_on_leak_at_most_2_percent(anonymizer, shared):
+    rows = [row for row in read_jsonl(shared / "pii" / "texts.jsonl") if not is_held_out(row)]
+    results = anonymizer.texts(row["text"] for row in rows)
+    score = Score.of(rows, [[(span.start, span.end) for span in spans] for _, spans in results])
+    assert score.leak() <= 0.02 and score.over <= 0.15
