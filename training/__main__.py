@@ -11,7 +11,7 @@ from relevo.local_models.tagger_input import TextEncoder
 from training import development
 from training.batches import Stream, batches
 from training.corpora import Corpus, read_corpora
-from training.examples import LABELS, PERSONAL
+from training.examples import LABELS, PERSONAL, Kind
 from training.export import write_config, write_model
 from training.fit import Recipe, fit
 from training.generated import Generator
@@ -33,7 +33,9 @@ CONFIG = TaggerConfig(
 
 
 def streams(corpora: list[Corpus], names: Names, rng: random.Random) -> list[Stream]:
-    people = People(names, rng)
+    chinese = (each for corpus in corpora if corpus.language == "zh" for each in corpus.examples)
+    chinese_names = (text for each in chinese for text, kind in each.parts() if kind is Kind.NAME)
+    people = People(names, chinese_names, rng)
     generator = Generator(people, rng)
     return [
         *(Stream(corpus.share, varied(corpus, people, rng).__next__) for corpus in corpora),

@@ -14,12 +14,15 @@ from torch import Tensor
 from relevo.local_models.tagger_input import Listed, TextEncoder
 from training.examples import LABELS, Example, Kind
 from training.network import WINDOW, mask_of
+from training.vocabulary import UNKNOWN_PIECE
 
 IGNORED = -100
 _BATCH_PIECES = 768
 _POOL_PIECES = 60 * _BATCH_PIECES
 # The lists hold every generated name and not every real one, so the model must do without them.
 _UNLISTED_RATE = 0.15
+# Hiding a few words altogether makes the model read their context.
+_BLANK_RATE = 0.03
 _NAME_LISTS = int(Listed.GIVEN_NAME | Listed.FAMILY_NAME)
 
 
@@ -76,8 +79,11 @@ def labelled_rows(example: Example, encoder: TextEncoder, rng: random.Random) ->
         label = {Kind.OTHER: 0, Kind.UNKNOWN: IGNORED}.get(kind)
         label = LABELS.index(kind) if label is None else label
         hidden = _NAME_LISTS if rng.random() < _UNLISTED_RATE else 0
-        for *row, listed in encoded.rows[first:last]:
-            rows.append((*row, listed & ~hidden, label))
+        is_blanked = example.text[start].isalpha() and rng.random() < _BLANK_RATE
+        for piece, *features, listed in encoded.rows[first:last]:
+            rows.append(
+                (UNKNOWN_PIECE if is_blanked else piece, *features, listed & ~hidden, label)
+            )
     return np.array(rows, np.int64)
 
 

@@ -55,7 +55,7 @@ def read_corpora(data: Repositories, names: Names) -> list[Corpus]:
     chat = list(multidogo(data, "train", unmistakable_names(names, (line.text for line in web))))
     corpora = [
         Corpus("EWT", "en", 10, web),
-        Corpus("WNUT 17", "en", 4, tweets("leondz/emerging_entities_17", "wnut17train.conll")),
+        Corpus("WNUT 17", "en", 4.5, tweets("leondz/emerging_entities_17", "wnut17train.conll")),
         Corpus("Broad Twitter", "en", 5, broad_twitter),
         Corpus("MultiDoGO", "en", 4.5, chat),
         Corpus("Schema-Guided Dialogue", "en", 2, list(_schema_guided(data))),
@@ -70,15 +70,16 @@ def read_corpora(data: Repositories, names: Names) -> list[Corpus]:
         Corpus("factRuEval", "ru", 4, list(_factrueval(data))),
         Corpus("Russian GSD", "ru", 1.2, treebank("Russian-GSD", "ru_gsd")),
         Corpus("Taiga", "ru", 1, treebank("Russian-Taiga", "ru_taiga")),
-        Corpus("Chinese GSD", "zh", 7, universal("Chinese-GSDSIMP", "zh_gsdsimp")),
+        Corpus("Chinese GSD", "zh", 8, universal("Chinese-GSDSIMP", "zh_gsdsimp")),
         Corpus("Weibo", "zh", 2.5, list(weibo(data, "train"))),
-        Corpus("Learn X in Y minutes", "code", 4, unlabelled(_tutorials(data), names)),
+        Corpus("Learn X in Y minutes", "code", 5, unlabelled(_tutorials(data), names)),
+        Corpus("The Algorithms", "code", 4, unlabelled(_algorithms(data), names)),
         Corpus("30 seconds of code", "code", 1, unlabelled(_snippets(data), names)),
         Corpus("Advising SQL", "code", 0.3, unlabelled(_queries(data), names)),
-        Corpus("GSM8K", "code", 1.5, unlabelled(_word_problems(data), names)),
+        Corpus("GSM8K", "code", 2, unlabelled(_word_problems(data), names)),
         Corpus("BANKING77", "en", 0.7, unlabelled(_banking_questions(data), names)),
     ]
-    return [replace(each, examples=list(map(_mask_contacts, each.examples))) for each in corpora]
+    return [replace(each, examples=list(map(mask_contacts, each.examples))) for each in corpora]
 
 
 _MULTIDOGO_KINDS = {
@@ -251,7 +252,7 @@ def _possible_names(text: str, given: set[str]) -> Iterator[tuple[int, int]]:
             yield match.span(1)
 
 
-def _mask_contacts(example: Example) -> Example:
+def mask_contacts(example: Example) -> Example:
     """Pass over the contact details in a corpus that labels only names and places."""
     spans = tuple(
         span._replace(kind=Kind.UNKNOWN)
@@ -288,6 +289,17 @@ def _tutorials(data: Repositories) -> Iterator[str]:
             body = data.read(repository, path).split("\n---", 1)[-1]
             stretches = list(split_lines(Example(body), 160))
             yield from (stretch.text for stretch in stretches[:: 1 if folder == "." else 3])
+
+
+def _algorithms(data: Repositories) -> Iterator[str]:
+    """Read Python code, which is rich in numbers and in things that are named after people."""
+    repository = "TheAlgorithms/Python"
+    folders = ("maths", "sorts", "graphs", "strings", "ciphers", "dynamic_programming", "other")
+    for folder in (*folders, "conversions", "physics", "web_programming", "machine_learning"):
+        for path in data.paths(repository, f"{folder}/", ".py"):
+            for stretch in split_lines(Example(data.read(repository, path)), 160):
+                if not re.search(r"(?i:author|copyright|github)|\bby [A-Z]", stretch.text):
+                    yield stretch.text
 
 
 def _snippets(data: Repositories) -> Iterator[str]:

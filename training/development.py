@@ -4,7 +4,7 @@ import json
 import random
 import re
 
-from training.corpora import multidogo, unlabelled, weibo
+from training.corpora import mask_contacts, multidogo, unlabelled, weibo
 from training.examples import Example
 from training.formats import mark_handles, read_conll
 from training.names import Names
@@ -31,7 +31,10 @@ def labelled_texts(data: Repositories) -> dict[str, list[Example]]:
         "Chinese GSD": universal("Chinese-GSDSIMP", "zh_gsdsimp"),
         "Weibo": list(weibo(data, "dev")),
     }
-    return {name: sample(examples, 45_000) for name, examples in sources.items()}
+    return {
+        name: sample(list(map(mask_contacts, examples)), 60_000)
+        for name, examples in sources.items()
+    }
 
 
 def impersonal_texts(data: Repositories) -> dict[str, list[Example]]:

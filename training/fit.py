@@ -14,8 +14,8 @@ from training.network import Network
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 7000
-    layers: int = 6
+    steps: int = 9000
+    layers: int = 5
     inner_width: int = 512
     learning_rate: float = 3e-4
 

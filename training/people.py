@@ -1,6 +1,7 @@
 """Make up people's names, as they are written in each language."""
 
 import random
+from collections.abc import Iterable
 
 from faker import Faker
 
@@ -32,11 +33,14 @@ _SYLLABLES = "阿埃艾安奥巴贝本比伯布达戴丹德迪蒂多尔菲费夫
 
 
 class People:
-    def __init__(self, names: Names, rng: random.Random) -> None:
+    def __init__(self, names: Names, chinese_names: Iterable[str], rng: random.Random) -> None:
         self._rng = rng
         self._fakers: dict[str, Faker] = {}
         self._given = [name for name in names.given if name[0] < "ɐ"]
         self._family = [name for name in names.family if name[0] < "ɐ"]
+        # Faker knows few Chinese given names, so others are put together from real names' parts.
+        surnames = set(names.family)
+        self._chinese = [name for name in chinese_names if len(name) == 3 and name[0] in surnames]
 
     def faker(self, language: str, abroad: float = 0) -> Faker:
         """Pick a locale of the language or, with the probability `abroad`, one from elsewhere."""
@@ -52,11 +56,16 @@ class People:
         return self._fakers[locale]
 
     def given(self, language: str) -> str:
+        if language == "zh" and self._rng.random() < 0.7:
+            places = self._rng.choice([[2], [1, 2], [1, 2], [2, 1]])
+            return "".join(self._rng.choice(self._chinese)[place] for place in places)
         if language not in _OTHER_SCRIPTS and self._rng.random() < 0.3:
             return self._rng.choice(self._given)
         return str(self.faker(language, abroad=0.35).first_name())
 
     def family(self, language: str) -> str:
+        if language == "zh" and self._rng.random() < 0.8:
+            return self._rng.choice(self._chinese)[0]
         if language not in _OTHER_SCRIPTS and self._rng.random() < 0.35:
             return self._rng.choice(self._family)
         return str(self.faker(language, abroad=0.35).last_name())
@@ -65,7 +74,7 @@ class People:
         rng = self._rng
         given, family = self.given(language), self.family(language)
         if language == "zh":
-            return self._foreign_in_chinese() if rng.random() < 0.15 else family + given
+            return self._foreign_in_chinese() if rng.random() < 0.25 else family + given
         if language == "ja":
             return family + rng.choice(["", " "]) + given
         if language == "ru":

@@ -28,6 +28,7 @@ COMMITS = {
     "sahil280114/codealpaca": "2f78ddc5c682ed67",
     "sigpwned/popular-names-by-country-dataset": "eb62e13d4d62dd96",
     "smashew/NameDatabases": "4a714a09ed69147c",
+    "TheAlgorithms/Python": "f5988cc097133158",
     "UniversalDependencies/UD_French-GSD": "830e2782304af08b",
     "UniversalDependencies/UD_German-GSD": "297fcf350481058d",
     "UniversalDependencies/UD_Russian-Taiga": "3c64a056edcd5c6e",

@@ -1,6 +1,7 @@
 """Vary real examples, so that the model learns from context more than from particular names."""
 
 import random
+import re
 from collections.abc import Iterator
 
 from training.corpora import Corpus
@@ -19,13 +20,15 @@ def varied(corpus: Corpus, people: People, rng: random.Random) -> Iterator[Examp
         for index in range(rng.choice([1, 1, 1, 1, 1, 2, 3, 5])):
             example = next(examples)
             separator = rng.choice([" ", "\n", "\n\n"]) if index else ""
-            renames = rng.random() < 0.35
+            renames = rng.random() < 0.4
             parts.append((separator, None))
             for text, kind in example.parts():
                 if renames and kind is Kind.NAME:
                     text = people.name_like(text, corpus.language)
                 parts.append((text, kind))
         example = Example.from_parts(parts)
+        if corpus.language not in ("code", "zh") and rng.random() < 0.1:
+            example = _with_loose_punctuation(example)
         yield example if corpus.language == "code" else recased(example, rng)
 
 
@@ -33,6 +36,14 @@ def recased(example: Example, rng: random.Random) -> Example:
     """Put some examples in lower case, as in chat, and a few in capitals."""
     (change,) = rng.choices([str, str.lower, str.upper], [84, 14, 2])
     return Example.from_parts((change(text), kind) for text, kind in example.parts())
+
+
+def _with_loose_punctuation(example: Example) -> Example:
+    """Put spaces around punctuation, as some typists and many text pipelines do."""
+    return Example.from_parts(
+        (re.sub(r" ?([.,;:!?()\"]+) ?", r" \1 ", text) if kind is None else text, kind)
+        for text, kind in example.parts()
+    )
 
 
 def _shuffled(examples: list[Example], rng: random.Random) -> Iterator[Example]:

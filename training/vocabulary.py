@@ -13,7 +13,7 @@ from torch import Tensor
 
 _MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-_UNKNOWN_PIECE = 3
+UNKNOWN_PIECE = 3
 # The vocabulary is sorted by frequency. Each kind of piece is kept up to a rank.
 _RANK_LIMITS = [
     (regex.compile(r"▁?.|▁\p{Lu}\p{Ll}+|\p{Han}+"), 250_000),
@@ -43,7 +43,7 @@ class Vocabulary:
             if any(rank < limit and kind.fullmatch(piece) for kind, limit in _RANK_LIMITS)
         ]
         scored = [(pieces[rank][0], round(pieces[rank][1], 2)) for rank in kept]
-        tokenizer = Tokenizer(models.Unigram(scored, _UNKNOWN_PIECE))
+        tokenizer = Tokenizer(models.Unigram(scored, UNKNOWN_PIECE))
         embeddings = weights["embeddings.word_embeddings.weight"][kept]
         mean = embeddings.mean(0)
         scales = (embeddings - mean).std(1, keepdim=True)
