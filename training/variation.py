@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from training.corpora import Corpus
 from training.examples import Example, Kind, Part
@@ -34,7 +34,8 @@ def varied(corpus: Corpus, people: People, rng: random.Random) -> Iterator[Examp
 
 def recased(example: Example, rng: random.Random) -> Example:
     """Put some examples in lower case, as in chat, and a few in capitals."""
-    (change,) = rng.choices([str, str.lower, str.upper], [84, 14, 2])
+    changes: list[Callable[[str], str]] = [str, str.lower, str.upper]
+    (change,) = rng.choices(changes, [84, 14, 2])
     return Example.from_parts((change(text), kind) for text, kind in example.parts())
 
 

@@ -116,7 +116,9 @@ class Tagger:
         rows = np.array(encoded.rows, np.int64)
         by_piece = np.concatenate(list(self._score_pieces(rows)))
         piece_counts = np.diff(encoded.first_rows, append=len(rows)).astype(np.float32)
-        return encoded.words, np.add.reduceat(by_piece, encoded.first_rows) / piece_counts[:, None]
+        by_word = np.add.reduceat(by_piece, encoded.first_rows)
+        by_word /= piece_counts[:, None]
+        return encoded.words, by_word
 
     def _tag(self, text: str) -> list[TaggedSpan]:
         words, scores = self.score_words(text)
