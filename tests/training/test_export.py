@@ -4,13 +4,13 @@ import pytest
 pytest.importorskip("onnx")
 import torch
 from tokenizers import Tokenizer, models
-
-from relevo.local_models.tagger import Tagger, TaggerConfig
-from relevo.local_models.tagger_input import TextEncoder
 from training.examples import LABELS
 from training.export import write_config, write_model
 from training.network import WIDTH, Network, mask_of
 from training.vocabulary import Vocabulary
+
+from relevo.local_models.tagger import Tagger, TaggerConfig
+from relevo.local_models.tagger_input import TextEncoder
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 

@@ -1,7 +1,6 @@
 import random
 
 import pytest
-
 from training.examples import PERSONAL, Example, Kind, Span
 from training.formats import mark_handles, read_brat, read_conll, split_lines
 from training.scoring import Score
