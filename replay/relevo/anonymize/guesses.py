@@ -139,11 +139,15 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
             classify_word(word) not in NEVER_NAMES for word in words
         )
         return not value.islower() and (is_listed or is_full_name or not value.isascii())
-    if value.islower() and all(classify_word(word) in NEVER_NAMES for word in words):
+    if not all(map(is_ordinary, words)):
+        return True
+    if len(words) == 1 and text.raw.startswith(":", span.end):
+        # It is a label, unless it names a speaker.
+        return is_given_name(words[0]) and is_familiar(words[0])
+    if value.islower() and not any(map(is_familiar, words)):
         # A dictionary word in lower case is a name only from someone who types no capitals.
-        is_label = text.raw.startswith(":", span.end)
         is_typed = text.field.key in fields.PROSE_KEYS and text.raw[1:].islower()
-        return is_typed and not is_label and not FUNCTION_WORDS.issuperset(words)
+        return is_typed and not FUNCTION_WORDS.issuperset(words)
     return True
 
 
