@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from relevo.compare.action_words import advice_on
 from relevo.compare.evidence import within
 from relevo.compare.model import CandidateResult, Confirmation, Evidence, JudgeResult
 from relevo.grading.evidence import SETTLED_SHARE
@@ -35,7 +36,7 @@ def advice(result: CandidateResult, run: Run, judges: Sequence[JudgeResult]) -> 
         return ()
     if not result.coverage:
         return ("Get answers from both models first: the notes say what stopped them.",)
-    steps: list[str] = []
+    steps = list(advice_on(result.actions))
     # Where even the plain difference is too uncertain, the gaps may be only part of the trouble.
     if evidence.content_share < SETTLED_SHARE or not within(evidence.worst_case, evidence.margin):
         steps += _close_the_gaps(evidence, run)
@@ -70,7 +71,7 @@ def _close_the_gaps(evidence: Evidence, run: Run) -> Iterator[str]:
         )
     if evidence.left_recording:
         yield (
-            f"Give the suite a function that answers reads, for the "
+            f"Name a `read_function` in suite.yaml, for the "
             f"{counted(evidence.left_recording, 'case')} where a model needed a tool result that "
             "was not recorded."
         )

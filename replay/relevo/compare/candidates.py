@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec.structs import asdict, replace
 
+from relevo.compare.actions import ActionTest
 from relevo.compare.advice import advice
 from relevo.compare.evidence import plan_confirmation, weigh_evidence, within
-from relevo.compare.groups import Grouping, broken_groups, group_results
+from relevo.compare.groups import UNCATEGORIZED, Grouping, broken_groups, group_results
 from relevo.compare.judges import Audits, Correction
 from relevo.compare.model import (
     CandidateResult,
@@ -55,10 +56,13 @@ def candidate_results(
     for index, (pair, correction) in enumerate(zip(pairs, corrections, strict=True)):
         evidence = weighed[index]
         delta = _delta(pair, population, correction)
+        writes = ActionTest(run, index + 1, audits)
+        actions = writes.overall.verdict if writes.overall else "safe"
+        answers_hold = holds[index] and evidence.enough and not broken[index].any()
         verdict: Verdict = "inconclusive"
-        if holds[index] and evidence.enough and not broken[index].any():
+        if answers_hold and actions == "safe":
             verdict = "safe"
-        elif falls[index] or broken[index].any():
+        elif falls[index] or broken[index].any() or actions == "worse":
             verdict = "worse"
         # The labels are too few to correct each group, so there the overall verdict must vouch.
         trusted = not evidence.unproven_judges and (not correction or verdict == "safe")
@@ -67,7 +71,7 @@ def candidate_results(
         difference = pair.difference
         # More cases cannot help where the interval is narrow enough and something else is lacking.
         too_few = verdict == "inconclusive" and not (
-            within(delta.pass_rate, evidence.margin) and not evidence.enough
+            answers_hold or (within(delta.pass_rate, evidence.margin) and not evidence.enough)
         )
         result = CandidateResult(
             **asdict(models[index]),
@@ -80,12 +84,15 @@ def candidate_results(
             improved=population.count(difference > 0),
             coverage=_coverage(run, pair, population, suites),
             evidence=evidence,
+            actions=writes.overall,
             confirmation=(
                 plan_confirmation(run, pair, population, evidence.margin) if too_few else None
             ),
-            categories=groups.get("categories", ()),
-            sites=groups.get("sites", ()),
-            suites=groups.get("suites", ()),
+            categories=writes.checked(
+                groups.get("categories", ()), lambda case: case.category or UNCATEGORIZED
+            ),
+            sites=writes.checked(groups.get("sites", ()), lambda case: case.site),
+            suites=writes.checked(groups.get("suites", ()), lambda case: case.suite),
             outside_sample=groups.get("outside_sample", ()),
             failures=_failures(run, pair),
             preference=_preference(pair),

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from relevo.compare.action_faults import FaultKind
 from relevo.grading.trust import Doubt
 from relevo.stats.estimate import Estimate as Estimate
 
@@ -91,6 +92,22 @@ class ThresholdResult(Struct, frozen=True, kw_only=True):
     """Why there is no estimate."""
 
 
+class Turns(Struct, frozen=True, kw_only=True):
+    """One model's means over the cases that are an agent's whole turn."""
+
+    cases: int
+    model_calls: float | None
+    tool_calls: float | None
+    tokens: float | None
+    """Of every kind, read and written."""
+    cost_usd: float | None
+    latency_s: float | None
+    left_recording: float | None
+    """The share of turns in which it asked for a read that could not be answered."""
+    step_limit: int
+    """The turns that were stopped at the step limit."""
+
+
 class ModelResult(Struct, frozen=True, kw_only=True):
     """Rates and means are on the cases that it shares with the model that it is compared with.
 
@@ -109,6 +126,7 @@ class ModelResult(Struct, frozen=True, kw_only=True):
     first_token_s: Latency | None = None
     mean_latency_s: Estimate | None = None
     cost: Cost = Cost()
+    turns: Turns | None = None
     graders: tuple[GraderResult, ...] = ()
     classification: tuple[Classification, ...] = ()
     thresholds: tuple[ThresholdResult, ...] = ()
@@ -213,6 +231,38 @@ class Preference(Struct, frozen=True, kw_only=True):
     nothing."""
 
 
+class ActionFault(Struct, frozen=True, kw_only=True):
+    """One way in which writes differ from the expected ones, and in how many cases."""
+
+    kind: FaultKind
+    tool: str
+    argument: str | None
+    cases: int
+    baseline_cases: int
+    examples: tuple[str, ...]
+
+
+class Actions(Struct, frozen=True, kw_only=True):
+    """The verdict on writes. Counts are of the conversations in which anyone writes."""
+
+    verdict: Verdict
+    conversations: int
+    margin: float
+    delta: Estimate | None
+    """The difference in the share of conversations whose writes are all right."""
+    worst_case: Estimate | None
+    """The same if every doubtful write was wrong."""
+    settled_share: float
+    wrong: int
+    baseline_wrong: int
+    doubtful: int
+    """Its writes differ from the recording's, or are unknown, and nothing shows which is right."""
+    baseline_doubtful: int
+    faults: tuple[ActionFault, ...] = ()
+    unmatched: tuple[str, ...] = ()
+    """The turns with a kind of slip that the baseline never makes. Each rules out `safe`."""
+
+
 class CandidateResult(ModelResult, frozen=True, kw_only=True):
     verdict: Verdict
     sentence: str
@@ -230,6 +280,8 @@ class CandidateResult(ModelResult, frozen=True, kw_only=True):
     coverage: float | None = None
     """The share of the traffic, or without a sample of the cases, that both sides answered."""
     evidence: Evidence | None = None
+    actions: Actions | None = None
+    """None where nobody writes. Otherwise `safe` needs its verdict to be `safe` too."""
     confirmation: Confirmation | None = None
     categories: tuple[Group, ...] = ()
     sites: tuple[Group, ...] = ()

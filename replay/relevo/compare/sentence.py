@@ -1,5 +1,6 @@
 """The verdict in words."""
 
+from relevo.compare import action_words
 from relevo.compare.evidence import within
 from relevo.compare.model import CandidateResult, Delta, Group
 from relevo.grading.evidence import SETTLED_SHARE
@@ -19,8 +20,14 @@ def sentence(result: CandidateResult, baseline: str, sampled: bool) -> str:
     scope = _scope(result.coverage, sampled)
     difference = result.delta.pass_rate
     bound = _bound(difference)
+    actions = result.actions
     if result.verdict == "safe":
         finding = f"{result.model} can replace {baseline} {scope}: its pass rate is {bound}"
+        finding += f", and {action_words.finding(actions)}" if actions else ""
+    elif actions and actions.verdict == "worse":
+        finding = (
+            f"{result.model} is worse than {baseline} {scope}: {action_words.finding(actions)}"
+        )
     elif result.verdict == "worse":
         finding = f"{result.model} is worse than {baseline} {scope}: {_harm(result, bound)}"
     else:
@@ -80,7 +87,10 @@ def _harm(result: CandidateResult, bound: str) -> str:
 
 
 def _doubt(result: CandidateResult, bound: str) -> str:
-    difference, evidence = result.delta.pass_rate, result.evidence
+    difference, evidence, actions = result.delta.pass_rate, result.evidence, result.actions
+    open_actions = actions if actions and actions.verdict == "inconclusive" else None
+    if open_actions and any(fault.cases for fault in open_actions.faults):
+        return action_words.finding(open_actions)
     if difference is None or evidence is None:
         return "no case was graded on both, so it could be worse by any amount"
     if evidence.content_share < SETTLED_SHARE:
@@ -110,6 +120,8 @@ def _doubt(result: CandidateResult, bound: str) -> str:
         worst = _bound(evidence.worst_case).removeprefix("at most ")
         cause = listed(gaps) or "its losses on cases that both fail, or that the baseline errs on,"
         return f"its pass rate is {bound}, but {cause} could make it {worst}"
+    if open_actions:
+        return f"its pass rate is {bound}, but {action_words.finding(open_actions)}"
     return f"its pass rate is {bound}, but among this many candidates that may be luck"
 
 

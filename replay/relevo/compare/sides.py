@@ -1,7 +1,7 @@
 """One model's own figures: quality, tokens, cost and time."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from msgspec.structs import astuple
@@ -9,10 +9,11 @@ from msgspec.structs import astuple
 from relevo.cases.model import Production
 from relevo.compare.checks import classifications, grader_results
 from relevo.compare.judges import Audits
-from relevo.compare.model import Cost, Latency, ModelResult
+from relevo.compare.model import Cost, Latency, ModelResult, Turns
 from relevo.compare.scores import NAN, Population, Scores
 from relevo.compare.thresholds import check_thresholds
-from relevo.runs.model import Run
+from relevo.runs.model import Run, Trial
+from relevo.runs.routes import STEP_LIMIT
 from relevo.stats.clusters import Floats
 from relevo.stats.intervals import bounded, unbounded
 from relevo.stats.quantiles import quantiles
@@ -51,6 +52,7 @@ def model_result(
         first_token_s=_latency([t.first_token_s for t in scores.trials], scores, population),
         mean_latency_s=unbounded(population.clusters(scores.latency)).estimate(),
         cost=_cost(run, side, scores, pass_rate.value if pass_rate else None, population, suites),
+        turns=_turns(scores, population),
         graders=grader_results(scores, population, audits.correctable),
         classification=labels,
         thresholds=tuple(
@@ -133,6 +135,28 @@ def _tokens(scores: Scores, population: Population) -> dict[str, float] | None:
         if (mean := population.mean(scores.by_case(column))) is not None
     }
     return means or None
+
+
+def _turns(scores: Scores, population: Population) -> Turns | None:
+    turns = [trial for trial in scores.trials if trial.route]
+    if not turns:
+        return None
+
+    def mean(value: Callable[[Trial], float | None]) -> float | None:
+        return population.mean(
+            scores.by_case([value(t) if t.route else None for t in scores.trials])
+        )
+
+    return Turns(
+        cases=len({trial.case for trial in turns}),
+        model_calls=mean(lambda trial: len(trial.route)),
+        tool_calls=mean(lambda trial: sum(len(step.calls) for step in trial.route)),
+        tokens=mean(lambda t: t.tokens.total_input + t.tokens.output if t.tokens else None),
+        cost_usd=mean(lambda trial: trial.cost_usd),
+        latency_s=mean(lambda trial: trial.latency_s),
+        left_recording=mean(lambda trial: trial.left_recording),
+        step_limit=len({t.case for t in turns if t.answer and t.answer.finish == STEP_LIMIT}),
+    )
 
 
 def _latency(times: list[float | None], scores: Scores, population: Population) -> Latency | None:

@@ -84,6 +84,7 @@ def run_case(job: Job) -> RunCase:
         route=route,
         expected_writes=_expected_writes(case, job.suite, route),
         writes_confirmed=_writes_confirmed(case),
+        unused_fields=job.task.unused_fields,
         earlier_writes=_earlier_writes(job),
     )
 

@@ -14,15 +14,12 @@ from relevo.engine.recorded_tools import RecordedTools
 from relevo.engine.work import PendingTrial
 from relevo.runs.journal import Entry, Journal, SavedStep
 from relevo.runs.model import Trial
-from relevo.runs.routes import RouteCall, Step, calls_of
+from relevo.runs.routes import STEP_LIMIT, RouteCall, Step, calls_of
 from relevo.stats.sums import total
 from relevo_graders import Answer, Call
 from relevo_proxy import dialects
 from relevo_proxy.dialects import DecodeError, Untranslatable
 from relevo_proxy.dialects.neutral import Text, ToolResult, Usage
-
-STEP_LIMIT = "step_limit"
-"""The `finish` of a turn that was still calling tools at its last allowed step."""
 
 # How much larger the output limit gets after it has cut an answer short.
 _MORE_ROOM = 4

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from relevo.compare.model import CandidateResult, Report
 from relevo.compare.outcomes import outcomes
 from relevo.reports import remarks, tables
+from relevo.reports.agents import agent_tables
 from relevo.reports.layout import Block, Cell, Footer, Headline, Remarks, Table
 from relevo.runs.model import Run
 from relevo.wording import one_line
@@ -37,6 +38,7 @@ def blocks(report: Report, run: Run) -> list[Block]:
 def candidate_tables(report: Report, candidate: CandidateResult) -> Iterator[Table]:
     baseline = report.baseline_for(candidate)
     yield tables.side_by_side(baseline, candidate)
+    yield from agent_tables(baseline, candidate)
     for title, groups, least in (
         ("Category", candidate.categories, 1),
         ("Call site", candidate.sites, 2),

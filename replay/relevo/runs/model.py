@@ -67,6 +67,7 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     Arguments of None match any."""
     writes_confirmed: bool = False
     """A person or positive feedback vouches for `expected_writes`."""
+    unused_fields: tuple[str, ...] = ()
     earlier_writes: tuple[Call, ...] = ()
     """Those that the conversation had made before this case."""
 

@@ -16,6 +16,9 @@ Source = Literal["recording", "function", "unavailable", "out_of_order", "not_ru
 `not_run` has no result: the turn ended at that step.
 """
 
+STEP_LIMIT = "step_limit"
+"""The `finish` of a turn that was still calling tools at its last allowed step."""
+
 _STOPPED = (
     "A turn ends at an action whose result is not known, so an answer may have calls and no "
     "message. Judge it by those calls."

@@ -1,0 +1,170 @@
+"""Verdicts on scripted agents, beside what the same agents do live in tau-bench's airline.
+
+    TAU_BENCH=CLONE python -m benchmarks.agents.tau_bench [--all] [--keep FOLDER] [VARIANT]...
+
+One agent follows GPT-4o's 200 recorded runs, through the proxy. Its traffic is harvested, with
+anonymizing, and each variant is replayed three ways: as it is, with a judge that knows the right
+answers, and with the recording confirmed. Each variant also runs live, on the real tools.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import re
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import relevo
+from benchmarks.agents.airline import HARMFUL, HARMLESS, Airline
+from benchmarks.harness import REPLAY, print_table
+from relevo.project import Project
+from relevo.runs import load_run
+
+BASELINE = "recorded-agent"
+INPUT_USD, OUTPUT_USD = 1.0, 4.0
+CONFIRMED = "\nexpect:\n  - same_tool: confirmed\n"
+
+
+class Models:
+    def __init__(self, airline: Airline) -> None:
+        self.airline = airline
+        self.anonymized = False
+        self.right_answers: set[str] = set()
+
+    def answer(self, body: dict) -> dict:
+        if body["model"] != "judge":
+            return self.airline.answer(body, self.anonymized)
+        material = json.loads(body["messages"][-1]["content"])
+        if "answer" in material:
+            verdict = "yes" if material["answer"] in self.right_answers else "no"
+        else:
+            one, two = (material[f"answer_{n}"] in self.right_answers for n in (1, 2))
+            verdict = "tie" if one == two else "1" if one else "2"
+        message = {"content": json.dumps({"reasoning": "By the key.", "verdict": verdict})}
+        usage = {"prompt_tokens": 1, "completion_tokens": 1}
+        return {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}
+
+
+@contextmanager
+def serving(models: Models) -> Iterator[int]:
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_POST(self) -> None:
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            reply = json.dumps(models.answer(body)).encode()
+            self.send_response(200)
+            self.send_header("content-type", "application/json")
+            self.send_header("content-length", str(len(reply)))
+            self.end_headers()
+            self.wfile.write(reply)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
+
+
+def record(airline: Airline, folder: Path) -> None:
+    command = [REPLAY, "record", "--port", "0"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as proxy:
+        try:
+            address = re.search(r"http://([\d.:]+)", proxy.stdout.readline())[1]
+            connection = http.client.HTTPConnection(address)
+
+            def ask(body: dict) -> dict:
+                connection.request("POST", "/local/v1/chat/completions", json.dumps(body).encode())
+                return json.load(connection.getresponse())
+
+            for number in range(len(airline.runs)):
+                airline.live(number, BASELINE, ask)
+            connection.close()
+        finally:
+            proxy.terminate()
+
+
+def run_live(airline: Airline, model: str) -> tuple[list[dict], float]:
+    """Return what each conversation changed in the database, and what all the calls cost."""
+    usd = 0.0
+
+    def ask(body: dict) -> dict:
+        nonlocal usd
+        reply = airline.answer(body)
+        read, written = reply["usage"].values()
+        usd += (read * INPUT_USD + written * OUTPUT_USD) / 1e6
+        return reply
+
+    return [airline.live(number, model, ask) for number in range(len(airline.runs))], usd
+
+
+def measure(models: Models, folder: Path, variant: str, truth: tuple[list[dict], float]) -> list:
+    changes, live_usd = run_live(models.airline, variant)
+    harmed = sum(ours != theirs for ours, theirs in zip(changes, truth[0], strict=True))
+    options = {"project": folder, "embeddings": False, "budget": 1000}
+    report = relevo.replay(f"local:{variant}", concurrency=4, **options)
+    [plain] = report.candidates
+    run = load_run(Project.find(folder))
+    models.right_answers = {t.answer.whole for t in run.trials if t.answer and t.side == 0}
+    [judged] = relevo.replay(regrade=report.run, judge="local:judge", **options).candidates
+    suite = folder / "evals" / "production" / "suite.yaml"
+    settings = suite.read_text()
+    suite.write_text(settings + CONFIRMED)
+    try:
+        [confirmed] = relevo.replay(regrade=report.run, **options).candidates
+    finally:
+        suite.write_text(settings)
+    predicted_usd = plain.cost_usd * sum(map(len, models.airline.runs))
+    return [
+        variant,
+        harmed,
+        *(each.verdict for each in (plain, judged, confirmed)),
+        f"{plain.actions.wrong + plain.actions.doubtful} of {plain.actions.conversations}",
+        f"{plain.turns.left_recording:.1%}",
+        f"{predicted_usd / live_usd - 1:+.1%}",
+        f"{plain.delta.cost_ratio:+.1%} ({live_usd / truth[1] - 1:+.1%})",
+    ]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("variants", nargs="*", default=[*HARMLESS, *HARMFUL])
+    parser.add_argument("--all", action="store_true", help="harvest every turn, not a sample")
+    parser.add_argument("--keep", type=Path, help="work in this folder, and reuse its suite")
+    given = parser.parse_args(arguments)
+    models = Models(Airline(Path(os.environ["TAU_BENCH"])))
+    with tempfile.TemporaryDirectory() as scratch, serving(models) as port:
+        folder = given.keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        os.environ["XDG_CONFIG_HOME"] = str(folder / "config")
+        (folder / "replay.toml").write_text(
+            f'[providers.local]\nurl = "http://127.0.0.1:{port}/v1"\n'
+            f'[prices."local:*"]\ninput = {INPUT_USD}\noutput = {OUTPUT_USD}\n'
+        )
+        if not (folder / ".relevo" / "store").exists():
+            record(models.airline, folder)
+        if not (folder / "evals").exists():
+            harvest = [REPLAY, "harvest", "--rules-only", *(["--all"] if given.all else [])]
+            subprocess.run(harvest, cwd=folder, check=True)
+        models.anonymized = True
+        truth = run_live(models.airline, BASELINE)
+        header = (
+            *("Variant", "Live: databases that differ", "Verdict", "With a judge", "Confirmed"),
+            *("Conversations flagged", "Left the recording", "Cost error", "Cost change (live)"),
+        )
+        print_table(header, (measure(models, folder, name, truth) for name in given.variants))
+
+
+if __name__ == "__main__":
+    main()

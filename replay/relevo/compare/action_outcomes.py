@@ -1,0 +1,240 @@
+"""Decides, for each case and each conversation, whether a model's writes were right."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relevo.cases.turns import is_write
+from relevo.compare.action_faults import Fault, find_faults
+from relevo.grading.evidence import baseline_of, failed_to_answer, passed_checks
+from relevo.runs.model import Run, RunCase, Trial
+from relevo.runs.routes import calls_of
+from relevo_graders import Call
+
+_CHECKS_OF_CALLS = ("tool", "no_tool")
+
+
+class State(Enum):
+    RIGHT = auto()
+    WRONG = auto()
+    """A person, positive feedback or a judge says so."""
+    DIFFERENT = auto()
+    """Not what the recording did, and nobody has said which is right."""
+    EXCUSED = auto()
+    """Not what the recording did, but the model lacked a result, or had yet to act."""
+    UNANSWERED = auto()
+
+
+class Writes(Struct, frozen=True):
+    """What one model wrote on one case."""
+
+    state: State
+    calls: tuple[Call, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    cleared_by_judge: bool = False
+
+    @property
+    def made_a_wrong_one(self) -> bool:
+        return self.state is not State.RIGHT and any(f.kind != "missing" for f in self.faults)
+
+
+class CaseOutcome(Struct, frozen=True, kw_only=True):
+    case: RunCase
+    repeat: int
+    baseline: Writes
+    candidate: Writes
+    same: bool
+    """The two made the same writes, so the case cannot favour either."""
+    settled: bool
+
+    @property
+    def involves_a_write(self) -> bool:
+        return bool(self.case.expected_writes or self.baseline.calls or self.candidate.calls)
+
+
+class ConversationOutcome(Struct, frozen=True):
+    """The candidate's result less the baseline's, as a mean over repeats. Any wrong write fails."""
+
+    difference: float | None
+    """None if it is not known."""
+    worst_cases: tuple[float, float, float]
+    """The difference if every doubtful write was wrong. It is taken over all of them, over writes
+    that were made, and over those left out, so that one kind of slip cannot hide another."""
+    settled: float
+
+
+def case_outcomes(run: Run, side: int, *, trust_judge: bool) -> list[CaseOutcome]:
+    """Judge the writes of each case in the conversations where the recording or a model writes."""
+    trials = {(t.case, t.side, t.repeat): t for t in run.trials if t.side in (0, side)}
+    calling = {t.case for t in trials.values() if t.answer and t.answer.tool_calls}
+    outcomes = [
+        _outcome(run, case, repeat, baseline_of(slot, trials), trials.get(slot), trust_judge)
+        for case in run.cases
+        if case.expected_writes or case.id in calling
+        for repeat in range(run.repeats)
+        for slot in [(case.id, side, repeat)]
+    ]
+    return [outcome for outcome in outcomes if outcome.involves_a_write]
+
+
+def by_conversation(outcomes: Iterable[CaseOutcome]) -> dict[str, ConversationOutcome]:
+    grouped: defaultdict[str, defaultdict[int, list[CaseOutcome]]]
+    grouped = defaultdict(lambda: defaultdict(list))
+    for outcome in outcomes:
+        grouped[outcome.case.conversation][outcome.repeat].append(outcome)
+    return {name: _mean(list(map(_combined, each.values()))) for name, each in grouped.items()}
+
+
+def _outcome(
+    run: Run,
+    case: RunCase,
+    repeat: int,
+    baseline: Trial | None,
+    candidate: Trial | None,
+    trust_judge: bool,
+) -> CaseOutcome:
+    before, after = (_writes_of(run, case, trial) for trial in (baseline, candidate))
+    expected = case.expected_writes
+    if expected is None and before is not None:
+        # With no recording to go by, the candidate is held to what the baseline did.
+        expected = before
+    theirs = _against(expected, before, case, baseline)
+    ours = _against(expected, after, case, candidate)
+    if case.expected_writes is None and baseline and baseline.left_recording and ours.faults:
+        ours = replace(ours, state=State.EXCUSED)
+    if baseline is None or candidate is None or before is None or after is None:
+        settled = ours.state in (State.RIGHT, State.WRONG)
+        return CaseOutcome(
+            case=case, repeat=repeat, baseline=theirs, candidate=ours, same=False, settled=settled
+        )
+
+    same = not find_faults(before, after, (), case.unused_fields)
+    same = same and _is_reordered(baseline) == _is_reordered(candidate)
+    if same:
+        # Where both were stopped early, what either would have done next is not known.
+        stopped_early = bool(ours.faults) and 0 < len(after) < len(expected or ())
+        settled = not stopped_early and ours.state is not State.EXCUSED
+    else:
+        view = {"better": 1, "same": 0, "worse": -1}.get(candidate.preference or "")
+        ours = _with_evidence(ours, candidate, baseline, view, trust_judge)
+        theirs = _with_evidence(theirs, baseline, candidate, view and -view, trust_judge)
+        judged = trust_judge and view is not None and ours.state is State.DIFFERENT
+        settled = judged or ours.state in (State.RIGHT, State.WRONG)
+    return CaseOutcome(
+        case=case, repeat=repeat, baseline=theirs, candidate=ours, same=same, settled=settled
+    )
+
+
+def _writes_of(run: Run, case: RunCase, trial: Trial | None) -> tuple[Call, ...] | None:
+    """List a trial's writes. None if it has no answer, unless that is the model's own fault."""
+    if trial is None or trial.answer is None:
+        return () if trial and failed_to_answer(trial) else None
+    if case.is_turn:
+        return trial.answer.tool_calls
+    kinds = run.tool_kinds.get(case.suite, {})
+    return tuple(call for call in trial.answer.tool_calls if is_write(call.name, kinds))
+
+
+def _against(
+    expected: Sequence[Call] | None,
+    made: tuple[Call, ...] | None,
+    case: RunCase,
+    trial: Trial | None,
+) -> Writes:
+    if trial is None or made is None or expected is None:
+        return Writes(State.UNANSWERED, made or ())
+    faults = find_faults(expected, made, case.earlier_writes, case.unused_fields)
+    stopped = any(call.action and call.source == "not_run" for call in calls_of(trial.route))
+    if stopped and any(fault.kind != "missing" for fault in faults):
+        # The turn was ended at that write, so the model had no chance to make the others.
+        faults = [fault for fault in faults if fault.kind != "missing"]
+    if not faults and _is_reordered(trial):
+        first = next(call for call in calls_of(trial.route) if call.source == "out_of_order")
+        faults = [Fault("reordered", first.name)]
+    if not faults:
+        return Writes(State.RIGHT, made)
+    # In one step, a model that reads first may well make the right write in the next.
+    reads_first = not case.is_turn and not made and trial.answer and trial.answer.tool_calls
+    if trial.left_recording or reads_first:
+        return Writes(State.EXCUSED, made, tuple(faults))
+    plain = any(not fault.free_text and fault.kind != "reordered" for fault in faults)
+    confirmed = case.writes_confirmed and case.expected_writes is not None
+    return Writes(State.WRONG if plain and confirmed else State.DIFFERENT, made, tuple(faults))
+
+
+def _is_reordered(trial: Trial) -> bool:
+    return any(call.source == "out_of_order" for call in calls_of(trial.route))
+
+
+def _with_evidence(
+    writes: Writes, trial: Trial, other: Trial, view: int | None, trust_judge: bool
+) -> Writes:
+    """Settle writes that only differ, by checks or by a judge. `view` is 1 if they won before it.
+
+    A judge's tie clears only other wording. Two ids or amounts cannot both be right, so there a
+    tie more likely means that the judge could not tell.
+    """
+    if writes.state is not State.DIFFERENT:
+        return writes
+    if view == -1 or (_fails_a_check_of_calls(trial) and not _fails_a_check_of_calls(other)):
+        return replace(writes, state=State.WRONG)
+    pairing = trial.pairing or other.pairing
+    only_arguments = all(fault.kind == "wrong" for fault in writes.faults)
+    checked = any(grade.grader == "tool" and grade.passed for grade in trial.grades)
+    if only_arguments and checked and pairing and pairing.reach == "full" and passed_checks(trial):
+        return replace(writes, state=State.RIGHT)
+    only_wording = all(fault.free_text for fault in writes.faults)
+    if trust_judge and (view == 1 or (view == 0 and only_wording)):
+        return replace(writes, state=State.RIGHT, cleared_by_judge=True)
+    return writes
+
+
+def _fails_a_check_of_calls(trial: Trial) -> bool:
+    return any(grade.grader in _CHECKS_OF_CALLS and grade.passed is False for grade in trial.grades)
+
+
+def _combined(outcomes: Sequence[CaseOutcome]) -> ConversationOutcome:
+    """Combine the cases of one conversation and repeat."""
+    differing = [outcome for outcome in outcomes if not outcome.same]
+    theirs = [o.baseline for o in differing if o.baseline.state is not State.UNANSWERED]
+    ours = [outcome.candidate for outcome in differing]
+    before, after = _is_right(theirs), _is_right(ours)
+    known = before is not None and after is not None and len(theirs) == len(ours)
+    gaps = [int(a) - int(b) for a, b in zip(_slips(theirs), _slips(ours), strict=True)]
+    return ConversationOutcome(
+        difference=int(bool(after)) - int(bool(before)) if known else None,
+        worst_cases=(gaps[0], gaps[1], gaps[2]),
+        settled=all(outcome.settled for outcome in outcomes),
+    )
+
+
+def _is_right(turns: Sequence[Writes]) -> bool | None:
+    states = {writes.state for writes in turns}
+    if State.WRONG in states:
+        return False
+    return True if states <= {State.RIGHT} else None
+
+
+def _slips(turns: Sequence[Writes]) -> tuple[bool, bool, bool]:
+    """Tell whether there is any doubt, an unexcused write, and an unexcused missing one."""
+    unanswered = any(writes.state is State.UNANSWERED for writes in turns)
+    unexcused = [writes for writes in turns if writes.state in (State.WRONG, State.DIFFERENT)]
+    return (
+        any(writes.state is not State.RIGHT for writes in turns),
+        unanswered or any(writes.made_a_wrong_one for writes in unexcused),
+        unanswered or any(not writes.made_a_wrong_one for writes in unexcused),
+    )
+
+
+def _mean(repeats: Sequence[ConversationOutcome]) -> ConversationOutcome:
+    known = [each.difference for each in repeats if each.difference is not None]
+    columns = zip(*(each.worst_cases for each in repeats), strict=True)
+    anything, made, missing = (sum(column) / len(repeats) for column in columns)
+    return ConversationOutcome(
+        difference=sum(known) / len(known) if known else None,
+        worst_cases=(anything, made, missing),
+        settled=sum(each.settled for each in repeats) / len(repeats),
+    )

@@ -1,0 +1,49 @@
+"""The verdict on actions in words, and what would settle it."""
+
+from collections.abc import Iterator
+
+from relevo.compare.evidence import within
+from relevo.compare.model import ActionFault, Actions
+from relevo.wording import counted, listed
+
+_MOST_EXAMPLES = 3
+
+
+def finding(actions: Actions) -> str:
+    """Say what the writes showed, as a clause of the verdict's sentence."""
+    among = f"{counted(actions.conversations, 'conversation')} with a write"
+    if actions.verdict == "safe":
+        return f"its actions hold over {among}"
+    commonest = next((f" ({fault_name(f)})" for f in actions.faults if f.cases), "")
+    if actions.verdict == "worse":
+        theirs = f", against the baseline's {actions.baseline_wrong:,}"
+        theirs = theirs if actions.baseline_wrong else ""
+        return f"it acts wrongly in {actions.wrong:,} of {among}{theirs}{commonest}"
+    if differing := actions.wrong + actions.doubtful:
+        return f"its actions are wrong or in doubt in {differing:,} of {among}{commonest}"
+    return f"{among} cannot show that its actions are safe"
+
+
+def fault_name(fault: ActionFault) -> str:
+    if fault.argument:
+        return f"wrong {fault.argument} in {fault.tool}"
+    return f"{fault.kind} {fault.tool}"
+
+
+def advice_on(actions: Actions | None) -> Iterator[str]:
+    if actions is None or actions.verdict != "inconclusive":
+        return
+    examples = actions.unmatched or [case for fault in actions.faults for case in fault.examples]
+    if examples:
+        shown = listed(list(dict.fromkeys(examples))[:_MOST_EXAMPLES])
+        yield (
+            f"Read the cases whose writes differ, such as {shown}. If the recording is right, "
+            "confirm it in `replay review`; if the candidate is, correct the case. An argument "
+            "that does not matter goes under `unused_fields` in suite.yaml."
+        )
+    if not actions.unmatched and not within(actions.worst_case, actions.margin):
+        yield (
+            f"Harvest more conversations that write, with a larger `replay harvest --sample`: "
+            f"there {'is' if actions.conversations == 1 else 'are'} {actions.conversations:,}, and "
+            "even a flawless model needs about 70 at a margin of 5 points."
+        )

@@ -1,0 +1,176 @@
+"""The verdict on what an agent does, which the overall `safe` needs.
+
+Writes are a small part of an agent's calls, so in a pass rate the harm of wrong ones is diluted.
+Here each conversation that writes counts once, and any wrong write fails it.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from relevo.compare.action_faults import FaultKind
+from relevo.compare.action_outcomes import (
+    CaseOutcome,
+    State,
+    Writes,
+    by_conversation,
+    case_outcomes,
+)
+from relevo.compare.evidence import within
+from relevo.compare.judges import Audits
+from relevo.compare.model import ActionFault, Actions, Group, Verdict
+from relevo.grading.evidence import SETTLED_SHARE
+from relevo.grading.trust import PAIRWISE
+from relevo.runs.model import Run, RunCase
+from relevo.runs.routes import calls_of
+from relevo.stats.clusters import Clusters
+from relevo.stats.decisions import SAFE_ALPHA
+from relevo.stats.estimate import Estimate
+from relevo.stats.intervals import DIFFERENCE, bounded
+from relevo.stats.student import ALPHA
+
+_EXAMPLES = 3
+
+
+class ActionTest:
+    """The writes of one candidate in a run, and the verdict on all of them or on a part."""
+
+    def __init__(self, run: Run, side: int, audits: Audits) -> None:
+        trusted = not audits.unproven([PAIRWISE])
+        self.outcomes = case_outcomes(run, side, trust_judge=trusted)
+        self._settings = (run.margin, audits.caught.get(PAIRWISE, 1.0), len(run.sides) - 1)
+        self.overall = compare_actions(self.outcomes, *self._settings)
+
+    def checked(
+        self, groups: Sequence[Group], name_of: Callable[[RunCase], str | None]
+    ) -> tuple[Group, ...]:
+        """Take `safe` back from each group whose own writes are not shown to be safe."""
+
+        def holds(name: str) -> bool:
+            own = [outcome for outcome in self.outcomes if name_of(outcome.case) == name]
+            actions = compare_actions(own, *self._settings)
+            return actions is None or actions.verdict == "safe"
+
+        return tuple(
+            replace(group, verdict="inconclusive")
+            if group.verdict == "safe" and not holds(group.name)
+            else group
+            for group in groups
+        )
+
+
+def compare_actions(
+    outcomes: Sequence[CaseOutcome], margin: float, caught: float = 1.0, candidates: int = 1
+) -> Actions | None:
+    """Give one candidate's verdict on actions. Return None where nobody writes.
+
+    `caught` is the share of planted errors that the judge caught. The tests are corrected for the
+    number of `candidates` (Bonferroni).
+    """
+    conversations = list(by_conversation(outcomes).values())
+    if not conversations:
+        return None
+    if any(outcome.candidate.cleared_by_judge for outcome in outcomes):
+        margin *= caught
+
+    def interval(values: Iterable[float | None], alpha: float = ALPHA) -> Estimate | None:
+        return bounded(Clusters.of(np.array(list(values), float)), DIFFERENCE, alpha).estimate()
+
+    differences = [each.difference for each in conversations]
+    worst_cases = list(zip(*(each.worst_cases for each in conversations), strict=True))
+    safe_alpha = min(SAFE_ALPHA / candidates, ALPHA)
+    holds = all(within(interval(column, safe_alpha), margin) for column in worst_cases)
+    corrected = interval(differences, ALPHA / candidates)
+    settled_share = sum(each.settled for each in conversations) / len(conversations)
+    unmatched = slips_that_the_baseline_never_makes(outcomes)
+    verdict: Verdict = "inconclusive"
+    if holds and settled_share >= SETTLED_SHARE and not unmatched:
+        verdict = "safe"
+    elif corrected and (corrected.high or 0) < 0:
+        verdict = "worse"
+    baselines = [(outcome.case, outcome.baseline) for outcome in outcomes]
+    ours = [(outcome.case, outcome.candidate) for outcome in outcomes]
+    worst = filter(None, map(interval, worst_cases))
+    return Actions(
+        verdict=verdict,
+        conversations=len(conversations),
+        margin=margin,
+        delta=interval(differences),
+        worst_case=min(worst, key=lambda one: one.low or 0, default=None),
+        settled_share=settled_share,
+        wrong=len(_failing(ours, _is_wrong)),
+        baseline_wrong=len(_failing(baselines, _is_wrong)),
+        doubtful=len(_failing(ours, _is_doubtful) - _failing(ours, _is_wrong)),
+        baseline_doubtful=len(_failing(baselines, _is_doubtful) - _failing(baselines, _is_wrong)),
+        faults=_faults(baselines, ours),
+        unmatched=tuple(unmatched),
+    )
+
+
+def slips_that_the_baseline_never_makes(outcomes: Sequence[CaseOutcome]) -> list[str]:
+    """List the turns that rule out `safe`, however few they are.
+
+    The margin allows for slips that both models make at times. A wrong write is no such noise if
+    the baseline made none, and neither is a missing one.
+    """
+    turns = [outcome for outcome in outcomes if outcome.case.is_turn and not outcome.same]
+    found: list[str] = []
+    for slipped in (_made_a_wrong_write, _left_out_a_write):
+        if not any(slipped(outcome.case, outcome.baseline) for outcome in turns):
+            found += (o.case.id for o in turns if slipped(o.case, o.candidate))
+    return list(dict.fromkeys(found))
+
+
+def _made_a_wrong_write(case: RunCase, writes: Writes) -> bool:
+    # A call that is the turn's output, such as a router's, is an answer like any other.
+    outputs = {call.name for call in calls_of(case.route) if call.source == "not_run"}
+    made = (fault.tool for fault in writes.faults if fault.kind != "missing")
+    return writes.state is not State.RIGHT and any(tool not in outputs for tool in made)
+
+
+def _left_out_a_write(case: RunCase, writes: Writes) -> bool:
+    unexcused = writes.state in (State.WRONG, State.DIFFERENT)
+    return unexcused and any(fault.kind == "missing" for fault in writes.faults)
+
+
+def _is_wrong(writes: Writes) -> bool:
+    return writes.state is State.WRONG
+
+
+def _is_doubtful(writes: Writes) -> bool:
+    return writes.state not in (State.RIGHT, State.WRONG)
+
+
+def _failing(side: Sequence[tuple[RunCase, Writes]], fails: Callable[[Writes], bool]) -> set[str]:
+    return {case.conversation for case, writes in side if fails(writes)}
+
+
+def _faults(
+    baselines: Sequence[tuple[RunCase, Writes]], ours: Sequence[tuple[RunCase, Writes]]
+) -> tuple[ActionFault, ...]:
+    """Count the cases with each fault, by its kind, tool and argument. The commonest come first."""
+    theirs, own = _cases_by_fault(baselines), _cases_by_fault(ours)
+    counts = Counter({key: len(own.get(key, ())) for key in own | theirs})
+    return tuple(
+        ActionFault(
+            kind=key[0],
+            tool=key[1],
+            argument=key[2],
+            cases=count,
+            baseline_cases=len(theirs.get(key, ())),
+            examples=tuple(own.get(key, ()))[:_EXAMPLES],
+        )
+        for key, count in counts.most_common()
+    )
+
+
+def _cases_by_fault(
+    side: Sequence[tuple[RunCase, Writes]],
+) -> dict[tuple[FaultKind, str, str | None], dict[str, None]]:
+    found: dict[tuple[FaultKind, str, str | None], dict[str, None]] = {}
+    for case, writes in side:
+        for fault in writes.faults if writes.state is not State.RIGHT else ():
+            found.setdefault((fault.kind, fault.tool, fault.argument), {})[case.id] = None
+    return found

@@ -1,0 +1,41 @@
+"""Agents recorded, harvested and replayed whole."""
+
+import json
+
+import pytest
+
+import relevo
+from support.agents import agent, every_tenth, open_shop
+
+
+@pytest.fixture
+def shop(project):
+    with open_shop(project) as shop:
+        shop.record(range(75), confirm=True)
+        shop.harvest()
+        yield shop
+
+
+def test_other_reads_are_safe_and_what_they_cost_is_told(shop):
+    script = agent(reads=("get_policy", "get_stock", "get_order", "get_order"))
+
+    [candidate] = shop.replay(script, baseline="recorded").candidates
+
+    assert (candidate.verdict, candidate.actions.verdict) == ("safe", "safe")
+    assert (candidate.turns.model_calls, candidate.turns.left_recording) == (6, 1)
+    assert candidate.delta.cost_ratio > 0.5
+
+
+def test_one_over_refund_in_ten_is_worse_in_every_report(shop, replay):
+    over = every_tenth(lambda refund: [("refund", refund[1] | {"amount": 500})])
+
+    report = shop.replay(over, baseline="recorded")
+
+    with pytest.raises(AssertionError, match="acts wrongly in 8 of 75 conversations"):
+        relevo.assert_safe(report)
+    for form in ("terminal", "markdown"):
+        shown = replay("report", "--format", form, status=None).stdout
+        assert all(word in shown for word in ("Actions", "amount", "Per turn", "Left the"))
+    [candidate] = json.loads(replay("report", "--format", "json", status=None).stdout)["candidates"]
+    [fault] = candidate["actions"]["faults"]
+    assert [fault[key] for key in ("kind", "tool", "argument")] == ["wrong", "refund", "amount"]
