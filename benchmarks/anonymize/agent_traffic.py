@@ -16,7 +16,7 @@ from pathlib import Path
 from faker import Faker
 
 from benchmarks.anonymize import conversations
-from benchmarks.anonymize.__main__ import run_presidio
+from benchmarks.anonymize.presidio import run_presidio
 from benchmarks.harness import REPLAY, measure, print_table
 from relevo.project import Project
 from relevo_proxy.keys import Key

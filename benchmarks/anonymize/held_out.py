@@ -21,6 +21,10 @@ class Source:
     language: str
     examples: list[Example]
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.language})"
+
 
 def read_sources(data: Repositories, characters: int) -> list[Source]:
     """Draw about as much text from each source."""
@@ -29,18 +33,13 @@ def read_sources(data: Repositories, characters: int) -> list[Source]:
         path = f"data/wikineural/{language}/val.conllu"
         return read_conll(data.read("Babelscape/wikineural", path), word=1)
 
-    def portuguese(path: str) -> list[Example]:
-        return read_conll(data.read("davidsbatista/NER-datasets", f"Portuguese/{path}"))
-
     spanish_news = data.read("Babelscape/wikineural", "data/conll/es/val.conllu")
     english_news = data.read("Babelscape/wikineural", "data/conll/en/val.conllu")
     chinese_news = data.read("OYE93/Chinese-NLP-Corpus", "NER/People's Daily/example.dev")
-    tweets = portuguese("Peres2017/dataset.ptbr.twitter.train.ner")
     sources = [
         ("Restaurants-8k, booking chat", "en", _restaurant_chat(data)),
         ("CoNLL-2003, news", "en", read_conll(english_news, word=1)),
         ("CoNLL-2002, news", "es", read_conll(spanish_news, word=1)),
-        ("Peres 2017, tweets", "pt", [mark_handles(tweet) for tweet in tweets]),
         ("MobIE, tweets and traffic news", "de", _mobility_reports(data)),
         ("NEREL, news", "ru", _russian_news(data)),
         ("People's Daily, news", "zh", read_conll(chinese_news, space="")),

@@ -5,7 +5,8 @@ import shutil
 import pytest
 import regex
 from benchmarks.anonymize import conversations
-from benchmarks.anonymize.labelled import Score, is_held_out, read_jsonl
+from benchmarks.anonymize.labelled import as_example, is_held_out, read_jsonl
+from training.scoring import Score
 
 from relevo.anonymize import Anonymizer, Document, Tagging
 from relevo.local_models.tagger import SHIPPED
@@ -69,5 +70,6 @@ def test_conversations_lose_their_values_and_keep_their_ids(anonymizer, shared):
 def test_the_texts_that_were_tuned_on_leak_at_most_2_percent(anonymizer, shared):
     rows = [row for row in read_jsonl(shared / "pii" / "texts.jsonl") if not is_held_out(row)]
     results = anonymizer.texts(row["text"] for row in rows)
-    score = Score.of(rows, [[(span.start, span.end) for span in spans] for _, spans in results])
-    assert score.leak() <= 0.02 and score.over <= 0.15
+    found = [[(span.start, span.end) for span in spans] for _, spans in results]
+    score = Score.of(map(as_example, rows), found)
+    assert score.leak <= 0.02 and score.over <= 0.15
