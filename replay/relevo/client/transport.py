@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from relevo.client.targets import Target
 from relevo.project import Project
-from relevo_proxy.dialects import Prepared, against_limit, decode_reply, has_output
+from relevo_proxy.dialects import Prepared, against_limit, decode_reply, has_output, is_stream
 from relevo_proxy.dialects.neutral import Reply, ReplyError
 from relevo_proxy.network.outbound import outbound_for
 
@@ -159,7 +159,7 @@ class Transport:
         ):
             status = response.status
             content_type = response.headers.get("content-type", "")
-            awaits_token = "stream" in content_type or "ndjson" in content_type
+            awaits_token = is_stream(content_type)
             line_start = 0
             while not response.content.at_eof():
                 if not response.content.is_eof():
