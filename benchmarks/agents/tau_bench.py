@@ -155,7 +155,7 @@ def main(arguments: list[str] | None = None) -> None:
         if not (folder / ".relevo" / "store").exists():
             record(models.airline, folder)
         if not (folder / "evals").exists():
-            harvest = [REPLAY, "harvest", "--rules-only", *(["--all"] if given.all else [])]
+            harvest = [REPLAY, "harvest", "--no-embeddings", *(["--all"] if given.all else [])]
             subprocess.run(harvest, cwd=folder, check=True)
         models.anonymized = True
         truth = run_live(models.airline, BASELINE)

@@ -1,12 +1,14 @@
 """A conversation's history and tool results, stored once for all the turn cases made from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from relevo.cases.document import Document
-from relevo.cases.formats import CONVERSATIONS, NEW, ConversationFile
+from relevo.cases.formats import CONVERSATIONS, FORMAT, NEW, ConversationFile
 from relevo.cases.reading import Where, read_bytes
+from relevo.cases.shared import is_reference
+from relevo.cases.writing import dump
 from relevo_proxy import dialects
 
 
@@ -29,15 +31,25 @@ def read_conversation(path: Path) -> ConversationFile:
     return Document(read_bytes(path), path).read(ConversationFile)
 
 
-def holds_no_text(stored: ConversationFile, path: Where) -> bool:
-    """Tell whether a place in a conversation file holds protocol or our own ids."""
+def conversation_text(fields: Mapping[str, Any]) -> str:
+    """Write a conversation file, with a blank line before each block. Empty keys are left out."""
+    fields = {"format": FORMAT, **fields}
+    return "".join(
+        "\n" * isinstance(value, dict | list) + dump({key: value})
+        for key, value in fields.items()
+        if value
+    )
+
+
+def is_ours_in_conversation(stored: ConversationFile, path: Where) -> bool:
+    """Tell whether a place in a conversation file holds protocol or our own ids, and no text."""
     match path:
-        case ("format" | "dialect" | "exchanges", *_) | (*_, "$file"):
+        case ("format" | "dialect" | "exchanges" | "surrogates", *_):
             return True
         case ("calls", _, "turn" | "step" | "tool"):
             return True
         case ("messages", _, *_):
             field = dialects.history_field(stored.dialect)
-            body: dict[str, Any] = {field: stored.messages}
-            return dialects.is_protocol(stored.dialect, (field, *path[1:]), body)
+            body, inner = {field: stored.messages}, (field, *path[1:])
+            return is_reference(body, inner) or dialects.is_protocol(stored.dialect, inner, body)
     return False

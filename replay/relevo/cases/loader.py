@@ -257,7 +257,7 @@ class SuiteReader:
             site=source.site,
             conversation=stored.conversation or case_id,
             rephrases=stored.rephrases,
-            surrogates=stored.surrogates,
+            surrogates=self._surrogates(stored),
             accepted=path.parts[-2] != NEW,
             slots=stored.slots | (system_slots(stored.request, request) if stored.request else {}),
             source_id=source.id,
@@ -309,6 +309,15 @@ class SuiteReader:
     def _expected_calls(self, turn: Turn) -> list[dict[str, Any]]:
         """Make a check of each write that a person has listed."""
         return [{"tool": c.name, "arguments": c.arguments or {}} for c in self._actions(turn)]
+
+    def _surrogates(self, stored: CaseFile) -> dict[str, tuple[str, ...]]:
+        """List a case's made-up values, with those of its conversation's file."""
+        if not (stored.turn and stored.turn.file):
+            return stored.surrogates
+        shared = self.shared.conversation(stored.turn.file).surrogates
+        own = stored.surrogates
+        kinds = own | shared
+        return {k: tuple(dict.fromkeys((*own.get(k, ()), *shared.get(k, ())))) for k in kinds}
 
     def _turn_identity(self, stored: CaseFile) -> tuple[Any, ...]:
         if stored.turn and stored.turn.file:

@@ -77,6 +77,14 @@ def references(value: Any) -> set[str]:
     return set().union(*map(references, value)) if isinstance(value, list) else set()
 
 
+def is_reference(body: Any, path: Where) -> bool:
+    """Tell whether a place in a stored body is a reference's file name or one of its numbers."""
+    if not path or path[-1] not in (FILE_KEY, "from", "to", "result", "json"):
+        return False
+    holder = value_at(body, path[:-1])
+    return isinstance(holder, dict) and FILE_KEY in holder
+
+
 def as_text(data: bytes) -> str:
     """A prompt file's text. Editors add the last line break, and git may add carriage returns."""
     return data.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n")

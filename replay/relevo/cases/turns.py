@@ -1,7 +1,7 @@
 """An agent's turn: what its tools answered in the recording, and which tools change something."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from relevo_graders import Call
-from relevo_proxy.dialects.neutral import Usage
+from relevo_proxy.dialects.neutral import Message, Text, ToolCall, ToolResult, Usage
 
 ToolKind = Literal["read", "write"]
 
@@ -68,6 +68,16 @@ class Turn(Struct, frozen=True, kw_only=True):
     def steps(self) -> int:
         """Count the model calls that the turn took, or is likely to take."""
         return len(self.usage) or len(self.own_calls) + 1
+
+
+def as_messages(calls: Iterable[RecordedCall]) -> Iterator[Message]:
+    """Write calls and their results as the messages of a conversation, for a reader or a judge."""
+    for call in calls:
+        arguments = msgspec.json.encode(call.arguments).decode()
+        yield Message(role="assistant", parts=(ToolCall("", call.tool, arguments),))
+        if not call.final:
+            result = ToolResult("", call.tool, (Text(call.result_text),), call.error)
+            yield Message(role="tool", parts=(result,))
 
 
 def is_write(tool: str, kinds: Mapping[str, ToolKind]) -> bool:

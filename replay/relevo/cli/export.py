@@ -57,5 +57,10 @@ def command(suite: tuple[str, ...], format_: str, include_new: bool, output: Pat
     say(f"Exported {len(exported):,} of {len(cases):,} cases.")
     if len(chosen) < len(cases):
         say(f"{len(cases) - len(chosen):,} are not accepted yet; --include-new takes them too.")
+    if format_ != "jsonl" and (turns := sum(each.case.turn is not None for each in exported)):
+        say(
+            f"{turns:,} are an agent's whole turns, of which {format_} runs only the first call. "
+            "Export them as jsonl, or harvest a suite with --steps."
+        )
     for what, count in export.lost.most_common():
         say(f"{format_} has nothing like {what}, which {count:,} lose.")

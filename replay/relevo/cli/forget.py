@@ -61,6 +61,7 @@ def command(values: tuple[str, ...], dry_run: bool, yes: bool) -> None:
         say(f"Found {counted(len(found.traces), 'case')} in past runs or audit labels.")
     for paths, heading in (
         (found.cases, "Cases that came from those exchanges, or mention it:"),
+        (found.conversation_files, "Their history and tool results, to delete with them:"),
         (found.files, "Other files that mention it, which are yours to edit:"),
     ):
         if paths:
@@ -83,7 +84,7 @@ def command(values: tuple[str, ...], dry_run: bool, yes: bool) -> None:
             )
         erase(project, found)
         say("Erased from the stores, the index, the caches, past runs and audit labels.")
-        if found.cases:
+        if found.cases or found.conversation_files:
             say("The cases above are still there: delete them, and from git's history if need be.")
     if found.problems:
         say("\n".join(("The search was incomplete:", *found.problems)))

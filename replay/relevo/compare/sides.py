@@ -143,9 +143,8 @@ def _turns(scores: Scores, population: Population) -> Turns | None:
         return None
 
     def mean(value: Callable[[Trial], float | None]) -> float | None:
-        return population.mean(
-            scores.by_case([value(t) if t.route else None for t in scores.trials])
-        )
+        values = np.array([value(t) if t.route else None for t in scores.trials], float)
+        return population.mean(scores.by_case(values))
 
     return Turns(
         cases=len({trial.case for trial in turns}),

@@ -7,11 +7,15 @@ from typing import Any
 
 import msgspec
 
-from relevo.cases.conversations import conversation_paths, read_conversation, shared_name
-from relevo.cases.formats import CONVERSATIONS, FORMAT, ConversationFile
+from relevo.cases.conversations import (
+    conversation_paths,
+    conversation_text,
+    read_conversation,
+    shared_name,
+)
+from relevo.cases.formats import CONVERSATIONS, ConversationFile
 from relevo.cases.shared import FILE_KEY, references
 from relevo.cases.turns import RecordedCall
-from relevo.cases.writing import dump
 from relevo.harvest.categories import site_name
 from relevo.harvest.drafts import Draft
 from relevo_proxy import dialects
@@ -82,9 +86,7 @@ class ConversationFiles:
             calls=_calls(first),
             surrogates=_surrogates(turns),
         )
-        fields = msgspec.json.decode(msgspec.json.encode(stored))
-        blocks = (dump({key: value}) for key, value in fields.items())
-        self.files[name] = f"format: {FORMAT}\n" + "\n".join(blocks)
+        self.files[name] = conversation_text(msgspec.json.decode(msgspec.json.encode(stored)))
 
     def _refer(self, name: str, shortened: dict[str, Json], bodies: dict[str, Json]) -> None:
         bodies |= shortened

@@ -11,11 +11,14 @@ from relevo.answers import task_for
 from relevo.cases import edit
 from relevo.cases.model import Case
 from relevo.cases.tasks import task_of
+from relevo.cases.turns import RecordedCall, as_messages
 from relevo.grading.probing import tests_content
 from relevo.harvest.drafts import Draft
 from relevo.harvest.suite_writer import SuiteWriter
 from relevo.wording import counted
-from relevo_graders import Judge, Rubric, json_objects
+from relevo_graders import Judge, Rubric, Task, json_objects
+from relevo_proxy.dialects import decode_request
+from relevo_proxy.dialects.neutral import Request
 
 _MOST_REQUIREMENTS = 3
 _FAILED = Rubric(
@@ -47,7 +50,10 @@ async def screen(judge: Judge, drafts: Sequence[Draft]) -> tuple[list[Draft], st
     """Add a `judge` signal to each unflagged draft that the judge fails. Also return a note."""
     asked = [draft for draft in drafts if not draft.pick.signals and draft.ok is None]
     outcomes = await asyncio.gather(
-        *(judge.score(_FAILED, task_for(draft.request), draft.recording.answer) for draft in asked)
+        *(
+            judge.score(_FAILED, _task(draft.request, draft.own_calls), draft.recording.answer)
+            for draft in asked
+        )
     )
     flagged = {
         draft.pick.id: replace(draft, pick=replace(draft.pick, signals={"judge": outcome.reason}))
@@ -76,7 +82,8 @@ async def suggest(judge: Judge, suite: SuiteWriter) -> str:
 
 async def _suggest(judge: Judge, suite: SuiteWriter, case: Case) -> bool:
     task = task_of(case)
-    material = {"conversation": task.transcript, "answer": task.recorded and task.recorded.whole}
+    seen = _task(decode_request(case.request), case.turn.own_calls if case.turn else ())
+    material = {"conversation": seen.transcript, "answer": task.recorded and task.recorded.whole}
     reply = await judge.ask(_DRAFTING, msgspec.json.encode(material).decode(), _SCHEMA) or ""
     drafted = next(json_objects(reply), {}).get("requirements")
     texts = [each for each in drafted if isinstance(each, str)] if isinstance(drafted, list) else []
@@ -85,6 +92,11 @@ async def _suggest(judge: Judge, suite: SuiteWriter, case: Case) -> bool:
         items = [{"must": text, "reviewed": False} for text in wanted]
         suite.rewrite(case, edit.with_expect_changed(edit.read_text(case.path), [], items))
     return bool(wanted)
+
+
+def _task(request: Request, calls: Sequence[RecordedCall]) -> Task:
+    """Describe what the model saw, which in a turn includes its tools' results."""
+    return task_for(replace(request, messages=(*request.messages, *as_messages(calls))))
 
 
 def _lost(count: int) -> str:

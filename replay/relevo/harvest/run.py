@@ -234,8 +234,8 @@ class _Harvest:
                 self._suite.add(case_name(draft), stored)
             except UserError:
                 self._left_out[LeftOut.TOO_LARGE] += 1
-        if self._left_out[LeftOut.TOO_LARGE]:
-            remove_unused_conversations(self._project, self._suite.reader.folder)
+        # A conversation's text must not outlive its cases, which may have been deleted by hand.
+        remove_unused_conversations(self._project, self._suite.reader.folder)
         ledger = self._suite.ledger
         applied = {d.pick.id: d.feedback_fingerprint for d in drafts if d.feedback_fingerprint}
         applied = ledger.applied_fingerprints | applied

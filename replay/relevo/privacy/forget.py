@@ -11,13 +11,14 @@ import numpy as np
 from msgspec import Struct, structs
 
 from relevo.anonymize import forget_missed, missed_values, purge_caches
+from relevo.cases.conversations import conversation_paths, read_conversation, shared_name
 from relevo.cases.labels import FILE_NAME as LABELS_FILE
 from relevo.cases.labels import erase_labels, rewrite_labels
 from relevo.cases.loader import stored_cases, suite_names
 from relevo.privacy.mentions import Mentions
 from relevo.project import Project
 from relevo.runs import erase_cases, load_run, run_ids
-from relevo.runs.journal import PLAN_FILE, Journal
+from relevo.runs.journal import CALLS, Journal
 from relevo.runs.model import Trial
 from relevo.runs.store import run_folder
 from relevo.traffic import Traffic, open_traffic
@@ -46,6 +47,8 @@ class Found(Struct, frozen=True, kw_only=True):
     span: tuple[float, float] | None = None
     cases: tuple[Path, ...] = ()
     """Those made from the exchanges, or that hold a value."""
+    conversation_files: tuple[Path, ...] = ()
+    """The files that hold the history and tool results of such cases."""
     traces: frozenset[str] = frozenset()
     """The ids of such cases in runs and labels, whether or not their files are still there."""
     files: tuple[Path, ...] = ()
@@ -64,17 +67,27 @@ def find(project: Project, mentions: Mentions, progress: Progress | None = None)
         and path.name != LABELS_FILE
         and mentions.in_text(f"{path.name}\0{path.read_text('utf-8', errors='replace')}")
     }
+    shared = tuple(
+        path
+        for suite in suite_names(project)
+        for path in conversation_paths(project.evals / suite)
+        if path in holding or not found.exchanges.isdisjoint(read_conversation(path).exchanges)
+    )
+    names = set(map(shared_name, shared))
     cases = tuple(
         path
         for suite in suite_names(project)
         for path, case in stored_cases(project, project.evals / suite)
-        if path in holding or (case.source and case.source.id in found.exchanges)
+        if path in holding
+        or (case.source and case.source.id in found.exchanges)
+        or (case.turn and case.turn.file in names)
     )
     return structs.replace(
         found,
         cases=cases,
+        conversation_files=shared,
         traces=frozenset(_traces(project, found.exchanges, mentions)),
-        files=tuple(sorted(holding.difference(cases))),
+        files=tuple(sorted(holding.difference(cases, shared))),
         missed=tuple(filter(mentions.in_text, missed_values(project))),
     )
 
@@ -106,9 +119,11 @@ def _traces(project: Project, exchanges: frozenset[str], mentions: Mentions) -> 
         run = load_run(project, run_id)
         yield from (case.id for case in run.cases if case.exchange in exchanges or holds(case))
         yield from (trial.case for trial in run.trials if holds(_words_of(trial)))
-    for run_id in run_ids(project, PLAN_FILE):
+    for run_id in run_ids(project, CALLS):
         for entry in Journal(run_folder(project, run_id)).history():
-            if entry.exchange in exchanges or holds(_words_of(entry.trial)):
+            if entry.exchange in exchanges or holds(
+                (_words_of(entry.trial), entry.step and entry.step.items)
+            ):
                 yield entry.trial.case
     for suite in suite_names(project):
         for case, quoted in _quoted_in_labels(project.evals / suite):
@@ -130,7 +145,7 @@ def _quoted_in_labels(suite: Path) -> list[tuple[str, object]]:
 
 def _words_of(trial: Trial) -> object:
     """Without its figures, which could pass for a short number."""
-    return trial.case, trial.answer, [grade.reason for grade in trial.grades]
+    return trial.case, trial.answer, trial.route, [grade.reason for grade in trial.grades]
 
 
 def _in_store(project: Project, mentions: Mentions, progress: Progress | None) -> Found:

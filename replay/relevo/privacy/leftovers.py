@@ -50,6 +50,8 @@ def _document(case: Case) -> Document:
         case.note,
         list(case.signals.values()),
         [check.spec for check in case.checks],
+        # Accepting a turn also accepts the tool calls of its conversation's other turns.
+        [(call.arguments, call.result) for call in (case.turn.calls if case.turn else ())],
     ]
     value = [case.request.body, msgspec.to_builtins(rest)]
     return Document(value, partial(_is_protocol, case), case.surrogates)

@@ -8,12 +8,18 @@ from typing import Any
 
 from relevo.anonymize import Anonymized, Anonymizer, Document, keyed_anonymizer, remember
 from relevo.cases import edit
+from relevo.cases.conversations import (
+    conversation_paths,
+    conversation_text,
+    is_ours_in_conversation,
+    shared_name,
+)
 from relevo.cases.document import Document as CaseDocument
-from relevo.cases.formats import NEW, CaseFile
+from relevo.cases.formats import NEW, CaseFile, ConversationFile
 from relevo.cases.labels import rewrite_labels
 from relevo.cases.loader import case_paths, suite_names
 from relevo.cases.reading import Where, parse
-from relevo.cases.shared import FILE_KEY
+from relevo.cases.shared import FILE_KEY, is_reference
 from relevo.cases.writing import dump
 from relevo.letters import RUN, squeeze
 from relevo.project import Project
@@ -26,6 +32,7 @@ _LONGEST = 500
 _OURS = {
     "request": ("dialect", "model", "stream", "headers"),
     "recorded": ("provider", "at", "usage", "cost_usd", "latency_s"),
+    "turn": ("file", "number", "usage"),
     "source": ("origin", "id", "site", "extreme", "feedback", "weight"),
 }
 
@@ -76,6 +83,9 @@ class _Fixer:
             for path in (*base.glob("prompts/*.md"), *base.glob("tools/*.yaml"))
             if (surrogates := self._shared_file(path))
         }
+        for path in conversation_paths(folder):
+            if surrogates := self._conversation(path):
+                shared[shared_name(path)] = surrogates
         fixed = [path.stem for path in case_paths(project, folder) if self._case(path, shared)]
         rewrite_labels(folder, lambda _, quoted: self._fixed(quoted, folder).value)
         return fixed
@@ -99,6 +109,24 @@ class _Fixer:
         result = self._fixed(value, path)
         if result.value != value:
             edit.write_text(path, result.value if path.suffix == ".md" else dump(result.value))
+        return result.surrogates
+
+    def _conversation(self, path: Path) -> Surrogates:
+        """Fix a conversation file. Return the made-up values that this put in it."""
+        text = edit.read_text(path)
+        if not self._may_hold(text):
+            return {}
+        document = CaseDocument(text.encode(), path)
+        stored = document.read(ConversationFile)
+        keep = partial(is_ours_in_conversation, stored)
+        result = self._fixed(document.value, path, keep=keep, surrogates=stored.surrogates)
+        if result.value == document.value:
+            return {}
+        listed = {
+            kind: sorted({*stored.surrogates.get(kind, ()), *result.surrogates.get(kind, ())})
+            for kind in sorted({*stored.surrogates, *result.surrogates})
+        }
+        edit.write_text(path, conversation_text(result.value | {"surrogates": listed}))
         return result.surrogates
 
     def _case(self, path: Path, shared: Mapping[str, Surrogates]) -> bool:
@@ -145,5 +173,8 @@ def is_ours(stored: CaseFile, path: Where) -> bool:
     if path == ("conversation",):
         return stored.source is not None
     if stored.request and path[:2] == ("request", "body") and len(path) > 2:
-        return is_protocol(stored.request.dialect, path[2:], stored.request.body)
+        body, inner = stored.request.body, path[2:]
+        return is_reference(body, inner) or is_protocol(stored.request.dialect, inner, body)
+    if path[:2] == ("turn", "calls"):
+        return path[3:] in (("turn",), ("step",), ("tool",))
     return len(path) == 2 and path[1] in _OURS.get(str(path[0]), ())

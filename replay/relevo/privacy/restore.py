@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from msgspec import Struct
 
 from relevo.anonymize import Document, Replacement, read_replacements, with_originals
 from relevo.cases import edit
+from relevo.cases.conversations import conversation_text, is_conversation, is_ours_in_conversation
 from relevo.cases.document import Document as CaseDocument
-from relevo.cases.formats import NEW, CaseFile
+from relevo.cases.formats import NEW, CaseFile, ConversationFile
 from relevo.cases.labels import rewrite_labels
 from relevo.cases.model import Case
 from relevo.cases.reading import parse
@@ -86,6 +87,12 @@ def _restore_case(case: Case, originals: Mapping[str, str]) -> None:
         old = edit.read_text(path)
         if path.suffix == ".md":
             edit.write_text(path, restored(old))
+        elif is_conversation(path):
+            shared = CaseDocument(old.encode(), path)
+            talk = shared.read(ConversationFile)
+            fields = restored(shared.value, keep=partial(is_ours_in_conversation, talk))
+            fields["surrogates"] = _without(talk.surrogates, originals)
+            edit.write_text(path, conversation_text(fields))
         elif (data := restored(before := parse(old.encode(), path, "tools"))) != before:
             edit.write_text(path, dump(data))
     rewrite_labels(
@@ -94,14 +101,18 @@ def _restore_case(case: Case, originals: Mapping[str, str]) -> None:
 
     # The case comes last: while it lists the surrogate, a repeat can finish the job.
     value = restored(document.value, keep=partial(is_ours, stored))
-    left = {
-        kind: [s for s in some if s not in originals] for kind, some in stored.surrogates.items()
-    }
-    value["surrogates"] = {kind: some for kind, some in left.items() if some}
+    value["surrogates"] = _without(stored.surrogates, originals)
     for key, new in value.items():
         if new != document.value.get(key):
             text = edit.with_key(text, key, dump({key: new}) if new != {} else "")
     edit.write_text(case.path, text)
+
+
+def _without(
+    surrogates: Mapping[str, Sequence[str]], gone: Collection[str]
+) -> dict[str, list[str]]:
+    left = {kind: [one for one in some if one not in gone] for kind, some in surrogates.items()}
+    return {kind: some for kind, some in left.items() if some}
 
 
 def _shared_files(suite: Path, stored: CaseFile) -> list[Path]:

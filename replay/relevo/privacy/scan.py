@@ -18,9 +18,10 @@ from relevo.anonymize import (
     Tagging,
     missed_values,
 )
+from relevo.cases.conversations import is_conversation, is_ours_in_conversation
 from relevo.cases.document import Document as CaseDocument
 from relevo.cases.edit import shared_names
-from relevo.cases.formats import CASES, NEW, CaseFile
+from relevo.cases.formats import CASES, NEW, CaseFile, ConversationFile
 from relevo.cases.ledger import LEDGER_FILE
 from relevo.cases.loader import case_paths
 from relevo.cases.reading import MAX_BYTES, parse, read_bytes
@@ -162,6 +163,9 @@ def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
         keep = partial(_is_kept, stored)
         yield Document([value, notes], keep, stored.surrogates, lambda _: is_public)
         return
+    if is_conversation(path) and (document := _conversation(path, text, suites)):
+        yield document
+        return
     cases = suites.around(path)
     shared = {
         "": [value for case in cases.values() for values in case.values() for value in values]
@@ -179,6 +183,21 @@ def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
         content = text.split("\n")
     is_public = suites.only_public_cases_name(path)
     yield Document([content, name], surrogates=shared, public=lambda _: is_public)
+
+
+def _conversation(path: Path, text: str, suites: _Suites) -> Document | None:
+    try:
+        document = CaseDocument(text.encode(), path)
+        stored = document.read(ConversationFile)
+    except UserError:
+        return None  # A broken file is scanned as plain text.
+
+    def is_kept(place: JsonPath) -> bool:
+        return place[:1] == (0,) and is_ours_in_conversation(stored, place[1:])
+
+    is_public = suites.only_public_cases_name(path)
+    content = [document.value, _COMMENT.findall(text)]
+    return Document(content, is_kept, stored.surrogates, lambda _: is_public)
 
 
 def _is_kept(stored: CaseFile, path: JsonPath) -> bool:

@@ -7,7 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.cases import edit, task_of
+from relevo.cases.conversations import conversation_paths, shared_name
 from relevo.cases.model import Case
+from relevo.cases.turns import as_messages
 from relevo.grading.probing import tests_content
 from relevo.project import Project
 from relevo.web.answers import shown_answer
@@ -53,10 +55,13 @@ def detail_of(project: Project, case: Case) -> dict[str, Any]:
     return {
         "row": row_of(case),
         "path": str(case.path.relative_to(project.root) if inside else case.path),
-        "file": edit.read_text(case.path),
+        "file": _files_of(case),
         "messages": [
             {"role": message.role, "text": _as_text(case, request, message)}
-            for message in request.messages
+            for message in (
+                *request.messages,
+                *as_messages(case.turn.own_calls if case.turn else ()),
+            )
         ],
         "model": case.request.model,
         "recorded": shown_answer(case.recorded.answer) if case.recorded else None,
@@ -65,6 +70,14 @@ def detail_of(project: Project, case: Case) -> dict[str, Any]:
         "expect": expect,
         "confirmed": _confirmed(expect),
     }
+
+
+def _files_of(case: Case) -> str:
+    """Return the case's file, and for a turn also the conversation file that goes with it."""
+    text = edit.read_text(case.path)
+    shared = conversation_paths(case.path.parent.parent) if case.turn else ()
+    named = [path for path in shared if shared_name(path) in text]
+    return "\n".join([text, *(f"# {shared_name(path)}\n{edit.read_text(path)}" for path in named)])
 
 
 def _request(case: Case) -> Request:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo_graders import Answer, Call, Task
+from relevo_graders import Call, Task
 
 Source = Literal["recording", "function", "unavailable", "out_of_order", "not_run"]
 """Where a call's result came from.
@@ -53,21 +53,11 @@ class Routed(Protocol):
     """A trial, as far as this module needs it."""
 
     @property
-    def answer(self) -> Answer | None: ...
-
-    @property
     def route(self) -> Route: ...
 
 
 def calls_of(route: Route) -> Iterator[RouteCall]:
     return (call for step in route for call in step.calls)
-
-
-def with_all_calls(trial: Routed) -> Answer | None:
-    """Return the trial's answer with its reads too, for the checks that look at tool calls."""
-    if trial.answer is None or not trial.route:
-        return trial.answer
-    return replace(trial.answer, tool_calls=tuple(call.call for call in calls_of(trial.route)))
 
 
 def with_routes(task: Task, *trials: Routed) -> Task:
