@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from relevo.anonymize import fields
 from relevo.anonymize.existing import ExistingSurrogates
-from relevo.anonymize.fields import Role
 from relevo.anonymize.guesses import TaskValues, plausible
 from relevo.anonymize.known import Known, Origin
 from relevo.anonymize.pieces import CannotAnonymize, Document, Leaf, Piece, Place, Splitter
@@ -59,9 +58,9 @@ class Findings:
         texts = {place: Text(*place) for place in self.places()}
         for value, kind in reported.items():
             self.known.add(value, kind, Origin.REPORTED)
-        for place, spans in (_direct(texts, detected) if detected else {}).items():
+        for text, spans in _settled(texts, detected, self.kept) if detected else ():
             wanted = (span for span in spans if span.kind not in self._rules.kept_kinds)
-            self._learn(texts[place], self._real(texts[place], wanted))
+            self._learn(text, self._real(text, wanted))
         self._learn_birthdays_in_parts()
         for place, text in texts.items():
             self.spans[place] = merge(
@@ -97,42 +96,31 @@ class Findings:
         ]
 
 
-def _direct(
-    texts: Mapping[Place, Text], detected: Mapping[Place, Detected]
-) -> dict[Place, list[Span]]:
+def _settled(
+    texts: Mapping[Place, Text], detected: Mapping[Place, Detected], kept: Iterable[Leaf]
+) -> Iterator[tuple[Text, list[Span]]]:
     """Settle what was detected in each piece with what the rest of the document says."""
     verified = {place: detected[place].verified for place in texts}
     messages = (place for place in texts if _is_message(place))
     for question, answer in pairwise(messages):
         verified[answer] = [*verified[answer], *in_answer(question[0], answer[0])]
     kinds = {raw[s.start : s.end]: s.kind for (raw, _), spans in verified.items() for s in spans}
-    task = TaskValues(texts, verified)
-    direct = {}
-    for place, spans in verified.items():
-        raw = place[0]
-        kept = [
-            s for s in spans if s.kind != "ip" or not task.is_about_networks(raw[s.start : s.end])
-        ]
+    task = TaskValues(texts, verified, (leaf.text for leaf in kept))
+    for place, text in texts.items():
+        spans = list(verified[place])
         for guess in detected[place].guessed:
-            value = raw[guess.start : guess.end]
-            if value in kinds:
+            if kind := kinds.get(text.raw[guess.start : guess.end]):
                 # A cue word, anywhere in the document, tells an order from a postcode.
-                kept += [] if kinds[value] == "ip" else [Span(guess.start, guess.end, kinds[value])]
-            elif not task.covers(value, guess.kind):
-                kept.append(guess)
-        if kept:
-            direct[place] = kept
-    return direct
+                spans.append(Span(guess.start, guess.end, kind))
+            elif not task.covers(text, guess):
+                spans.append(guess)
+        if spans:
+            yield text, [span for span in spans if not task.is_in_a_network(text, span)]
 
 
 def _is_message(place: Place) -> bool:
-    field = place[1]
-    return (
-        field.key in fields.PROSE_KEYS
-        and not field.code
-        and field.kind != Role.KEY
-        and field.kind != Role.MARKED_PUBLIC
-    )
+    _, field = place
+    return field.key in fields.PROSE_KEYS and not field.code and field.kind is None
 
 
 class Finder:
@@ -181,7 +169,7 @@ class Finder:
             for place, some in passages.items():
                 if spans := list(spans_in(some, tags)):
                     found = detected[place]
-                    ruled = merge([*found.verified, *found.guessed])
+                    ruled = [*found.verified, *found.guessed]
                     found.guessed += plausible(Text(*place), spans, ruled)
         return detected
 

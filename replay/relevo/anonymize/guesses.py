@@ -6,7 +6,6 @@ or a checksum has verified never comes here.
 
 import ipaddress
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -24,10 +23,11 @@ from relevo.anonymize.lexicon import (
     is_familiar,
     is_given_name,
     is_ordinary,
+    is_place,
     is_surname,
 )
 from relevo.anonymize.pieces import Place
-from relevo.anonymize.rules import NETWORK_SIZE
+from relevo.anonymize.rules import NETWORK_SIZE, PROVIDER_ID
 from relevo.anonymize.spans import KINDS, Span, mask
 from relevo.anonymize.text import WORD_END, WORD_START, Text
 from relevo.anonymize.words import pattern
@@ -43,25 +43,23 @@ _HOW_MANY = re.compile(rf"{WORD_START}{pattern('figures.how_many')}{WORD_END}")
 _ROUND_NUMBER = re.compile(r"[1-9]\d{0,2}0{3,}")
 _MODEL = re.compile(rf"\b{pattern('figures.models')}(?:-[a-z]+)*-?\d[\w.-]*")
 _BETWEEN_ADDRESS_PARTS = re.compile(r"(?!.*(?:\n\s*\n|\w{5}\. ))[^\d:@<>=\"|]{0,60}", re.DOTALL)
+_UNMARKED = re.compile(b"\0+")
+_SAYS_NUMBER = re.compile(pattern("cues.number"))
+_SNAKE_CASE = re.compile(r"[a-z]+(?:_[a-z]+){2,}")
 _IDENTIFIER = re.compile(r"[^\W\d]\w+")
 
 
-def plausible(text: Text, guesses: Iterable[Span], ruled: Sequence[Span]) -> list[Span]:
+def plausible(text: Text, guesses: Iterable[Span], ruled: Iterable[Span]) -> list[Span]:
     """Fit the tagger's spans around those of the rules, and keep what could be personal."""
     exact = mask(len(text.raw), (span for span in ruled if span.kind not in _OPEN_ENDED))
-    parts = (part for guess in guesses for part in _around_rules(guess, ruled, exact))
+    parts = (
+        Span(*gap.span(), guess.kind)
+        for guess in guesses
+        for gap in _UNMARKED.finditer(exact, guess.start, guess.end)
+    )
     trimmed = filter(None, (_trimmed(text, part) for part in parts))
     kept = [span for span in trimmed if _could_be_personal(text, span)]
     return [*kept, *_between_address_parts(text, kept)]
-
-
-def _around_rules(guess: Span, ruled: Sequence[Span], exact: bytearray) -> list[Span]:
-    if exact.find(1, guess.start, guess.end) < 0:
-        return [guess]
-    gaps = list(re.compile(b"\0+").finditer(exact, guess.start, guess.end))
-    if gaps and (kind := _kind_of_longer_number(guess, ruled)):
-        return [Span(guess.start, guess.end, kind)]
-    return [Span(*gap.span(), guess.kind) for gap in gaps]
 
 
 def _between_address_parts(text: Text, spans: Sequence[Span]) -> Iterator[Span]:
@@ -76,21 +74,12 @@ def _between_address_parts(text: Text, spans: Sequence[Span]) -> Iterator[Span]:
             yield Span(first.start, second.end, "address")
 
 
-def _kind_of_longer_number(guess: Span, ruled: Sequence[Span]) -> str | None:
-    """Return a rule's kind, if the tagger has found more of the one number that the rule found."""
-    if guess.kind not in _NUMBERS:
-        return None
-    # The spans of the rules are sorted and apart.
-    first = bisect_right(ruled, guess.start, key=lambda span: span.end)
-    inside = [span for span in ruled[first : first + 2] if span.start < guess.end]
-    return inside[0].kind if len(inside) == 1 and inside[0].kind in _NUMBERS else None
-
-
 def _trimmed(text: Text, span: Span) -> Span | None:
-    """Cut the marks from both ends, and a word such as "order" from the front of a number."""
-    words = list(RUN.finditer(text.raw, span.start, span.end))
-    while span.kind in _NUMBERS and len(words) > 1 and text.raw[words[0].end()] == " ":
-        if len(words[0][0]) < 3 or not is_ordinary(fold(words[0][0])):
+    """Cut the marks from both ends, and a word such as "order" or "ID" from before a number."""
+    words = list(RUN.finditer(text.folded, span.start, span.end))
+    while span.kind in _NUMBERS and words and text.raw[words[0].end() : words[0].end() + 1] in " :":
+        word = words[0][0]
+        if not (_SAYS_NUMBER.fullmatch(word) or (len(word) > 2 and is_ordinary(word))):
             break
         del words[0]
     return Span(words[0].start(), words[-1].end(), span.kind) if words else None
@@ -100,7 +89,7 @@ def _could_be_personal(text: Text, span: Span) -> bool:
     value, in_code = text.raw[span.start : span.end], text.field.code
     words = RUN.findall(fold(value))
     digits = digits_of(value)
-    if _is_in_a_models_name(text, span):
+    if _is_in_a_models_name(text, span) or PROVIDER_ID.match(value):
         return False
     if span.kind == "person":
         return _could_be_a_name(text, span, words)
@@ -116,6 +105,8 @@ def _could_be_personal(text: Text, span: Span) -> bool:
         return len(value) > 2 and not FUNCTION_WORDS.issuperset(words)
     if len(value) < 3 or all(word.isalpha() and is_ordinary(word) for word in words):
         return span.kind == "secret" and len(value) > 5 and not in_code
+    if _SNAKE_CASE.fullmatch(value) and span.kind == "username":
+        return _holds_a_listed_name(value)
     if in_code:
         # Programs are full of constants, hashes and names that look like ids and logins.
         return span.kind == "phone" and len(digits) > 7 and not value.isdigit()
@@ -126,12 +117,11 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
     value = text.raw[span.start : span.end]
     if TITLES.issuperset(words) or _is_eponym(text, span, words):
         return False
+    if is_place(fold(value)) and not (is_given_name(fold(value)) or is_surname(fold(value))):
+        return _follows_a_title(text, span)
     if len(value) == 1 and not is_chinese(value):
         return text.raw.startswith(".", span.end)
-    is_listed = any(
-        (is_given_name(word) or is_surname(word)) and not is_ordinary(word)
-        for word in ATOM.findall(fold(" ".join(ATOM.findall(value))))
-    )
+    is_listed = _holds_a_listed_name(value)
     if " " not in value and text.is_glued(span.start, span.end) and value.isascii():
         return is_listed and (not text.field.code or value.istitle())
     if text.field.code:
@@ -151,6 +141,17 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
     return True
 
 
+def _holds_a_listed_name(value: str) -> bool:
+    words = map(fold, ATOM.findall(value))
+    return any(
+        (is_given_name(word) or is_surname(word)) and not is_ordinary(word) for word in words
+    )
+
+
+def _follows_a_title(text: Text, span: Span) -> bool:
+    return bool(_TITLE_BEFORE.search(text.folded, max(span.start - 10, 0), span.start))
+
+
 def _is_in_a_models_name(text: Text, span: Span) -> bool:
     names = _MODEL.finditer(text.folded, max(span.start - 40, 0), span.end + 40)
     return any(name.start() <= span.start and span.end <= name.end() for name in names)
@@ -159,9 +160,7 @@ def _is_in_a_models_name(text: Text, span: Span) -> bool:
 def _is_eponym(text: Text, span: Span, words: Sequence[str]) -> bool:
     """Tell "Crohn's disease" from "Mary's disease" and "Mr Crohn's disease"."""
     since = max(span.start - 20, 0)
-    if " " in text.raw[span.start : span.end] or _TITLE_BEFORE.search(
-        text.folded, since, span.start
-    ):
+    if " " in text.raw[span.start : span.end] or _follows_a_title(text, span):
         return False
     if is_given_name(words[0]) and is_familiar(words[0]) and not is_surname(words[0]):
         return False
@@ -176,23 +175,37 @@ def _is_eponym(text: Text, span: Span, words: Sequence[str]) -> bool:
 class TaskValues:
     """The values that a document itself shows to belong to its task, wherever they occur in it."""
 
-    def __init__(self, texts: Mapping[Place, Text], found: Mapping[Place, Sequence[Span]]) -> None:
+    def __init__(
+        self,
+        texts: Mapping[Place, Text],
+        found: Mapping[Place, Sequence[Span]],
+        kept: Iterable[str],
+    ) -> None:
+        """`found` is what the rules verified, and `kept` the protocol's text, such as tool names."""
         self._texts = texts
         self._found = found
+        self._kept = set(kept)
 
-    def covers(self, value: str, kind: str) -> bool:
-        """Tell whether a guessed value is a product's code, a city, an operand or an identifier."""
-        if squeeze(value) in self._under_impersonal_keys:
+    def covers(self, text: Text, guess: Span) -> bool:
+        """Tell whether a guess is a product's code, a city, an operand, a word or an identifier."""
+        value = text.raw[guess.start : guess.end]
+        if value in self._kept or squeeze(value) in self._under_impersonal_keys:
             return True
         if value.isdigit():
             return value in self._figures
-        is_login = kind in ("person", "username") and not is_familiar(fold(value))
-        return is_login and value.lstrip("@") in self._identifiers
+        word = fold(value)
+        if guess.kind not in ("person", "username") or _follows_a_title(text, guess):
+            return False
+        if value.istitle() and word.isalpha() and is_ordinary(word) and not is_given_name(word):
+            # "Price" is no name in a conversation that also says "price".
+            return value.lower() in self._words
+        return not is_familiar(word) and value.lstrip("@") in self._identifiers
 
-    def is_about_networks(self, address: str) -> bool:
+    def is_in_a_network(self, text: Text, span: Span) -> bool:
         """Tell whether this is a private IP address in a document that names a network range."""
-        with suppress(ValueError):
-            return ipaddress.ip_address(address).is_private and self._has_a_range
+        if span.kind == "ip" and self._has_a_range:
+            with suppress(ValueError):
+                return ipaddress.ip_address(text.raw[span.start : span.end]).is_private
         return False
 
     @cached_property
@@ -224,6 +237,10 @@ class TaskValues:
             if text.field.key in fields.PROSE_KEYS and not (is_bare and not text.has_arithmetic):
                 question = text
         return figures
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {word for raw, _ in self._texts for word in _IDENTIFIER.findall(raw)}
 
     @cached_property
     def _identifiers(self) -> set[str]:

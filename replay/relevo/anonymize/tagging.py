@@ -14,8 +14,9 @@ from msgspec import Struct
 
 from relevo.anonymize import fields
 from relevo.anonymize.fields import Role
+from relevo.anonymize.lexicon import is_ordinary
 from relevo.anonymize.pieces import SHORT_TEXT
-from relevo.anonymize.spans import KINDS, Span, mask
+from relevo.anonymize.spans import Span, mask
 from relevo.anonymize.text import Text
 from relevo.kv import KeyValueStore
 from relevo_proxy.errors import UserError
@@ -29,7 +30,7 @@ TagBatch = Callable[[list[str]], list[list[Span]]]
 _BATCH_CHARACTERS = 32_000
 _PARAGRAPH = re.compile(r"\S(?:[^\n]++|\n(?![ \t\r]*\n)|(?<=[:?,])\n\s*+)*+")
 _KIND_OF_LABEL = {"name": "person", "id": "order_id"}
-_LOGIN = re.compile(r"[a-z]{2,}(?:[._][a-z]{2,})+[._]?\d{0,6}")
+_JOINED_WORDS = re.compile(r"[a-z]{2,}(?:[._][a-z]{2,})+[._]?\d*")
 _WORTH_READING_IN_CODE = re.compile(r"[A-Z][A-Za-z]|[^\x00-\x7f]|\d[ ().-]+\d{3}")
 _LOADING = threading.Lock()
 
@@ -153,7 +154,11 @@ def _tag_batch(folder: Path | None, fingerprint: str, passages: list[str]) -> li
 def _kind(label: str, value: str) -> str:
     """Translate a tagger's label. A label of the user's own tagger becomes a kind of its own."""
     kind = _KIND_OF_LABEL.get(label, label)
-    return "username" if kind in KINDS and kind != "secret" and _LOGIN.fullmatch(value) else kind
+    if kind in ("person", "username", "order_id") and _JOINED_WORDS.fullmatch(value):
+        # `mia_li_3668` gets the surrogates of its names, and `gift_card_7711` keeps its prefix.
+        is_plain = all(map(is_ordinary, re.findall("[a-z]+", value)))
+        return "order_id" if is_plain and re.search(r"\d{4}", value) else "username"
+    return kind
 
 
 def _is_open(text: Text) -> bool:

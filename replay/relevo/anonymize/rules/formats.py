@@ -47,11 +47,11 @@ _API_KEY = _ascii(
 )
 _BEARER = _ascii(r"\b(?:[Bb]earer|Basic) ((?=[\w.+/-]{0,40}[\d=])[\w.+/=-]{12,}+)")
 _PEM = _ascii(r"PRIVATE KEY-----\s*+([A-Za-z\d+/=\s]{20,}+)")
-# The providers' own ids look as random, and a replay needs them as they are.
-_OPAQUE = _ascii(
-    r"(?<![\w+/.-])(?=[\w+/-]{24})(?<!base64,)"
-    r"(?!(?:file|vs|container|call|toolu|msg|resp|fc|pmpt|chatcmpl)[-_]|cachedContents/)[\w+/-]++"
+# The providers' own ids look random, and a replay needs them as they are.
+PROVIDER_ID = _ascii(
+    r"(?:file|vs|container|call|toolu|msg|resp|fc|pmpt|chatcmpl)[-_]\w{16}|cachedContents/"
 )
+_OPAQUE = _ascii(rf"(?<![\w+/.-])(?=[\w+/-]{{24}})(?<!base64,)(?!{PROVIDER_ID.pattern})[\w+/-]++")
 _CLASS_CHANGE = _ascii(r"[a-z](?=[A-Z\d])|\d(?=[A-Za-z])|[A-Z](?=\d)")
 _IBAN = _ascii(r"\b[a-z]{2}\d\d(?:[ -]?[a-z\d]){11,30}")
 _CARD = _ascii(r"(?<![\w.-])(?:\d{12,19}|\d{4}([ .-])\d{4,6}(?:\1\d{3,5}){1,3})(?![\w-])")
