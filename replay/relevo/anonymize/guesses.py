@@ -181,7 +181,7 @@ class TaskValues:
         found: Mapping[Place, Sequence[Span]],
         kept: Iterable[str],
     ) -> None:
-        """`found` is what the rules verified, and `kept` the protocol's text, such as tool names."""
+        """`found` is what the rules verified, and `kept` is protocol, such as tool names."""
         self._texts = texts
         self._found = found
         self._kept = set(kept)
