@@ -1,7 +1,8 @@
-"""The key that seals the store and keys the surrogates.
+"""The key that encrypts the store and seeds the surrogates.
 
 One random secret is all that a user backs up. Every other key derives from it, including the
-X25519 pair whose public half is enough to record. Sealing is HPKE (RFC 9180).
+X25519 pair whose public half is enough to record. To seal is to encrypt to that public half,
+with HPKE (RFC 9180).
 """
 
 import base64
@@ -19,17 +20,43 @@ import platformdirs
 from msgspec import Struct
 
 from relevo_proxy.errors import UserError
+from relevo_proxy.versions import StoredFormat
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
     from cryptography.hazmat.primitives.hpke import Suite
 
-FORMAT = 1
+FORMAT = StoredFormat(1)
+_NONCE_BYTES = 12
 _WRITTEN_KEY = re.compile(r"relevo-(private|public)-(\d{1,4})-([A-Za-z0-9_-]*)")
 
 
 class SealError(Exception):
-    """The bytes were sealed to another key, or have changed since."""
+    """The bytes were encrypted with another key, or have changed since."""
+
+
+class SymmetricKey:
+    """Encrypts with AES-256-GCM. Each message is a random nonce and then the ciphertext."""
+
+    def __init__(self, key: bytes) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        self._aead = AESGCM(key)
+
+    def encrypt(self, data: bytes, context: bytes) -> bytes:
+        """Encrypt data so that it decrypts only with the same `context`, such as its place."""
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._aead.encrypt(nonce, data, context)
+
+    def decrypt(self, message: bytes, context: bytes) -> bytes:
+        """Decrypt a message. Raises `SealError`."""
+        from cryptography.exceptions import InvalidTag
+
+        view = memoryview(message)
+        try:
+            return self._aead.decrypt(view[:_NONCE_BYTES], view[_NONCE_BYTES:], context)
+        except (InvalidTag, ValueError):
+            raise SealError from None
 
 
 class PublicKey(Struct, frozen=True):
@@ -66,7 +93,7 @@ class Key(Struct, frozen=True):
         return _spell("private", self.secret)
 
     def derive(self, purpose: str) -> bytes:
-        """32 bytes that reveal neither the key nor what it gives for another purpose."""
+        """Derive 32 bytes for one purpose. They reveal nothing about the key or other purposes."""
         return hmac.digest(self.secret, b"derive:" + purpose.encode(), "sha256")
 
     @property
@@ -122,7 +149,7 @@ def load_key(create: bool = False) -> Key:
 
 
 def save_key(key: Key) -> bool:
-    """Save the key, unless one is there: of two first runs at once, both end with the same."""
+    """Save the key unless one is there, so that two first runs at once share one key."""
     path = key_path()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as partial:
@@ -141,10 +168,10 @@ def _suite() -> "Suite":
     return Suite(KEM.X25519, KDF.HKDF_SHA256, AEAD.AES_256_GCM)
 
 
-def _spell(kind: str, raw: bytes) -> str:
+def _spell(kind: str, raw: bytes, version: int = FORMAT.version) -> str:
     # Any 32 bytes are a valid public key, so without a checksum a typo would seal to nobody.
     checksum = hashlib.sha256(kind.encode() + raw).digest()[:4]
-    return f"relevo-{kind}-{FORMAT}-{base64.urlsafe_b64encode(raw + checksum).decode()}"
+    return f"relevo-{kind}-{version}-{base64.urlsafe_b64encode(raw + checksum).decode()}"
 
 
 def _parse(text: str, kind: str, source: str) -> bytes:
@@ -154,9 +181,9 @@ def _parse(text: str, kind: str, source: str) -> bytes:
         raise UserError(f"{source} holds no Relevo key. Use the line that {command} prints.")
     if found[1] != kind:
         raise UserError(f"{source} holds a {found[1]} key. Use the {kind} one, from {command}.")
-    if int(found[2]) > FORMAT:
-        raise UserError(f"{source} holds a key of a newer format. Update Relevo.")
+    version = int(found[2])
+    FORMAT.require_known(version, f"The key in {source}")
     raw = base64.urlsafe_b64decode(found[3])[:32] if len(found[3]) == 48 else b""
-    if not raw or _spell(kind, raw) != found[0]:
+    if not raw or _spell(kind, raw, version) != found[0]:
         raise UserError(f"The key in {source} is cut short or mistyped. Copy it from {command}.")
     return raw

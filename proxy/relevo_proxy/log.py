@@ -22,7 +22,7 @@ class Log:
         self._thread.start()
 
     def note(self, message: str, times: int = 1) -> None:
-        """`message` must quote nothing from a request, which may hold a key or personal data."""
+        """Log a message. It must quote nothing from a request, which may hold personal data."""
         with self._lock:
             if message in self._waiting or len(self._waiting) < _MOST_WAITING:
                 self._waiting[message] += times

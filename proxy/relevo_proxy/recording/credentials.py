@@ -1,99 +1,81 @@
-"""Taking the credentials out of an exchange, before it is sealed.
+"""Removing the credentials from an exchange, before it is stored.
 
-Headers and query parameters are kept by allow-list. In the body, the settings of MCP servers and
-other remote tools are searched. Whatever was found is then blanked wherever else it appears, since
-providers echo keys in their errors.
+Headers and query parameters are kept by allow-list. The secrets found there and in the body's
+settings are then blanked wherever else they appear, since providers echo keys in their errors.
 """
 
-import re
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any
 from urllib.parse import unquote
 
 import msgspec
 
-from relevo_proxy.dialects import DecodeError, decompress
-from relevo_proxy.dialects.bodies import parse_object
+from relevo_proxy.dialects import DecodeError, decompress, is_stream
+from relevo_proxy.dialects.bodies import MAX_BYTES
+from relevo_proxy.dialects.framing import AWS_EVENT_STREAM, SERVER_SENT_EVENTS
+from relevo_proxy.recording.blanking import blank, contains
+from relevo_proxy.recording.secret_search import Secrets, may_be_secret, without_body_secrets
 from relevo_proxy.records import Exchange
 
-REMOVED = "[removed]"
-
-_REQUEST_HEADERS = (
-    "content-type",
-    "content-encoding",
-    "anthropic-version",
-    "anthropic-beta",
-    "api-revision",
-    "openai-beta",
-    "user-agent",
-    "x-stainless-retry-count",
+_REQUEST_HEADERS = frozenset(
+    {
+        "content-type",
+        "content-encoding",
+        "anthropic-version",
+        "anthropic-beta",
+        "api-revision",
+        "openai-beta",
+        "user-agent",
+        "x-stainless-retry-count",
+    }
 )
-_RESPONSE_HEADERS = (
-    "content-type",
-    "content-encoding",
-    "request-id",
-    "x-request-id",
-    "retry-after",
-    "retry-after-ms",
-    "x-should-retry",
+_RESPONSE_HEADERS = frozenset(
+    {
+        "content-type",
+        "content-encoding",
+        "request-id",
+        "x-request-id",
+        "x-amzn-requestid",
+        "x-amzn-errortype",
+        "retry-after",
+        "retry-after-ms",
+        "x-should-retry",
+    }
 )
 _PARAMETERS = frozenset({"alt", "$alt", "api-version", "beta"})
 
-# Not every key: an idempotency or cache key is often an order number that the prompt also holds.
-_SECRET_NAME = re.compile(
-    r"auth(orization)?$|(^|(api|access|subscription|virtual|private).?)key(_?string)?$|token$"
-    r"|secret|password|cookie|credential|connection_?string",
-    re.IGNORECASE,
-)
-# Keys under which a request configures something that the provider connects to.
-_REMOTE_SETTINGS = frozenset(
-    {
-        "mcp_servers",
-        "mcpServers",
-        "data_sources",
-        "auth_config",
-        "authConfig",
-        "api_auth",
-        "apiAuth",
+
+def without_credentials(exchange: Exchange, max_bytes: int = MAX_BYTES) -> Exchange:
+    """Clean an exchange, which may hold any headers (by lower-case name) and any query.
+
+    A clean body stays as it came. Any other loses its content encoding too. A body that cannot be
+    searched, because it is malformed or expands beyond `max_bytes`, is emptied.
+    """
+    secrets = Secrets()
+    request_headers = {}
+    for name, value in exchange.request_headers.items():
+        if name in _REQUEST_HEADERS:
+            request_headers[name] = value
+        elif may_be_secret(name):
+            secrets.add(name, value)
+    response_headers = {
+        name: value
+        for name, value in exchange.response_headers.items()
+        if name in _RESPONSE_HEADERS
     }
-)
-# Gateways take the provider's key in the body.
-_TOP_LEVEL_SECRETS = ("api_key", "aws_secret_access_key", "aws_session_token", "extra_headers")
-# Most bodies hold none of these, and are never parsed.
-_SIGNS = re.compile(
-    rb'"(?:mcp|data_sources|api_|apiAuth|apiKey|auth_?[cC]onfig|aws_s|extra_headers)'
-)
-# A shorter "key" is a placeholder for a local server, and blanking it could damage ordinary text.
-_SHORTEST_SECRET = 12
-_URL = re.compile(
-    r"(?P<scheme>\w+://)(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P<rest>.*)",
-    re.DOTALL,
-)
-_TOKEN_IN_PATH = re.compile(r"(?<=/)(?![a-z_.-]*(?:/|$))[^/]{16,}")
-_MEDIA_TYPE = re.compile(r"(application|text)/")
+    path = _clean_path(exchange.path, secrets) if "?" in exchange.path else exchange.path
 
+    request = exchange.request
+    plain = _decoded(request, request_headers, max_bytes)
+    cleaned = blank(without_body_secrets(plain, secrets), secrets.certain)
+    if cleaned is not plain or not plain:
+        request = cleaned
+        request_headers.pop("content-encoding", None)
+    if secrets.possible:
+        secrets.certain += (s for s in secrets.possible if not contains(cleaned, s.encode()))
+    del plain, cleaned
 
-def without_credentials(exchange: Exchange) -> Exchange:
-    """`exchange` may hold any headers, by lower-case name, and any query."""
-    headers = exchange.request_headers
-    found = [value.rpartition(" ")[2] for name, value in headers.items() if _is_secret(name)]
-    path, _, query = exchange.path.partition("?")
-    if query:
-        kept = []
-        for parameter in query.split("&"):
-            name, _, value = parameter.partition("=")
-            if unquote(name) in _PARAMETERS:
-                kept.append(parameter)
-            elif _is_secret(name):
-                found += (value, unquote(value))
-        path = f"{path}?{'&'.join(kept)}" if kept else path
-
-    request_headers = {name: headers[name] for name in _REQUEST_HEADERS if name in headers}
-    headers = exchange.response_headers
-    response_headers = {name: headers[name] for name in _RESPONSE_HEADERS if name in headers}
-    request = _clean(exchange.request, request_headers, found, is_request=True)
-    response = _clean(exchange.response, response_headers, found, is_request=False)
+    response = exchange.response
+    if secrets.certain:
+        response = _clean_response(response, response_headers, secrets.certain, max_bytes)
     return msgspec.structs.replace(
         exchange,
         path=path,
@@ -105,94 +87,55 @@ def without_credentials(exchange: Exchange) -> Exchange:
 
 
 def header_matters(name: str) -> bool:
-    """Whether `without_credentials` would keep this header or learn a secret from it."""
-    return name in _REQUEST_HEADERS or name in _RESPONSE_HEADERS or _is_secret(name)
+    """Tell whether `without_credentials` would keep this header or learn a secret from it."""
+    return name in _REQUEST_HEADERS or name in _RESPONSE_HEADERS or may_be_secret(name)
 
 
-@lru_cache(maxsize=1024)
-def _is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+def _clean_path(target: str, secrets: Secrets) -> str:
+    path, _, query = target.partition("?")
+    kept = []
+    for parameter in query.split("&"):
+        name, _, value = map(unquote, parameter.partition("="))
+        if name in _PARAMETERS:
+            kept.append(parameter)
+        elif may_be_secret(name):
+            # A presigned URL's credential is the key's id, and then its scope.
+            is_scoped = name.lower() == "x-amz-credential"
+            secrets.add(name, value.partition("/")[0] if is_scoped else value)
+    return f"{path}?{'&'.join(kept)}" if kept else path
 
 
-def _clean(body: bytes, headers: dict[str, str], found: list[str], is_request: bool) -> bytes:
-    """The body as it came, if it is clean. Otherwise it loses its secrets and its encoding."""
-    if not (is_request or found):
+def _decoded(body: bytes, headers: dict[str, str], max_bytes: int) -> bytes:
+    if "content-encoding" not in headers:
         return body
-    plain = body
-    if encoding := headers.get("content-encoding"):
-        try:
-            plain = decompress(body, encoding)
-        except DecodeError:
-            # What cannot be inspected cannot be replayed either.
-            return b""
-    cleaned = plain
-    if is_request and _SIGNS.search(plain):
-        cleaned = _without_remote_secrets(plain, found)
-    for secret in found:
-        if len(secret) >= _SHORTEST_SECRET and not secret.isalpha():
-            cleaned = cleaned.replace(secret.encode(), REMOVED.encode())
-    if cleaned == plain:
+    try:
+        return decompress(body, headers["content-encoding"], max_bytes)
+    except DecodeError:
+        return b""
+
+
+def _clean_response(
+    body: bytes, headers: dict[str, str], secrets: list[str], max_bytes: int
+) -> bytes:
+    plain = _decoded(body, headers, max_bytes)
+    is_binary = AWS_EVENT_STREAM.start.match(plain) is not None
+    if is_binary:
+        plain = _as_server_sent_events(plain)
+    # Gemini can also stream as one JSON array.
+    in_events = is_binary or plain[:1] != b"{" or is_stream(headers.get("content-type", ""))
+    cleaned = blank(plain, secrets, in_events)
+    if cleaned is plain and plain:
         return body
     headers.pop("content-encoding", None)
+    if is_binary:
+        headers["content-type"] = SERVER_SENT_EVENTS.media_type
     return cleaned
 
 
-def _without_remote_secrets(body: bytes, found: list[str]) -> bytes:
-    secrets: list[str] = []
+def _as_server_sent_events(body: bytes) -> bytes:
+    """Rewrite AWS's frames as text. Base64 would hide a secret, and an edit break a length."""
     try:
-        document = parse_object(body)
-    except DecodeError:
+        events = AWS_EVENT_STREAM.split(body)
+    except ValueError:
         return b""
-    for name in _TOP_LEVEL_SECRETS:
-        secrets += _strings(document.pop(name, None))
-    _scrub(document, secrets, remote=False)
-    # Not all that was blanked is secret, and `application/json` may well appear in a prompt too.
-    found += (text.rpartition(" ")[2] for text in secrets if not _MEDIA_TYPE.match(text))
-    return msgspec.json.encode(document) if secrets else body
-
-
-def _scrub(value: Any, secrets: list[str], remote: bool, in_tools: bool = False) -> None:
-    if isinstance(value, list):
-        for item in value:
-            _scrub(item, secrets, remote, in_tools)
-    elif isinstance(value, dict):
-        remote = remote or value.get("type") in ("mcp", "mcp_server")
-        for name, item in value.items():
-            if remote and (name.lower().endswith("headers") or name == "env" or _is_secret(name)):
-                secrets += _strings(item)
-                value[name] = _blanked(item)
-            elif in_tools and name in ("api_key", "apiKey") and isinstance(item, str):
-                secrets.append(item)
-                value[name] = REMOVED
-            elif remote and isinstance(item, str) and (url := _URL.fullmatch(item)):
-                value[name] = _bare_url(url, secrets)
-            # A JSON Schema's `properties` only describe arguments.
-            elif name != "properties":
-                _scrub(
-                    item, secrets, remote or name in _REMOTE_SETTINGS, in_tools or name == "tools"
-                )
-
-
-def _bare_url(url: re.Match[str], secrets: list[str]) -> str:
-    """Some hosted servers put the secret in the URL's path, and others in its query."""
-    secrets += filter(
-        None, ((url["user"] or "").rpartition(":")[2], *_TOKEN_IN_PATH.findall(url["path"]))
-    )
-    secrets += (part.rpartition("=")[2] for part in url["rest"][1:].split("&") if part)
-    return url["scheme"] + url["host"] + _TOKEN_IN_PATH.sub("removed", url["path"])
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-
-
-def _blanked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _blanked(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_blanked(item) for item in value]
-    return REMOVED if isinstance(value, str) else value
+    return b"".join(b"data: %b\n\n" % event.replace(b"\n", b" ") for event in events)

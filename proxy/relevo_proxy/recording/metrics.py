@@ -13,7 +13,8 @@ TROUBLES = {
     "no_key": "there is no usable key (the log's first lines have the fix)",
     "low_disk": "the disk is nearly full: free some space, or set keep_days or min_free_mb",
     "write_failed": "the store cannot be written: check its disk and permissions",
-    "queue_full": "the queue is full: the disk is too slow, or a call is larger than queue_mb",
+    "queue_full": "the queue is full: the disk is too slow, or a call is larger than queue_mb "
+    "or has a body over 128 MiB",
 }
 
 # name: (type, help, the values of its `kind` label)
@@ -24,7 +25,7 @@ _METRICS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "unrecorded": (
         "counter",
         "Requests that were not meant to be recorded.",
-        ("other_path", "websocket", "skip_header", "sampled_out"),
+        ("other_path", "other_model", "websocket", "skip_header", "sampled_out"),
     ),
     "dropped": ("counter", "Records that were lost.", (*TROUBLES, "unreadable")),
     "degraded": ("gauge", "Workers that cannot record now.", tuple(TROUBLES)),
@@ -36,13 +37,13 @@ CELL = {cell: index for index, cell in enumerate(_CELLS)}
 
 
 class Metrics:
-    """Made before workers fork, so that they share its memory."""
+    """The counters of all workers. Create it before they fork, so that they share its memory."""
 
     def __init__(self, workers: int = 1) -> None:
         self._cells = memoryview(mmap.mmap(-1, 8 * workers * len(CELL))).cast("q")
 
     def row(self, worker: int) -> memoryview:
-        """That worker's cells, indexed through CELL. Gauges start again, as a worker does."""
+        """Return a starting worker's cells, indexed through CELL, with its gauges set to zero."""
         row = self._cells[worker * len(CELL) : (worker + 1) * len(CELL)]
         for (name, _), index in CELL.items():
             if _METRICS[name][0] == "gauge":

@@ -1,9 +1,10 @@
-"""What a listener feeds: `begin`, `feed`, `close`. It does no I/O and parses no body.
+"""Collects the bytes of each call as they are relayed. It does no I/O and parses no body.
 
 Closed calls wait in a queue for the writer's thread. One budget of bytes covers the queue and the
 calls in flight, and a call that does not fit is dropped rather than waited for.
 """
 
+import io
 import random
 import time
 from collections import deque
@@ -13,6 +14,7 @@ from functools import lru_cache
 import zstandard
 
 from relevo_proxy.dialects import dialect_of
+from relevo_proxy.dialects.bodies import MAX_BYTES
 from relevo_proxy.log import Log
 from relevo_proxy.recording.credentials import header_matters
 from relevo_proxy.recording.metrics import CELL, TROUBLES
@@ -22,14 +24,21 @@ RawHeaders = Sequence[tuple[bytes, bytes]]
 
 # A call's headers and bookkeeping, roughly.
 _OVERHEAD_BYTES = 4096
-# Event streams shrink about tenfold, which is what lets thousands of long ones be held at once.
-_PACK_BYTES = 8 * 1024
+_PIECE_BYTES = 8 * 1024
+# Once the queue is this large, streams are held compressed. They shrink about tenfold, which lets
+# thousands of them be held at once.
+_COMPRESS_ABOVE_BYTES = 4 * 2**20
+# A longer stream counts at its full size, which it has again while it is being written.
+_LONG_STREAM_BYTES = 2**20
+_MOST_OTHER_PATHS = 100
 
 
 class Recorder:
     def __init__(self, budget_bytes: int, counters: memoryview, log: Log) -> None:
         self.queue: deque[tuple[Call | Feedback, int]] = deque()
-        """Each item with the bytes that its taker must add to `written`."""
+        """Each item with its size, which the writer adds to `written` when it is done."""
+        self.other_paths: deque[tuple[str, str]] = deque(maxlen=_MOST_OTHER_PATHS)
+        """The provider and path of the latest POST requests that were in no dialect."""
         self.written = 0
         self.full_at = -float("inf")
         self.zstd = zstandard.ZstdCompressor(level=1)
@@ -46,9 +55,11 @@ class Recorder:
     def begin(
         self, provider: str, method: str, path: str, headers: RawHeaders, skip: bool
     ) -> "Call | None":
-        """None for a request that is only relayed."""
+        """Start recording a request. Returns None for one that is only relayed."""
         if method != "POST" or not _is_model_call(path.partition("?")[0]):
             self._counters[CELL["unrecorded", "other_path"]] += 1
+            if method == "POST":
+                self.other_paths.append((provider, path))
             return None
         if skip:
             self._counters[CELL["unrecorded", "skip_header"]] += 1
@@ -62,15 +73,19 @@ class Recorder:
         return fits
 
     def hold(self, size: int, already: int = 0) -> bool:
-        """Take more of the budget. If it is spent, give back `already` and count a drop."""
+        """Take more of the budget. If it is spent, drop the record that holds `already`."""
         if self._held - self.written + size <= self._budget:
             self._held += size
             return True
-        self._held -= already
+        self.drop(already)
+        return False
+
+    def drop(self, held: int) -> None:
+        """Count a record as lost, and give back the part of the budget that it held."""
+        self._held -= held
         self._counters[CELL["dropped", "queue_full"]] += 1
         self.full_at = time.monotonic()
         self._log.note(f"Dropped a record, as {TROUBLES['queue_full']}.")
-        return False
 
 
 class Call:
@@ -81,8 +96,9 @@ class Call:
         "_first_byte_s",
         "_held",
         "_latency_s",
-        "_packed",
         "_path",
+        "_pieces",
+        "_pieces_bytes",
         "_provider",
         "_recorder",
         "_request",
@@ -104,18 +120,20 @@ class Call:
         self._request_headers = headers
         self._at = time.time()
         self._started = time.perf_counter()
-        self._request: list[bytes] = []
+        self._request = io.BytesIO()
         self._status = 0
         self._response_headers: RawHeaders = ()
-        self._packed: list[bytes] = []
+        # The response so far is these pieces, each marked if it is compressed, then `_response`.
+        self._pieces: list[tuple[bytes | bytearray, bool]] = []
+        self._pieces_bytes = 0
         self._response = bytearray()
         self._first_byte_s: float | None = None
         self._held = 0
         self._dropped = False
 
     def feed_request(self, chunk: bytes) -> None:
-        if self._hold(len(chunk)):
-            self._request.append(chunk)
+        if self._hold(len(chunk), self._request.tell() + len(chunk)):
+            self._request.write(chunk)
 
     def respond(self, status: int, headers: RawHeaders) -> None:
         self._status = status
@@ -124,24 +142,19 @@ class Call:
     def feed(self, chunk: bytes) -> None:
         self._response += chunk
         if self._first_byte_s is None:
-            # Most plain answers come in one read, and are not worth packing.
             self._first_byte_s = time.perf_counter() - self._started
-        elif len(self._response) >= _PACK_BYTES:
-            if not self._dropped:
-                packed = self._recorder.zstd.compress(self._response)
-                if self._hold(len(packed)):
-                    # The compressor's result keeps the allocation for its worst case.
-                    self._packed.append(bytes(memoryview(packed)))
-            self._response = bytearray()
+        elif len(self._response) >= _PIECE_BYTES:
+            self._set_piece_aside()
 
     def close(self, ending: Ending) -> None:
         self._latency_s = time.perf_counter() - self._started
         self._ending = ending
-        if self._hold(len(self._response) + _OVERHEAD_BYTES):
+        rest = len(self._response)
+        if self._hold(rest + _OVERHEAD_BYTES, self._pieces_bytes + rest):
             self._recorder.queue.append((self, self._held))
 
     def exchange(self, zstd: zstandard.ZstdDecompressor, sample_rate: float) -> Exchange:
-        """The closed call, still with its credentials. This is the writer thread's work."""
+        """Build the closed call's record, still with its credentials, in the writer's thread."""
         headers = _by_name(self._request_headers)
         return Exchange(
             id=self.id,
@@ -149,10 +162,10 @@ class Call:
             provider=self._provider,
             path=self._path,
             request_headers=headers,
-            request=b"".join(self._request),
+            request=self._request.getvalue(),
             status=self._status,
             response_headers=_by_name(self._response_headers),
-            response=b"".join([*map(zstd.decompress, self._packed), self._response]),
+            response=self._joined(zstd) if self._pieces else bytes(self._response),
             ending=self._ending,
             latency_s=self._latency_s,
             first_byte_s=self._first_byte_s,
@@ -162,15 +175,44 @@ class Call:
             sample_rate=sample_rate,
         )
 
-    def _hold(self, size: int) -> bool:
+    def _set_piece_aside(self) -> None:
+        piece: bytes | bytearray = self._response
+        self._response = bytearray()
+        if self._dropped:
+            return
+        size = len(piece)
+        self._pieces_bytes += size
+        compress = self._recorder.queue_bytes > _COMPRESS_ABOVE_BYTES
+        if compress:
+            # The copy frees the room that the compressor kept for its worst case.
+            piece = bytes(memoryview(self._recorder.zstd.compress(piece)))
+        is_long = self._pieces_bytes > _LONG_STREAM_BYTES
+        if self._hold(size if is_long else len(piece), self._pieces_bytes):
+            self._pieces.append((piece, compress))
+
+    def _joined(self, zstd: zstandard.ZstdDecompressor) -> bytes:
+        """Join the response piece by piece, so that it is never in memory twice."""
+        whole = io.BytesIO()
+        self._pieces.reverse()
+        while self._pieces:
+            piece, is_compressed = self._pieces.pop()
+            whole.write(zstd.decompress(piece) if is_compressed else piece)
+        whole.write(self._response)
+        return whole.getvalue()
+
+    def _hold(self, size: int, body_bytes: int) -> bool:
+        """Take `size` from the budget for a body of `body_bytes` so far, or drop the call."""
         if self._dropped:
             return False
-        if self._recorder.hold(size, self._held):
+        # Nothing could read a larger body again.
+        if body_bytes > MAX_BYTES:
+            self._recorder.drop(self._held)
+        elif self._recorder.hold(size, self._held):
             self._held += size
             return True
         self._dropped = True
-        self._request.clear()
-        self._packed.clear()
+        self._request = io.BytesIO()
+        self._pieces.clear()
         return False
 
 
@@ -186,7 +228,7 @@ def _by_name(headers: RawHeaders) -> dict[str, str]:
             try:
                 value = raw_value.decode()
             except UnicodeDecodeError:
-                # Which is how `requests` and Node send a category such as "devolución".
+                # `requests` and Node send a category such as "devolución" in Latin-1.
                 value = raw_value.decode("latin-1")
             named[name] = f"{named[name]}, {value}" if name in named else value
     return named

@@ -16,7 +16,8 @@ import lmdb
 import msgspec
 import zstandard
 
-from relevo_proxy.dialects import read_reply
+from relevo_proxy.dialects import is_chat_call, is_stream, read_reply
+from relevo_proxy.dialects.bodies import MAX_BYTES
 from relevo_proxy.keys import PublicKey
 from relevo_proxy.log import Log
 from relevo_proxy.recording.credentials import without_credentials
@@ -25,6 +26,7 @@ from relevo_proxy.recording.recorder import Call, Recorder
 from relevo_proxy.recording.sampling import Sampler
 from relevo_proxy.records import Exchange, Feedback, Record
 from relevo_proxy.settings import RecordSettings
+from relevo_proxy.store.unrecorded import add_unrecorded, outline_of
 from relevo_proxy.store.writing import SegmentTaken, SegmentWriter, expire
 
 # A finished call must be out of this process within 200 ms, the most that `kill -9` may lose.
@@ -34,6 +36,9 @@ _SEGMENT_BYTES = 64 * 2**20
 _DAY_S = 86_400
 _QUEUE_FULL_SHOWS_S = 5
 _STUCK_AFTER_S = 30
+_MOST_OUTLINES = 100
+# Decoding a longer stream would keep other calls waiting.
+_LONGEST_DECODED_BYTES = 4 * 2**20
 
 
 class Writer:
@@ -60,6 +65,8 @@ class Writer:
         self._expired_at = -float("inf")
         self._trouble: str | None = None
         self._has_written = False
+        self._max_body_bytes = min(int(settings.queue_mb * 2**20), MAX_BYTES)
+        self._outlines: set[str] = set()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
 
@@ -78,7 +85,7 @@ class Writer:
             self._log.note("Dropped a record at exit, as the disk does not answer.", lost)
 
     def publish_gauges(self) -> None:
-        """Called from outside the thread, which may be stuck on the disk."""
+        """Update the queue's gauges. The event loop calls it, as the thread may be stuck."""
         self._counters[CELL["queue_bytes", ""]] = self._recorder.queue_bytes
         lately = time.monotonic() - self._recorder.full_at < _QUEUE_FULL_SHOWS_S
         self._counters[CELL["degraded", "queue_full"]] = lately
@@ -104,23 +111,43 @@ class Writer:
                 freed += held
                 if record := self._record_of(item):
                     records.append(record)
-                    # A stream was held compressed.
+                    # A stream may have been held compressed.
                     size += max(held, len(getattr(record, "response", b"")))
             if records:
                 self._write(records)
             self._recorder.written += freed
+        self._list_other_paths()
+
+    def _list_other_paths(self) -> None:
+        """Name each API that is relayed and not recorded, once, in the log and in the store."""
+        waiting = self._recorder.other_paths
+        calls = {waiting.popleft() for _ in range(len(waiting))}
+        new = sorted({outline_of(*call) for call in calls} - self._outlines)
+        if not new or len(self._outlines) >= _MOST_OUTLINES:
+            return
+        self._outlines.update(new)
+        for outline in new:
+            self._log.note(
+                f"Relayed POST {outline} unrecorded: it is no chat API that Relevo reads."
+            )
+        with suppress(OSError):
+            add_unrecorded(self._make_root(), new)
 
     def _record_of(self, item: Call | Feedback) -> Record | None:
         if isinstance(item, Feedback):
             return item
         try:
             exchange = item.exchange(self._zstd, self._settings.sample)
+            if not is_chat_call(exchange):
+                self._recorder.other_paths.append((exchange.provider, exchange.path))
+                self._counters[CELL["unrecorded", "other_model"]] += 1
+                return None
             if self._sampler and not self._sampler.wants(exchange):
                 self._counters[CELL["unrecorded", "sampled_out"]] += 1
                 return None
             if exchange.ending == "client_left" and _saw_last_event(exchange):
                 exchange = msgspec.structs.replace(exchange, ending="complete")
-            return without_credentials(exchange)
+            return without_credentials(exchange, self._max_body_bytes)
         except Exception as error:
             self._counters[CELL["dropped", "unreadable"]] += 1
             self._log.note(f"Dropped a record, as it raised {type(error).__name__}.")
@@ -129,7 +156,7 @@ class Writer:
     def _write(self, records: list[Record]) -> None:
         trouble = self._obstacle()
         left = records
-        # One failure may be the segment's alone, so a new one gets the second try.
+        # The fault may lie in the segment's file, so the second try uses a new segment.
         for last_try in (False, True):
             if trouble or not left:
                 break
@@ -194,7 +221,7 @@ class Writer:
         with suppress(OSError):
             if segment and not segment.length:
                 segment.path.unlink()
-            # While running, the kernel's own write-back will do: waiting would delay commits.
+            # Sync only at exit. While running, waiting for the disk would delay other records.
             elif segment and self._closed.is_set():
                 segment.sync()
 
@@ -211,9 +238,11 @@ class Writer:
 
 
 def _saw_last_event(exchange: Exchange) -> bool:
-    """SDKs hang up on reading a stream's last event, which may be before its HTTP framing ends."""
-    is_stream = "event-stream" in exchange.response_headers.get("content-type", "")
-    return is_stream and read_reply(exchange).finish not in ("cut", "error")
+    """Tell whether a stream is whole. SDKs hang up on its last event, before the HTTP body ends."""
+    if len(exchange.response) > _LONGEST_DECODED_BYTES:
+        return False
+    streamed = is_stream(exchange.response_headers.get("content-type", ""))
+    return streamed and read_reply(exchange).finish not in ("cut", "error")
 
 
 def _cause(error: Exception) -> str:
@@ -222,5 +251,5 @@ def _cause(error: Exception) -> str:
     # Other errors may quote a call.
     if not isinstance(error, OSError | lmdb.Error):
         return type(error).__name__
-    # Each try names a new segment, and the log counts only repeats that read the same.
+    # Remove the segment's name, which changes with each try, so that the log can count repeats.
     return re.sub(r"/\d{8}T\d{6}\.[\w.-]+", "", str(error)).rstrip(".")

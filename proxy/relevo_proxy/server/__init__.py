@@ -1,12 +1,19 @@
-"""How calls reach the recorder.
+"""The proxy process, and how calls reach its recorder.
 
-base_url.py   the aiohttp server that an app's base URL points at
-intercept.py  mitmproxy, which decrypts the configured hosts and hands their calls to that server
-relay.py      one request on its way to a provider, and the response on its way back
-upstream.py   a provider's host, and the pool of connections to it
-connection.py one such connection, and its responses
-tls.py        its encryption
-outbound.py   the user's own outbound proxy
-control.py    the proxy's own endpoints, under /_relevo/
-sockets.py    the listening socket and the TLS contexts
+assembly.py           puts the proxy together from its options
+instructions.py       the shell lines that point an app at it
+service.py            one process, from its start to its exit
+supervisor.py         several of those on one port
+base_url.py           the aiohttp server that an app's base URL points at
+intercept.py          mitmproxy, which decrypts the providers' hosts and hands calls to that server
+control.py            the proxy's own endpoints, under /_relevo/
+client_connection.py  the app's connection
+relay.py              one request on its way to a provider, and the response on its way back
+upstream.py           a provider's host, and the pool of connections to it
+connection.py         one such connection, and the parsing of its responses
+tls.py                its encryption
 """
+
+from relevo_proxy.server.assembly import Proxy, ProxyOptions, open_proxy
+
+__all__ = ["Proxy", "ProxyOptions", "open_proxy"]

@@ -7,15 +7,19 @@ import os
 import socket
 import ssl
 from collections.abc import Mapping
+from functools import partial
+from http import HTTPStatus
+from typing import cast
 
 from aiohttp import web
 
 from relevo_proxy.log import Log
 from relevo_proxy.network.sockets import BACKLOG
 from relevo_proxy.recording.metrics import CELL, Metrics
-from relevo_proxy.recording.recorder import Call, Recorder
+from relevo_proxy.recording.recorder import Recorder
 from relevo_proxy.records import Ending
 from relevo_proxy.server import control
+from relevo_proxy.server.client_connection import ClientConnection
 from relevo_proxy.server.relay import Relay
 from relevo_proxy.server.upstream import TunnelRefused, Upstream
 
@@ -60,9 +64,11 @@ class BaseUrlListener:
         self._draining = self._cutting = False
         # aiohttp's own log quotes malformed requests, keys and all.
         silent = logging.Logger("aiohttp", logging.CRITICAL + 1)
-        self._server = web.Server(
-            self._handle,
-            handler_cancellation=True,
+        self._server = web.Server(self._handle, handler_cancellation=True)
+        self._new_connection = partial(
+            ClientConnection,
+            self._server,
+            loop=asyncio.get_running_loop(),
             auto_decompress=False,
             access_log=None,
             logger=silent,
@@ -76,7 +82,7 @@ class BaseUrlListener:
 
     async def start(self, sock: socket.socket, tls: ssl.SSLContext | None = None) -> None:
         self._listening = await asyncio.get_running_loop().create_server(
-            self._server, sock=sock, ssl=tls, backlog=BACKLOG
+            self._new_connection, sock=sock, ssl=tls, backlog=BACKLOG
         )
 
     def stop_accepting(self) -> None:
@@ -85,7 +91,7 @@ class BaseUrlListener:
 
     @property
     def busy(self) -> bool:
-        """Whether a call is in flight, or a slow client has yet to take the end of one."""
+        """Tell whether a call is in flight, or a slow client is still reading the end of one."""
         transports = (connection.transport for connection in self._server.connections)
         return bool(self.in_flight) or any(t and t.get_write_buffer_size() for t in transports)
 
@@ -112,6 +118,8 @@ class BaseUrlListener:
                     "the header x-relevo-token.",
                 )
         provider, path = _first_segment(target)
+        if provider not in self._upstreams and (named := self._provider_in_host_header(request)):
+            provider, path = named, target
         upstream = self._upstreams.get(provider)
         if upstream is None:
             if provider == "_relevo":
@@ -124,7 +132,24 @@ class BaseUrlListener:
                 f"{', '.join(f'/{name}' for name in self._upstreams)}, or add yours under "
                 "[providers.NAME] in replay.toml and restart `replay record`.",
             )
+        for start, version in upstream.added_versions.items():
+            if path.startswith(start):
+                path = version + path
+        return await self._forward(request, provider, upstream, path)
 
+    def _provider_in_host_header(self, request: web.BaseRequest) -> str | None:
+        """Find the provider of a Bedrock call whose signature fixes its `Host` and its path."""
+        if "/model/" not in request.raw_path:
+            return None
+        host = request.headers.get("Host", "").lower()
+        for name, upstream in self._upstreams.items():
+            if upstream.authority.lower() == host and not upstream.is_this_proxy:
+                return name
+        return None
+
+    async def _forward(
+        self, request: web.BaseRequest, provider: str, upstream: Upstream, path: str
+    ) -> web.StreamResponse:
         headers = request.headers
         websocket = headers.get("Upgrade", "").lower() == "websocket"
         if websocket:
@@ -134,6 +159,8 @@ class BaseUrlListener:
             skip = headers.get("x-relevo-skip", "0").lower() not in ("0", "false", "no")
             call = self._recorder.begin(provider, request.method, path, request.raw_headers, skip)
         relay = Relay(request, upstream, call, websocket)
+        client = cast(ClientConnection, request.protocol)
+        client.relay = relay
         if self._draining:
             relay.keep_alive = False
         ending: Ending = "client_left"
@@ -142,15 +169,17 @@ class BaseUrlListener:
             await relay.run(path)
             if relay.ending == "upstream_broke" and not relay.responded:
                 message = f"{provider} ({upstream.authority}) broke off without an answer."
-                return self._fail(call, path, 502, message)
+                return self._fail(relay, path, HTTPStatus.BAD_GATEWAY, message)
         except OSError as error:
             if request.transport is not None and not relay.responded:
                 ending = "upstream_unreachable"
-                status = 504 if isinstance(error, TimeoutError) else 502
-                return self._fail(call, path, status, _unreachable(provider, upstream, error))
+                timed_out = isinstance(error, TimeoutError)
+                status = HTTPStatus.GATEWAY_TIMEOUT if timed_out else HTTPStatus.BAD_GATEWAY
+                return self._fail(relay, path, status, _unreachable(provider, upstream, error))
         except web.RequestPayloadError:
             pass
         finally:
+            client.relay = None
             if relay.ending:
                 ending = relay.ending
             if ending == "client_left" and self._cutting:
@@ -165,6 +194,11 @@ class BaseUrlListener:
             self._log.note(
                 f"{provider} ({upstream.authority}) broke off in the middle of an answer."
             )
+        elif relay.is_signed and relay.status == HTTPStatus.FORBIDDEN:
+            self._log.note(
+                f"{provider} refused a signed call. If its signature did not match, the app must "
+                f"sign for {upstream.authority}: see Amazon Bedrock in docs/recording.md."
+            )
         return self._sent[relay.keep_alive and ending == "complete"]
 
     def _refuse(self, target: str, status: int, kind: str, message: str) -> web.Response:
@@ -172,12 +206,10 @@ class BaseUrlListener:
         self._log.note(f"Refused a request: {message}")
         return control.error(target, status, message)
 
-    def _fail(self, call: Call | None, path: str, status: int, message: str) -> web.Response:
+    def _fail(self, relay: Relay, path: str, status: HTTPStatus, message: str) -> _Sent:
         self._log.note(message)
-        response = control.error(path, status, message)
-        if call:
-            response.headers["x-relevo-id"] = call.id
-        return response
+        relay.send_error(status, control.error_content(path, status.value, message))
+        return self._sent[False]
 
 
 def _first_segment(target: str) -> tuple[str, str]:

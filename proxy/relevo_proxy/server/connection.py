@@ -1,13 +1,14 @@
 """One connection to a provider.
 
-aiohttp's client costs more than the rest of the proxy together, adds headers, and discards what
-it had received when a stream breaks. So responses are parsed by llhttp (through httptools), the
-parser inside aiohttp, and handed on in the same turn of the event loop in which they arrive.
+aiohttp's client is not used, because it adds headers and discards what it had received when a
+stream breaks. Responses are parsed by llhttp (through httptools), the parser inside aiohttp, and
+handed on in the same turn of the event loop in which they arrive.
 """
 
 import asyncio
 import fcntl
 import os
+import re
 import ssl
 import sys
 import termios
@@ -19,6 +20,8 @@ import httptools
 from relevo_proxy.server.tls import TlsSession
 
 _MOST_HEAD_BYTES = 256 * 1024
+_FINAL_HEAD = re.compile(rb"^HTTP/1\.\d [2-9].*?\n\r?\n", re.DOTALL | re.MULTILINE)
+_LENGTH_LINE = re.compile(rb"^content-length:(.*)\n", re.IGNORECASE | re.MULTILINE)
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -27,10 +30,10 @@ class Receiver(Protocol):
     def head(self, status: int, reason: bytes, headers: Headers) -> None: ...
 
     def received(self, data: bytes, complete: bool) -> None:
-        """Called after each read, with the part of the body that it held."""
+        """Take the part of the body that one read held."""
 
-    def broke(self, unread: bool) -> None:
-        """`unread`: the provider had closed the connection before any of the request reached it."""
+    def broke(self, request_unread: bool) -> None:
+        """Learn that the connection failed, and whether none of the request had arrived."""
 
 
 class Connection(asyncio.Protocol):
@@ -43,36 +46,38 @@ class Connection(asyncio.Protocol):
         self.reusable = False
         self.writable = asyncio.Event()
         self.writable.set()
-        # Outermost first. There are two inside the tunnel of an outbound proxy that speaks TLS.
+        # The TLS sessions, outermost first. With an outbound proxy that speaks TLS, there are two.
         self._tls: list[TlsSession] = []
         self._handshake: asyncio.Future[None] | None = None
-        self._parser = httptools.HttpResponseParser(self)
+        self._parser = self._new_parser()
         self._receiver: Receiver | None = None
         self._headers: Headers = []
         self._body: list[bytes] = []
         self._reason = b""
         self._descriptor = -1
-        self._head_bytes = self._request_bytes = 0
+        self._head = b""
+        self._request_bytes = 0
         self._bodyless = self._in_body = self._complete = self._until_close = self._raw = False
 
     async def start_tls(self, context: ssl.SSLContext, host: str) -> None:
         if self.transport.is_closing():
             raise ConnectionResetError
         # The answer to CONNECT may have left the parser waiting for a body.
-        self._parser = httptools.HttpResponseParser(self)
+        self._parser = self._new_parser()
         self._handshake = asyncio.get_running_loop().create_future()
         self._tls.append(TlsSession(context, host))
         self.write(b"")
         await self._handshake
 
     def send(self, data: bytes, receiver: Receiver, bodyless: bool = False) -> None:
-        """Start a request. `bodyless`: its response ends with its head, whatever that says."""
+        """Start a request. With `bodyless`, the response has no body, whatever its headers say."""
         self._receiver = receiver
         self._bodyless = bodyless
-        self._head_bytes = self._request_bytes = 0
+        self._head = b""
+        self._request_bytes = 0
         self.reusable = self._in_body = self._complete = False
         if self.transport.is_closing():
-            self._fail(unread=True)
+            self._fail(request_unread=True)
         else:
             self.write(data)
 
@@ -83,8 +88,8 @@ class Connection(asyncio.Protocol):
             self._request_bytes += len(data)
             self.transport.write(data)
 
-    def is_quiet(self) -> bool:
-        """Whether nothing, not even a close, awaits the event loop. If not, it must be aborted."""
+    def has_nothing_to_read(self) -> bool:
+        """Tell whether neither data nor a close has arrived. If one has, abort the connection."""
         try:
             os.read(self._descriptor, 1)
         except OSError as error:
@@ -125,7 +130,7 @@ class Connection(asyncio.Protocol):
             self.abort()
             receiver.received(b"", True)
         else:
-            self._fail(unread=bool(receiver) and self._nothing_arrived())
+            self._fail(request_unread=bool(receiver) and self._nothing_arrived())
 
     def connection_lost(self, exc: Exception | None) -> None:
         # A provider that refuses an upload may reset the connection right after its answer. Our
@@ -136,7 +141,7 @@ class Connection(asyncio.Protocol):
         self._end_handshake(exc or ConnectionResetError())
         self._fail()
         self.writable.set()
-        # The parser refers back to this object, so these would wait for a garbage collection.
+        # The parser refers back to this object. Breaking that cycle frees the memory at once.
         self._tls.clear()
         del self._parser
 
@@ -154,7 +159,7 @@ class Connection(asyncio.Protocol):
         self._reason += reason
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        # Trailers are dropped, which RFC 9112 (section 7.1.2) allows whoever removes the chunking.
+        # Trailers are dropped, as RFC 9112 (section 7.1.2) allows a proxy to do.
         if not self._in_body:
             self._headers.append((name, value))
 
@@ -176,6 +181,14 @@ class Connection(asyncio.Protocol):
         if self._in_body:
             self._complete = True
             self.reusable = self._parser.should_keep_alive() and not self._bodyless
+
+    def _new_parser(self) -> httptools.HttpResponseParser:
+        parser = httptools.HttpResponseParser(self)
+        # Apps' own clients accept both. It is safe, as the relay frames each response afresh.
+        parser.set_dangerous_leniencies(
+            lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+        )
+        return parser
 
     def _parse(self, data: bytes) -> None:
         receiver = self._receiver
@@ -200,18 +213,40 @@ class Connection(asyncio.Protocol):
             if self._complete:
                 self._receiver = None
             receiver.received(body, self._complete)
-        else:
-            self._head_bytes += len(data)
-        if malformed or self._head_bytes > _MOST_HEAD_BYTES:
+            if malformed:
+                self._fail()
+            return
+        self._head += data
+        if len(self._head) > _MOST_HEAD_BYTES:
             self._fail()
+        elif malformed:
+            self._parse_with_one_length()
+
+    def _parse_with_one_length(self) -> None:
+        """Parse a refused head again if it repeats one length, as RFC 9110 (section 8.6) allows."""
+        received = self._head
+        head = _FINAL_HEAD.search(received)
+        if head is None:
+            if not re.search(rb"(?i)\ncontent-length:", received):
+                self._fail()
+            return  # The rest of the head has yet to arrive.
+        lengths = [n.strip() for n in b",".join(_LENGTH_LINE.findall(head[0])).split(b",")]
+        if len(lengths) < 2 or len(set(lengths)) > 1:
+            self._fail()
+            return
+        status_line, _, others = _LENGTH_LINE.sub(b"", head[0]).partition(b"\n")
+        repaired = b"%b\nContent-Length: %b\r\n%b" % (status_line, lengths[0], others)
+        self._parser = self._new_parser()
+        self._head, self._reason, self._headers = b"", b"", []
+        self._parse(repaired + received[head.end() :])
 
     def _nothing_arrived(self) -> bool:
-        """Whether an orderly close has crossed the request on the wire.
+        """Tell whether the provider closed the connection before any of the request reached it.
 
-        The segment that closes acknowledges all that its sender had received. A reset proves
-        nothing: a provider may well send one after reading the whole request.
+        TCP's closing packet acknowledges all that its sender had received, so none of the request
+        may be acknowledged. A reset proves nothing: it can follow a request that was read.
         """
-        if self._in_body or self._head_bytes:
+        if self._in_body or self._head:
             return False
         try:
             answer = fcntl.ioctl(self._descriptor, termios.TIOCOUTQ, bytes(4))
@@ -229,11 +264,11 @@ class Connection(asyncio.Protocol):
         else:
             handshake.set_result(None)
 
-    def _fail(self, unread: bool = False) -> None:
+    def _fail(self, request_unread: bool = False) -> None:
         receiver = self._receiver
         self.abort()
         if receiver:
-            receiver.broke(unread)
+            receiver.broke(request_unread)
 
 
 def _is_framed(headers: Headers) -> bool:

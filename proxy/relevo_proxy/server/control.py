@@ -24,9 +24,15 @@ class _Posted(Struct, frozen=True, forbid_unknown_fields=True):
     """Text, or the JSON that a structured answer should have been."""
 
 
+def error_content(path: str, status: int, message: str) -> bytes:
+    """Write an error in the shape of the path's API, so that its SDK shows and retries it."""
+    # All of Bedrock's APIs have one shape of error.
+    dialect = "bedrock-converse" if path.startswith("/model/") else dialect_of(path)
+    return error_body(dialect, status, f"Relevo: {message}")
+
+
 def error(path: str, status: int, message: str) -> web.Response:
-    """An error in the shape of the API that `path` belongs to, so its SDK shows and retries it."""
-    body = error_body(dialect_of(path), status, f"Relevo: {message}")
+    body = error_content(path, status, message)
     return web.Response(status=status, body=body, content_type="application/json")
 
 
@@ -34,7 +40,7 @@ async def answer(
     request: web.BaseRequest, path: str, metrics: Metrics, recorder: Recorder
 ) -> web.Response:
     match request.method, path.partition("?")[0]:
-        # 200 even when degraded: calls are still forwarded, so no balancer should route away.
+        # It is 200 even when degraded, so that load balancers go on sending calls to be forwarded.
         case "GET" | "HEAD", "/_relevo/health":
             return web.json_response(metrics.health())
         case "GET" | "HEAD", "/_relevo/metrics":

@@ -31,7 +31,7 @@ _SILENCE_LIMIT_S = 86_400
 
 
 def make_authority(folder: Path) -> tuple[Path, Path]:
-    """The certificate that clients must trust: alone, and in a bundle with the usual ones."""
+    """Make the certificate that clients must trust. Returns it alone, and with the usual ones."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     alone, bundle = folder / "mitmproxy-ca-cert.pem", folder / "bundle.pem"
     if not (folder / "mitmproxy-ca.pem").exists():
@@ -44,7 +44,7 @@ def make_authority(folder: Path) -> tuple[Path, Path]:
 
 
 class InterceptListener:
-    """Also the mitmproxy addon: the methods after `close` are its hooks."""
+    """The listener, which is also a mitmproxy addon: the methods after `close` are its hooks."""
 
     def __init__(
         self,
@@ -74,10 +74,10 @@ class InterceptListener:
         inner = socket.create_server(("127.0.0.1", 0))
         self._inner_port = inner.getsockname()[1]
         await self._relay.start(inner)
-        # Its log quotes URLs, which can hold keys.
+        # mitmproxy's log quotes URLs, which can hold keys.
         logging.disable()
         host, self._port = sock.getsockname()[:2]
-        # mitmproxy binds for itself. `sock` has only proved that the port is free.
+        # mitmproxy opens the port itself. `sock` only showed that it is free.
         sock.close()
         self._master = master.Master(options.Options())
         self._master.addons.add(
@@ -89,7 +89,7 @@ class InterceptListener:
             confdir=str(self._authority),
             connection_strategy="lazy",
             upstream_cert=False,
-            # Only for an outbound proxy that speaks TLS. The relay verifies the providers.
+            # This verifies an outbound proxy that speaks TLS. The relay verifies the providers.
             ssl_verify_upstream_trusted_ca=self._ca_file,
             http2=False,
             # An upgraded connection is then relayed as bytes, not frames.
@@ -108,7 +108,7 @@ class InterceptListener:
 
     async def close(self) -> None:
         await self._relay.close()
-        # Time for mitmproxy to pass on what the relay wrote last.
+        # Give mitmproxy time to pass on what the relay wrote last.
         await asyncio.sleep(0.1)
         self._master.shutdown()
         await self._running
@@ -134,7 +134,7 @@ class InterceptListener:
             choice.layer = tunnel
 
     def tls_clienthello(self, hello: Any) -> None:
-        # gRPC, which is not recorded and cannot fall back to HTTP/1.1.
+        # Tunnel gRPC unread: it is not recorded, and cannot fall back to HTTP/1.1.
         offers = hello.client_hello.alpn_protocols
         hello.ignore_connection = bool(offers) and b"http/1.1" not in offers
 
@@ -186,7 +186,7 @@ class InterceptListener:
         return False
 
     def _provider_at(self, host: str, port: int) -> str | None:
-        """Of providers that share a host, the first: the user's own come before those built in."""
+        """Name the first provider at an address. The user's own come before the built-in ones."""
         for name, upstream in self._upstreams.items():
             if (upstream.host, upstream.port) == (host.lower(), port):
                 return name

@@ -5,8 +5,10 @@ connection to the client's socket; the request's task wakes only to wait for a s
 """
 
 import asyncio
+import re
 import socket
 import struct
+from http import HTTPStatus
 from typing import Any, cast
 
 from aiohttp import HttpVersion11, web
@@ -21,19 +23,16 @@ _HOP_BY_HOP = frozenset(
     {b"connection", b"keep-alive", b"proxy-connection", b"te", b"trailer", b"upgrade"}
     | {b"transfer-encoding", b"proxy-authorization"}
 )
-_NOT_FORWARDED = _HOP_BY_HOP | {
-    b"host",
-    b"expect",
-    b"http2-settings",
-    b"x-relevo-category",
-    b"x-relevo-conversation",
-    b"x-relevo-site",
-    b"x-relevo-skip",
-    b"x-relevo-token",
-}
+_OWN_HEADERS = frozenset(
+    b"x-relevo-%b" % name for name in (b"category", b"conversation", b"site", b"skip", b"token")
+)
+_NOT_FORWARDED = _HOP_BY_HOP | _OWN_HEADERS | {b"host", b"expect", b"http2-settings"}
+_SIGNED_HEADERS = re.compile(r"SignedHeaders=([\w;.-]+)", re.ASCII)
+_VERSION = b"HTTP/1.1 "
 _UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
 _LAST_CHUNK = b"0\r\n\r\n"
-# Up to this size, a request goes out in one write, and can be sent again if it met a closed door.
+# A request up to this size is sent in one write, and retried if the provider had already closed
+# the connection.
 _WHOLE_BODY_BYTES = 2**20
 
 
@@ -45,6 +44,8 @@ class Relay:
         self.responded = False
         """Whether the client has been sent the start of a response."""
         self.ending: Ending | None = None
+        self.status = 0
+        self.is_signed = request.headers.get("Authorization", "").startswith("AWS4-")
         self._request = request
         self._client = cast(asyncio.Transport, request.transport)
         self._upstream = upstream
@@ -54,7 +55,8 @@ class Relay:
         self._wake: asyncio.Future[None] | None = None
         self._waiting: asyncio.Task[Any] | None = None
         self._head = b""
-        self._chunked = self._sized = self._unread = self._uploaded = False
+        self._chunked = self._sized = self._request_unread = self._uploaded = False
+        self._version_sent = False
 
     async def run(self, path: str) -> None:
         """Relay, and set `ending`. Raises OSError if the provider cannot be reached."""
@@ -73,14 +75,45 @@ class Relay:
         if connection := self._upstream.idle_connection():
             await self._exchange(connection, data, whole)
             if self.ending == "upstream_broke" and not self.responded:
-                self._upstream.wary = True
-            if not (self._unread and whole):
+                self._upstream.delay_reuse = True
+            if not (self._request_unread and whole):
                 return
             self.ending = None
         await self._exchange(await self._upstream.connect(), data, whole)
 
+    def client_is_waiting(self) -> bool:
+        """Tell whether a client that has closed its sending side still waits for the answer.
+
+        Only writing tells it from a client that has left, whose system answers with a reset. So
+        the first call sends the bytes with which every response begins.
+        """
+        if not self._request.content.is_eof():
+            return False
+        if not (self.responded or self._version_sent):
+            self._client.write(_VERSION)
+            self._version_sent = True
+        if self._client.is_closing():
+            return False
+        sock = self._client.get_extra_info("socket")
+        return not sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+
+    def send_error(self, status: HTTPStatus, body: bytes) -> None:
+        """Answer with an error of the proxy's own, in place of the provider's response."""
+        lines = [
+            b"%d %b" % (status, status.phrase.encode()),
+            b"Content-Type: application/json",
+            b"Content-Length: %d" % len(body),
+            b"Connection: close",
+        ]
+        if self._call:
+            lines.append(b"x-relevo-id: %b" % self._call.id.encode())
+        start = b"" if self._version_sent else _VERSION
+        content = b"" if self._request.method == "HEAD" else body
+        if not self._client.is_closing():
+            self._client.write(start + b"\r\n".join([*lines, b"", content]))
+
     def hang_up(self) -> None:
-        """End the client's connection in a way that it cannot take for the end of the body."""
+        """Close the client's connection so that it sees a broken body, and not a finished one."""
         self.keep_alive = False
         if self._client.is_closing():
             return
@@ -96,6 +129,9 @@ class Relay:
         dropped = _NOT_FORWARDED
         if (named := request.headers.get("Connection", "keep-alive")) != "keep-alive":
             dropped |= _names(named.encode("utf-8", "replace"))
+        if self.is_signed and (signed := _SIGNED_HEADERS.search(request.headers["Authorization"])):
+            # AWS refuses a request that has lost a header which its signature covers.
+            dropped -= _OWN_HEADERS.intersection(signed[1].encode().split(b";"))
         line = f"{request.method} {upstream.target_prefix}{path} HTTP/1.1\r\n"
         return b"".join(
             [
@@ -152,15 +188,21 @@ class Relay:
         self._uploaded = True
 
     def head(self, status: int, reason: bytes, headers: Headers) -> None:
-        lines = [b"HTTP/1.1 %d %b\r\n" % (status, reason)]
+        self.status = status
+        lines = [b"%d %b\r\n" % (status, reason)]
+        codings = b""
         for pair in headers:
             name = pair[0].lower()
             if name not in _HOP_BY_HOP:
                 lines.append(b"%b: %b\r\n" % pair)
                 if name == b"content-length":
                     self._sized = True
+            elif name == b"transfer-encoding" and pair[1] != b"chunked":
+                codings = _compressions(pair[1])
         if self._call:
-            self._call.respond(status, headers)
+            # The body stays compressed, so it is recorded with that as its content encoding.
+            recorded = [*headers, (b"content-encoding", codings)] if codings else headers
+            self._call.respond(status, recorded)
             lines.append(b"x-relevo-id: %b\r\n" % self._call.id.encode())
         if status == 101:
             if not self._websocket:
@@ -168,17 +210,20 @@ class Relay:
             self._head = b"".join([*lines, _UPGRADE, b"\r\n"])
             self._request.protocol.set_parser(cast(Any, self))
             return
-        is_current = self._request.version == HttpVersion11
+        is_http_11 = self._request.version == HttpVersion11
         if not self._sized and status not in (204, 304) and self._request.method != "HEAD":
-            self._upstream.wary = True
-            self._chunked = is_current
-            if is_current:
-                lines.append(b"Transfer-Encoding: chunked\r\n")
+            self._upstream.delay_reuse = True
+            self._chunked = is_http_11
+            if is_http_11:
+                before = codings + b", " if codings else b""
+                lines.append(b"Transfer-Encoding: %bchunked\r\n" % before)
             else:
+                if codings:  # HTTP/1.0 has no transfer codings.
+                    lines.append(b"Content-Encoding: %b\r\n" % codings)
                 self.keep_alive = False
         if not self.keep_alive:
             lines.append(b"Connection: close\r\n")
-        elif not is_current:
+        elif not is_http_11:
             lines.append(b"Connection: keep-alive\r\n")
         lines.append(b"\r\n")
         self._head = b"".join(lines)
@@ -193,7 +238,8 @@ class Relay:
             if self._chunked:
                 data = _chunk(data)
         if self._head:
-            data, self._head, self.responded = self._head + data, b"", True
+            data = (b"" if self._version_sent else _VERSION) + self._head + data
+            self._head, self.responded = b"", True
         if complete and self._chunked:
             data += _LAST_CHUNK
         self._client.write(data)
@@ -204,12 +250,12 @@ class Relay:
                 self._connection.transport.pause_reading()
             self._end(None)
 
-    def broke(self, unread: bool) -> None:
-        self._unread = unread
+    def broke(self, request_unread: bool) -> None:
+        self._request_unread = request_unread
         self._end("upstream_broke")
 
     def feed_data(self, data: bytes) -> tuple[bool, bytes]:
-        """After an upgrade, aiohttp hands over the client's bytes as it would to a frame parser."""
+        """Pass on the client's bytes after an upgrade. aiohttp takes this for a frame parser."""
         connection = cast(Connection, self._connection)
         connection.write(data)
         if not connection.writable.is_set():
@@ -219,7 +265,7 @@ class Relay:
         return False, b""
 
     def feed_eof(self) -> None:
-        """Closing is how a WebSocket ends."""
+        """End a WebSocket, for which a closed connection is the normal end."""
         self._end("complete")
 
     def _resume_client(self, _: object) -> None:
@@ -236,6 +282,12 @@ def _chunk(data: bytes) -> bytes:
     return b"%x\r\n%b\r\n" % (len(data), data)
 
 
+def _compressions(transfer_encoding: bytes) -> bytes:
+    """Return the transfer codings that are still on a body once its chunking is removed."""
+    codings = (coding.strip() for coding in transfer_encoding.lower().split(b","))
+    return b", ".join(coding for coding in codings if coding not in (b"chunked", b"identity", b""))
+
+
 def _names(connection_header: bytes) -> set[bytes]:
-    """The headers that `Connection` marks as this hop's. The body's length is never one."""
+    """List the headers that `Connection` marks as hop-by-hop. `Content-Length` is always kept."""
     return {name.strip() for name in connection_header.lower().split(b",")} - {b"content-length"}

@@ -10,6 +10,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -43,7 +44,7 @@ class Service(Struct, frozen=True, kw_only=True):
     sock: socket.socket
     upstreams: Mapping[str, Upstream]
     make_root: Callable[[], Path]
-    """Gives the store's folder, making it if need be. It may fail, and is then tried again."""
+    """Returns the store's folder, making it if need be. If it fails, it is called again later."""
     public: PublicKey | None
     settings: RecordSettings
     metrics: Metrics
@@ -54,9 +55,9 @@ class Service(Struct, frozen=True, kw_only=True):
 
     def run(self, worker: int = 0, supervisor: int | None = None) -> None:
         """Serve until SIGTERM or SIGINT, or until the supervisor's pipe says to stop."""
-        # The writer's thread may keep the event loop waiting for this long.
+        # The writer's thread hands Python's lock back to the event loop within this time.
         sys.setswitchinterval(0.001)
-        # Calls make no cycles, so frequent collections would only walk the queue again and again.
+        # Calls leave no reference cycles, so frequent garbage collection would only cost time.
         gc.freeze()
         gc.set_threshold(20_000)
         log = Log()
@@ -66,13 +67,14 @@ class Service(Struct, frozen=True, kw_only=True):
         writer.start()
 
         async def serve() -> None:
-            stops = _count_stops(supervisor, log)
+            stops = _StopRequests(supervisor)
+            asyncio.get_running_loop().set_exception_handler(partial(_report_error, log))
             relay = BaseUrlListener(
                 self.upstreams, self.token, recorder, self.metrics, counters, log
             )
             front = self.intercept(relay) if self.intercept else relay
             await front.start(self.sock, self.tls)
-            while not stops:
+            while not stops.count:
                 await asyncio.sleep(_TICK_S)
                 writer.publish_gauges()
                 for upstream in self.upstreams.values():
@@ -84,7 +86,7 @@ class Service(Struct, frozen=True, kw_only=True):
                     "flight. Signal again to cut them."
                 )
             deadline = time.monotonic() + self.settings.drain_s
-            while len(stops) < 2 and time.monotonic() < deadline:
+            while stops.count < 2 and time.monotonic() < deadline:
                 await asyncio.sleep(_TICK_S / 5)
                 if not front.busy:
                     break
@@ -100,28 +102,31 @@ class Service(Struct, frozen=True, kw_only=True):
             log.close()
 
 
-def _count_stops(supervisor: int | None, log: Log) -> list[None]:
-    """A list that grows with each request to stop. The first drains, and the second cuts."""
-    loop = asyncio.get_running_loop()
-    stops: list[None] = []
+class _StopRequests:
+    """Counts the requests to stop. The first lets calls finish, and the second cuts them."""
 
-    def read_supervisor(pipe: int) -> None:
-        stops.append(None)
+    def __init__(self, supervisor: int | None) -> None:
+        self.count = 0
+        self._loop = asyncio.get_running_loop()
+        if supervisor is None:
+            for number in (signal.SIGTERM, signal.SIGINT):
+                self._loop.add_signal_handler(number, self._add)
+        else:
+            self._loop.add_reader(supervisor, self._read_supervisor, supervisor)
+
+    def _add(self) -> None:
+        self.count += 1
+
+    def _read_supervisor(self, pipe: int) -> None:
+        self._add()
         if not os.read(pipe, 1):
-            loop.remove_reader(pipe)
+            self._loop.remove_reader(pipe)
 
-    def report(_: object, context: dict[str, Any]) -> None:
-        # The default handler prints the objects involved, and they may hold customers' text.
-        error = context.get("exception")
-        if error and not isinstance(error, OSError | asyncio.CancelledError):
-            frames = traceback.extract_tb(error.__traceback__)
-            place = f" in {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
-            log.note(f"Internal error: {type(error).__name__}{place}. Please report it.")
 
-    loop.set_exception_handler(report)
-    if supervisor is None:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, stops.append, None)
-    else:
-        loop.add_reader(supervisor, read_supervisor, supervisor)
-    return stops
+def _report_error(log: Log, _loop: object, context: dict[str, Any]) -> None:
+    """Log an unhandled error. asyncio's own handler prints objects that hold customers' text."""
+    error = context.get("exception")
+    if error and not isinstance(error, OSError | asyncio.CancelledError):
+        frames = traceback.extract_tb(error.__traceback__)
+        place = f" in {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
+        log.note(f"Internal error: {type(error).__name__}{place}. Please report it.")

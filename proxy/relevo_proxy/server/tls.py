@@ -6,7 +6,7 @@ buffers keep the size of the largest read, which a thousand streams cannot affor
 
 import ssl
 
-# The most that a record holds. OpenSSL's buffers never shrink, so they get no more at a time.
+# The size of a TLS record. OpenSSL's buffers never shrink, so they get one record at a time.
 _RECORD_BYTES = 2**14
 
 
@@ -21,7 +21,7 @@ class TlsSession:
 
     @property
     def wants_to_send(self) -> bool:
-        """Whether there are messages of TLS's own, which go out with the next `encrypt`."""
+        """Tell whether TLS has messages of its own to send. The next `encrypt` returns them."""
         return bool(self._outgoing.pending)
 
     def encrypt(self, data: bytes) -> bytes:
@@ -32,7 +32,7 @@ class TlsSession:
         return b"".join(records)
 
     def decrypt(self, data: bytes) -> bytes:
-        """Raises ssl.SSLError, also for a certificate that is not trusted."""
+        """Decrypt received bytes. Raises ssl.SSLError, also for an untrusted certificate."""
         pieces = []
         for start in range(0, len(data), _RECORD_BYTES):
             self._incoming.write(data[start : start + _RECORD_BYTES])

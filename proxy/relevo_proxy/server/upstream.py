@@ -6,6 +6,7 @@ import ssl
 import time
 from bisect import bisect
 from collections import deque
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,14 +14,15 @@ from urllib.parse import urlsplit
 import aiohappyeyeballs
 
 from relevo_proxy.network.outbound import outbound_for
+from relevo_proxy.providers import is_loopback
 from relevo_proxy.server.connection import Connection, Headers
 
 _CONNECT_TIMEOUT_S = 30
-# Below the idle limits of providers' load balancers.
+# Idle connections are closed before providers' load balancers would close them.
 _IDLE_S = 30
 # Some servers close right after an answer without announcing it, as llama.cpp does after a stream.
-# A request that arrives in between is lost, so a connection rests before its next call.
-_REST_S = 0.05
+# A request sent in between is lost, so a connection waits this long before its next call.
+_REUSE_DELAY_S = 0.05
 
 
 class TunnelRefused(OSError):
@@ -30,15 +32,24 @@ class TunnelRefused(OSError):
 class Upstream:
     """One provider's host. No request can make it connect anywhere else."""
 
-    def __init__(self, url: str, tls: ssl.SSLContext, own_port: int) -> None:
+    def __init__(
+        self,
+        url: str,
+        tls: ssl.SSLContext,
+        own_port: int,
+        added_versions: Mapping[str, str] | None = None,
+    ) -> None:
         parts = urlsplit(url)
         self.host = parts.hostname or ""
         self.port = parts.port or (443 if parts.scheme == "https" else 80)
         self.authority = parts.netloc.rpartition("@")[2]
         self.secure = parts.scheme == "https"
         self.outbound = outbound_for(parts.scheme, self.host, self.port, own_port)
-        self.wary = False
-        """Set for good by a stream, or by a call lost on a kept connection."""
+        self.is_this_proxy = self.port == own_port and is_loopback(self.host)
+        self.added_versions = added_versions or {}
+        """By the start of a path that lacks it, the API version to put in front."""
+        self.delay_reuse = False
+        """Always wait before reusing a connection. A stream or a lost call sets this for good."""
         self._tls = tls
         self._idle: deque[Connection] = deque()
         self._lookup: asyncio.Future[Any] | None = None
@@ -53,17 +64,20 @@ class Upstream:
             self.own_headers += self._proxy_header
 
     def idle_connection(self) -> Connection | None:
-        """The latest one that has rested. Otherwise, unless wary, the last but one."""
-        idle, rested = self._idle, time.monotonic() - _REST_S
+        """Take the newest connection that has been idle for the reuse delay.
+
+        If there is none and `delay_reuse` is not set, take the second newest.
+        """
+        idle, long_enough = self._idle, time.monotonic() - _REUSE_DELAY_S
         while idle:
-            index = bisect(idle, rested, key=attrgetter("idle_since")) - 1
-            if index < 0 and not self.wary:
+            index = bisect(idle, long_enough, key=attrgetter("idle_since")) - 1
+            if index < 0 and not self.delay_reuse:
                 index = len(idle) - 2
             if index < 0:
                 break
             connection = idle[index]
             del idle[index]
-            if connection.reusable and connection.is_quiet():
+            if connection.reusable and connection.has_nothing_to_read():
                 return connection
             connection.abort()
         return None
@@ -104,7 +118,7 @@ class Upstream:
             self._lookup = asyncio.ensure_future(lookup)
         addresses = await asyncio.shield(self._lookup)
         sock = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
-        # A model may think in silence for longer than a NAT remembers a connection.
+        # Keep-alive packets stop a NAT from dropping the connection while a model thinks.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         if hasattr(socket, "TCP_KEEPIDLE"):
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
@@ -132,5 +146,5 @@ class _TunnelAnswer:
     def received(self, data: bytes, complete: bool) -> None:
         pass
 
-    def broke(self, unread: bool) -> None:
+    def broke(self, request_unread: bool) -> None:
         self.head(0, b"", [])

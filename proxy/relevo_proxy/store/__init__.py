@@ -1,13 +1,15 @@
-"""The sealed store: a folder of LMDB files, called segments, that each have one writer.
+"""The encrypted store: a folder of LMDB files, called segments, that each have one writer.
 
 blocks.py   what a segment holds: a header, then compressed and encrypted runs of records
 files.py    how blocks get into and out of a segment's file, locked and despite damage
 tree.py     lookups in that file that no damage can crash
 writing.py  appending and expiry, which need only the public key
 reading.py  reading and erasing, which need the private key
+unrecorded.py  the list of paths that were relayed and not recorded
 """
 
 from relevo_proxy.store.reading import Segment, Store
+from relevo_proxy.store.unrecorded import unrecorded_paths
 from relevo_proxy.store.writing import append
 
-__all__ = ["Segment", "Store", "append"]
+__all__ = ["Segment", "Store", "append", "unrecorded_paths"]

@@ -5,7 +5,7 @@ block is a run of records: msgpack, zstd, then AES-GCM under the segment's key. 
 is done once a segment, a run compresses as a whole, and fetching one record opens one small block.
 """
 
-import os
+import io
 import struct
 from collections.abc import Iterable, Iterator
 from typing import Self
@@ -14,16 +14,20 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from relevo_proxy.keys import SealError
-from relevo_proxy.records import Record
+from relevo_proxy.keys import SealError, SymmetricKey
+from relevo_proxy.records import Exchange, Record
+from relevo_proxy.versions import StoredFormat
 
-FORMAT = 1
+FORMAT = StoredFormat(1)
+"""Its converters take the fields of one record."""
 BLOCK_BYTES = 256 * 1024
 
 # Each block says where it belongs, so it can be found in a file whose B-tree is damaged.
 MARK = b"\x89relevo\n"
 _FRAME = struct.Struct(">8sQQQ")
-_NONCE_BYTES = 12
+_LARGE_BYTES = 2**22
+# msgpack's headers for a list, a map and bytes, each with a 32-bit length.
+_LIST, _MAP, _BYTES = b"\xdd", b"\xdf", b"\xc6"
 
 
 class Block(Struct, frozen=True):
@@ -37,7 +41,7 @@ class Block(Struct, frozen=True):
 
     @classmethod
     def unframe(cls, data: bytes | memoryview) -> Self | None:
-        """The block with which `data` starts, if a whole one is there."""
+        """Read the block with which `data` starts, or return None if no whole one is there."""
         if len(data) < _FRAME.size:
             return None
         mark, end, written_at, size = _FRAME.unpack_from(data)
@@ -56,37 +60,63 @@ class Cipher:
     """Makes and opens the blocks of one segment."""
 
     def __init__(self, key: bytes) -> None:
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
-        self._aead = AESGCM(key)
+        self._key = SymmetricKey(key)
 
     def pack(
         self, records: Iterable[Record], start: int, now: int, zstd: zstandard.ZstdCompressor
     ) -> Iterator[Block]:
+        """Yield the blocks of records that follow the position `start`."""
         encode = msgspec.msgpack.Encoder().encode
-        run: list[msgspec.Raw] = []
+        pieces: list[bytes] = []
         size = 0
         for end, record in enumerate(records, start + 1):
-            encoded = encode(record)
-            run.append(msgspec.Raw(encoded))
-            size += len(encoded)
+            body_bytes = (
+                len(record.request) + len(record.response) if type(record) is Exchange else 0
+            )
+            if body_bytes > _LARGE_BYTES:
+                pieces += _encode_without_copying(record)
+                size += body_bytes
+            else:
+                pieces.append(encode(record))
+                size += len(pieces[-1])
             if size >= BLOCK_BYTES:
-                yield self._seal(zstd.compress(encode(run)), end, now)
-                run, size = [], 0
-        if run:
-            yield self._seal(zstd.compress(encode(run)), end, now)
+                yield self._block(_compress(pieces, end - start, zstd), end, now)
+                pieces, size, start = [], 0, end
+        if pieces:
+            yield self._block(_compress(pieces, end - start, zstd), end, now)
 
-    def _seal(self, data: bytes, end: int, now: int) -> Block:
-        nonce = os.urandom(_NONCE_BYTES)
-        return Block(end, now, nonce + self._aead.encrypt(nonce, data, end.to_bytes(8)))
+    def _block(self, data: bytes, end: int, now: int) -> Block:
+        return Block(end, now, self._key.encrypt(data, end.to_bytes(8)))
 
     def unpack(self, block: Block, zstd: zstandard.ZstdDecompressor) -> bytes:
-        """The block's records, as a msgpack list."""
-        from cryptography.exceptions import InvalidTag
-
-        body = memoryview(block.body)
-        nonce, sealed = body[:_NONCE_BYTES], body[_NONCE_BYTES:]
+        """Return a block's records as a msgpack list. Raises `SealError`."""
         try:
-            return zstd.decompress(self._aead.decrypt(nonce, sealed, block.end.to_bytes(8)))
-        except (InvalidTag, ValueError, zstandard.ZstdError):
+            return zstd.decompress(self._key.decrypt(block.body, block.end.to_bytes(8)))
+        except zstandard.ZstdError:
             raise SealError from None
+
+
+def _encode_without_copying(record: Record) -> list[bytes]:
+    """Encode a record as pieces of msgpack, among which its bodies stand as they are."""
+    fields = msgspec.to_builtins(record, builtin_types=(bytes,))
+    pieces = [_MAP + len(fields).to_bytes(4)]
+    for name, value in fields.items():
+        pieces.append(msgspec.msgpack.encode(name))
+        if isinstance(value, bytes):
+            pieces += (_BYTES + len(value).to_bytes(4), value)
+        else:
+            pieces.append(msgspec.msgpack.encode(value))
+    return pieces
+
+
+def _compress(pieces: list[bytes], count: int, zstd: zstandard.ZstdCompressor) -> bytes:
+    """Compress the pieces of `count` records as one msgpack list."""
+    pieces = [_LIST + count.to_bytes(4), *pieces]
+    size = sum(map(len, pieces))
+    if size <= _LARGE_BYTES:
+        return zstd.compress(b"".join(pieces))
+    output = io.BytesIO()
+    with zstd.stream_writer(output, size, closefd=False) as stream:
+        for piece in pieces:
+            stream.write(piece)
+    return output.getvalue()

@@ -4,8 +4,8 @@ Whoever touches a segment holds `flock` on it, and opens it for that one short v
 lock file is not used: it identifies readers by process id, which containers share, and it cannot
 be made on a read-only mount.
 
-Commits are not synced, so a busy disk cannot delay them past a `kill -9`. What that risks in a
-power cut, a B-tree that points at unwritten pages, is met by finding the blocks without the tree.
+Commits are not synced, so a busy disk cannot delay them. After a power cut the B-tree may then
+point at unwritten pages, and `salvage` finds the blocks without it.
 """
 
 import fcntl
@@ -19,7 +19,6 @@ from pathlib import Path
 import lmdb
 import msgspec
 
-from relevo_proxy.errors import UserError
 from relevo_proxy.store.blocks import FORMAT, MARK, Block, Header
 from relevo_proxy.store.tree import Damaged, Tree
 
@@ -27,13 +26,13 @@ SUFFIX = ".mdb"
 
 
 def segment_paths(root: Path) -> list[Path]:
-    """Oldest first. Folders inside the store count, so copying one in merges it."""
+    """List the segments, oldest first. Subfolders count, so copying a store in merges it."""
     return sorted(root.rglob(f"*T??????.*{SUFFIX}"), key=lambda path: path.name)
 
 
 @contextmanager
 def locked(path: Path, patience_s: float = 120) -> Iterator[None]:
-    """Raises FileNotFoundError if the segment was erased or expired, even during the wait."""
+    """Lock a segment. Raises FileNotFoundError if it is erased or expires, even during the wait."""
     deadline = time.monotonic() + patience_s
     with path.open("rb", buffering=0) as file:
         while True:
@@ -59,15 +58,16 @@ def put(path: Path, blocks: Sequence[Block]) -> None:
 
 
 def outline(path: Path) -> tuple[Header, Block]:
-    """The header and the last block, by way of the tree."""
+    """Read the header and the last block through the tree. Raises `Damaged`."""
     with path.open("rb", buffering=0) as file:
         tree = Tree(file.fileno())
+        tree.check_newest()
         first, last = (_block(next(tree.items(start), (b"", b""))) for start in (b"", None))
     return header_in(first, path), last
 
 
 def blocks_after(path: Path, position: int, enough: int) -> list[Block]:
-    """Blocks from the one that holds `position`, until there are `enough` bytes or no more."""
+    """Read blocks from the one that holds `position`, until there are `enough` bytes or no more."""
     blocks: list[Block] = []
     with path.open("rb", buffering=0) as file:
         for block in map(_block, Tree(file.fileno()).items((position + 1).to_bytes(8))):
@@ -82,7 +82,7 @@ def blocks_after(path: Path, position: int, enough: int) -> list[Block]:
 
 
 def salvage(path: Path) -> Iterator[Block]:
-    """Whatever looks like a block, in order. Stale pages give repeats, and some may not open."""
+    """Yield whatever looks like a block, in order. Some may be repeats, or fail to decrypt."""
     if not path.stat().st_size:
         return
     with (
@@ -101,8 +101,7 @@ def header_in(block: Block, path: Path) -> Header:
         header = msgspec.msgpack.decode(block.body, type=Header)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise Damaged from None
-    if header.format > FORMAT:
-        raise UserError(f"{path} is in store format {header.format}. Update Relevo to read it.")
+    FORMAT.require_known(header.format, path)
     return header
 
 

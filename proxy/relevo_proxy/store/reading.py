@@ -9,10 +9,10 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from relevo_proxy.keys import Key, PublicKey, SealError
+from relevo_proxy.keys import Key, PublicKey, SealError, SymmetricKey
 from relevo_proxy.records import Record
 from relevo_proxy.store import files
-from relevo_proxy.store.blocks import Block, Cipher, Header
+from relevo_proxy.store.blocks import FORMAT, Block, Cipher, Header
 from relevo_proxy.store.tree import Damaged
 from relevo_proxy.store.writing import remove_abandoned, write_segment
 
@@ -53,11 +53,11 @@ class Store:
 
     @property
     def problems(self) -> list[str]:
-        """A sentence for each segment met so far that could not be read in full."""
+        """List a sentence for each segment met so far that could not be read in full."""
         return list(self._problems.values())
 
     def segments(self) -> list[Segment]:
-        """The readable segments as they are now, oldest first. Of copies, the longest."""
+        """List the readable segments, oldest first. Of a segment's copies, list the longest."""
         found: dict[str, Segment] = {}
         for path in self._paths():
             try:
@@ -74,7 +74,7 @@ class Store:
         return list(found.values())
 
     def read(self, segment: Segment, start: int = 0) -> Iterator[tuple[int, Record]]:
-        """Positions and records from `start` to `segment.length`, from which to resume later."""
+        """Yield each position and its record, from `start` up to `segment.length`."""
         if segment.path not in self._headers:
             self.segments()
         with suppress(FileNotFoundError):
@@ -83,13 +83,22 @@ class Store:
                 yield from enumerate(records[skipped:], first + skipped)
 
     def get(self, segment_name: str, position: int) -> Record:
-        """Raises KeyError if the record has been erased, has expired or is damaged."""
+        """Fetch one record. Raises KeyError if it has been erased, has expired or is damaged."""
         name, first, run = self._recent
         if name != segment_name or not first <= position < first + len(run):
             first, run = self._fetch(segment_name, position)
             self._recent = (segment_name, first, run)
         record: Record = _RECORD.decode(run[position - first])
         return record
+
+    def derived_key(self, segment: Segment, purpose: str) -> SymmetricKey:
+        """Derive a key for data made from a listed segment.
+
+        It depends on random bytes that only the segment holds. So once the segment is gone, not
+        even the private key decrypts that data.
+        """
+        secret = self._headers[segment.path].sealed_key
+        return SymmetricKey(self._key.derive(f"{purpose} {secret.hex()}"))
 
     def erase(self, ids: Collection[str]) -> int:
         """Erase the exchanges and feedback with these ids, from every copy; count the records.
@@ -191,7 +200,10 @@ class Store:
     def _opened(
         self, segment: Segment, position: int, enough: int = 2**21, held: bool = False
     ) -> Iterator[tuple[int, bytes]]:
-        """The end and content of each sound block after `position`. `held`: its lock is ours."""
+        """Yield the end and content of each sound block after `position`.
+
+        `held` says that the caller already holds the segment's lock.
+        """
         path = segment.path
         try:
             while position < segment.length:
@@ -213,7 +225,12 @@ class Store:
                         position = block.end
 
     def _unpack(self, path: Path, block: Block) -> bytes:
-        return self._cipher(path).unpack(block, self._zstd)
+        data = self._cipher(path).unpack(block, self._zstd)
+        version = self._headers[path].format
+        if version == FORMAT.version:
+            return data
+        records = msgspec.msgpack.decode(data)
+        return msgspec.msgpack.encode([FORMAT.upgrade(one, version, path) for one in records])
 
     def _cipher(self, path: Path) -> Cipher:
         if path not in self._ciphers:

@@ -10,6 +10,7 @@ import os
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 
 _PAGE = struct.Struct("=Q2xHH2x")  # number, flags, end of the node offsets
 _META = struct.Struct("=16xI20xI84xQ8xQ")  # magic, page size, root page, transaction
@@ -32,17 +33,37 @@ class Tree:
         second = _META.unpack(self._read(self._page_size, _META.size))
         if not first[:2] == second[:2] == (_MAGIC, self._page_size) or self._page_size < 512:
             raise Damaged
-        self._root: int = max(first, second, key=lambda meta: meta[3])[2]
+        older, newer = sorted((first, second), key=lambda meta: meta[3])
+        self._root: int = newer[2]
+        self._older_root: int = older[2]
+
+    def check_newest(self) -> None:
+        """Raise `Damaged` if the meta page taken for the newer one does not lead further.
+
+        The two meta pages describe the last two commits, and each commit appends. Neither has a
+        checksum, so a changed bit could otherwise hide records behind a sound, older tree.
+        """
+        older = b""
+        with suppress(Damaged):  # Before the second commit, the older tree is empty.
+            older = self._last_key(self._older_root)
+        if self._last_key(self._root) <= older:
+            raise Damaged
 
     def items(self, start: bytes | None) -> Iterator[tuple[bytes, bytes]]:
-        """Keys and values in order from the key `start`; with None, only the last."""
+        """Yield keys and values in order from the key `start`. With None, yield only the last."""
         try:
-            yield from self._descend(self._root, start, _DEEPEST)
+            yield from self._descend(self._root, start, _DEEPEST, with_values=True)
+        except struct.error:
+            raise Damaged from None
+
+    def _last_key(self, root: int) -> bytes:
+        try:
+            return next(self._descend(root, None, _DEEPEST, with_values=False), (b"", b""))[0]
         except struct.error:
             raise Damaged from None
 
     def _descend(
-        self, number: int, start: bytes | None, depth: int
+        self, number: int, start: bytes | None, depth: int, with_values: bool
     ) -> Iterator[tuple[bytes, bytes]]:
         page = self._read(number * self._page_size, self._page_size)
         own_number, kind, end = _PAGE.unpack_from(page)
@@ -63,10 +84,12 @@ class Tree:
         for node in nodes[first:]:
             size, flags, key_size = _NODE.unpack_from(page, node)
             if kind == _BRANCH:
-                yield from self._descend(size, start, depth - 1)
+                yield from self._descend(size, start, depth - 1, with_values)
                 continue
             data = node + _NODE.size + key_size
-            if flags & _BIG_DATA:
+            if not with_values:
+                value = b""
+            elif flags & _BIG_DATA:
                 (overflow,) = struct.unpack_from("=Q", page, data)
                 value = self._read(overflow * self._page_size + _PAGE.size, size)
             else:

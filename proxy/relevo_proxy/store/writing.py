@@ -38,7 +38,7 @@ class SegmentWriter:
         self._zstd = zstandard.ZstdCompressor(level=1)
         key = secrets.token_bytes(32)
         self._cipher = Cipher(key)
-        header = msgspec.msgpack.encode(Header(FORMAT, public.raw, public.seal(key)))
+        header = msgspec.msgpack.encode(Header(FORMAT.version, public.raw, public.seal(key)))
         stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(self._now()))
         order = f"{time.time_ns() // 1000 % 10**6:06}"
         self.path = root / f"{stamp}.{order}-{secrets.token_hex(6)}{_PARTIAL}"
@@ -56,7 +56,7 @@ class SegmentWriter:
         return self._left_as.st_size
 
     def write(self, records: Iterable[Record]) -> None:
-        """After an error, `length` tells how many were committed, and the writer is spent."""
+        """Append records. After an error, `length` counts those committed; start a new writer."""
         blocks = self._cipher.pack(records, self.length, self._now(), self._zstd)
         while some := list(islice(blocks, _BLOCKS_PER_COMMIT)):
             try:
@@ -103,7 +103,7 @@ def write_segment(
 
 
 def check_key(root: Path, public: PublicKey | None) -> None:
-    """Refuse to continue a store under a key, or a lack of one, that opens none of it."""
+    """Raise UserError if the store has segments and none of them belongs to this key."""
     other = None
     for path in reversed(files.segment_paths(root)):
         with suppress(Damaged, OSError), files.locked(path, 1):
@@ -137,7 +137,7 @@ def expire(root: Path, before: float) -> int:
 
 
 def remove_abandoned(root: Path) -> None:
-    """A crash during an import or an erasure leaves an unpublished segment."""
+    """Remove the unpublished segments that a crash during an import or an erasure leaves."""
     for path in root.rglob(f"*{_PARTIAL}"):
         with suppress(FileNotFoundError):
             if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:

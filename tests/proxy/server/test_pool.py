@@ -71,7 +71,7 @@ def test_connections_are_kept(proxy, provider):
 
 
 @pytest.mark.parametrize(
-    ("ages", "wary", "taken"),
+    ("ages", "delay_reuse", "taken"),
     [
         ("rested rested", False, 1),
         ("fresh", False, None),
@@ -80,12 +80,12 @@ def test_connections_are_kept(proxy, provider):
         ("rested rested fresh", True, 1),
     ],
 )
-def test_a_connection_rests_before_its_next_call(ages, wary, taken):
+def test_a_connection_rests_before_its_next_call(ages, delay_reuse, taken):
     async def take():
         with socket.create_server(("127.0.0.1", 0)) as server:
             url = f"http://127.0.0.1:{server.getsockname()[1]}"
             upstream = Upstream(url, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), 0)
-            upstream.outbound, upstream.wary = None, wary
+            upstream.outbound, upstream.delay_reuse = None, delay_reuse
             kept = [await upstream.connect() for _ in ages.split()]
             for connection, age in zip(kept, ages.split(), strict=True):
                 connection.reusable = True

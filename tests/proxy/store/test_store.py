@@ -18,6 +18,7 @@ from relevo_proxy.store import Store, append, files
 from relevo_proxy.store.blocks import FORMAT, Block, Header
 from relevo_proxy.store.tree import Tree
 from relevo_proxy.store.writing import SegmentTaken, SegmentWriter, expire, write_segment
+from relevo_proxy.versions import StoredFormat
 from support.recording import KEY, exchange, stored
 
 FORMATS = Path(__file__).parents[3] / "fixtures" / "formats"
@@ -68,7 +69,7 @@ def test_the_sample_of_format_1_opens():
 def test_a_newer_format_asks_for_an_update(tmp_path):
     path = tmp_path / "20990101T000000.0-0.mdb"
     path.touch()
-    files.put(path, [Block(0, 0, msgspec.msgpack.encode(Header(FORMAT + 1)))])
+    files.put(path, [Block(0, 0, msgspec.msgpack.encode(Header(FORMAT.version + 1)))])
     with pytest.raises(UserError, match="Update Relevo"):
         stored(tmp_path)
 
@@ -246,3 +247,33 @@ def test_the_tree_is_read_as_lmdb_reads_it(tmp_path):
         assert list(tree.items(b"")) == items and list(tree.items(None)) == items[-1:]
         for number in range(5999):
             assert next(tree.items(number.to_bytes(8))) == items[(number + 1) // 2]
+
+
+@pytest.mark.parametrize("commits", [1, 2, 3])
+def test_no_flipped_bit_in_a_meta_page_hides_a_record(tmp_path, commits):
+    records = many(commits)
+    path = live_segment(tmp_path, records).path
+    sound, named = path.read_bytes(), 0
+    # The page size, and the main tree's root, last page and transaction.
+    offsets = [*range(40, 42), *range(128, 130), *range(136, 138), *range(144, 146), 151]
+    for at in (page + offset for page in (0, os.sysconf("SC_PAGE_SIZE")) for offset in offsets):
+        for bit in range(8):
+            path.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << bit]) + sound[at + 1 :])
+            with Store([tmp_path], KEY) as store:
+                found = [record for each in store.segments() for _, record in store.read(each)]
+                assert found == records, (at, bit)
+                named += path.name in "".join(store.problems)
+    assert named > 50
+
+
+def test_a_large_record_shares_a_block_with_small_ones(tmp_path):
+    records = [*many(2), exchange("large", request=bytes(5 * 2**20), site="a"), *many(3)]
+    append(tmp_path, KEY.public, records)
+    assert stored(tmp_path) == records
+
+
+def test_an_older_format_is_read_through_its_converters(tmp_path, monkeypatch):
+    append(tmp_path, KEY.public, [exchange()])
+    later = StoredFormat(FORMAT.version + 1, {FORMAT.version: lambda old: old | {"site": "new"}})
+    monkeypatch.setattr("relevo_proxy.store.reading.FORMAT", later)
+    assert stored(tmp_path) == [exchange(site="new")]

@@ -1,0 +1,39 @@
+"""The shell lines that point an app at the proxy."""
+
+import shlex
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from relevo_proxy.providers import BASE_URL_VARIABLES, Provider, aws_region
+
+
+def base_url_lines(
+    origin: str, has_token: bool, providers: Mapping[str, Provider], configured: Collection[str]
+) -> list[str]:
+    base = f"{origin}/_token/$RELEVO_TOKEN" if has_token else origin
+    urls = {
+        name: f"{base}/{name}{urlsplit(at.url).path.rstrip('/')}" for name, at in providers.items()
+    }
+    lines = [f"export {variable}={urls.pop(name)}" for name, variable in BASE_URL_VARIABLES.items()]
+    if "ollama" in urls:
+        lines.append(f"export OLLAMA_HOST={urls['ollama'].removesuffix('/v1')}")
+    # No variable is printed for Bedrock, because setting one breaks signed calls.
+    lines.append(
+        f"# bedrock, in {aws_region(providers['bedrock'].url)}: {urls.pop('bedrock')} "
+        "(with AWS credentials, add the line in docs/recording.md instead)"
+    )
+    lines += [f"# {name}: {urls.pop(name)}" for name in configured if name in urls]
+    return [*lines, f"# Also under {base}/NAME, with their usual paths: {', '.join(urls)}"]
+
+
+def intercept_lines(address: str, has_token: bool, authority: Path, bundle: Path) -> list[str]:
+    """`authority` is the proxy's certificate alone, and `bundle` holds the usual ones too."""
+    bundled = shlex.quote(str(bundle))
+    return [
+        f"export HTTPS_PROXY=http://{'relevo:$RELEVO_TOKEN@' if has_token else ''}{address}",
+        f"export SSL_CERT_FILE={bundled}",
+        f"export REQUESTS_CA_BUNDLE={bundled}",
+        f"export NODE_EXTRA_CA_CERTS={shlex.quote(str(authority))}",
+        "export NODE_USE_ENV_PROXY=1",
+    ]
