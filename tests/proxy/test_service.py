@@ -6,9 +6,11 @@ import resource
 import shutil
 import signal
 import socket
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -268,3 +270,28 @@ def test_a_store_is_never_continued_under_a_new_key(start, tmp_path, given, said
         forwards_but_drops(proxy, "no_key", "no usable key")
     assert said in proxy.log
     assert len(list(proxy.store.iterdir())) == 1 and not (tmp_path / "config" / "relevo").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+@pytest.mark.parametrize(("megabytes", "kept"), [(100, True), (600, False)])
+def test_a_huge_stream_stays_within_the_queue(start, provider, megabytes, kept):
+    piece = b'data: {"choices":[{"delta":{"content":"Hola, hola"}}]}\n\n'.ljust(64) * 2**14
+
+    def script(call):
+        if call.headers["x-huge"]:
+            call.stream(*[piece] * megabytes)
+        else:
+            call.reply()
+
+    provider.script = script
+    with start(record="queue_mb = 110") as proxy:
+        response = proxy.send(
+            headers={"x-huge": "1", "Authorization": "Bearer sk-0123456789abcdef"}
+        )
+        assert sum(map(len, iter(lambda: response.read(2**20), b""))) == megabytes * 2**20
+        response.connection.close()
+        calls(proxy, 1)
+        eventually(lambda: proxy.health()["recorded"] == 1 + kept)
+        assert proxy.health()["dropped"] == (not kept)
+        status = Path(f"/proc/{proxy.process.pid}/status").read_text()
+        assert int(status.partition("VmHWM:")[2].split()[0]) / 1024 < 110 + 150

@@ -80,6 +80,7 @@ def command(
     from relevo.reports import traffic as terminal
     from relevo.traffic import open_traffic
     from relevo.traffic.filters import Filter, matching
+    from relevo.traffic.reading import describe_unrecorded
     from relevo.traffic.summary import lines, summarize
 
     if run and not predicted:
@@ -110,3 +111,5 @@ def command(
             terminal.show_summary(summarize(traffic, passes))
         for problem in traffic.problems:
             say(problem)
+        if relayed := describe_unrecorded(project):
+            say(relayed)

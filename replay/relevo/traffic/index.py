@@ -16,8 +16,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from filelock import FileLock
 
 from relevo.formats import write_atomic
@@ -26,15 +24,13 @@ from relevo.project import Project
 from relevo.traffic import signals
 from relevo.traffic.chunks import Chunk, extended, priced
 from relevo.traffic.rows import ROW, digest
-from relevo_proxy.keys import Key
-from relevo_proxy.store import Segment, Store, files
-from relevo_proxy.store.tree import Damaged
+from relevo_proxy.keys import Key, SealError, SymmetricKey
+from relevo_proxy.store import Segment, Store
 
 FORMAT = 3
 CHUNK_RECORDS = 2**14
 _RECORDS_FOR_A_POOL = 20_000
 RECORDS_WORTH_A_BAR = 5000
-_NONCE = 12
 
 Progress = Callable[[int, int], None]
 
@@ -53,9 +49,9 @@ class Index:
         with self._locked():
             chunks: dict[Path, Chunk] = {}
             stale: list[tuple[Segment, Chunk]] = []
-            ciphers: dict[str, AESGCM] = {}
+            ciphers: dict[str, SymmetricKey] = {}
             for segment in store.segments():
-                cipher = ciphers[segment.name] = self._cipher(segment)
+                cipher = ciphers[segment.name] = store.derived_key(segment, "traffic index")
                 for start in range(0, segment.length, CHUNK_RECORDS):
                     blank = Chunk(segment=segment.name, start=start, end=start)
                     chunk = self._load(blank, _end(segment, blank), cipher)
@@ -102,30 +98,20 @@ class Index:
     def _path(self, chunk: Chunk) -> Path:
         return self._folder / f"{chunk.segment}.{chunk.start}.chunk"
 
-    def _load(self, blank: Chunk, end: int, cipher: AESGCM) -> Chunk:
+    def _load(self, blank: Chunk, end: int, cipher: SymmetricKey) -> Chunk:
         path = self._path(blank)
         try:
-            sealed = memoryview(path.read_bytes())
-            data = cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], self._context(path))
-        except (FileNotFoundError, InvalidTag, ValueError):
+            data = cipher.decrypt(path.read_bytes(), self._context(path))
+        except (FileNotFoundError, SealError):
             return blank
         chunk = msgspec.msgpack.decode(data, type=Chunk)
         # A damaged segment may have been restored since, or replaced by a shorter copy.
         return chunk if chunk.whole and chunk.end <= end else blank
 
-    def _save(self, chunk: Chunk, cipher: AESGCM) -> None:
-        path, nonce = self._path(chunk), os.urandom(_NONCE)
+    def _save(self, chunk: Chunk, cipher: SymmetricKey) -> None:
+        path = self._path(chunk)
         data = msgspec.msgpack.encode(chunk)
-        write_atomic(path, nonce + cipher.encrypt(nonce, data, self._context(path)))
-
-    def _cipher(self, segment: Segment) -> AESGCM:
-        try:
-            with files.locked(segment.path):
-                secret = files.outline(segment.path)[0].sealed_key
-        except (OSError, Damaged):
-            # Such a segment is indexed afresh each time.
-            secret = os.urandom(32)
-        return AESGCM(self._key.derive(f"traffic index {secret.hex()}"))
+        write_atomic(path, cipher.encrypt(data, self._context(path)))
 
     def _context(self, path: Path) -> bytes:
         return self._layout + path.name.encode()

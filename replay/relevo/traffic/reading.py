@@ -21,20 +21,39 @@ from relevo_proxy.dialects.neutral import Reply, Request
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import Key, load_key
 from relevo_proxy.records import Exchange, Feedback
-from relevo_proxy.store import Store
+from relevo_proxy.store import Store, unrecorded_paths
 from relevo_proxy.store.files import segment_paths
 
 _ANSWERS_READ = 200
+_PATHS_NAMED = 8
 
 
 class NoTraffic(UserError):
     def __init__(self, project: Project, problems: Sequence[str] = ()) -> None:
-        super().__init__(
-            " ".join(["No recorded call could be read.", *problems[:3]])
-            if problems
-            else f"Nothing has been recorded in {project.stores[0]} yet. Run `replay record` and "
-            "point your app at it, or bring in old logs with `replay import FILE`."
-        )
+        nothing = f"Nothing has been recorded in {project.stores[0]} yet."
+        if problems:
+            sentences = ["No recorded call could be read.", *problems[:3]]
+        elif relayed := describe_unrecorded(project):
+            sentences = [nothing, relayed]
+        else:
+            sentences = [
+                nothing,
+                "Run `replay record` and point your app at it, or bring in old logs with "
+                "`replay import FILE`.",
+            ]
+        super().__init__(" ".join(sentences))
+
+
+def describe_unrecorded(project: Project) -> str | None:
+    """Name the paths that the proxy relayed without recording them, if there were any."""
+    paths = unrecorded_paths(project.stores)
+    if not paths:
+        return None
+    more = f" and {len(paths) - _PATHS_NAMED} more" if len(paths) > _PATHS_NAMED else ""
+    return (
+        f"The proxy relayed calls to {', '.join(paths[:_PATHS_NAMED])}{more} without recording "
+        "them. docs/recording.md lists the APIs that it records."
+    )
 
 
 class Traffic:

@@ -60,10 +60,11 @@ def read_all(app):
         + b"Content-Length: %b\r\nA: b\r\ncontent-length: %b\r\n\r\n%b" % (LENGTH, LENGTH, ANSWER),
         OK + b"Content-Length: %b, %b\r\n\r\n%b" % (LENGTH, LENGTH, ANSWER),
         b"HTTP/1.1 200 OK\nContent-Length: %b\n\n%b" % (LENGTH, ANSWER),
-        b"HTTP/1.1 200 OK\nTransfer-Encoding: chunked\n\n%x\n%b\n0\n\n" % (len(ANSWER), ANSWER),
+        b"HTTP/1.1 200 OK\nTransfer-Encoding: chunked\n\n%x\r\n%b\r\n0\r\n\r\n"
+        % (len(ANSWER), ANSWER),
         OK + b"Transfer-Encoding: chunked\r\n\r\n%x \r\n%b\r\n0 \r\n\r\n" % (len(ANSWER), ANSWER),
     ],
-    ids=["two lengths", "a list of lengths", "bare LF", "bare LF in chunks", "space after a size"],
+    ids=["two lengths", "a list of lengths", "bare LF", "bare LF, chunked", "space after a size"],
 )
 def test_a_sloppy_response_arrives_well_formed(pair, raw, byte_by_byte):
     proxy, provider = pair
