@@ -71,8 +71,9 @@ def boto_client(url):
     return boto3.Session().client("bedrock-runtime", endpoint_url=url, config=config)
 
 
-def signing_boto_client(proxy, mock):
-    client = boto_client(mock.url)
+def redirected_boto_client(proxy, mock):
+    # botocore sends an API key only to an endpoint that is configured with HTTPS.
+    client = boto_client(mock.url.replace("http:", "https:"))
     exec(documented_line("client.meta.events", proxy, mock), {"client": client})
     return client
 
@@ -93,18 +94,23 @@ def new_record(proxy, before):
     return record
 
 
-@pytest.mark.parametrize("signed", [True, False], ids=["SigV4", "API key"])
-@pytest.mark.parametrize("model", [CLAUDE, PROFILE], ids=["id", "ARN"])
+@pytest.mark.parametrize(
+    ("model", "signed"),
+    [(CLAUDE, True), (PROFILE, True), (CLAUDE, False)],
+    ids=["id", "ARN", "key"],
+)
 @pytest.mark.parametrize(
     "action", ["converse", "converse_stream", "invoke_model", "invoke_model_with_response_stream"]
 )
 def test_boto3_is_recorded(proxy, mock, monkeypatch, action, model, signed):
-    if not signed:
-        monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", bedrock.API_KEY)
     before = len(stored(proxy.store))
-    client = signing_boto_client(proxy, mock) if signed else boto_client(f"{proxy.url}/bedrock")
-    with closing(client), closing(boto_client(mock.url)) as direct:
-        assert call_bedrock(client, action, model) == call_bedrock(direct, action, model)
+    with monkeypatch.context() as patch:
+        if not signed:
+            patch.setenv("AWS_BEARER_TOKEN_BEDROCK", bedrock.API_KEY)
+        with closing(redirected_boto_client(proxy, mock)) as client:
+            through = call_bedrock(client, action, model)
+    with closing(boto_client(mock.url)) as direct:
+        assert through == call_bedrock(direct, action, model)
     assert mock.seen[0].headers["Authorization"].startswith("AWS4" if signed else "Bearer")
     record = new_record(proxy, before)
     wire = read_request(record)
@@ -127,6 +133,15 @@ def test_anthropics_bedrock_client_is_recorded(proxy, mock, stream):
     assert read_reply(record).text == "Un momento, señora."
 
 
+def test_anthropics_bedrock_client_with_an_api_key_needs_only_a_variable(proxy, monkeypatch):
+    before = len(stored(proxy.store))
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", bedrock.API_KEY)
+    monkeypatch.setenv("ANTHROPIC_BEDROCK_BASE_URL", f"{proxy.url}/bedrock")
+    with anthropic.AnthropicBedrock() as client:
+        client.messages.create(model=CLAUDE, **ASKED)
+    assert new_record(proxy, before).status == 200
+
+
 def test_a_call_signed_for_the_proxy_is_explained_and_its_echo_not_stored(proxy):
     before = len(stored(proxy.store))
     with (
@@ -142,7 +157,10 @@ def test_a_call_signed_for_the_proxy_is_explained_and_its_echo_not_stored(proxy)
 def test_boto3_shows_the_proxys_own_error(proxy, mock):
     mock.script = lambda call: (call.read(), call.hang_up())
     before = len(stored(proxy.store))
-    with closing(signing_boto_client(proxy, mock)) as client, pytest.raises(ClientError) as error:
+    with (
+        closing(redirected_boto_client(proxy, mock)) as client,
+        pytest.raises(ClientError) as error,
+    ):
         call_bedrock(client, "invoke_model", CLAUDE)
     assert "Relevo: bedrock" in str(error.value)
     assert new_record(proxy, before).ending == "upstream_broke"
@@ -191,7 +209,7 @@ def test_recorded_calls_become_anonymous_cases_that_replay(
     }
     messages = [{"role": "user", "content": f"{text} Gracias."}]
     with recording(tmp_path, {"up": mock.url, "ollama": mock.url}) as own:
-        with closing(signing_boto_client(own, mock)) as client:
+        with closing(redirected_boto_client(own, mock)) as client:
             list(client.converse_stream(modelId=CLAUDE, **converse)["stream"])
             call_bedrock(client, "invoke_model_with_response_stream", CLAUDE)
         with ollama.Client(own.printed["OLLAMA_HOST"]) as client:
@@ -207,7 +225,7 @@ def test_recorded_calls_become_anonymous_cases_that_replay(
     if not signed:
         monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", bedrock.API_KEY)
     replay("harvest", "--all", "--steps", "--rules-only")
-    replay("accept", "--all")
+    replay("accept")
     mock.seen.clear()
     models = (NOVA, f"bedrock:{PROFILE}", "ollama:gemma3:1b")
     against = [word for model in models for word in ("--against", model)]

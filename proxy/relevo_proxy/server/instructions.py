@@ -21,7 +21,7 @@ def base_url_lines(
     # No variable is printed for Bedrock, because setting one breaks signed calls.
     lines.append(
         f"# bedrock, in {aws_region(providers['bedrock'].url)}: {urls.pop('bedrock')} "
-        "(with AWS credentials, add the line in docs/recording.md instead)"
+        "(boto3 and signed calls need the line in docs/recording.md)"
     )
     lines += [f"# {name}: {urls.pop(name)}" for name in configured if name in urls]
     return [*lines, f"# Also under {base}/NAME, with their usual paths: {', '.join(urls)}"]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 _FILE = "unrecorded.txt"
 _MOST_LINES = 50
-_MOST_STEPS = 8
+_MOST_STEPS = 16
 _API_WORD = re.compile(
     r"(?i)v\d(alpha|beta)?\d?|agents?|api|apply|assistants|async|audio|batch(es)?|cached?|cancel"
     r"|chat|classify|complet(e|ions?)|content|contents|conversations|converse|count|deployments"
@@ -25,7 +25,7 @@ def outline_of(provider: str, path: str) -> str:
     """Write a call as `/PROVIDER/PATH`, with `*` for each step that is not made of API words."""
     steps = re.findall(r"([/:])([^/:]+)", path.partition("?")[0])[-_MOST_STEPS:]
     shown = "".join(mark + (step if _is_api_name(step) else "*") for mark, step in steps)
-    return f"/{provider}{shown.replace('*:*', '*')}"
+    return f"/{provider}" + re.sub(r"\*(:\*)+", "*", shown)
 
 
 def _is_api_name(step: str) -> bool:
