@@ -15,6 +15,7 @@ NAMES = (
     "commands",
     "pages",
     "coverage",
+    "verdicts",
 )
 
 flags = [argument for argument in sys.argv[1:] if argument.startswith("-")]

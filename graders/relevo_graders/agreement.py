@@ -79,7 +79,7 @@ class SameLabel(_Same, frozen=True):
     def compare(self, task: Task, recorded: Answer, answer: Answer) -> Outcome:
         found = Label(recorded.text).check(task, answer)
         # Precision and recall need a true label, which an unconfirmed recording is not.
-        return found if self.confirmed else Outcome(found.passed, found.reason)
+        return found if self.confirmed else Outcome(found.passed, found.reason, unread=found.unread)
 
 
 class SameJson(_Same, frozen=True):

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from relevo_graders.base import Grader, Services
 from relevo_graders.rubrics import AS_GOOD_AS, rubric_hash
+from relevo_graders.sameness import same_answer
 from relevo_graders.types import Answer, Outcome, Rubric, Task
 
 
@@ -43,6 +44,11 @@ class AsGoodAs(Judged, frozen=True):
     @property
     def against(self) -> str:
         return self.reference
+
+    async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome:
+        if same_answer(Answer(self.reference), answer, task.unused_fields):
+            return Outcome(True, "is the reference")
+        return await super().grade(task, answer, services)
 
 
 _HOLDS = Rubric(

@@ -126,6 +126,9 @@ class SuiteFile(_Stored, frozen=True, kw_only=True):
     expect: Expect = None
     rubrics: dict[str, Rubric] = {}
     thresholds: tuple[Threshold, ...] = ()
+    unused_fields: Annotated[
+        tuple[str, ...], _about("JSON fields and arguments that the app never reads.")
+    ] = ()
     tool_kinds: Annotated[
         dict[str, ToolKind], _about("Whether each tool only reads. Others are guessed by name.")
     ] = {}

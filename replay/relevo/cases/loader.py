@@ -261,6 +261,7 @@ class SuiteReader:
             accepted=path.parts[-2] != NEW,
             slots=stored.slots | (system_slots(stored.request, request) if stored.request else {}),
             source_id=source.id,
+            unused_fields=self.settings.unused_fields,
         )
 
     def read_checks(

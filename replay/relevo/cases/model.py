@@ -56,6 +56,8 @@ class Case(Struct, frozen=True, kw_only=True):
     surrogates: dict[str, tuple[str, ...]] = {}
     """The made-up values in it, by kind."""
     accepted: bool = True
+    unused_fields: tuple[str, ...] = ()
+    """The suite's: JSON fields and arguments in which answers may differ and still be the same."""
     slots: dict[str, str] = {}
     """The values of its system prompt's slots."""
     source_id: str | None = None

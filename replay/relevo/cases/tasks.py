@@ -1,5 +1,7 @@
 """A case as graders see it, and under another prompt."""
 
+from msgspec.structs import replace
+
 from relevo.answers import task_for
 from relevo.cases.model import Case
 from relevo.cases.slots import fill, renamed
@@ -15,7 +17,8 @@ def task_of(case: Case, request: Request | None = None) -> Task:
     """`request` is what the model was asked, where that is at hand or differs from the case's."""
     answer = case.recorded.answer if case.recorded else None
     recorded, failed = (None, answer) if case.signals else (answer, None)
-    return task_for(request or dialects.decode_request(case.request), recorded, failed)
+    task = task_for(request or dialects.decode_request(case.request), recorded, failed)
+    return replace(task, unused_fields=case.unused_fields) if case.unused_fields else task
 
 
 def with_prompt(case: Case, text: str) -> WireRequest:

@@ -62,6 +62,7 @@ def compare(run: Run) -> Report:
         monthly_calls=sum(monthly_calls(run, suites).values()) or None,
         cache_rate=_cache_rate(run, suites),
         too_easy=settled and easy,
+        unused_fields=tuple(dict.fromkeys(f for case in run.cases for f in case.unused_fields)),
         untested=tuple(case.id for case in run.cases if case.untested),
         complete=not run.unjudged and not any(side.missing.any() for side in scores),
         notes=(*run.notes, *_gaps((baseline, *models), scores)),

@@ -335,6 +335,8 @@ class Report(Struct, frozen=True, kw_only=True):
     cache_rate: float | None = None
     """The share of production's input tokens that was read from a cache."""
     too_easy: bool = False
+    unused_fields: tuple[str, ...] = ()
+    """The fields that the suites list as unused, which no comparison looks at."""
     untested: tuple[str, ...] = ()
     """The cases whose checks a fluent but wrong answer would pass."""
     complete: bool = True

@@ -26,7 +26,8 @@ from relevo_proxy.errors import UserError
 SUITE = "support"
 _SETTINGS = f"""\
 {modeline(f"../{SUITE_SCHEMA}")}\
-# What the shop expects of every reply. Each case adds what its own ticket needs.
+# What the shop expects of every reply. Small talk would pass this too, so it is only a constraint:
+# it counts in the pass rate and settles no case. Each case adds the facts of its own answer.
 expect:
   - not_contains: [SEUR, DHL, MRW]   # the policy: never name the carrier
 """

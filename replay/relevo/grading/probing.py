@@ -51,6 +51,9 @@ class Probe(Struct, frozen=True, kw_only=True):
     shared: Answer | None = None
     """It has only the words that the two values share."""
 
+    is_message: bool = False
+    """Either model's text is addressed to a person."""
+
     @property
     def answers(self) -> Iterator[Answer]:
         return filter(None, (*self.wrong, self.retracted, self.rival, self.shared))
@@ -67,7 +70,9 @@ def probe_of(task: Task, answer: Answer, part: Part, rival: Any = msgspec.UNSET)
             values += wrong_answers.unrelated_values(rival, task.question)[:1]
     wrong = tuple(with_part(answer, part, value) for value in values)
     if rival is msgspec.UNSET or is_prose(part.value) or is_prose(rival):
-        return Probe(part=part, wrong=wrong, retracted=retracted)
+        texts = (each for each in (part.value, rival) if isinstance(each, str))
+        is_message = any(map(wrong_answers.addresses_a_person, texts))
+        return Probe(part=part, wrong=wrong, retracted=retracted, is_message=is_message)
     shared = wrong_answers.shared_words(str(part.value), str(rival))
     return Probe(
         part=part,
@@ -158,7 +163,12 @@ def tests_content(case: Case, task: Task | None = None) -> bool:
 def _reach(check: Check, probe: Probe, passes: Passes) -> Reach:
     if check.grader in LABEL_CHECKS and probe.part.is_whole_text:
         # The reasoning around a label is no part of the answer, so only the label is changed.
-        return "none" if passes(check, Answer(_PLACEHOLDER)) else "full"
+        if passes(check, Answer(_PLACEHOLDER)):
+            return "none"
+        if check.grader == "label" or not is_prose(probe.part.value):
+            return "full"
+        # Harvest only guessed that this is reasoning. It may be a message that ends in a status.
+        return "none" if probe.is_message else "partial"
     if any(passes(check, answer) for answer in probe.wrong):
         return "none"
     # A check that takes two values, but not for what they share, takes any value from a list.

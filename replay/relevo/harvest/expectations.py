@@ -4,12 +4,12 @@ Form checks hold for any right answer. Whatever compares with the recorded answe
 until a person or positive feedback confirms that answer.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from relevo.answers import task_for
 from relevo.harvest.drafts import Draft
-from relevo_graders import Answer, Task, form
+from relevo_graders import Answer, Task, form, given_label, parts_of
 from relevo_graders.agreement import figures_taken
 from relevo_graders.structured import parse_json
 
@@ -25,20 +25,32 @@ _GONE = {
 }
 # Someone found the answer wrong in substance, so only a judge can tell that it is mended.
 _JUDGED_WRONG = {"correction", "feedback", "judge"}
+# Not `reason` or `explanation`, which apps often show to their users.
+_SCRATCHPADS = {
+    "reasoning",
+    "thought",
+    "thoughts",
+    "thinking",
+    "scratchpad",
+    "chain_of_thought",
+    "rationale",
+    "razonamiento",
+}
 _LONGEST_QUOTE = 600
 
 
 def derive(draft: Draft, *, classifying: Collection[str], cosine: bool) -> list[Any]:
-    """The items of a harvested case's `expect`. `classifying` names the sites that give labels."""
-    classifies = draft.pick.site in classifying
+    """List a harvested case's expectations. `classifying` names the sites that give labels."""
     task, answer = task_for(draft.request), draft.recording.answer
+    at_a_classifier = draft.pick.site in classifying
+    classifies = at_a_classifier and given_label(answer.text) is not None
     is_json = task.output_schema is not None or isinstance(parse_json(answer.text), dict | list)
     prose = bool(answer.text.strip()) and not (is_json or classifies)
     items: list[Any] = _form(draft, task, answer, is_json=is_json, prose=prose)
     if draft.pick.signals:
         gone = [_GONE.get(signal, "not_again") for signal in draft.pick.signals]
         items = list(dict.fromkeys(items + gone))
-        if _JUDGED_WRONG & draft.pick.signals.keys() and not draft.expected and not classifies:
+        if _JUDGED_WRONG & draft.pick.signals.keys() and not draft.expected and not at_a_classifier:
             items.append({"must": _avoiding(draft)})
         return items
 
@@ -58,8 +70,22 @@ def derive(draft: Draft, *, classifying: Collection[str], cosine: bool) -> list[
     return items
 
 
+def scratchpads(answers: Iterable[Answer]) -> list[str]:
+    """Name the JSON fields and arguments that hold a model's own reasoning beside its answer."""
+    found: set[str] = set()
+    for parts in map(parts_of, answers):
+        fields = {part.path[0] for part in parts if part.path}
+        own = {
+            part.path[0] for part in parts if len(part.path) == 1 and isinstance(part.value, str)
+        }
+        named = {str(field) for field in own if str(field).lower() in _SCRATCHPADS}
+        if fields - named:
+            found |= named
+    return sorted(found)
+
+
 def _form(draft: Draft, task: Task, answer: Answer, *, is_json: bool, prose: bool) -> list[str]:
-    """Only those that the recording passes: a translator rightly changes language."""
+    """List the form checks that the recording passes: a translator rightly changes language."""
     hostile = "hostile" in (draft.pick.extreme or "").lower()
     candidates = {
         "finishes": (True, form.finish_fault),

@@ -22,6 +22,7 @@ from relevo.harvest.anonymizing import anonymize_drafts
 from relevo.harvest.case_files import case_file, case_name, expectations
 from relevo.harvest.categories import ConversationTopic, categorize, topic_text
 from relevo.harvest.drafts import Draft, DraftReader, read_endings
+from relevo.harvest.expectations import scratchpads
 from relevo.harvest.judging import screen, suggest
 from relevo.harvest.left_out import LeftOut
 from relevo.harvest.selection.choose import Pick, Wanted, select
@@ -241,6 +242,12 @@ class _Harvest:
         applied = ledger.applied_fingerprints | applied
         self._suite.ledger = replace(ledger, applied_fingerprints=applied)
         self._list_tools(drafts)
+        unused = scratchpads(draft.recording.answer for draft in drafts)
+        if self._suite.list_unused_fields(unused):
+            self._notes.append(
+                f"These fields seem to be the model's own notes, so they are not compared: "
+                f"{listed(unused)}. If your app reads one, edit `unused_fields` in {SUITE_FILE}."
+            )
 
     def _list_tools(self, drafts: Sequence[Draft]) -> None:
         names = {tool.name for draft in drafts for tool in draft.request.tools}

@@ -1,6 +1,6 @@
 """A suite that is being added to. Whatever a person wrote in it stays."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from relevo.cases.formats import CASES, FORMAT, NEW, SUITE_FILE, CaseFile
 from relevo.cases.ledger import read_ledger, write_ledger
 from relevo.cases.loader import SuiteReader, suite_folder
 from relevo.cases.model import Case
+from relevo.cases.reading import parse
 from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA, modeline, write_schemas
 from relevo.cases.turns import ToolKind, guess_kind
 from relevo.cases.writing import dump
@@ -77,6 +78,20 @@ class SuiteWriter:
             text = edit.with_entries(edit.read_text(path), "tool_kinds", guesses, _ABOUT_KINDS)
             edit.write_text(path, text)
         return guesses
+
+    def list_unused_fields(self, names: Sequence[str]) -> bool:
+        """Write `unused_fields` to suite.yaml, unless it has the key. Return whether it did."""
+        if not names:
+            return False
+        self._new_folder()
+        path = self.reader.folder / SUITE_FILE
+        text = edit.read_text(path)
+        if "unused_fields" in (parse(text.encode(), str(path)) or {}):
+            return False
+        entry = dump({"unused_fields": list(names)})
+        edit.write_text(path, edit.with_key(text, "unused_fields", entry))
+        self.cases = {i: replace(c, unused_fields=tuple(names)) for i, c in self.cases.items()}
+        return True
 
     def share(self, files: Mapping[str, str]) -> None:
         for name, text in files.items():

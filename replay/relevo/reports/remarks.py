@@ -79,7 +79,7 @@ def _about_evidence(evidence: Evidence, margin: float) -> Iterator[str]:
     if (moved := evidence.by_words) and not moved.spot_checked:
         yield (
             f"On {counted(moved.answers, 'answer')} only the expected words were checked, and a "
-            f"wrong answer can hold them too. These differ from the baseline's: they share "
+            f"wrong answer can hold them too. These have moved from the baseline's: they share "
             f"{percent(moved.overlap)} of its wording, and {number(moved.other_facts)} changed a "
             "figure or a negation. Read some, or have a judge compare them."
         )
@@ -115,6 +115,9 @@ def about_run(report: Report) -> Iterator[str]:
     yield from _about_model(baseline)
     if report.too_easy:
         yield "These cases are too easy to tell the models apart: nearly all pass. Add harder ones."
+    if report.unused_fields:
+        fields = listed([f"`{field}`" for field in report.unused_fields], 12)
+        yield f"Answers count as the same whatever they hold in {fields}: see `unused_fields`."
     if report.untested:
         yield (
             f"The checks of {len(report.untested):,} of {counted(report.cases, 'case')} would pass "

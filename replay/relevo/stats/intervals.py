@@ -75,15 +75,20 @@ def bounded(
     For planning, `times` gives the interval of a run so many times as large, with like results.
     """
     mean = np.clip(data.mean(), *limits)
-    ratio = _variance_ratio(data) / times
-    slack = np.maximum(z_quantile(alpha), z_quantile() + _coarseness(data, ratio)) ** 2 * ratio
-    overlooked = alpha * (_OVERLOOKED_IN_A_DIFFERENCE if limits[0] < 0 else _OVERLOOKED)
+    is_difference = limits[0] < 0
+    # The observed ratio can rise when a case improves, and so would weaken a better verdict.
+    ratio = (1 / data.effective_count() if is_difference else _variance_ratio(data)) / times
+    coarseness = _coarseness(data, ratio)
+    overlooked = alpha * (_OVERLOOKED_IN_A_DIFFERENCE if is_difference else _OVERLOOKED)
     unseen = 1 - overlooked ** (1 / (times * data.effective_count()))
     t = _t(np.round(times * data.count()).astype(np.intp), alpha)
     least = _LEAST_REACH * t * data.standard_error() / math.sqrt(times)
     ends = []
     for sign, limit, shift in zip((-1, 1), limits, data.without_one(), strict=True):
         room = np.abs(limit - mean)
+        # Nor may a first gain lower the bound of a difference that has no loss.
+        raised = coarseness * (data.extremes()[0] < 0) if is_difference and sign < 0 else coarseness
+        slack = np.maximum(z_quantile(alpha), z_quantile() + raised) ** 2 * ratio
         reach = np.maximum(_score_reach(data, sign, room, slack), unseen * room)
         widened = np.minimum(least, reach + _MOST_ROOM * (room - reach))
         rest = np.minimum(_PAST_THE_REST * sign * shift, _REST_ROOM * room)
