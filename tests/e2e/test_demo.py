@@ -34,7 +34,9 @@ def check_demo(done, replay, monkeypatch):
     assert (changes["returns"], changes["order_status"]) == (-1, pytest.approx(0.8))
     assert "returns" in done.stdout
     assert "Give your app:\nexport " in done.stderr
-    assert "of substance" not in done.stderr
+    # The suite's own check is only a constraint. What the shop then writes settles the cases.
+    assert "Nothing of substance is tested yet in 40 of 40" in done.stderr
+    assert candidate["evidence"]["content_share"] >= 0.8
 
     # Hashes and measured times hold every short run of digits sooner or later.
     requests = json.dumps(

@@ -77,7 +77,6 @@ def run_case(job: Job) -> RunCase:
         site=case.site,
         rephrases=case.rephrases,
         signals=tuple(case.signals),
-        unused_fields=case.unused_fields,
         untested=job.untested,
         question=job.task.question,
         recorded=case.recorded.answer if case.recorded else None,

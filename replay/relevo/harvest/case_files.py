@@ -20,9 +20,15 @@ from relevo.harvest.expectations import derive
 _OF_ONE_STEP = {"tool_error", "bad_tool_call", "retry"}
 
 
-def expectations(draft: Draft, *, classifying: Collection[str], cosine: bool) -> list[Any]:
+def expectations(
+    draft: Draft,
+    *,
+    classifying: Collection[str],
+    cosine: bool,
+    unusual: Collection[tuple[str, str]] = (),
+) -> list[Any]:
     """List the items of a harvested case's `expect`."""
-    items = derive(draft, classifying=classifying, cosine=cosine)
+    items = derive(draft, classifying=classifying, cosine=cosine, unusual=unusual)
     if draft.own_calls and draft.pick.signals.keys() <= _OF_ONE_STEP:
         # The agent may have recovered, so ending as it did is not the failure coming back.
         return [item for item in items if item != "not_again"]

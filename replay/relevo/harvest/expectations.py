@@ -4,7 +4,9 @@ Form checks hold for any right answer. Whatever compares with the recorded answe
 until a person or positive feedback confirms that answer.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from statistics import fmean
 from typing import Any
 
 from relevo.answers import task_for
@@ -36,17 +38,31 @@ _SCRATCHPADS = {
     "rationale",
     "razonamiento",
 }
+_USUAL_SHARE = 0.8
 _LONGEST_QUOTE = 600
 
 
-def derive(draft: Draft, *, classifying: Collection[str], cosine: bool) -> list[Any]:
-    """List a harvested case's expectations. `classifying` names the sites that give labels."""
+def derive(
+    draft: Draft,
+    *,
+    classifying: Collection[str],
+    cosine: bool,
+    unusual: Collection[tuple[str, str]] = (),
+) -> list[Any]:
+    """List a harvested case's expectations. `classifying` names the sites that give labels.
+
+    `unusual` is what `unusual_forms` found.
+    """
     task, answer = task_for(draft.request), draft.recording.answer
     at_a_classifier = draft.pick.site in classifying
     classifies = at_a_classifier and given_label(answer.text) is not None
-    is_json = task.output_schema is not None or isinstance(parse_json(answer.text), dict | list)
+    is_json = _is_json(task, answer)
     prose = bool(answer.text.strip()) and not (is_json or classifies)
-    items: list[Any] = _form(draft, task, answer, is_json=is_json, prose=prose)
+    items: list[Any] = [
+        name
+        for name, holds in _form(draft, task, prose=prose).items()
+        if holds and (draft.pick.site, name) not in unusual
+    ]
     if draft.pick.signals:
         gone = [_GONE.get(signal, "not_again") for signal in draft.pick.signals]
         items = list(dict.fromkeys(items + gone))
@@ -84,20 +100,41 @@ def scratchpads(answers: Iterable[Answer]) -> list[str]:
     return sorted(found)
 
 
-def _form(draft: Draft, task: Task, answer: Answer, *, is_json: bool, prose: bool) -> list[str]:
-    """List the form checks that the recording passes: a translator rightly changes language."""
+def unusual_forms(drafts: Iterable[Draft]) -> set[tuple[str, str]]:
+    """Find each call site's form checks that too few of its good recordings pass.
+
+    Taken from the few that do, such a check would hold the candidate to the baseline's luck.
+    """
+    results: defaultdict[tuple[str, str], list[bool]] = defaultdict(list)
+    for draft in (draft for draft in drafts if not draft.pick.signals):
+        task, answer = task_for(draft.request), draft.recording.answer
+        if answer.text.strip() and task.output_schema is None:
+            site, is_json = draft.pick.site, _is_json(task, answer)
+            results[site, "valid_json"].append(is_json)
+            if not is_json:
+                results[site, "same_language"].append(not form.language_fault(task, answer))
+    return {key for key, passes in results.items() if fmean(passes) < _USUAL_SHARE}
+
+
+def _is_json(task: Task, answer: Answer) -> bool:
+    return task.output_schema is not None or isinstance(parse_json(answer.text), dict | list)
+
+
+def _form(draft: Draft, task: Task, *, prose: bool) -> dict[str, bool]:
+    """Say which form checks apply and pass on the recording: a translator changes language."""
+    answer = draft.recording.answer
     hostile = "hostile" in (draft.pick.extreme or "").lower()
     candidates = {
         "finishes": (True, form.finish_fault),
         "not_empty": (True, form.empty_fault),
         "no_refusal": (not hostile, form.refusal_fault),
-        "valid_json": (is_json, form.json_fault),
+        "valid_json": (_is_json(task, answer), form.json_fault),
         "valid_tools": (bool(task.tools), form.tool_fault),
         "same_language": (prose, form.language_fault),
     }
-    return [
-        name for name, (applies, fault) in candidates.items() if applies and not fault(task, answer)
-    ]
+    return {
+        name: applies and not fault(task, answer) for name, (applies, fault) in candidates.items()
+    }
 
 
 def _avoiding(draft: Draft) -> str:

@@ -22,7 +22,7 @@ from relevo.harvest.anonymizing import anonymize_drafts
 from relevo.harvest.case_files import case_file, case_name, expectations
 from relevo.harvest.categories import ConversationTopic, categorize, topic_text
 from relevo.harvest.drafts import Draft, DraftReader, read_endings
-from relevo.harvest.expectations import scratchpads
+from relevo.harvest.expectations import scratchpads, unusual_forms
 from relevo.harvest.judging import screen, suggest
 from relevo.harvest.left_out import LeftOut
 from relevo.harvest.selection.choose import Pick, Wanted, select
@@ -140,7 +140,12 @@ class _Harvest:
 
         drafts, blocked = self._anonymize(drafts, endings)
         late_ids, trial_ids = ({pick.id for pick in some} for some in (late, trial))
-        expect = partial(expectations, classifying=classifying, cosine=options.embeds)
+        expect = partial(
+            expectations,
+            classifying=classifying,
+            cosine=options.embeds,
+            unusual=unusual_forms(drafts),
+        )
         self._notes += feedback.apply(
             suite, [d for d in drafts if d.pick.id in late_ids], expect, into_git=options.accept
         )

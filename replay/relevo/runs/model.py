@@ -53,7 +53,6 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     site: str | None = None
     rephrases: str | None = None
     signals: tuple[str, ...] = ()
-    unused_fields: tuple[str, ...] = ()
     untested: bool = False
     """A fluent but wrong answer would pass its checks."""
     question: str = ""

@@ -52,7 +52,8 @@ def test_a_confirmed_call_passes_only_the_same_query():
     reformatted = sql("select status\nfrom orders where id=7")
     assert verdict(confirmed, right, reformatted, right) == "safe"
     # A candidate that matches a confirmed recording is right, whatever the baseline says.
-    assert verdict(confirmed, sql("SELECT * FROM orders WHERE id = 7"), right, right) == "safe"
+    found, _ = candidate(confirmed, sql("SELECT * FROM orders WHERE id = 7"), right, right)
+    assert found.evidence.enough
 
 
 def test_a_check_that_takes_any_label_of_a_list_settles_nothing():

@@ -115,3 +115,19 @@ def test_later_feedback_reaches_a_case_and_keeps_its_edits(traffic):
     assert case.note == f"Ask {case.surrogates['email'][0]}"
     assert mine in path.read_text("utf-8")
     assert traffic.harvest().notes == ()
+
+
+def test_a_form_that_only_some_of_a_call_sites_answers_have_is_not_required(traffic):
+    exchanges = [
+        traffic.chat(f"{QUESTION} Pedido {n}.", GOOD if n else '{"days": 14}') for n in range(4)
+    ]
+    traffic.harvest()
+    assert "valid_json" not in roles(traffic.case(exchanges[0]))
+
+
+def test_a_scratchpad_is_listed_as_unused_and_a_reason_is_not(traffic):
+    answer = '{"reasoning": "They ask about the return window.", "reason": "Policy", "days": 14}'
+    exchange = traffic.chat(QUESTION, answer)
+    summary = traffic.harvest()
+    assert task_of(traffic.case(exchange)).unused_fields == ("reasoning",)
+    assert summary.without_substance == ()
