@@ -1,5 +1,6 @@
 """Estimates what the rest of a run will cost, from typical output. Nothing is sent."""
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -116,14 +117,19 @@ class _CountingJudge:
         self.optional = picked
         self._target = target
         self._pricer = pricer
+        self._prices: dict[tuple[str, int], tuple[float | None, float]] = {}
 
     async def __call__(self, system: str, message: str, schema: dict[str, Any]) -> None:
-        request = judge_request(self._target, system, message, schema)
-        try:
-            priced = self._pricer.price(request)
-        except Untranslatable:
-            return
-        self.estimate.add(typical_usd(request, priced), priced.worst_usd, optional=self.optional)
+        # Pricing is slow, so messages within 2% of one length share a price.
+        size = system, round(50 * math.log(len(message)))
+        if size not in self._prices:
+            request = judge_request(self._target, system, message, schema)
+            try:
+                priced = self._pricer.price(request)
+            except Untranslatable:
+                return
+            self._prices[size] = typical_usd(request, priced), priced.worst_usd
+        self.estimate.add(*self._prices[size], optional=self.optional)
 
 
 async def _judging(

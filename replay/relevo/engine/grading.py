@@ -35,6 +35,7 @@ def subjects_of(plan: Plan) -> dict[tuple[str, int], Subject]:
             suite=job.suite.name,
             task=job.task,
             checks=_checks_of(job, plan),
+            expected_reach=job.reach or "none",
             made_the_recording=_baseline_made_the_recording(row, plan),
         )
         for row in plan.rows

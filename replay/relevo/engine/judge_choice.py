@@ -7,7 +7,6 @@ from msgspec import Struct
 from relevo.client import Limits, Target, resolve
 from relevo.engine.plan import Plan, Row
 from relevo.grading.judging import refuse_self_judging, same_model
-from relevo.grading.probing import expected_reach
 from relevo.project import Project
 from relevo_proxy.dialects import strong_judges
 
@@ -47,7 +46,7 @@ def _needs_judge(row: Row) -> bool:
     case = row[0].case
     if any(check.spec.needs == "judge" and check.reviewed for check in case.checks):
         return True
-    return expected_reach(case, row[0].task, unconfirmed=False) in ("none", None)
+    return row[0].reach in ("none", None)
 
 
 def _strong_third_model(rows: Sequence[Row], compared: set[str]) -> str | None:

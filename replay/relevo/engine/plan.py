@@ -18,10 +18,10 @@ from relevo.client import ModelRequest, Target, model_request, resolve
 from relevo.engine.choose_cases import chosen_suites
 from relevo.errors import NothingToCompare
 from relevo.formats import read_text
-from relevo.grading.probing import tests_content
+from relevo.grading.probing import RECORDING_CHECKS, expected_reach, tests_content
 from relevo.options import RECORDED, Experiment
 from relevo.project import Project
-from relevo.runs.model import Side
+from relevo.runs.model import Reach, Side
 from relevo.wording import listed
 from relevo_graders import Task
 from relevo_proxy.dialects import DecodeError, decode_request
@@ -41,6 +41,8 @@ class Job(Struct, frozen=True, kw_only=True):
     """None on a side that makes no calls."""
     asked: str = ""
     """A hash of all that the answer depends on, which tells whether a saved one still holds."""
+    reach: Reach | None = None
+    """How far the case's own and confirmed checks are expected to test an answer."""
     untested: bool = False
     """A fluent but wrong answer would pass the case's checks."""
     forces_first_call: bool = False
@@ -85,12 +87,22 @@ class Planner:
         """Make a case's job on each side. `baseline_request` has the prompts of another commit."""
         request = _decoded(case, case.request)
         plain = task_of(case, request)
-        untested = not tests_content(case, plain)
+        reach = expected_reach(case, plain, unconfirmed=False)
+        has_matches = any(check.grader in RECORDING_CHECKS for check in case.checks)
+        untested = reach == "none" and not (has_matches and tests_content(case, plain))
         jobs = []
         for side, variant in enumerate(self._variants):
             if side == 0 and not self._calls_baseline:
                 jobs.append(
-                    Job(case=case, suite=suite, side=0, task=plain, ask=None, untested=untested)
+                    Job(
+                        case=case,
+                        suite=suite,
+                        side=0,
+                        task=plain,
+                        ask=None,
+                        reach=reach,
+                        untested=untested,
+                    )
                 )
                 continue
             wire = baseline_request if side == 0 and baseline_request else case.request
@@ -112,6 +124,7 @@ class Planner:
                 task=plain if varied is request else task_of(case, varied),
                 ask=ask,
                 asked=_hash(ask, _turn_settings(case, suite, varied)),
+                reach=reach,
                 untested=untested,
                 forces_first_call=_forces_first_call(case, varied),
             )

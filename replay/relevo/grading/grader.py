@@ -20,10 +20,10 @@ from relevo.grading.evidence import (
     settle_all,
 )
 from relevo.grading.pairing import as_seen_by, pair_up
-from relevo.grading.probing import expected_reach, is_instant
+from relevo.grading.probing import is_instant
 from relevo.grading.vetting import Each, Vetting
 from relevo.runs.journal import Slot
-from relevo.runs.model import Pairing, Trial
+from relevo.runs.model import Pairing, Reach, Trial
 from relevo.runs.routes import with_routes
 from relevo_graders import Answer, Check, Grade, Judge, Judged, Services, Task, grade
 
@@ -38,6 +38,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     suite: str
     task: Task
     checks: tuple[Check, ...]
+    expected_reach: Reach = "none"
+    """How far its checks are taken to test an answer that has not been given yet."""
     made_the_recording: bool = False
     """The baseline is the recorded model, asked as it was then."""
 
@@ -140,8 +142,7 @@ class Grader:
             if subject.suite not in self.judges:
                 continue
             if slot in awaited or (slot[0], 0, slot[2]) in awaited:
-                reach = expected_reach(subject.case, subject.task, unconfirmed=False)
-                trials[slot] = replace(trials[slot], pairing=Pairing(reach=reach or "none"))
+                trials[slot] = replace(trials[slot], pairing=Pairing(reach=subject.expected_reach))
             else:
                 checks = [c for c in subject.checks if is_instant(c) or isinstance(c.spec, Judged)]
                 await self._pair(slot, trials, checks)
