@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from relevo.anonymize import fields
 from relevo.anonymize.existing import ExistingSurrogates
-from relevo.anonymize.guesses import TaskValues, plausible
+from relevo.anonymize.guesses import plausible
 from relevo.anonymize.known import Known, Origin
 from relevo.anonymize.pieces import CannotAnonymize, Document, Leaf, Piece, Place, Splitter
 from relevo.anonymize.rules import Rules, in_answer
 from relevo.anonymize.spans import Span, merge
 from relevo.anonymize.tagging import Passage, Progress, Tagging, passages_of, spans_in
+from relevo.anonymize.task_values import TaskValues
 from relevo.anonymize.text import Text
 from relevo.letters import RUN
 from relevo.privacy_settings import PrivacySettings

@@ -66,6 +66,9 @@ class Known:
         self._added: dict[tuple[str, str], Origin] = {}
         self._origins: dict[str, Origin] = {}
         self._starts: set[str] = set()
+        """Every prefix of every value, so that a search gives up at the first wrong letter."""
+        self._name_edges: set[str] = set()
+        """The first and last three letters of each name."""
         self._needs_a_capital: set[str] = set()
         self._birthdays: set[tuple[int, ...]] = set()
 
@@ -107,6 +110,8 @@ class Known:
 
     def name_within(self, word: str) -> tuple[int, int] | None:
         """Find where a known name starts or ends a longer word, as in `jsmith`."""
+        if word[:3] not in self._name_edges and word[-3:] not in self._name_edges:
+            return None
         for length in range(min(len(word) - 1, 20) if len(word) < 40 else 0, 2, -1):
             if word[:length] in self.names:
                 return 0, length
@@ -129,6 +134,7 @@ class Known:
         folded = fold(word)
         for spelling in (folded, without_umlauts(word)):
             self.names.add(spelling[:_LONGEST])
+            self._name_edges.update((spelling[:3], spelling[-3:]))
             self._add_key(spelling, "person", origin)
         if russian.is_cyrillic(folded):
             forms = russian.parse_name(folded).forms()
@@ -262,6 +268,8 @@ def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
         case "position":
             return
         case "birth_date" if len(value) < 3:
+            return
+        case "order_id" | "phone" if len(value) < 4 and value.isalpha():
             return
         case "person":
             yield from ((part, kind) for part in _parts_of_a_name(value))

@@ -21,7 +21,7 @@ _SQL_KEYWORDS = word_set("code.sql_keywords")
 _LONGEST_PROGRAM = 2_000_000
 """Python's parser takes about 200 bytes of memory for each character."""
 
-_MAY_HOLD_CODE = re.compile(r"[=({;]|(?:import|elif|class) |else:|try:|SELECT|select ")
+_MAY_HOLD_CODE = re.compile(r"[=({;]|(?:import|elif|class) |else:|try:|#define |/\*|SELECT|select ")
 _FENCE = re.compile(r"^[ \t]*```[ \t]*([\w+#-]*)[^\n`]*$", re.MULTILINE)
 _CODE_FENCES = re.compile(
     r"py\w*|[jt]sx?|(?:java|type)script|java|c|cpp|c\+\+|c#|cs(?:harp)?|go|rust|ruby|php|swift"
@@ -45,7 +45,7 @@ _PYTHON_TOKEN = re.compile(
     re.DOTALL,
 )
 _LINE_TOKEN = re.compile(
-    r"(?:(?<!\S)#(?!include|define|if|endif|pragma|\[)"
+    r"(?:(?<!\S)#(?!include|define|if|else|endif|pragma|\[)"
     r"|(?:^\s*|(?<=[;{},)]) *|  )//|/\*|^\s*\*(?= |/|$))"
     rf"(?P<comment>.*)|{_PREFIX}(?P<string>{_TRIPLE}|{_DOUBLE}|{_SINGLE}|{_BACKTICK}|[\"'`].*)"
     rf"|{_NUMBER}"
@@ -67,7 +67,7 @@ _SQL_START = re.compile(
 # These match a line in which each string is `""` and the comment is gone.
 _STATEMENT = re.compile(
     r"\s*(?:(?:async |export |pub )*(?:def|func|fn|function) [\w.]*\s?[(<]"
-    r"|class \w+(?:[(<:]| \{| extends | implements )|#include |package [\w.]+;?$"
+    r"|class \w+(?:[(<:]| \{| extends | implements )|package [\w.]+;?$"
     r"|import (?:[\w.]+(?: as \w+)?(?:, [\w.]+)*;?$|.* from \"\")|from [\w.]+ import "
     r"|(?:const|let|var) [\w{\[].*=|(?:try|else|finally|except)(?::| \{)$"
     r"|(?:if|elif|while|with|except|for(?=.* in |\s?\()|switch)\b.*[(\[.=<>_].*[:{]$"
@@ -75,8 +75,11 @@ _STATEMENT = re.compile(
     r"|[\w.\[\]\", ]{1,80}(?:: [\w\[\], |.]{1,80})? [-+*/|&:]?= "
     r"(?:[\[{\"]|\($|[a-zA-Z_][\w.]*[(\[\"])"
     r"|@?(?:[a-z_$]|\w+\.)[\w.$]*\(|[A-Z]\w*\(.*[=\"]"
+    r"|[A-Z_][A-Z\d]*_\w+(?:\s*=.*)?,$|(?<=\s)(?=.*[_*\[])[\w\s*\[\]:,]+\s[\w*\[\]:]+;$"
+    r"|(?:typedef )?(?:struct|enum|union)\b[\w ]*\{$"
     r"|.*(?:\w\(.*\)| = .*);$|.*(?:\)|=>) ?\{$)"
 )
+_C_LINE = re.compile(r"\s*(?:#(?:include|define|ifn?def|endif|pragma)\b|/\*)")
 _CONSTANT = re.compile(r"([A-Z_][A-Z\d_]*) += \d")
 _SETTING = re.compile(r"([\w.-]+) *= *[^\s\"(\[{;]+")
 _WORDS_IN_A_ROW = re.compile(r"(?<![\w.])[^\W\d]\w*+(?: [^\W\d]\w*+)++")
@@ -184,7 +187,9 @@ def _lines(block: str, offset: int, language: str) -> Iterator[tuple[_Shape, Cod
         starts_sql = bool(_SQL_START.match(line[:2000]))
         lexer = _SQL_TOKEN if in_sql or starts_sql else _LINE_TOKEN
         syntax = lexer.sub(_without_text, line).rstrip()
-        if not syntax:
+        if _C_LINE.match(line):
+            shape = _Shape.CODE
+        elif not syntax:
             shape = _Shape.EMPTY
         elif lexer is _SQL_TOKEN:
             shape = _sql_shape(syntax, starts_sql)

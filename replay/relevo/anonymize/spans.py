@@ -29,6 +29,8 @@ class Span(Struct, frozen=True, order=True, array_like=True):
     start: int
     end: int
     kind: str
+    score: float = 1
+    """How sure the tagger is that it is personal."""
 
 
 def rank(kind: str) -> int:

@@ -121,7 +121,10 @@ def spans_in(passages: Iterable[Passage], tags: dict[str, list[Span]]) -> Iterat
         for span in tags[passage.text]:
             if span.end + passage.offset > 0:
                 yield Span(
-                    max(span.start + passage.offset, 0), span.end + passage.offset, span.kind
+                    max(span.start + passage.offset, 0),
+                    span.end + passage.offset,
+                    span.kind,
+                    span.score,
                 )
 
 
@@ -146,7 +149,10 @@ def _tag_batch(folder: Path | None, fingerprint: str, passages: list[str]) -> li
             "version of Relevo there, and copy any `privacy.tagger` folder to the same path."
         )
     return [
-        [Span(one.start, one.end, _kind(one.kind, passage[one.start : one.end])) for one in spans]
+        [
+            Span(one.start, one.end, _kind(one.kind, passage[one.start : one.end]), one.score)
+            for one in spans
+        ]
         for passage, spans in zip(passages, tagger.tag(passages), strict=True)
     ]
 

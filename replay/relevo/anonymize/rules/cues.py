@@ -58,6 +58,8 @@ Accept = Callable[[Text, re.Match[str]], bool]
 def _is_id(text: Text, match: re.Match[str]) -> bool:
     value, raw = match["value"], text.raw[slice(*match.span("value"))]
     says_number = bool(_SAYS_NUMBER.search(match["filler"]))
+    if re.fullmatch(r"\d{1,3}\.\d+", value):
+        return says_number
     if digits := digits_of(value):
         is_flight = _FLIGHT.fullmatch(value) and re.match(
             "book|reserv|ticket|conf|ref", match["cue"]
@@ -76,6 +78,10 @@ def _is_nobody_elses_id(text: Text, match: re.Match[str]) -> bool:
 
 def _has_digits(count: int) -> Accept:
     return lambda text, match: len(digits_of(match["value"])) >= count
+
+
+def _is_postcode(text: Text, match: re.Match[str]) -> bool:
+    return len(match["value"]) > 3
 
 
 def _is_card(text: Text, match: re.Match[str]) -> bool:
@@ -145,7 +151,7 @@ _CUES = (
         _is_card,
         answer=_digits("4"),
     ),
-    _Cue("address", pattern("cues.postcode"), _POSTCODE, _has_digits(1), answer=_digits("4,6")),
+    _Cue("address", pattern("cues.postcode"), _POSTCODE, _is_postcode, answer=_digits("4,6")),
     _Cue("national_id", pattern("cues.national_id"), _ID, _has_digits(5)),
     _Cue("national_id", r"(?:ssn|social(?: security)?|xx(?=-))", _digits("4"), _has_digits(4)),
     _Cue("phone", pattern("cues.phone"), PHONE, _has_digits(6)),

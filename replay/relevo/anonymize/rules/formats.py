@@ -156,9 +156,10 @@ def ips(text: Text) -> Iterator[Span]:
         except ValueError:
             continue
         is_nobodys = address.is_loopback or address.is_unspecified or match[0].startswith("255.")
+        is_section = re.fullmatch(r"\d(?:\.1?\d){3}", match[0])
         is_range = match[0].endswith("0") and NETWORK_SIZE.match(text.folded, match.end())
         before = text.folded[max(match.start() - 10, 0) : match.start()]
-        if not (is_nobodys or is_range or _BEFORE_A_VERSION.search(before)):
+        if not (is_nobodys or is_section or is_range or _BEFORE_A_VERSION.search(before)):
             yield Span(*match.span(), "ip")
 
 
