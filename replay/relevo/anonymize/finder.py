@@ -106,10 +106,11 @@ def _settled(
     for question, answer in pairwise(messages):
         verified[answer] = [*verified[answer], *in_answer(question[0], answer[0])]
     kinds = {raw[s.start : s.end]: s.kind for (raw, _), spans in verified.items() for s in spans}
-    task = TaskValues(texts, verified, (leaf.text for leaf in kept))
+    guessed = {place: detected[place].guessed for place in texts}
+    task = TaskValues(texts, verified, guessed, (leaf.text for leaf in kept))
     for place, text in texts.items():
         spans = list(verified[place])
-        for guess in detected[place].guessed:
+        for guess in guessed[place]:
             if kind := kinds.get(text.raw[guess.start : guess.end]):
                 # A cue word, anywhere in the document, tells an order from a postcode.
                 spans.append(Span(guess.start, guess.end, kind))

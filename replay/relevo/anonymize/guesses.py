@@ -50,21 +50,35 @@ _CONSTANT = re.compile(r"[A-Z][A-Z\d]*(?:_[A-Z\d]{1,20})+(?:\s+\w+)?")
 _BETWEEN_ADDRESS_PARTS = re.compile(r"(?!.*(?:\n\s*\n|\w{5}\. ))[^\d:@<>=\"|]{0,60}", re.DOTALL)
 
 
-def plausible(text: Text, guesses: Iterable[Span], ruled: Iterable[Span]) -> list[Span]:
+def plausible(text: Text, guesses: Iterable[Span], ruled: Sequence[Span]) -> list[Span]:
     """Fit the tagger's spans around those of the rules, and keep what could be personal."""
     exact = mask(len(text.raw), (span for span in ruled if span.kind not in _OPEN_ENDED))
-    kept = []
-    for guess in guesses:
-        if _is_part_of_the_task(text, guess):
-            continue
-        if guess.kind == "person" and not text.raw[guess.start : guess.end].islower():
-            _mark_words_between_names(text, guess, exact)
-        for gap in _UNMARKED.finditer(exact, guess.start, guess.end):
-            span = _trimmed(text, replace(guess, start=gap.start(), end=gap.end()))
-            is_rest_of_a_number = gap.span() != (guess.start, guess.end) and guess.kind in _NUMBERS
-            if span and (is_rest_of_a_number or _could_be_personal(text, span)):
-                kept.append(span)
-    return [*kept, *_between_address_parts(text, kept)]
+    parts = [
+        part
+        for guess in guesses
+        if not _is_part_of_the_task(text, guess)
+        for part in _parts(text, guess, exact)
+    ]
+    kept = [part for part in parts if _could_be_personal(text, part)]
+    # Codes are typed in groups, such as "jk 4563", of which a short one says nothing alone.
+    codes = mask(len(text.raw), (span for span in (*kept, *ruled) if span.kind != "person"))
+    kept += [part for part in parts if _is_group_of_a_code(text, part, codes)]
+    return [*kept, *_between_address_parts(text, sorted(set(kept)))]
+
+
+def _parts(text: Text, guess: Span, exact: bytearray) -> Iterator[Span]:
+    """Cut out of a guess what the rules have found, and the words between names."""
+    if guess.kind == "person" and not text.raw[guess.start : guess.end].islower():
+        _mark_words_between_names(text, guess, exact)
+    for gap in _UNMARKED.finditer(exact, guess.start, guess.end):
+        if part := _trimmed(text, replace(guess, start=gap.start(), end=gap.end())):
+            yield part
+
+
+def _is_group_of_a_code(text: Text, part: Span, codes: bytearray) -> bool:
+    if part.kind == "person" or part.end - part.start > 4 or text.field.code:
+        return False
+    return codes.find(1, max(part.start - 2, 0), part.end + 2) >= 0
 
 
 def follows_a_title(text: Text, span: Span) -> bool:
@@ -96,7 +110,9 @@ def _trimmed(text: Text, span: Span) -> Span | None:
     words = list(RUN.finditer(text.folded, span.start, span.end))
     while span.kind in _NUMBERS and words and text.raw[words[0].end() : words[0].end() + 1] in " :":
         word = words[0][0]
-        if not (_SAYS_NUMBER.fullmatch(word) or (len(word) > 3 and is_ordinary(word))):
+        if len(word) < 2 or not (
+            _SAYS_NUMBER.fullmatch(word) or (len(word) > 3 and is_ordinary(word))
+        ):
             break
         del words[0]
     return replace(span, start=words[0].start(), end=words[-1].end()) if words else None

@@ -7,10 +7,11 @@ the lists in `words` settle the words that matter most. Every function takes a f
 import importlib
 import pkgutil
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache, lru_cache
 
+from relevo.anonymize.dictionaries import dictionary
 from relevo.anonymize.words import word_set
 from relevo.letters import fold
 
@@ -59,7 +60,7 @@ def classify_word(folded: str) -> WordClass:
         return WordClass.NAME
     # Spanish joins pronouns to its verbs, as in "mándenlo", and no dictionary lists them all.
     verb = _CLITIC.sub("", folded)
-    is_verb = len(verb) > 3 and verb.isascii() and _dictionary("es").get(verb, verb) != verb
+    is_verb = len(verb) > 3 and verb in dictionary("es").inflected
     return WordClass.WORD if is_verb else WordClass.UNKNOWN
 
 
@@ -72,7 +73,7 @@ def is_ordinary(folded: str) -> bool:
 
 
 def is_spanish_word(folded: str) -> bool:
-    return folded not in _dictionary("en") and _in_dictionary(folded)
+    return folded not in dictionary("en") and _in_dictionary(folded)
 
 
 def is_given_name(folded: str) -> bool:
@@ -130,21 +131,10 @@ def _places() -> frozenset[str]:
     return word_set("lexicon.places") | {fold(region) for region in regions}
 
 
-@cache
-def _dictionary(language: str) -> Mapping[str, str]:
-    from simplemma.strategies.dictionaries import DefaultDictionaryFactory, StreamDictionaryFactory
-
-    # The Spanish one is large. As a stream it loads sooner and takes a tenth of the memory.
-    factory = StreamDictionaryFactory() if language == "es" else DefaultDictionaryFactory()
-    return factory.get_dictionary(language)
-
-
 def _in_dictionary(folded: str) -> bool:
-    if not folded.isascii():
-        return False
-    if folded in _dictionary("en"):
+    if folded in dictionary("en"):
         return True
-    return any(spelling in _dictionary("es") for spelling in _spanish_spellings(folded))
+    return any(spelling in dictionary("es") for spelling in _spanish_spellings(folded))
 
 
 def _spanish_spellings(folded: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.anonymize.damage import tree_without_strings
 
 from relevo.anonymize import Anonymizer, Document
-from support.anonymizing import EVERYTHING, anonymized
+from support.anonymizing import EVERYTHING, anonymized, tagging
 
 IDS = {"order_id": EVERYTHING["order_id"]}
 PROGRAM = '''\
@@ -114,6 +114,18 @@ def test_a_reported_value_is_replaced_even_in_an_identifier():
 )
 def test_a_disease_or_a_law_is_nobodys_name(text, name, stays):
     assert (name in anonymized(text, {"person": name})) is stays
+
+
+def test_a_word_that_the_conversation_uses_as_a_word_is_no_name():
+    value = ["Classify it as billing or shipping.", "A billing question"]
+    assert anonymized(value, {"person": "(?<=A )billing"}) == value
+    assert anonymized(["i am conejo"], {"person": "conejo"}) != ["i am conejo"]
+
+
+def test_a_tools_name_in_a_prompt_stays():
+    anonymizer = Anonymizer(b"key", None, tagging(username=r"getorder\d+"))
+    value = {"tool": "getorder22", "system": "Call getorder22 first."}
+    assert anonymizer.anonymize([Document(value, lambda path: path == ("tool",))])[0].value == value
 
 
 def test_an_answer_key_matches_its_input():

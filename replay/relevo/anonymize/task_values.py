@@ -1,0 +1,110 @@
+"""Finds the values that a document itself shows to belong to its task, wherever they occur."""
+
+import ipaddress
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from relevo.anonymize import fields
+from relevo.anonymize.fields import Role
+from relevo.anonymize.guesses import follows_a_title
+from relevo.anonymize.lexicon import is_familiar, is_given_name, is_ordinary
+from relevo.anonymize.pieces import Place
+from relevo.anonymize.rules import NETWORK_SIZE
+from relevo.anonymize.spans import KINDS, Span, mask
+from relevo.anonymize.text import WORD_END, WORD_START, Text
+from relevo.anonymize.words import pattern
+from relevo.letters import RUN, fold, squeeze
+
+_HOW_MANY = re.compile(rf"{WORD_START}{pattern('figures.how_many')}{WORD_END}")
+_IDENTIFIER = re.compile(r"[^\W\d]\w+")
+
+
+class TaskValues:
+    def __init__(
+        self,
+        texts: Mapping[Place, Text],
+        found: Mapping[Place, Sequence[Span]],
+        guessed: Mapping[Place, Sequence[Span]],
+        kept: Iterable[str],
+    ) -> None:
+        """`found` is what the rules verified, and `kept` is protocol, such as tool names."""
+        self._texts = texts
+        self._found = found
+        self._guessed = guessed
+        self._kept = set(kept)
+
+    def covers(self, text: Text, guess: Span) -> bool:
+        """Tell whether a guess is a product's code, a city, an operand, a word or an identifier."""
+        value = text.raw[guess.start : guess.end]
+        if value in self._kept or squeeze(value) in self._under_impersonal_keys:
+            return True
+        if value.isdigit():
+            return value in self._figures
+        word = fold(value)
+        if guess.kind == "secret":
+            return value in self._identifiers
+        if guess.kind not in ("person", "username") or follows_a_title(text, guess):
+            return False
+        if word.isalpha() and is_ordinary(word) and not is_given_name(word):
+            # "Price" is no name in a conversation that also says "price" as a word.
+            return value.lower() in self._plain_words
+        return not is_familiar(word) and value.lstrip("@") in self._identifiers
+
+    def is_in_a_network(self, text: Text, span: Span) -> bool:
+        """Tell whether this is a private IP address in a document that names a network range."""
+        if span.kind == "ip" and self._has_a_range:
+            with suppress(ValueError):
+                return ipaddress.ip_address(text.raw[span.start : span.end]).is_private
+        return False
+
+    @cached_property
+    def _under_impersonal_keys(self) -> set[str]:
+        impersonal, personal = set(), set()
+        for place in self._texts:
+            raw, field = place
+            if field.kind in fields.NOT_PERSONAL and not self._found.get(place):
+                impersonal.add(squeeze(raw[:200]))
+            elif field.kind in KINDS or field.kind == Role.MARKED_PERSONAL:
+                personal.add(squeeze(raw[:200]))
+        return impersonal - personal
+
+    @cached_property
+    def _figures(self) -> set[str]:
+        """Collect the operands of arithmetic, and the numbers in an answer to it."""
+        figures: set[str] = set()
+        question = None
+        for text in self._texts.values():
+            if text.field.kind in (Role.KEY, Role.FIGURE):
+                continue
+            numbers = list(re.finditer(r"\d+", text.folded))
+            figures.update(one[0] for one in numbers if text.is_operand(*one.span()))
+            is_bare = len(RUN.findall(text.raw[:80])) <= 3
+            if question and (
+                question.has_arithmetic or (is_bare and _HOW_MANY.search(question.folded))
+            ):
+                figures.update(one[0] for one in numbers)
+            if text.field.key in fields.PROSE_KEYS and not (is_bare and not text.has_arithmetic):
+                question = text
+        return figures
+
+    @cached_property
+    def _plain_words(self) -> set[str]:
+        """Collect the words that stand somewhere without being taken for personal."""
+        words: set[str] = set()
+        for place, text in self._texts.items():
+            if text.field.kind != Role.KEY:
+                taken = mask(len(text.raw), [*self._found[place], *self._guessed[place]])
+                words.update(w[0] for w in _IDENTIFIER.finditer(text.raw) if not taken[w.start()])
+        return words
+
+    @cached_property
+    def _identifiers(self) -> set[str]:
+        syntax = (raw for raw, field in self._texts if field.kind == Role.SYNTAX)
+        return {name for raw in syntax for name in _IDENTIFIER.findall(raw)}
+
+    @cached_property
+    def _has_a_range(self) -> bool:
+        network = re.compile(rf"(?:\.\d+\.\d+\.\d+|::){NETWORK_SIZE.pattern}|255\.255\.")
+        return any(network.search(raw) for raw, _ in self._texts)
