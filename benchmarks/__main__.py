@@ -12,6 +12,7 @@ NAMES = (
     "graders",
     "cases",
     "engine",
+    "agents",
     "commands",
     "pages",
     "coverage",

@@ -33,6 +33,7 @@ def check_demo(done, replay, monkeypatch):
     assert abs(candidate["delta"]["pass_rate"]["value"]) < 0.05
     assert (changes["returns"], changes["order_status"]) == (-1, pytest.approx(0.8))
     assert "returns" in done.stdout
+    assert "acts wrongly in 9 of 18 conversations" in " ".join(done.stdout.split())
     assert "Give your app:\nexport " in done.stderr
     # The suite's own check is only a constraint. What the shop then writes settles the cases.
     assert "Nothing of substance is tested yet in 40 of 40" in done.stderr

@@ -239,6 +239,7 @@ class AgentProvider:
         self.agents = agents
         self.url = ""
         self.seen = []
+        self.needs_signatures = True
         self._held = {}
 
     def table(self, name="local", dialect="openai-chat"):
@@ -256,7 +257,7 @@ class AgentProvider:
         seen = Seen(body.get("model") or path.rpartition("/")[2].partition(":")[0], body)
         read(body, seen)
         self.seen.append(seen)
-        signed = f"signed-by-{seen.model}" in seen.signatures
+        signed = f"signed-by-{seen.model}" in seen.signatures or not self.needs_signatures
         if seen.waiting or (seen.calls and not signed):
             problem = "A tool call has no result." if seen.waiting else "Its reasoning is missing."
             return 400, "application/json", json.dumps({"error": {"message": problem}}).encode()

@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+import msgspec
 from aiohttp import web
 
+from relevo.demo import agent
 from relevo.demo.replies import Habits, reply
 from relevo_proxy import dialects
-from relevo_proxy.dialects.neutral import Reply, Text, WireRequest
+from relevo_proxy.dialects.neutral import Reply, Text, ToolCall, WireRequest
 
 CURRENT, CHEAPER = "stand-in:current", "stand-in-b:cheaper"
 
@@ -63,22 +65,36 @@ async def _answer(http: web.Request) -> web.Response:
         error = dialects.error_body(dialect, 404, "The stand-ins are `current` and `cheaper`.")
         return web.Response(status=404, body=error, content_type="application/json")
     request = dialects.decode_request(WireRequest(dialect=dialect, model=model, body=body))
-    text = reply(request, _HABITS[model])
-    read = dialects.estimate_tokens(request)
-    written = dialects.estimate_tokens(Reply(parts=(Text(text),), finish="stop"))
-    await asyncio.sleep(written * _SECONDS_PER_TOKEN)
-    answer: dict[str, Any]
-    if dialect == "anthropic":
-        answer = {
-            "type": "message",
-            "content": [{"type": "text", "text": text}],
-            "stop_reason": "end_turn",
-            "usage": {"input_tokens": read, "output_tokens": written},
-        }
+    said: Text | ToolCall
+    if agent.is_for_the_agent(request):
+        said = agent.next_step(request, careless=model == "cheaper")
     else:
-        message = {"role": "assistant", "content": text}
-        answer = {
-            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-            "usage": {"prompt_tokens": read, "completion_tokens": written},
-        }
+        said = Text(reply(request, _HABITS[model]))
+    read = dialects.estimate_tokens(request)
+    written = dialects.estimate_tokens(Reply(parts=(said,), finish="stop"))
+    await asyncio.sleep(written * _SECONDS_PER_TOKEN)
+    write = _as_anthropic if dialect == "anthropic" else _as_chat
+    answer = write(said, read, written)
     return web.json_response({"id": secrets.token_hex(8), "model": model, **answer})
+
+
+def _as_anthropic(said: Text | ToolCall, read: int, written: int) -> dict[str, Any]:
+    block: dict[str, Any]
+    if isinstance(said, Text):
+        block, reason = {"type": "text", "text": said.text}, "end_turn"
+    else:
+        arguments, reason = msgspec.json.decode(said.arguments), "tool_use"
+        block = {"type": "tool_use", "id": said.id, "name": said.name, "input": arguments}
+    usage = {"input_tokens": read, "output_tokens": written}
+    return {"type": "message", "content": [block], "stop_reason": reason, "usage": usage}
+
+
+def _as_chat(said: Text | ToolCall, read: int, written: int) -> dict[str, Any]:
+    message: dict[str, Any]
+    if isinstance(said, Text):
+        message, reason = {"content": said.text}, "stop"
+    else:
+        function, reason = {"name": said.name, "arguments": said.arguments}, "tool_calls"
+        message = {"tool_calls": [{"id": said.id, "type": "function", "function": function}]}
+    choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": reason}
+    return {"choices": [choice], "usage": {"prompt_tokens": read, "completion_tokens": written}}

@@ -5,6 +5,8 @@ import re
 import shlex
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,13 +19,14 @@ from relevo.cases.formats import SUITE_FILE
 from relevo.cases.schema import SUITE_SCHEMA, modeline
 from relevo.cases.writing import dump
 from relevo.console import say
-from relevo.demo import replies, shop, stand_ins
+from relevo.demo import agent, replies, shop, stand_ins
 from relevo.formats import write_atomic
 from relevo.project import CONFIG_NAME, Project
 from relevo_proxy.dialects import decode_request
 from relevo_proxy.errors import UserError
 
 SUITE = "support"
+AGENT_FOLDER = "agent"
 _SETTINGS = f"""\
 {modeline(f"../{SUITE_SCHEMA}")}\
 # What the shop expects of every reply. Small talk would pass this too, so it is only a constraint:
@@ -31,6 +34,13 @@ _SETTINGS = f"""\
 expect:
   - not_contains: [SEUR, DHL, MRW]   # the policy: never name the carrier
 """
+_AGENT_SETTINGS = f"""\
+{modeline(f"../{SUITE_SCHEMA}")}\
+expect:
+  - same_figures: confirmed   # the reply names the amount that was approved
+"""
+_HARVEST_THE_AGENT = ["harvest", "--suite", "refunds", "--all", "--accept", "--no-embeddings"]
+_PROVIDER, _MODEL = stand_ins.CURRENT.split(":")
 _REPLAY = (sys.executable, "-m", "relevo")
 
 
@@ -48,18 +58,25 @@ async def tour(folder: Path, quick: bool) -> None:
     async with stand_ins.serving() as port:
         write_atomic(folder / CONFIG_NAME, stand_ins.CONFIG.format(port=port))
         write_atomic(folder / "evals" / SUITE / SUITE_FILE, _SETTINGS)
-        _step("1/3 The shop answers 40 tickets through the proxy", "record")
+        _step("1/4 The shop answers 40 tickets through the proxy", "record")
         tickets = await _record(folder)
 
         harvest = ["harvest", "--suite", SUITE, "--all", "--accept", *["--no-embeddings"] * quick]
-        _step("2/3 The calls become anonymized cases", *harvest)
+        _step("2/4 The calls become anonymized cases", *harvest)
         await _run(folder, harvest)
         _write_expectations(Project.find(folder), tickets)
 
         against = ["--against", stand_ins.CHEAPER, *["--no-embeddings"] * quick]
-        _step("3/3 Both stand-ins answer the cases again", *against)
+        _step("3/4 Both stand-ins answer the cases again", *against)
         # Status 1 is the verdict `worse`, which is the demo's point.
         await _run(folder, against, fine=(0, 1))
+
+        _step(f"4/4 A refund agent, in {AGENT_FOLDER}/, is judged by what it does", *against)
+        write_atomic(folder / AGENT_FOLDER / CONFIG_NAME, stand_ins.CONFIG.format(port=port))
+        write_atomic(folder / AGENT_FOLDER / "evals" / "refunds" / SUITE_FILE, _AGENT_SETTINGS)
+        await _record_the_agent(folder / AGENT_FOLDER)
+        await _run(folder / AGENT_FOLDER, _HARVEST_THE_AGENT)
+        await _run(folder / AGENT_FOLDER, against, fine=(0, 1))
     say(
         f"\nThe cases, with made-up customers, are in {folder}/evals/{SUITE}/cases. To explore:\n"
         f"  cd {shlex.quote(str(folder))}\n"
@@ -89,35 +106,53 @@ def _step(title: str, *arguments: str) -> None:
     say(f"\n{click.style(title, bold=True)}\n$ replay {' '.join(arguments)}")
 
 
-async def _record(folder: Path) -> dict[str, shop.Ticket]:
-    """Each ticket, by the id of its exchange."""
+@asynccontextmanager
+async def _recording(folder: Path) -> AsyncIterator[tuple[aiohttp.ClientSession, str]]:
+    """Start the proxy. Yield a session for the app, and the proxy's address."""
     proxy = await asyncio.create_subprocess_exec(
         *_REPLAY, "record", "--port", "0", cwd=folder, stdin=DEVNULL, stdout=PIPE
     )
     assert proxy.stdout
-    provider, model = stand_ins.CURRENT.split(":")
     try:
         origin = re.search(r"http://[\d.:]+", (await proxy.stdout.readline()).decode())
         if origin is None:
             raise click.exceptions.Exit(await proxy.wait())
-        base_url = f"{origin[0]}/{provider}/v1"
-        say(f"export OPENAI_BASE_URL={base_url}")
+        say(f"export OPENAI_BASE_URL={origin[0]}/{_PROVIDER}/v1")
         async with aiohttp.ClientSession(raise_for_status=True) as session:
-
-            async def send(ticket: shop.Ticket) -> tuple[str, shop.Ticket]:
-                async with session.post(
-                    f"{base_url}/chat/completions",
-                    json=shop.request_for(ticket, model),
-                    headers={"x-relevo-category": ticket.category},
-                ) as response:
-                    await response.read()
-                    return response.headers.get("x-relevo-id", ""), ticket
-
-            return dict(await asyncio.gather(*map(send, shop.tickets())))
+            yield session, origin[0]
     finally:
         if proxy.returncode is None:
             proxy.terminate()
         await proxy.communicate()
+
+
+async def _record(folder: Path) -> dict[str, shop.Ticket]:
+    """Answer the tickets through the proxy. Return each by the id of its exchange."""
+    async with _recording(folder) as (session, origin):
+
+        async def send(ticket: shop.Ticket) -> tuple[str, shop.Ticket]:
+            async with session.post(
+                f"{origin}/{_PROVIDER}/v1/chat/completions",
+                json=shop.request_for(ticket, _MODEL),
+                headers={"x-relevo-category": ticket.category},
+            ) as response:
+                await response.read()
+                return response.headers.get("x-relevo-id", ""), ticket
+
+        return dict(await asyncio.gather(*map(send, shop.tickets())))
+
+
+async def _record_the_agent(folder: Path) -> None:
+    """Run the agent through the proxy. The shop's staff approve each refund, which is feedback."""
+    async with _recording(folder) as (session, origin):
+
+        async def handle(order_id: str) -> None:
+            url = f"{origin}/{_PROVIDER}/v1/chat/completions"
+            feedback = {"id": await agent.handle_ticket(session, url, _MODEL, order_id), "ok": True}
+            async with session.post(f"{origin}/_relevo/feedback", json=feedback):
+                pass
+
+        await asyncio.gather(*map(handle, agent.ORDERS))
 
 
 async def _run(folder: Path, arguments: list[str], fine: tuple[int, ...] = (0,)) -> None:

@@ -44,6 +44,7 @@ class RecordedTools:
         self._served: set[int] = set()
         self.writes: list[Call] = []
         """The writes that the model has made in this turn."""
+        self.stopped_at_a_write = False
         self.in_order = True
         """No write has come before one that it followed in the recording."""
 
@@ -80,6 +81,7 @@ class RecordedTools:
         if failure is not None and (due is None or failure not in self._served):
             return self._serve(call, failure)
         if due is None:
+            self.stopped_at_a_write = True
             return _answered(call, None, "not_run", action=True)
         self.writes.append(call)
         if calls[pending[0]].step < calls[due].step or not self.in_order:

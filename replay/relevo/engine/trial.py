@@ -165,8 +165,18 @@ class _TurnLoop:
             first_token_s=total((before_last_s, last.first_token_s)),
         )
         steps = [entry.step for entry in self._entries if entry.step]
-        usages, client = [step.usage for step in steps], self._context.client
-        trial = _with_usage(trial, usages, steps[-1].priced_as, self._pending, client)
+        usages = [step.usage for step in steps]
+        model, client = steps[-1].priced_as, self._context.client
+        trial = _with_usage(trial, usages, model, self._pending, client)
+        if self._tools.stopped_at_a_write:
+            # In production the turn would go on. The figures that predict its cost there count
+            # one more call like the last, so that a wrong write never looks like a saving.
+            whole = _with_usage(trial, [*usages, usages[-1]], model, self._pending, client)
+            trial = replace(
+                trial,
+                cold_cost_usd=whole.cold_cost_usd,
+                production_cost_usd=whole.production_cost_usd,
+            )
         return replace(self._entries[-1], trial=trial, step=None)
 
 

@@ -86,6 +86,8 @@ def test_a_write_that_was_not_recorded_ends_the_turn(shop):
     assert route == [("refund", "not_run")]
     assert trial.answer.tool_calls == (Call("refund", {"order": 7, "amount": 99}),)
     assert len(shop.provider.seen) == 1
+    # The call that production would still make counts in the prediction, and not in the bill.
+    assert trial.production_cost_usd == pytest.approx(2 * trial.cost_usd)
 
 
 def test_writes_made_together_may_come_in_any_order_and_others_may_not(shop):
