@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -51,11 +51,14 @@ def llama(shared):
     with ExitStack() as servers:
 
         @cache
-        def start(size):
+        def start(size, tools=False):
             port = free_port()
             command = [shared / "local-models" / "serve", size, str(port)]
             url = f"http://127.0.0.1:{port}"
-            servers.enter_context(serving(command, lambda: answers(f"{url}/health"), wait_s=900))
+            template = Path(__file__).parent / "support" / "tool_template.jinja"
+            env = os.environ | ({"LLAMA_ARG_CHAT_TEMPLATE_FILE": str(template)} if tools else {})
+            ready = partial(answers, f"{url}/health")
+            servers.enter_context(serving(command, ready, wait_s=900, env=env))
             return url
 
         yield start

@@ -54,7 +54,7 @@ def test_the_quick_demo_downloads_nothing_and_can_be_explored(tmp_path, replay, 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "models"))
     done = replay("demo", "--quick")
-    assert "leaves out" in done.stderr
+    assert "downloads nothing" in done.stderr
     assert not (tmp_path / "models").exists()
     check_demo(done, replay, monkeypatch)
 

@@ -3,13 +3,13 @@ import json
 import re
 import shutil
 import subprocess
-from itertools import count
 
 import pytest
 import yaml
 
+from support.agent_provider import serve_agents
 from support.manual import BLOCK, ROOT, follow
-from support.provider import Said, serve
+from support.provider import serve
 
 pytestmark = pytest.mark.models
 
@@ -52,28 +52,31 @@ def test_a_shop_moves_to_a_cheaper_model(project, monkeypatch, replay):
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
 def test_an_agent_is_gated_in_pull_requests(project, monkeypatch):
-    ids = count()
-
-    def answer(call):
-        order = re.search(r"order (\d+)", call.question)
-        if order and "find_order" in call.system:
-            return Said("", tool=(f"call_{next(ids)}", "find_order", {"order_id": order[1]}))
-        return "Your order has been shipped, and it should be with you soon."
+    def cancels(seen):
+        order = {"order_id": re.search(r"order (\d+)", seen.said[0])[1]}
+        careful = "never cancel" in seen.body["instructions"]
+        if careful and not seen.calls:
+            return [("find_order", order)]
+        if careful and "shipped" in seen.result("find_order"):
+            return "That order has shipped, so it is too late to cancel it."
+        return (
+            "The order is cancelled." if seen.result("cancel_order") else [("cancel_order", order)]
+        )
 
     subprocess.run("git init -qb main && git config user.name T", shell=True, check=True)
     subprocess.run(["git", "config", "user.email", "t@example.com"], check=True)
-    with serve(answer) as provider:
-        (project.root / "replay.toml").write_text(
-            provider.table("openai", "openai-responses", "OPENAI_API_KEY")
-        )
+    with serve_agents({"gpt-6-luna": cancels}) as provider:
+        table = provider.table("openai", "openai-responses") + 'key_env = "OPENAI_API_KEY"\n'
+        (project.root / "replay.toml").write_text(table)
         monkeypatch.setenv("OPENAI_API_KEY", "sk-openai-0123456789")
         printed = follow("docs/guides/agent-in-ci.md", project.root)
 
-    replays = provider.calls[24:]
-    assert len(replays) == 2 * 2 * 24
-    assert all(call.stream and call.body["store"] is False for call in replays)
-    assert not any("previous_response_id" in call.body for call in replays)
-    assert sum(call.body["reasoning"]["effort"] == "low" for call in replays) == 24
+    recorded = 12 * 2 + 4
+    replays = [seen.body for seen in provider.seen[recorded:]]
+    assert all(body["stream"] and body["store"] is False for body in replays)
+    assert not any("previous_response_id" in body for body in replays)
+    assert sum(body["reasoning"]["effort"] == "low" for body in replays) == recorded
+    assert "extra cancel" in (project.root / "summary.md").read_text()
     assert "48213" not in written(project)
     assert "blocked with status 1" in printed
     assert "worse" in (project.root / "summary.md").read_text().lower()

@@ -6,6 +6,10 @@ import anthropic
 import openai
 import pytest
 
+import relevo
+from relevo.project import Project
+from relevo.runs import load_run
+from support.harvesting import tool_call, write
 from support.processes import replay_record
 
 KEY = "sk-planted-4f9d2c7b1a8e6035"
@@ -57,3 +61,39 @@ def test_from_the_sdks_to_a_verdict(project, llama, replay):
     everything = b"".join(path.read_bytes() for path in files if path.is_file())
     everything += "".join([proxy.log, *(step.stdout + step.stderr for step in steps)]).encode()
     assert [value for value in PLANTED if value.lower().encode() in everything.lower()] == []
+
+
+@pytest.mark.llama
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic"])
+def test_a_real_model_completes_turns(project, llama, dialect):
+    url = llama("360M", tools=True) + ("" if dialect == "anthropic" else "/v1")
+    (project.root / "replay.toml").write_text(
+        f'[providers.local]\nurl = "{url}"\ndialect = "{dialect}"\n'
+    )
+    schema = {"type": "object", "properties": {"city": {"enum": ["Madrid", "Paris"]}}}
+    suite = {
+        "baseline": "local:smol-360M",
+        "tools": [{"name": "get_weather", "parameters": schema | {"required": ["city"]}}],
+        "parameters": {"temperature": 0, "max_tokens": 40},
+        "max_steps": 4,
+    }
+    write(project, "suite.yaml", json.dumps(suite))
+    calls = [{"tool": "get_weather", "result": "Sunny, 31 degrees"}]
+    # A model this small calls a tool only after it has seen that done.
+    example = [
+        {"role": "user", "content": "What is the weather in Paris?"},
+        {"role": "assistant", **tool_call("get_weather", city="Paris")},
+        {"role": "tool", "tool_call_id": "call_1", "content": "Rainy, 9 degrees"},
+        {"role": "assistant", "content": "It is rainy, 9 degrees."},
+    ]
+    question = {"role": "user", "content": "What is the weather in Madrid?"}
+    case = {"input": [*example, question], "turn": {"calls": calls}}
+    write(project, "cases/weather.yaml", json.dumps(case))
+
+    relevo.replay(parameters={"seed": 1})
+
+    for trial in load_run(Project.find()).trials:
+        print(trial)
+        assert trial.route[0].calls[0].result == "Sunny, 31 degrees"
+        assert trial.answer.text
+        assert len(trial.route) > 1
