@@ -1,5 +1,6 @@
 """boto3, AnthropicBedrock and Ollama's SDK as the app, and what becomes of their calls."""
 
+import copy
 import json
 import re
 from contextlib import closing
@@ -226,22 +227,21 @@ def test_recorded_calls_become_anonymous_cases_that_replay(
         monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", bedrock.API_KEY)
     replay("harvest", "--all", "--steps", "--rules-only")
     replay("accept")
-    mock.seen.clear()
+    seen = []  # The mock reuses one object for all the requests of a connection.
+    mock.script = lambda call: (call.read(), seen.append(copy.copy(call)), serve(call))
     models = (NOVA, f"bedrock:{PROFILE}", "ollama:gemma3:1b")
     against = [word for model in models for word in ("--against", model)]
     done = replay(*against, "--no-judge", "--budget", "20", "--json", status=None)
 
     assert len(json.loads(done.stdout)["candidates"]) == 3, done.stderr
-    on_bedrock = [call for call in mock.seen if "/model/" in call.path]
+    on_bedrock = [call for call in seen if "/model/" in call.path]
     assert all(map(bedrock.is_authorized, on_bedrock))
-    assert sum(NOVA in call.path for call in mock.seen) == 3
-    assert sum("application-inference" in call.path for call in mock.seen) == 3
-    assert sum(b"gemma3:1b" in call.body for call in mock.seen) == 3
-    assert not any(b"ana.ruiz" in call.body for call in mock.seen)
+    assert sum(NOVA in call.path for call in seen) == 3
+    assert sum("application-inference" in call.path for call in seen) == 3
+    assert sum(b"gemma3:1b" in call.body for call in seen) == 3
+    assert not any(b"ana.ruiz" in call.body for call in seen)
     (again,) = [
-        json.loads(call.body)
-        for call in mock.seen
-        if call.path.endswith(f"{CLAUDE}/converse-stream")
+        json.loads(call.body) for call in seen if call.path.endswith(f"{CLAUDE}/converse-stream")
     ]
     assert all(again[name] == converse[name] for name in ("toolConfig", "guardrailConfig"))
     sent_schema = again["outputConfig"]["textFormat"]["structure"]["jsonSchema"]["schema"]

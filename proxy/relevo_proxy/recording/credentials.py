@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from relevo_proxy.dialects import DecodeError, decompress, is_stream
+from relevo_proxy.dialects import DecodeError, decompress
 from relevo_proxy.dialects.bodies import MAX_BYTES
 from relevo_proxy.dialects.framing import AWS_EVENT_STREAM, SERVER_SENT_EVENTS
 from relevo_proxy.recording.blanking import blank, contains
@@ -118,11 +118,12 @@ def _clean_response(
     body: bytes, headers: dict[str, str], secrets: list[str], max_bytes: int
 ) -> bytes:
     plain = _decoded(body, headers, max_bytes)
-    is_binary = AWS_EVENT_STREAM.start.match(plain) is not None
+    start = plain[:1]
+    is_binary = start != b"{" and AWS_EVENT_STREAM.start.match(start) is not None
     if is_binary:
         plain = _as_server_sent_events(plain)
-    # Gemini can also stream as one JSON array.
-    in_events = is_binary or plain[:1] != b"{" or is_stream(headers.get("content-type", ""))
+    # Ollama's stream begins as a plain reply does, and Gemini's can be one JSON array.
+    in_events = start != b"{" or b"\n{" in plain
     cleaned = blank(plain, secrets, in_events)
     if cleaned is plain and plain:
         return body

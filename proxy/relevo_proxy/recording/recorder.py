@@ -31,6 +31,7 @@ _COMPRESS_ABOVE_BYTES = 4 * 2**20
 # A longer stream counts at its full size, which it has again while it is being written.
 _LONG_STREAM_BYTES = 2**20
 _MOST_OTHER_PATHS = 100
+_MOST_REMEMBERED_NAMES = 512
 
 
 class Recorder:
@@ -222,9 +223,10 @@ def _is_model_call(path: str) -> bool:
 
 
 def _by_name(headers: RawHeaders) -> dict[str, str]:
+    """Decode the headers that recording needs, by lower-case name."""
     named: dict[str, str] = {}
     for raw_name, raw_value in headers:
-        if name := _name_if_wanted(raw_name):
+        if name := _WANTED_NAMES[raw_name]:
             try:
                 value = raw_value.decode()
             except UnicodeDecodeError:
@@ -234,7 +236,15 @@ def _by_name(headers: RawHeaders) -> dict[str, str]:
     return named
 
 
-@lru_cache(maxsize=512)
-def _name_if_wanted(raw_name: bytes) -> str | None:
-    name = raw_name.decode("latin-1").lower()
-    return name if header_matters(name) or name.startswith("x-relevo-") else None
+class _WantedNames(dict[bytes, str | None]):
+    """Maps a header's name as sent to its lower-case name, or to None if it is not needed."""
+
+    def __missing__(self, raw_name: bytes) -> str | None:
+        name = raw_name.decode("latin-1").lower()
+        wanted = name if header_matters(name) or name.startswith("x-relevo-") else None
+        if len(self) < _MOST_REMEMBERED_NAMES:
+            self[raw_name] = wanted
+        return wanted
+
+
+_WANTED_NAMES = _WantedNames()

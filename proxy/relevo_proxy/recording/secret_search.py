@@ -111,21 +111,28 @@ def without_body_secrets(body: bytes, secrets: Secrets) -> bytes:
     A body without any is returned as it is. One that may hold some and cannot be parsed is emptied.
     """
     # Most bodies are ruled out here, and never parsed in full.
-    with suppress(ValueError, RecursionError):
-        if not any(map(_is_gateways, _TOP_LEVEL.decode(body))) and not _REMOTE_SIGNS.search(body):
-            return body
+    try:
+        may_hold_some = _has_gateway_field(tuple(_TOP_LEVEL.decode(body)))
+    except (ValueError, RecursionError):
+        may_hold_some = True
+    if not may_hold_some and not _REMOTE_SIGNS.search(body):
+        return body
     try:
         document = parse_object(body)
     except DecodeError:
         names = (found[1].decode() for found in _FIELD_NAME.finditer(body))
-        return b"" if _REMOTE_SIGNS.search(body) or any(map(_is_gateways, names)) else body
+        return b"" if _REMOTE_SIGNS.search(body) or any(map(_is_gateway_field, names)) else body
     cleaner = _BodyCleaner(secrets)
     cleaner.clean(document)
     return msgspec.json.encode(document) if cleaner.changed else body
 
 
-@lru_cache(maxsize=1024)
-def _is_gateways(name: str) -> bool:
+@lru_cache(maxsize=64)
+def _has_gateway_field(names: tuple[str, ...]) -> bool:
+    return any(map(_is_gateway_field, names))
+
+
+def _is_gateway_field(name: str) -> bool:
     return name in _GATEWAY_HEADERS or name in _GATEWAY_SETTINGS or _is_credential(name)
 
 

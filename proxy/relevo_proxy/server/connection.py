@@ -9,6 +9,7 @@ import asyncio
 import fcntl
 import os
 import re
+import select
 import ssl
 import sys
 import termios
@@ -55,6 +56,7 @@ class Connection(asyncio.Protocol):
         self._body: list[bytes] = []
         self._reason = b""
         self._descriptor = -1
+        self._poll = select.poll()
         self._head = b""
         self._request_bytes = 0
         self._bodyless = self._in_body = self._complete = self._until_close = self._raw = False
@@ -89,12 +91,8 @@ class Connection(asyncio.Protocol):
             self.transport.write(data)
 
     def has_nothing_to_read(self) -> bool:
-        """Tell whether neither data nor a close has arrived. If one has, abort the connection."""
-        try:
-            os.read(self._descriptor, 1)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        """Tell whether neither data nor a close is waiting to be read."""
+        return not self._poll.poll(0)
 
     def abort(self) -> None:
         self._receiver = None
@@ -104,6 +102,7 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self._descriptor = transport.get_extra_info("socket").fileno()
+        self._poll.register(self._descriptor, select.POLLIN)
 
     def data_received(self, data: bytes) -> None:
         closed = False

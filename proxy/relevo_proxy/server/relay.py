@@ -1,7 +1,8 @@
 """One request on its way to a provider, and the response on its way back.
 
 Bodies and end-to-end headers pass as they are. The response goes straight from the provider's
-connection to the client's socket; the request's task wakes only to wait for a slow client.
+connection to the client's socket; the request's task wakes only to wait for a slow client, or to
+let other calls run.
 """
 
 import asyncio
@@ -34,6 +35,8 @@ _LAST_CHUNK = b"0\r\n\r\n"
 # A request up to this size is sent in one write, and retried if the provider had already closed
 # the connection.
 _WHOLE_BODY_BYTES = 2**20
+# After a read this large, other calls get a turn. The event loop would read up to 8 MB first.
+_LARGE_READ_BYTES = 2**16
 
 
 class Relay:
@@ -133,15 +136,12 @@ class Relay:
             # AWS refuses a request that has lost a header which its signature covers.
             dropped -= _OWN_HEADERS.intersection(signed[1].encode().split(b";"))
         line = f"{request.method} {upstream.target_prefix}{path} HTTP/1.1\r\n"
+        kept = [pair for pair in request.raw_headers if pair[0].lower() not in dropped]
         return b"".join(
             [
                 line.encode("utf-8", "surrogateescape"),
                 upstream.own_headers,
-                *[
-                    b"%b: %b\r\n" % pair
-                    for pair in request.raw_headers
-                    if pair[0].lower() not in dropped
-                ],
+                b"\r\n".join([*map(b": ".join, kept), b""]),
                 _UPGRADE if self._websocket else b"",
                 b"Transfer-Encoding: chunked\r\n\r\n" if chunked else b"\r\n",
             ]
@@ -245,7 +245,9 @@ class Relay:
         self._client.write(data)
         if complete:
             self._end("complete")
-        elif self._request.protocol.writing_paused and self._connection:
+        elif self._connection and (
+            len(data) >= _LARGE_READ_BYTES or self._request.protocol.writing_paused
+        ):
             if not self._connection.transport.is_closing():
                 self._connection.transport.pause_reading()
             self._end(None)

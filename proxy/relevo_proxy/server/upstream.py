@@ -23,6 +23,7 @@ _IDLE_S = 30
 # Some servers close right after an answer without announcing it, as llama.cpp does after a stream.
 # A request sent in between is lost, so a connection waits this long before its next call.
 _REUSE_DELAY_S = 0.05
+_IDLE_SINCE = attrgetter("idle_since")
 
 
 class TunnelRefused(OSError):
@@ -70,7 +71,7 @@ class Upstream:
         """
         idle, long_enough = self._idle, time.monotonic() - _REUSE_DELAY_S
         while idle:
-            index = bisect(idle, long_enough, key=attrgetter("idle_since")) - 1
+            index = bisect(idle, long_enough, key=_IDLE_SINCE) - 1
             if index < 0 and not self.delay_reuse:
                 index = len(idle) - 2
             if index < 0:
