@@ -10,6 +10,6 @@ unrecorded.py  the list of paths that were relayed and not recorded
 
 from relevo_proxy.store.reading import Segment, Store
 from relevo_proxy.store.unrecorded import unrecorded_paths
-from relevo_proxy.store.writing import append
+from relevo_proxy.store.writing import append, append_in_view
 
-__all__ = ["Segment", "Store", "append", "unrecorded_paths"]
+__all__ = ["Segment", "Store", "append", "append_in_view", "unrecorded_paths"]

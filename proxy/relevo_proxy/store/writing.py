@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
@@ -85,6 +85,24 @@ def append(root: Path, public: PublicKey, records: Iterable[Record]) -> int:
     """Write the records as one new segment, all or none, and return how many there were."""
     check_key(root, public)
     return write_segment(root, public, records)
+
+
+def append_in_view(root: Path, public: PublicKey, records: Iterable[Record]) -> None:
+    """Write the records to a segment that is published first, as the proxy's are.
+
+    If the process is killed, what it wrote can still be read, and so can be erased.
+    """
+    check_key(root, public)
+    records = iter(records)
+    if (first := next(records, None)) is None:
+        return
+    writer = SegmentWriter(root, public)
+    writer.publish()
+    try:
+        writer.write(chain([first], records))
+    except SegmentTaken:
+        raise UserError(f"Another command changed {root} meanwhile. Run this one again.") from None
+    writer.sync()
 
 
 def write_segment(

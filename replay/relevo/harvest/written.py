@@ -3,27 +3,33 @@
 import hmac
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relevo.anonymize import Anonymizer, Document
+from relevo.anonymize import Anonymizer, Document, JsonPath
 from relevo.cases.formats import CaseFile, Source
 from relevo.harvest.anonymizing import occurring
 from relevo.harvest.suite_writer import open_suite_for_writing
 from relevo.harvest.summary import Summary
 from relevo.project import Project
+from relevo_proxy.dialects import is_protocol
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import load_key
 
 
 class Row(Struct, frozen=True):
-    input: str
+    input: str | list[dict[str, Any]]
+    """The user's message, or OpenAI Chat messages."""
     expected: str | None = None
     category: str | None = None
     conversation: str | None = None
     rephrases: str | None = None
+    expect: tuple[Any, ...] = ()
+    """Checks, as the items of a case's `expect`."""
     number: int | None = None
     """Its place in the file, for messages."""
 
@@ -50,7 +56,7 @@ def add_rows(
         conversations: defaultdict[str, dict[str, Row]] = defaultdict(dict)
         for number, row in enumerate(rows, start=1):
             question = f"row-{mark(row.input, row.conversation)}"
-            source = f"{question}-{mark(row.expected)[:6]}"
+            source = f"{question}-{mark(row.expected, *row.expect)[:6]}"
             conversation = f"c-{mark(row.conversation)}" if row.conversation else question
             if source in taken:
                 continue
@@ -64,11 +70,7 @@ def add_rows(
                 conversations[conversation][source] = replace(row, number=row.number or number)
 
         documents = [
-            Document(
-                [[row.input, row.expected, row.category] for row in group.values()],
-                sources=tuple(group),
-            )
-            for group in conversations.values()
+            _document(list(group.values()), tuple(group)) for group in conversations.values()
         ]
         results = anonymizer.anonymize(documents, progress) if documents else []
         blocked: dict[str, str] = {}
@@ -76,18 +78,37 @@ def add_rows(
             if result.blocked:
                 blocked |= {f"row {row.number}": result.blocked for row in group.values()}
                 continue
-            for (source, row), said in zip(group.items(), result.value, strict=True):
+            for (source, row), texts in zip(group.items(), result.value, strict=True):
+                given, expected, category, expect = texts
                 stored = CaseFile(
-                    input=said[0],
-                    expected=said[1] or None,
-                    category=said[2] or None,
+                    input=given,
+                    expected=expected or None,
+                    expect=expect or None,
+                    category=category or None,
                     conversation=conversation if row.conversation or len(group) > 1 else None,
                     rephrases=row.rephrases and f"q-{mark(row.rephrases)}",
                     source=Source(origin="imported", id=source),
-                    surrogates=occurring(result.surrogates, said),
+                    surrogates=occurring(result.surrogates, texts),
                 )
                 try:
                     target.add(f"row-{row.number:04}-{source[4:10]}", stored)
                 except UserError:
-                    blocked[f"row {row.number}"] = "it is empty, or over a case's size limit"
+                    blocked[f"row {row.number}"] = "it does not load as a case, such as for its size"
         return target.finish(accept=accept, left_out=dict(left_out), blocked=blocked)
+
+
+def _document(rows: Sequence[Row], sources: tuple[str, ...]) -> Document:
+    """Put one conversation's rows together, so that a person gets one surrogate in all of them."""
+    texts = [[row.input, row.expected, row.category, list(row.expect)] for row in rows]
+    return Document(texts, partial(_is_structure, rows), sources=sources)
+
+
+def _is_structure(rows: Sequence[Row], path: JsonPath) -> bool:
+    """Tell the roles and ids of messages, and the settings of checks, from people's text."""
+    match path:
+        case (int(row), 0, *inside) if inside:
+            body = {"messages": rows[row].input}
+            return is_protocol("openai-chat", ("messages", *inside), body=body)
+        case (_, 3, _, "at_least" | "length", *_):
+            return True
+    return False

@@ -1,9 +1,8 @@
-"""Other tools' logs into the store, and tables of cases into a suite.
+"""Brings other tools' logs into the store, and tables of cases into a suite.
 
-entries.py     a file as numbered entries, whatever their format
-logged.py      one call as a log tells it
-har.py, ...    one format each
-logs.py        the table of formats, and from their calls to exchanges
-table.py       CSV, TSV, xlsx and JSONL with an `input` column
-bringing.py    which of the two a file is, and the way into the store
+run.py      tells which of the two a file is, and imports it
+entries.py  a file of JSON as numbered entries
+logs/       the log formats
+calls/      the one way from a logged call to a request and a reply
+tables/     spreadsheets, JSON lines of cases, and promptfoo's tests
 """

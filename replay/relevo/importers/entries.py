@@ -9,22 +9,40 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Raw
 
-from relevo.importers import flows
+from relevo.importers.logs import flows
+from relevo_proxy.dialects import DecodeError
+from relevo_proxy.dialects.bodies import parse_object
 from relevo_proxy.errors import UserError
 
 LARGEST_DOCUMENT = 512 * 2**20
 """For one line, one flow, or a file that is a single JSON value. Files of lines have no limit."""
+# Each value takes far more memory than its bytes. Real logs have 20 bytes or more for each.
+_MANY_VALUES, _FEWEST_BYTES_A_VALUE = 2_000_000, 6
+
+# Where documents list their entries: HAR, a page of an API's results, and OTLP's three levels.
+_LISTS = ("log", "entries", "data", "runs", "spans")
+_LISTS += ("resourceSpans", "resource_spans", "batches", "scopeSpans", "scope_spans")
+_DEEPEST_LIST = 8
+# Decodes one level of a document, and leaves what is inside as bytes.
+_ONE_LEVEL = msgspec.json.Decoder(list[Raw] | dict[str, Raw] | str | float | bool | None)
 
 
 class Entry(NamedTuple):
     where: str
+    """Its place in the file, for messages."""
+    number: int
+    """The number of its row, line or item."""
     value: Any
     fault: str | None = None
 
+    def inner(self, number: int, value: Any) -> "Entry":
+        return Entry(f"{self.where}, item {number}", number, value)
+
 
 def kind_of(path: Path) -> str:
-    """The suffix that tells the format, under any `.gz`."""
+    """Return the suffix that tells the format, under any `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -33,11 +51,13 @@ def entries(path: Path) -> Iterator[Entry]:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             if flows.START.match(file.peek(16)):
                 for number, flow in enumerate(flows.values(file, LARGEST_DOCUMENT), 1):
-                    yield Entry(f"flow {number}", flow)
+                    yield Entry(f"flow {number}", number, flow)
             else:
                 yield from _json_entries(path, file)
     except (gzip.BadGzipFile, EOFError, zlib.error, flows.Damaged):
         raise UserError(f"{path} is cut short or damaged. Export it again.") from None
+    except MemoryError:
+        raise UserError(f"{path} does not fit in memory. Export it as JSON lines.") from None
 
 
 def _json_entries(path: Path, file: BufferedIOBase) -> Iterator[Entry]:
@@ -45,54 +65,68 @@ def _json_entries(path: Path, file: BufferedIOBase) -> Iterator[Entry]:
     named_lines = kind_of(path) in (".jsonl", ".ndjson")
     while line := file.readline(LARGEST_DOCUMENT + 1):
         number += 1
-        _check_size(path, len(line))
         line = line.removeprefix(codecs.BOM_UTF8)
         if not line.strip():
             continue
-        value, fault = _parse(line)
+        _check_size(path, line)
+        fault = _syntax_fault(line)
         if fault and not started and (not named_lines or line.strip() in (b"[", b"{")):
             # The first line is no value by itself, so the whole file is one.
-            document = bytearray(line)
-            while chunk := file.read(2**24):
-                document += chunk
-                _check_size(path, len(document))
-            value, fault = _parse(document)
-            if fault:
+            while len(line) <= LARGEST_DOCUMENT and (rest := file.read(max(len(line), 2**24))):
+                line += rest
+            _check_size(path, line)
+            if fault := _syntax_fault(line):
                 raise UserError(
                     f"{path} {fault}. Logs are read as JSON, JSON lines, HAR or mitmproxy flows, "
                     "in UTF-8; a table's name must end in .csv, .tsv or .xlsx."
                 )
         started = True
-        inner = _listed(value)
-        if inner is None:
-            yield Entry(f"line {number}", value, fault)
+        if fault:
+            yield Entry(f"line {number}", number, None, fault)
+        elif (items := _listed(line)) is None:
+            yield _entry(f"line {number}", number, line)
         else:
             line_name = f"line {number}, " if number > 1 else ""
-            yield from (Entry(f"{line_name}entry {n}", item) for n, item in enumerate(inner, 1))
+            yield from (_entry(f"{line_name}entry {n}", n, item) for n, item in enumerate(items, 1))
 
 
-def _listed(value: Any) -> list[Any] | None:
-    """The entries of an array, a HAR file or a page of an API's results."""
-    match value:
-        case list(items) | {"log": {"entries": list(items)}} | {"data": list(items)}:
-            return items
+def _listed(document: bytes | Raw, depth: int = 0) -> Iterator[Raw] | None:
+    """Return the entries that a document lists, undecoded, or None if it is an entry itself."""
+    level = _ONE_LEVEL.decode(document) if depth < _DEEPEST_LIST else None
+    if isinstance(level, list):
+        return (entry for item in level for entry in _listed(item, depth + 1) or [item])
+    if isinstance(level, dict) and not level.keys() & {"input", "question", "messages"}:
+        return next(filter(None, (_listed(level[k], depth + 1) for k in _LISTS if k in level)), None)
     return None
 
 
-def _parse(text: bytes | bytearray) -> tuple[Any, str | None]:
+def _entry(where: str, number: int, text: bytes | Raw) -> Entry:
     try:
-        return msgspec.json.decode(text), None
+        return Entry(where, number, parse_object(bytes(text)))
+    except DecodeError as error:
+        return Entry(where, number, None, f"cannot be read: {str(error).replace('the body', 'it')}")
+
+
+def _syntax_fault(text: bytes) -> str | None:
+    try:
+        msgspec.json.decode(text, type=Raw)
     except msgspec.DecodeError as error:
-        return None, f"is not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
-    except UnicodeDecodeError:
-        return None, "is not UTF-8 text"
+        return f"is not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
     except RecursionError:
-        return None, "is nested too deeply"
+        return "is nested too deeply"
+    return None
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > LARGEST_DOCUMENT:
+def _check_size(path: Path, text: bytes) -> None:
+    if len(text) > LARGEST_DOCUMENT:
         raise UserError(
             f"{path} holds one JSON value of over {LARGEST_DOCUMENT >> 20} MB. "
             "Export it as JSON lines, or in several files."
         )
+    if len(text) > _MANY_VALUES:
+        values = sum(map(text.count, b"[{,"))
+        if values > max(_MANY_VALUES, len(text) // _FEWEST_BYTES_A_VALUE):
+            raise UserError(
+                f"{path} holds over {_MANY_VALUES:,} tiny values in one JSON document, which no "
+                "log does. If it is one, export it as JSON lines."
+            )

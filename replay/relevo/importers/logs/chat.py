@@ -5,18 +5,24 @@ from collections.abc import Iterator
 
 import msgspec
 
-from relevo.importers import batch
-from relevo.importers.logged import BadField, Json, Logged, PassedOver, chat_reply, from_bodies
+from relevo.importers.calls import BadField, Json, LeftOut, LoggedCall, Origin, Reason
+from relevo.importers.logs import batch
 
 _PARAMETERS = (
     "model",
     "system",
     "tools",
+    "toolConfig",
+    "functions",
     "tool_choice",
     "parallel_tool_calls",
     "response_format",
+    "reasoning_effort",
     "temperature",
+    "top_p",
+    "stop",
     "max_tokens",
+    "max_completion_tokens",
 )
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
@@ -26,32 +32,24 @@ def matches(entry: Json) -> bool:
     return isinstance(entry.get("messages"), list)
 
 
-def read(entry: Json) -> Iterator[Logged]:
+def read(entry: Json) -> Iterator[LoggedCall]:
+    parameters = {key: entry[key] for key in _PARAMETERS if entry.get(key) is not None}
     if isinstance(response := entry.get("response"), dict):
-        request = {key: entry[key] for key in ("messages", *_PARAMETERS) if key in entry}
-        yield from batch.read({**entry, "request": request, "response": response})
+        request = {**parameters, "messages": entry["messages"]}
+        line = {"request": request, "response": response, "timestamp": entry.get("timestamp")}
+        yield from batch.read(line)
         return
     messages = [_message(message) for message in entry["messages"]]
     answers = [n for n, message in enumerate(messages) if n and message["role"] == "assistant"]
     if not answers:
-        raise PassedOver("it has no assistant's answer; import questions alone as a table")
-    parameters = {key: entry[key] for key in _PARAMETERS if entry.get(key) is not None}
+        raise LeftOut(Reason.NO_ANSWER)
     conversation = hashlib.sha256(msgspec.json.encode(entry)).hexdigest()[:16]
     for turn in answers:
-        answer = messages[turn]
-        blocks = answer["content"] if isinstance(answer.get("content"), list) else ()
-        kinds = {block["type"] for block in blocks}
-        # Chat writes text parts as Anthropic does, so those alone tell nothing.
-        if kinds & {"tool_use", "thinking"} or (blocks and "system" in entry):
-            reason = "tool_use" if "tool_use" in kinds else "end_turn"
-            reply = {**answer, "type": "message", "stop_reason": reason}
-        else:
-            reply = chat_reply(answer)
-        yield from_bodies(
-            {**parameters, "messages": messages[:turn]},
-            reply,
-            conversation=conversation,
-            category=entry.get("category"),
+        yield LoggedCall(
+            inputs=[{**parameters, "messages": messages[:turn]}],
+            outputs=[messages[turn]],
+            is_body=True,
+            origin=Origin(conversation=conversation, category=entry.get("category")),
         )
 
 

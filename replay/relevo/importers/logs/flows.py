@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from io import BufferedIOBase
 from typing import Any
 
-from relevo.importers.logged import Json, Logged, PassedOver, timing
-from relevo_proxy.dialects import dialect_of
+from relevo.importers.calls import HttpCall, Json, LeftOut, Origin, Reason, timestamp
+from relevo.importers.logs.http import chat_path
 
 START = re.compile(rb"(\d{1,12}):")
 _DEEPEST = 32
 
 
 class Damaged(Exception):
-    pass
+    """The file is not a sequence of whole flows."""
 
 
 def values(file: BufferedIOBase, largest: int) -> Iterator[Any]:
@@ -33,7 +33,7 @@ def values(file: BufferedIOBase, largest: int) -> Iterator[Any]:
 
 
 def _value(data: bytes, at: int, depth: int) -> tuple[Any, int]:
-    """The value that starts at `at`, as LENGTH:PAYLOAD and a type mark, and where it ends."""
+    """Read LENGTH:PAYLOAD and a type mark at `at`. Return the value, and where it ends."""
     length = START.match(data, at)
     if not length or depth > _DEEPEST:
         raise Damaged
@@ -63,26 +63,30 @@ def matches(entry: Json) -> bool:
     return "client_conn" in entry
 
 
-def read(flow: Json) -> Iterator[Logged]:
+def read(flow: Json) -> Iterator[HttpCall]:
     request, response = flow.get("request"), flow.get("response")
-    if not request or request["method"] != b"POST":
-        raise PassedOver("it is not a call to a model")
-    path = request["path"].decode()
-    if not dialect_of(path.partition("?")[0]):
-        raise PassedOver("it is not a call to a model")
-    if not response or not response["content"] or not request["content"]:
-        raise PassedOver("it was saved without its bodies")
+    # A DNS flow has a request too, but no method.
+    if not request or "method" not in request:
+        raise LeftOut(Reason.NOT_A_CALL)
+    path = chat_path(request["method"].decode(), request["path"].decode())
+    if not request["content"]:
+        raise LeftOut(Reason.NO_PROMPT)
+    if not response or not response["content"]:
+        raise LeftOut(Reason.NO_ANSWER if response else Reason.FAILED)
     headers = _headers(request)
-    # In transparent mode `host` is only an address.
-    host = headers.get("host") or request["authority"].decode() or request["host"]
-    yield Logged(
-        url=f"{request['scheme'].decode()}://{host}{path}",
+    yield HttpCall(
+        path=path,
         request_headers=headers,
         request=request["content"],
         status=int(response["status_code"]),
         response_headers=_headers(response),
         response=response["content"],
-        **timing(request["timestamp_start"], response["timestamp_end"]),
+        origin=Origin(
+            start=timestamp(request["timestamp_start"]),
+            end=timestamp(response["timestamp_end"]),
+            # In transparent mode `host` is only an address.
+            host=headers.get("host") or request["authority"].decode() or request["host"],
+        ),
     )
 
 

@@ -1,0 +1,1 @@
+"""How much of real logs comes in, and whether it matches what the proxy records."""

@@ -1,0 +1,143 @@
+"""A call as a log tells it, and the reasons for leaving one out."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+Json = dict[str, Any]
+UNKNOWN_MODEL = "unknown"
+_YEAR_2100 = 4_102_444_800
+_JSON_HEADERS = {"content-type": "application/json"}
+
+
+class Reason(Enum):
+    """Why an entry of a log does not become a call. Each value is shown to the user."""
+
+    NOT_A_CALL = "it is not a call to a chat model"
+    OTHER_API = "it uses an API that Relevo does not read, such as text completions"
+    DUPLICATE = "another span logs the same call"
+    CACHE_HIT = "a gateway answered it from its cache"
+    FAILED = "it failed, and the log has no response"
+    NO_PROMPT = "it was logged without its prompt"
+    NO_ANSWER = "it was logged without its answer"
+    CUT = "the log cut or masked some of its text"
+    HISTORY_LOST = "the log lacks some of its earlier messages"
+    TOOLS_LOST = "it uses tools, and the log lacks their definitions"
+    SCHEMA_LOST = "it answers in JSON, and the log lacks the schema that asked for it"
+    MEDIA_LOST = "the log lacks an image or a file that it sent"
+    PROVIDER_TOOL = "it uses a tool that the provider runs"
+    UNKNOWN_SHAPE = "its prompt or answer is logged in a form that Relevo does not know"
+    HALF_A_BATCH = "it is half of a batch; name the input and result files in one command"
+
+
+class LeftOut(Exception):
+    """The entry is well formed, but holds no whole call."""
+
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason
+
+
+class BadField(Exception):
+    """The entry is malformed. The message names the field, and quotes nothing of it."""
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """When and where a call was made, as far as its log says."""
+
+    start: float | None = None
+    end: float | None = None
+    provider: str | None = None
+    """In the log's own spelling."""
+    host: str | None = None
+    conversation: str | None = None
+    category: str | None = None
+    trace: str | None = None
+    span: str | None = None
+    parent_span: str | None = None
+
+    @property
+    def latency_s(self) -> float | None:
+        if self.start and self.end and self.end >= self.start:
+            return round(self.end - self.start, 6)
+        return None
+
+
+class HttpCall(Struct, frozen=True, kw_only=True):
+    """A call as bytes in a provider's dialect."""
+
+    path: str
+    request_headers: dict[str, str] = msgspec.field(default_factory=_JSON_HEADERS.copy)
+    request: bytes
+    status: int = 200
+    response_headers: dict[str, str] = msgspec.field(default_factory=_JSON_HEADERS.copy)
+    response: bytes
+    origin: Origin
+
+
+class LoggedCall(Struct, frozen=True, kw_only=True):
+    """A call as values, in whatever shapes a framework or a gateway logged them."""
+
+    inputs: list[Any]
+    """Each copy of the request or of its messages that the log holds, the best first."""
+    outputs: list[Any]
+    """Each copy of the response or of its message, the best first."""
+    origin: Origin
+    model: str | None = None
+    parameters: Json = {}
+    """Whatever was logged beside the messages, such as tools, under the log's own names."""
+    usage: Json = {}
+    usage_is_disjoint: bool = False
+    """Unless a total shows otherwise, cached and reasoning tokens are in no other count."""
+    finish: str | None = None
+    response_id: str | None = None
+    response_model: str | None = None
+    status: int = 200
+    is_body: bool = False
+    """The format holds the very body that was sent, so nothing can be missing from it."""
+    is_batch: bool = False
+
+
+def embedded(value: Any) -> Any:
+    """Parse a string that holds a JSON object or array, and return any other value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(value)
+    return value
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def any_spelling(fields: Json) -> Json:
+    """Key the fields so that `tool_call_id` and `toolCallId` are both `toolcallid`. Drop nulls."""
+    return {_squashed(key): value for key, value in fields.items() if value is not None}
+
+
+@lru_cache(maxsize=4096)
+def _squashed(key: str) -> str:
+    return key.replace("_", "").replace("-", "").lower()
+
+
+def first(fields: Json, *names: str) -> Any:
+    """Return the value of the first of the names that is there, or None."""
+    return next((fields[name] for name in names if name in fields), None)
+
+
+def timestamp(value: Any) -> float | None:
+    """Read Unix time in any unit, or ISO 8601, which logs write in UTC unless they say."""
+    if value in (None, "", 0):
+        return None
+    with suppress(ValueError, TypeError):
+        if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
+            parsed = datetime.fromisoformat(value.strip().removesuffix(" UTC"))
+            value = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+        for per_second in (1, 1e3, 1e6, 1e9):
+            if 0 < (seconds := float(value) / per_second) < _YEAR_2100:
+                return seconds
+    raise BadField("has a start or end time that is not like 2027-01-31T09:00:00Z")

@@ -1,0 +1,132 @@
+"""Recognizing a provider's own request or response among logged values."""
+
+from itertools import groupby
+from typing import Any
+
+from relevo.importers.calls.logged import Json
+from relevo.importers.calls.messages import role_of
+from relevo_proxy.dialects.gemini.request import camel_cased
+from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.dialects.parts import objects
+from relevo_proxy.providers import DialectName
+
+# What SDKs and gateways take beside the body. A logged reply is whole, so `stream` goes too.
+_NOT_IN_BODY = ("stream", "stream_options", "timeout", "extra_headers", "extra_query", "betas")
+_NOT_IN_BODY += ("extra_body", "langsmith_extra", "modelId", "schemaVersion")
+_FRAMEWORK_FIELDS = frozenset({"parts", "additional_kwargs", "kwargs", "blocks", "toolCalls"})
+_ANTHROPIC_FIELDS = ("system", "anthropic_version", "output_config", "stop_sequences")
+_CHAT_FIELDS = ("response_format", "max_completion_tokens", "reasoning_effort", "stop", "tools")
+# The fields of the Gemini SDK's `config` that stand at the top of a request.
+_GEMINI_TOP = ("systemInstruction", "tools", "toolConfig", "safetySettings", "cachedContent")
+_GEMINI_SDK_ONLY = ("httpOptions", "automaticFunctionCalling", "labels")
+
+
+def native_response(value: Any) -> tuple[DialectName, Json] | None:
+    """Return the dialect and the body of a provider's whole response."""
+    match value:
+        case {"choices": [{"message": dict()}, *_]}:
+            return "openai-chat", value
+        case {"output": list(), "object": "response"} | {"output": list(), "usage": dict()}:
+            return "openai-responses", value
+        case {"output": [{"type": "message" | "function_call" | "reasoning"}, *_]}:
+            return "openai-responses", value
+        case {"content": list(), "stop_reason": _}:
+            return "anthropic", value
+        case {"candidates": [{"content": _} | {"finishReason": _}, *_]} | {"promptFeedback": dict()}:
+            return "gemini", camel_cased(value)
+        case {"output": {"message": dict()}, "stopReason": _}:
+            return "bedrock-converse", value
+        case {"message": dict(), "done": True}:
+            return "ollama", value
+    return None
+
+
+def native_request(value: Any, model: str, answered: DialectName | None) -> WireRequest | None:
+    """Return a provider's own request. Plain messages take the dialect that answered them."""
+    dialect = _request_dialect(value, answered) if isinstance(value, dict) else None
+    if dialect is None:
+        return None
+    given = value | (value.get("extra_body") or {})
+    body = {key: item for key, item in given.items() if key not in _NOT_IN_BODY and item is not None}
+    if dialect == "gemini":
+        body = _gemini_body(body)
+    elif dialect == "anthropic":
+        body = _with_system_on_top(body)
+    if dialect in ("gemini", "bedrock-converse") or "anthropic_version" in body:
+        body.pop("model", None)
+    else:
+        body["model"] = model
+    if dialect == "ollama":
+        body["stream"] = False
+    return WireRequest(dialect=dialect, model=model, body=body)
+
+
+def _request_dialect(body: Json, answered: DialectName | None) -> DialectName | None:
+    if body.get("contents"):
+        return "gemini"
+    messages = body.get("messages")
+    if not messages:
+        is_responses = answered in (None, "openai-responses") or "instructions" in body
+        return "openai-responses" if body.get("input") and is_responses else None
+    if not isinstance(messages, list) or not all(map(_is_providers_message, messages)):
+        return None
+    blocks = [block for message in messages for block in objects(message.get("content"))]
+    kinds = {block.get("type") for block in blocks}
+    if kinds & {"tool-call", "tool-result", "tool_call"}:
+        return None
+    if None in kinds or body.keys() & {"inferenceConfig", "toolConfig"}:
+        return "bedrock-converse"
+    if answered == "ollama":
+        return answered
+    if any(message["role"] == "tool" or message.get("tool_calls") for message in messages):
+        return "openai-chat"
+    if (
+        any(body.get(field) for field in _ANTHROPIC_FIELDS)
+        or any("input_schema" in tool for tool in objects(body.get("tools")))
+        or kinds & {"tool_use", "tool_result", "image", "thinking", "document"}
+    ):
+        return "anthropic"
+    is_plain = not any(body.get(field) for field in _CHAT_FIELDS)
+    return "anthropic" if answered == "anthropic" and is_plain else "openai-chat"
+
+
+def _is_providers_message(message: Any) -> bool:
+    return (
+        role_of(message) is not None
+        and message.get("role") in ("system", "developer", "user", "assistant", "tool", "function")
+        and not _FRAMEWORK_FIELDS & message.keys()
+        and isinstance(message.get("content"), str | list | None)
+    )
+
+
+def _with_system_on_top(body: Json) -> Json:
+    """Undo LangSmith's move of Anthropic's system prompt into the messages."""
+    opening, *others = body["messages"]
+    if opening["role"] != "system" or "system" in body:
+        return body
+    return {**body, "system": opening["content"], "messages": others}
+
+
+def _gemini_body(given: Json) -> Json:
+    """Turn the arguments of the Gemini SDK's `generate_content` into the request that it sends."""
+    body = camel_cased(given)
+    config = {key: item for key, item in body.pop("config", {}).items() if item is not None}
+    body |= {key: config.pop(key) for key in _GEMINI_TOP if key in config}
+    if generation := {key: item for key, item in config.items() if key not in _GEMINI_SDK_ONLY}:
+        body["generationConfig"] = generation
+    if "systemInstruction" in body:
+        body["systemInstruction"] = {"parts": _gemini_contents(body["systemInstruction"])[0]["parts"]}
+    return {**body, "contents": _gemini_contents(body["contents"])}
+
+
+def _gemini_contents(given: Any) -> list[Json]:
+    """Write what the SDK takes as turns. It also takes bare texts and parts, as the user's."""
+    turns: list[Json] = []
+    items = given if isinstance(given, list) else [given]
+    for is_turn, run in groupby(items, lambda item: isinstance(item, dict) and "parts" in item):
+        if is_turn:
+            turns += run
+        else:
+            parts = [{"text": item} if isinstance(item, str) else item for item in run]
+            turns.append({"role": "user", "parts": parts})
+    return turns

@@ -1,0 +1,190 @@
+"""Tools, schemas and the other parameters of a request, under the names that logs give them."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from relevo.importers.calls.logged import Json, LeftOut, Reason, any_spelling, embedded, first
+from relevo.importers.calls.messages import read_content, read_messages, role_of
+from relevo_proxy.dialects import decode_request
+from relevo_proxy.dialects.neutral import Message, Request, Tool, WireRequest
+from relevo_proxy.dialects.openai import read_choice
+from relevo_proxy.dialects.rules import EFFORTS, effort_of_budget
+from relevo_proxy.dialects.schemas import from_openapi
+
+# Fields that only group other parameters.
+_GROUPS = ("config", "generationconfig", "inferenceconfig", "toolconfig", "modelkwargs", "kwargs")
+_GROUPS += ("modelrequestparameters", "additionalkwargs", "additionalmodelrequestfields")
+_SYSTEM = ("system", "instructions", "systeminstruction", "systeminstructions", "systemprompt")
+_SCHEMA = ("parameters", "inputschema", "parametersjsonschema", "jsonschema", "schema")
+_ABSENT = ("", "null", "None", "NOT_GIVEN", [], {})
+# The parameters that the neutral form has no field for, by the dialect that takes them.
+_OWN = {
+    "openai-chat": ("seed", "frequency_penalty", "presence_penalty"),
+    "anthropic": ("top_k", "thinking"),
+}
+
+
+def gather(*sources: Json) -> Json:
+    """Merge parameters into one mapping, keyed as by `any_spelling`. Later sources win."""
+    merged: Json = {}
+    for source in sources:
+        for name, given in any_spelling(source).items():
+            value = given if isinstance(given, str) and name in _SYSTEM else embedded(given)
+            if name in _GROUPS and isinstance(value, dict):
+                merged |= gather(value)
+            elif value not in _ABSENT:
+                merged[name] = value
+    return merged
+
+
+def read_request(model: str, prompt: Any, parameters: Json) -> Request:
+    """Build the neutral request from a logged prompt and the result of `gather`."""
+    messages, definitions = read_messages(prompt)
+    if parameters.keys() & {"previousresponseid", "cachedcontent"}:
+        raise LeftOut(Reason.HISTORY_LOST)
+    if parameters.keys() & {"builtintools", "websearchoptions", "mcpservers"}:
+        raise LeftOut(Reason.PROVIDER_TOOL)
+    for name in ("tools", "functions", "functiontools", "outputtools"):
+        given = parameters.get(name, [])
+        definitions += given if isinstance(given, list) else [given]
+    tools = {tool.name: tool for definition in definitions for tool in _tools(definition)}
+    schema, strict = _output_schema(parameters)
+    temperature, top_p = _number(parameters.get("temperature")), _number(parameters.get("topp"))
+    limits = ("maxtokens", "maxcompletiontokens", "maxoutputtokens")
+    limit = next(filter(None, (_number(parameters.get(name)) for name in limits)), None)
+    stop = first(parameters, "stop", "stopsequences")
+    choice = _tool_choice(parameters)
+    return Request(
+        model=model,
+        messages=(*_system(parameters, messages), *messages),
+        tools=tuple(tools.values()),
+        tool_choice=None if choice == "auto" else choice,
+        parallel_tool_calls=parameters.get("paralleltoolcalls") not in (False, "false"),
+        output_schema=schema,
+        strict_output=strict,
+        max_tokens=int(limit) if limit else None,
+        # Logs fill in OpenAI's defaults, which reasoning models would then refuse.
+        temperature=None if temperature == top_p == 1 else temperature,
+        top_p=None if top_p == 1 else top_p,
+        stop=(stop,) if isinstance(stop, str) else tuple(stop) if isinstance(stop, list) else (),
+        effort=_effort(model, parameters),
+    )
+
+
+def own_parameters(dialect: str, parameters: Json) -> Json:
+    """Return the logged parameters that only this dialect's body can hold."""
+    found = {name: parameters.get(name.replace("_", "")) for name in _OWN.get(dialect, ())}
+    return {
+        name: value
+        for name, value in found.items()
+        if isinstance(value, int | float | dict) and (value or name == "seed")
+    }
+
+
+def _number(value: Any) -> float | None:
+    """Read a number. Logs write an absent one as -1, as infinity or as a word."""
+    with suppress(TypeError, ValueError):
+        if math.isfinite(number := float(value)) and number >= 0:
+            return number
+    return None
+
+
+def _system(parameters: Json, messages: list[Message]) -> list[Message]:
+    """Return the system prompt that was logged apart, unless the messages hold it too."""
+    given = first(parameters, *_SYSTEM)
+    if isinstance(given, dict) and "parts" in given:
+        given = given["parts"]
+    if isinstance(given, list) and all(map(role_of, given)):
+        parts = [part for message in read_messages(given)[0] for part in message.parts]
+    else:
+        parts = read_content(given)
+    system = Message(role="system", parts=tuple(parts))
+    held = "".join(message.text for message in messages if message.role == "system")
+    return [] if "".join(system.text.split()) in "".join(held.split()) else [system]
+
+
+def _tools(definition: Any) -> Iterator[Tool]:
+    definition = embedded(definition)
+    if not isinstance(definition, dict):
+        raise LeftOut(Reason.TOOLS_LOST)
+    fields = any_spelling(definition)
+    if "cachepoint" in fields:
+        return
+    if "functiondeclarations" in fields:
+        for declaration in fields["functiondeclarations"]:
+            # Gemini's `parameters` are in OpenAPI's spelling.
+            schema = declaration.get("parameters")
+            yield from _tools({**declaration, "parameters": schema and from_openapi(schema)})
+        return
+    if isinstance(inner := first(fields, "function", "toolspec"), dict):
+        fields = any_spelling(inner)
+    if fields.get("type", "function") not in ("function", "custom") or "name" not in fields:
+        raise LeftOut(Reason.PROVIDER_TOOL)
+    schema = embedded(first(fields, *_SCHEMA)) or {}
+    if not isinstance(schema, dict):
+        raise LeftOut(Reason.TOOLS_LOST)
+    if list(schema) == ["json"]:
+        schema = schema["json"]
+    yield Tool(fields["name"], fields.get("description", ""), schema, fields.get("strict") is True)
+
+
+def _tool_choice(parameters: Json) -> str | None:
+    match parameters.get("toolchoice"):
+        case {"toolName": str(name)} | {"tool": {"name": str(name)}}:
+            return f"tool:{name}"
+        case {"type": "auto" | "none" as mode}:
+            return str(mode)
+        case {"auto": _}:
+            return "auto"
+        case str(name) if name not in ("auto", "none", "required", "any"):
+            return f"tool:{name}"
+        case str() | dict() as choice:
+            return read_choice(choice)
+    return None
+
+
+def _output_schema(parameters: Json) -> tuple[Json | None, bool]:
+    """Return the answer's schema, which is empty for any JSON, and whether it is enforced."""
+    given = first(parameters, "responseformat", "outputformat", "outputobject")
+    for name in ("text", "outputconfig"):
+        if isinstance(parameters.get(name), dict):
+            given = given or parameters[name].get("format")
+    if isinstance(schema := parameters.get("responseschema"), dict):
+        return from_openapi(schema), True
+    names = ("structuredoutputschema", "responsejsonschema", "schema")
+    given = given or first(parameters, *names)
+    if not isinstance(given, dict):
+        if given not in (None, "text", "json", "json_object"):
+            raise LeftOut(Reason.SCHEMA_LOST)  # The log has only the name of a class.
+        mime = parameters.get("responsemimetype")
+        is_json = given in ("json", "json_object") or mime == "application/json"
+        return ({} if is_json else None), True
+    if given.get("type") in ("text", "json_object"):
+        return (None if given["type"] == "text" else {}), True
+    if given.keys() & {"properties", "$ref", "items", "anyOf"}:
+        return given, True
+    inner = any_spelling(given)
+    if isinstance(nested := inner.get("jsonschema"), dict):
+        inner = any_spelling(nested) if "schema" in nested else inner | {"schema": nested}
+    if not isinstance(inner.get("schema"), dict):
+        raise LeftOut(Reason.SCHEMA_LOST)
+    return inner["schema"], inner.get("strict") is not False
+
+
+def _effort(model: str, parameters: Json) -> str | None:
+    if isinstance(parameters.get("thinking"), dict):
+        body = {
+            "messages": [],
+            "thinking": parameters["thinking"],
+            "output_config": parameters.get("outputconfig"),
+        }
+        return decode_request(WireRequest(dialect="anthropic", model=model, body=body)).effort
+    groups = [parameters.get(name) for name in ("reasoning", "thinkingconfig")]
+    fields = gather(parameters, *(group for group in groups if isinstance(group, dict)))
+    level = first(fields, "reasoningeffort", "effort", "thinkinglevel")
+    if isinstance(level, str) and level.lower() in EFFORTS:
+        return level.lower()
+    budget = _number(fields.get("thinkingbudget"))
+    return None if budget is None else effort_of_budget(int(budget))

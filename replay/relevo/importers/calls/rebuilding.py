@@ -1,0 +1,228 @@
+"""From a logged call to the bytes that the proxy would have recorded.
+
+A provider's own request or response is kept as it is. Any other shape is read into the neutral
+form, and written in the dialect that the call most likely used.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec.structs import replace
+
+from relevo.importers.calls.answers import read_answer
+from relevo.importers.calls.logged import (
+    UNKNOWN_MODEL,
+    HttpCall,
+    Json,
+    LeftOut,
+    LoggedCall,
+    Reason,
+    any_spelling,
+    embedded,
+)
+from relevo.importers.calls.messages import is_flattened, role_of
+from relevo.importers.calls.native import native_request, native_response
+from relevo.importers.calls.parameters import gather, own_parameters, read_request
+from relevo.importers.calls.replies import WRITERS, at_batch_price
+from relevo.importers.calls.usage import read_tokens
+from relevo_proxy.dialects import (
+    DecodeError,
+    Untranslatable,
+    decode_reply,
+    decode_request,
+    encode_request,
+)
+from relevo_proxy.dialects.neutral import Reply, Request, WireRequest
+from relevo_proxy.providers import DialectName, provider_for
+
+T = TypeVar("T")
+
+_PATHS: dict[DialectName, str] = {
+    "openai-chat": "/v1/chat/completions",
+    "openai-responses": "/v1/responses",
+    "anthropic": "/v1/messages",
+    "gemini": "/v1beta/models/{model}:generateContent",
+    "bedrock-converse": "/model/{model}/converse",
+    "ollama": "/api/chat",
+}
+# What LiteLLM, OpenInference, Langfuse, Logfire and others put in place of text.
+_CUT_MARKS = re.compile(
+    rb"litellm_truncated|redacted-by-litellm|__REDACTED__|<truncated due to size"
+    rb"|\[TRUNCATED: |<fully masked due to|\[Scrubbed due to|<not serializable object"
+)
+_MEDIA_MARK = b"@@@langfuseMedia:"
+# The start of a serialized request or response. If it does not parse, it was cut.
+_ENVELOPE = re.compile(
+    r'[\s\[]*\{\s*"(role|parts|messages|contents?|input|model|choices|candidates|generations|lc)"'
+    r'|\{\s*"id":\s*"(chatcmpl|resp|msg)'
+)
+# Python's text for a message or a response object, which some logs hold in place of JSON.
+_PYTHON_REPR = re.compile(r"\[*(\w+\((id|role|content)=['\"\[<]|role=['<]|\{'(role|messages|id)': )")
+# The settings of a request that a Responses reply repeats.
+_ECHOED = ("instructions", "tools", "tool_choice", "parallel_tool_calls", "text", "reasoning")
+_ECHOED += ("temperature", "top_p", "max_output_tokens", "previous_response_id")
+
+
+def rebuild(call: LoggedCall) -> HttpCall:
+    """Rebuild a call. Raises `LeftOut` unless the log holds all of it."""
+    inputs, outputs = _copies(call.inputs, Reason.NO_PROMPT), _copies(call.outputs, Reason.NO_ANSWER)
+    answered, response = next(filter(None, map(native_response, map(embedded, outputs))), (None, {}))
+    if call.status >= 300:
+        response = outputs[0]
+        reply = Reply(finish="error")
+    elif answered:
+        reply = decode_reply(answered, msgspec.json.encode(response), "application/json")
+        if reply.error and not response.get("error"):
+            raise LeftOut(Reason.UNKNOWN_SHAPE)
+    else:
+        reply = _read_first(outputs, lambda output: read_answer(output, call.finish))
+        # Where a prompt is flattened to text, so is the missing text beside a tool call.
+        flattened = isinstance(inputs[0], str) and is_flattened(inputs[0])
+        if (flattened and reply.text == "None") or (not reply.parts and reply.finish == "stop"):
+            raise LeftOut(Reason.NO_ANSWER)
+    reply = replace(reply, id=call.response_id or reply.id, model=reply.model or call.response_model)
+
+    wire = _request(call, inputs, reply, answered, response)
+    tokens = reply.usage.tokens if reply.usage else read_tokens(call.usage, call.usage_is_disjoint)
+    is_as_logged = wire.dialect == answered and (reply.usage or not tokens or answered not in WRITERS)
+    if not is_as_logged and call.status < 300:
+        if reply.finish in ("error", "cut"):
+            raise LeftOut(Reason.FAILED)
+        if wire.dialect not in WRITERS:
+            wire = _encode("openai-chat", decode_request(wire), {})
+        response = WRITERS[wire.dialect](reply, tokens)
+    if call.is_batch:
+        response = at_batch_price(wire.dialect, response)
+
+    path = "/model/{model}/invoke" if "anthropic_version" in wire.body else _PATHS[wire.dialect]
+    rebuilt = HttpCall(
+        path=path.format(model=quote(wire.model, safe=":")),
+        request=msgspec.json.encode(wire.body),
+        status=call.status,
+        response=msgspec.json.encode(response),
+        origin=call.origin,
+    )
+    if _CUT_MARKS.search(rebuilt.request) or _CUT_MARKS.search(rebuilt.response):
+        raise LeftOut(Reason.CUT)
+    if _MEDIA_MARK in rebuilt.request:
+        raise LeftOut(Reason.MEDIA_LOST)
+    return rebuilt
+
+
+def _copies(values: Sequence[Any], if_none: Reason) -> list[Any]:
+    """Return the logged copies that hold something."""
+    found = [value for value in values if embedded(value) not in (None, "", "null", [], {})]
+    if not found:
+        raise LeftOut(if_none)
+    return found
+
+
+def _read_first(copies: Sequence[Any], read: Callable[[Any], T]) -> T:
+    """Read the first copy that is in a known shape."""
+    reason = Reason.UNKNOWN_SHAPE
+    for copy in copies:
+        if isinstance(embedded(copy), str):
+            if _ENVELOPE.match(copy):
+                reason = Reason.CUT
+                continue
+            if _PYTHON_REPR.match(copy):
+                continue
+        try:
+            return read(copy)
+        except LeftOut as left_out:
+            if left_out.reason is not Reason.UNKNOWN_SHAPE:
+                raise
+    raise LeftOut(reason)
+
+
+def _request(
+    call: LoggedCall, inputs: list[Any], reply: Reply, answered: DialectName | None, response: Json
+) -> WireRequest:
+    bodies = [body for body in map(embedded, inputs) if isinstance(body, dict)]
+    names = [*(body.get("model") or body.get("modelId") for body in bodies), call.model, reply.model]
+    model = next((name for name in names if name and isinstance(name, str)), UNKNOWN_MODEL)
+    model = model.removeprefix("models/")
+    for body in bodies:
+        # Frameworks log some of a request's fields in an object too, but without its model.
+        is_whole = call.is_body or "model" in body or "modelId" in body
+        if is_whole and (wire := native_request(body, model, answered)):
+            try:
+                request = decode_request(wire)
+            except DecodeError:
+                if call.is_body:
+                    raise
+                continue
+            if request.tools or request.remote_tools or not reply.tool_calls:
+                return wire
+
+    echoed = {name: response.get(name) for name in _ECHOED if answered == "openai-responses"}
+
+    def read(copy: Any) -> WireRequest:
+        prompt, beside = _split_input(copy)
+        parameters = gather(call.parameters, echoed, beside)
+        request = _require_whole(read_request(model, prompt, parameters), reply, parameters)
+        return _encode(_likely_dialect(model, reply, answered), request, parameters)
+
+    return _read_first(inputs, read)
+
+
+def _split_input(copy: Any) -> tuple[Any, Json]:
+    """Separate a logged input into its prompt and the parameters beside it."""
+    value = embedded(copy)
+    if not isinstance(value, dict) or role_of(value):
+        return value, {}
+    fields = any_spelling(value)
+    name = next((n for n in ("messages", "input", "contents", "prompt") if fields.get(n)), None)
+    match fields:
+        case {"prompts": [str(prompt)]}:
+            return prompt, fields
+    if name is None:
+        raise LeftOut(Reason.UNKNOWN_SHAPE)
+    return fields.pop(name), fields
+
+
+def _require_whole(request: Request, reply: Reply, parameters: Json) -> Request:
+    """Look for signs that the log lost a part of a request, and return it if there are none."""
+    if not request.messages:
+        raise LeftOut(Reason.NO_PROMPT)
+    turns = [message for message in request.messages if message.role != "system"]
+    if turns and not any(message.role == "user" for message in turns):
+        raise LeftOut(Reason.HISTORY_LOST)
+    if not request.tools and (reply.tool_calls or any(turn.tool_calls for turn in turns)):
+        raise LeftOut(Reason.TOOLS_LOST)
+    if request.output_schema is not None:
+        return request
+
+    # OpenTelemetry's output type says the same for JSON mode as for a schema.
+    is_json_type = parameters.get("outputtype") in ("json", "json_schema", "json_object")
+    if isinstance(answer := embedded(reply.text), dict):
+        prompt = " ".join(message.text for message in request.messages).lower()
+        says_json, names_keys = "json" in prompt, all(key.lower() in prompt for key in answer)
+        is_explained = (says_json and names_keys) if is_json_type else (says_json or names_keys)
+        if not is_explained:
+            raise LeftOut(Reason.SCHEMA_LOST)
+    return replace(request, output_schema={}) if is_json_type else request
+
+
+def _likely_dialect(model: str, reply: Reply, answered: DialectName | None) -> DialectName:
+    if answered and answered in WRITERS:
+        return answered
+    if (reply.id or "").startswith("resp_"):
+        return "openai-responses"
+    by_maker: dict[str | None, DialectName] = {"anthropic": "anthropic", "gemini": "gemini"}
+    return by_maker.get(provider_for(model), "openai-chat")
+
+
+def _encode(dialect: DialectName, request: Request, parameters: Json) -> WireRequest:
+    """Write a request in the dialect, or failing that in any other that can hold it."""
+    if request.remote_tools or request.server_state:
+        raise LeftOut(Reason.PROVIDER_TOOL if request.remote_tools else Reason.HISTORY_LOST)
+    for name in (dialect, *WRITERS):
+        with suppress(Untranslatable):
+            wire = encode_request(name, request)
+            return replace(wire, body=wire.body | own_parameters(name, parameters))
+    raise LeftOut(Reason.UNKNOWN_SHAPE)

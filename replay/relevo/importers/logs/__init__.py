@@ -1,0 +1,5 @@
+"""Other tools' logs. `reader.py` lists the formats, each of which has a module here.
+
+A format's `matches` recognizes an entry, and its `read` yields the entry's calls: an `HttpCall`
+if the log kept the bytes, and otherwise a `LoggedCall`.
+"""

@@ -1,0 +1,78 @@
+"""Amazon Bedrock's model invocation logs, from S3 or CloudWatch."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+import msgspec
+
+from relevo.importers.calls import (
+    HttpCall,
+    Json,
+    LeftOut,
+    LoggedCall,
+    Origin,
+    Reason,
+    embedded,
+    timestamp,
+)
+
+
+def matches(entry: Json) -> bool:
+    return entry.get("schemaType") == "ModelInvocationLog" or (
+        {"modelId", "operation", "requestId"} <= entry.keys()
+    )
+
+
+def cloudwatch_records(entry: Json) -> list[Json]:
+    """Return the records in a CloudWatch event, or in a page of them."""
+    events = entry.get("events") or entry.get("logEvents") or [entry]
+    if not isinstance(events, list):
+        return []
+    messages = (e.get("message") or e.get("@message") for e in events if isinstance(e, dict))
+    return [r for r in map(embedded, messages) if isinstance(r, dict) and matches(r)]
+
+
+def read(entry: Json) -> Iterator[LoggedCall | HttpCall]:
+    asked, answered = entry.get("input") or {}, entry.get("output") or {}
+    if entry.get("errorCode"):
+        raise LeftOut(Reason.FAILED)
+    # Bedrock puts a body of over 100 KB in a file of its own, and logs only its path.
+    request = embedded(asked.get("inputBodyJson"))
+    response = embedded(answered.get("outputBodyJson"))
+    if not request or not response:
+        raise LeftOut(Reason.NO_ANSWER if request else Reason.NO_PROMPT)
+    if "messages" not in request:
+        is_text_model = "outputTokenCount" in answered
+        raise LeftOut(Reason.OTHER_API if is_text_model else Reason.NOT_A_CALL)
+    if b'"s3Uri"' in msgspec.json.encode(request):
+        raise LeftOut(Reason.MEDIA_LOST)
+
+    start = timestamp(entry.get("timestamp"))
+    whole = response[-1] if isinstance(response, list) else response
+    metrics = whole.get("metrics") or whole.get("amazon-bedrock-invocationMetrics") or {}
+    latency_ms = metrics.get("latencyMs") or metrics.get("invocationLatency")
+    origin = Origin(
+        start=start,
+        end=start + latency_ms / 1000 if start and latency_ms else None,
+        provider="bedrock",
+        host=f"bedrock-runtime.{entry.get('region')}.amazonaws.com",
+    )
+    if isinstance(response, list):
+        # The log lists the events of a streamed InvokeModel.
+        action = "invoke-with-response-stream" if "type" in whole else "converse-stream"
+        yield HttpCall(
+            path=f"/model/{quote(entry['modelId'], safe=':')}/{action}",
+            request=msgspec.json.encode(request),
+            response_headers={"content-type": "text/event-stream"},
+            response=b"".join(b"data: %b\n\n" % msgspec.json.encode(event) for event in response),
+            origin=origin,
+        )
+        return
+    yield LoggedCall(
+        inputs=[{**request, "model": entry["modelId"]}],
+        outputs=[response],
+        usage={name: count for name, count in (asked | answered).items() if "TokenCount" in name},
+        usage_is_disjoint=True,
+        is_body=True,
+        origin=origin,
+    )

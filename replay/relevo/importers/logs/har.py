@@ -1,0 +1,65 @@
+"""HTTP Archive 1.2, as browsers, debugging proxies and test recorders save it."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from relevo.importers.calls import HttpCall, Json, LeftOut, Origin, Reason, embedded, timestamp
+from relevo.importers.logs.http import chat_path
+from relevo_proxy.dialects import DecodeError, decompress
+
+
+def matches(entry: Json) -> bool:
+    return "startedDateTime" in entry
+
+
+def read(entry: Json) -> Iterator[HttpCall]:
+    request, response = entry["request"], entry["response"]
+    path = chat_path(request["method"], request["url"])
+    sent, content = request.get("postData") or {}, response.get("content") or {}
+    if not sent.get("text"):
+        raise LeftOut(Reason.NO_PROMPT)
+    if not content.get("text"):
+        raise LeftOut(Reason.NO_ANSWER if 0 < int(response["status"]) < 300 else Reason.FAILED)
+    request_headers = _headers(request)
+    response_headers = {"content-type": content.get("mimeType", ""), **_headers(response)}
+    start, elapsed_ms = timestamp(entry["startedDateTime"]), entry.get("time", -1)
+    request_body = _body(sent, request_headers.pop("content-encoding", ""))
+    response_body = _body(content, response_headers.pop("content-encoding", ""))
+    yield HttpCall(
+        path=path,
+        request_headers=request_headers,
+        request=request_body,
+        status=int(response["status"]),
+        response_headers=response_headers,
+        response=response_body,
+        origin=Origin(
+            start=start,
+            end=start + elapsed_ms / 1000 if start and elapsed_ms >= 0 else None,
+            host=urlsplit(request["url"]).netloc,
+        ),
+    )
+
+
+def _headers(message: Json) -> dict[str, str]:
+    return {str(h["name"]).lower(): str(h["value"]) for h in message.get("headers", ())}
+
+
+def _body(content: Json, content_encoding: str) -> bytes:
+    text: str = content["text"]
+    is_hex = content.get("_isBinary") or content.get("encoding") == "hex"
+    if is_hex or content.get("encoding") == "base64":
+        # Polly.JS saves a list of the chunks as they arrived, still compressed.
+        chunks = embedded(text)
+        decode = bytes.fromhex if is_hex else base64.b64decode
+        body = b"".join(map(decode, chunks if isinstance(chunks, list) else [text]))
+        # Browsers save the body decompressed, under its original headers.
+        with suppress(DecodeError):
+            return decompress(body, content_encoding) or body
+        return body
+    if content.get("mimeType", "").strip() == "text/event-stream":
+        # Where no charset is named, mitmproxy reads a stream's UTF-8 as Latin-1.
+        with suppress(UnicodeError):
+            return text.encode("latin-1").decode().encode()
+    return text.encode()

@@ -1,0 +1,157 @@
+"""Telling tables from logs, and bringing each to where it goes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from relevo.anonymize import open_anonymizer
+from relevo.display import SILENT, Display
+from relevo.harvest.summary import Summary
+from relevo.harvest.written import add_rows
+from relevo.importers.entries import Entry, entries, kind_of
+from relevo.importers.logs.reader import LogReader, LogSummary, is_log_entry
+from relevo.importers.tables.columns import Columns, Table, read_table
+from relevo.importers.tables.grids import GRIDS, grid_entries
+from relevo.importers.tables.promptfoo import (
+    YAML,
+    is_promptfoo_entry,
+    read_promptfoo,
+    yaml_entries,
+)
+from relevo.project import Project
+from relevo.traffic.reading import NoTraffic, open_traffic
+from relevo_proxy.errors import UserError
+from relevo_proxy.keys import load_key
+from relevo_proxy.store import append_in_view
+
+_ENTRIES_TO_TELL = 50
+
+
+class ImportOptions(Struct, frozen=True, kw_only=True):
+    suite: str | None = None
+    columns: Mapping[str, str] = {}
+    """The table's own header for each of our columns."""
+    sheet: str | None = None
+    accept: bool = False
+    rules_only: bool = False
+    cluster: str | None = None
+    provider: str | None = None
+
+
+class Imported(Struct, frozen=True, kw_only=True):
+    cases: Summary | None
+    calls: LogSummary | None
+    remarks: list[str]
+    faults: list[str]
+    """Each row or entry that could not be read, with its file and place."""
+
+
+class Kind(Enum):
+    LOG = auto()
+    TABLE = auto()
+    PROMPTFOO = auto()
+
+
+class Source(NamedTuple):
+    path: Path
+    entries: Iterator[Entry]
+    kind: Kind
+
+
+def import_files(
+    project: Project, paths: Sequence[Path], options: ImportOptions, display: Display = SILENT
+) -> Imported:
+    """Add the files' rows to a suite, and their calls to the store."""
+    if options.provider and options.provider not in project.providers:
+        name = options.provider
+        raise UserError(f"There is no provider {name}. Add [providers.{name}] to replay.toml.")
+    columns = Columns(options.columns)
+
+    def reopened(path: Path) -> Iterator[Entry]:
+        yield from open_source(path, columns, options.sheet).entries
+
+    table, logs = Table(), []
+    for source in (open_source(path, columns, options.sheet) for path in paths):
+        if source.kind is Kind.LOG:
+            # A file is opened again in its turn, so that thousands are never open at once.
+            later = reopened(source.path) if source.path.is_file() else source.entries
+            logs.append(source._replace(entries=later))
+            continue
+        read_so_far = len(table.rows) + len(table.faults)
+        if source.kind is Kind.PROMPTFOO:
+            read_promptfoo(table, source.path, source.entries, columns, project.root)
+        else:
+            read_table(table, source.path, source.entries, columns)
+        if len(table.rows) + len(table.faults) == read_so_far:
+            raise UserError(f"{source.path} holds no rows or tests to import.")
+
+    cases = _add_cases(project, table, options, display) if table.rows else None
+    calls = _store_calls(project, logs, options.provider) if logs else None
+    remarks = list(table.remarks())
+    if options.suite and calls and not cases:
+        remarks.append(f"Logs go to the store. For cases, run: replay harvest --suite {options.suite}")
+    faults = [*table.faults, *(calls.faults if calls else ())]
+    return Imported(cases=cases, calls=calls, remarks=remarks, faults=faults)
+
+
+def open_source(path: Path, columns: Columns, sheet: str | None = None) -> Source:
+    """Open a file, and tell its kind from its first entries."""
+    suffix = kind_of(path)
+    if suffix in (".xls", ".ods", ".numbers", ".parquet", ".zip"):
+        raise UserError(f"{path}: {suffix} files are not read. Save it as xlsx, CSV or JSON lines.")
+    if suffix in GRIDS + YAML and path.suffix.lower() == ".gz":
+        raise UserError(f"{path}: a compressed table is not read. Unpack it with gunzip.")
+    if suffix in GRIDS:
+        found = grid_entries(path, columns.in_header, sheet)
+    else:
+        found = yaml_entries(path) if suffix in YAML else entries(path)
+    opening = list(islice(found, _ENTRIES_TO_TELL))
+    if not opening:
+        raise UserError(f"{path} holds nothing to import.")
+
+    objects = [entry.value for entry in opening if not entry.fault]
+    has_input = any(columns.of(key) == "input" for value in objects for key in value)
+    # A table may have other columns called `key`, `result` or `messages`.
+    if any(is_log_entry(value, certain=has_input) for value in objects):
+        kind = Kind.LOG
+    elif any(map(is_promptfoo_entry, objects)):
+        kind = Kind.PROMPTFOO
+    elif has_input or suffix in GRIDS:
+        kind = Kind.TABLE
+    else:
+        fault = opening[0].fault or "is in no format that can be imported"
+        raise UserError(
+            f"{path}: {opening[0].where} {fault}. A table needs an `input` field "
+            "(or --column input=NAME); docs/importing.md lists the other formats."
+        )
+    return Source(path, chain(opening, found), kind)
+
+
+def _add_cases(project: Project, table: Table, options: ImportOptions, display: Display) -> Summary:
+    with (
+        open_anonymizer(
+            project, rules_only=options.rules_only, cluster=options.cluster, display=display
+        ) as anonymizer,
+        display.progress("Anonymizing") as update,
+    ):
+        suite = options.suite or "imported"
+        return add_rows(project, suite, table.rows, anonymizer, options.accept, update)
+
+
+def _store_calls(
+    project: Project, logs: Sequence[Source], provider: str | None
+) -> LogSummary:
+    try:
+        with open_traffic(project) as traffic:
+            stored = traffic.ids()
+    except NoTraffic:
+        stored = set()
+    key = load_key(create=True)
+    reader = LogReader(project.providers, key.derive("imports"), stored, provider)
+    exchanges = reader.exchanges((log.path, log.entries) for log in logs)
+    append_in_view(project.state_folder("store"), key.public, exchanges)
+    return reader.summary
