@@ -65,7 +65,10 @@ def call_chat(client) -> None:
     list(ask([user("And my hose?")], stream=True, stream_options={"include_usage": True}))
     tools = [{"type": "function", "function": {**TOOL, "parameters": ORDER}}]
     history = [user("Where is the order with my seeds?")]
-    for follow_up in ({"role": "tool", "tool_call_id": "call_1", "content": RESULT}, user("Thanks")):
+    for follow_up in (
+        {"role": "tool", "tool_call_id": "call_1", "content": RESULT},
+        user("Thanks"),
+    ):
         said = ask(history, tools=tools).choices[0].message
         history = [*history, said.model_dump(exclude_none=True), follow_up]
     ask(history, tools=tools)

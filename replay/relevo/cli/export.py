@@ -31,11 +31,9 @@ def command(suite: tuple[str, ...], format_: str, include_new: bool, output: Pat
       replay export --format inspect -o dataset.jsonl
     """
     from relevo.cases import load_suites
-    from relevo.exporters import EXPORTERS
-    from relevo.exporters.chat import as_chat
+    from relevo.exporters import export_cases
     from relevo.formats import write_atomic
     from relevo.project import Project
-    from relevo_proxy.dialects import DecodeError, Untranslatable
 
     cases = [case for each in load_suites(Project.find(), suite) for case in each.cases]
     chosen = [case for case in cases if case.accepted or include_new]
@@ -43,24 +41,16 @@ def command(suite: tuple[str, ...], format_: str, include_new: bool, output: Pat
         raise UserError("There are no cases. Make some with `replay harvest` or `replay import`.")
     if not chosen:
         raise UserError("No case is accepted yet. Run `replay accept`, or pass --include-new.")
-    exported = []
-    for case in chosen:
-        try:
-            exported.append(as_chat(case))
-        except (Untranslatable, DecodeError) as reason:
-            say(f"Left out {case.id}: {reason}")
-    export = EXPORTERS[format_](exported)
+    export = export_cases(chosen, format_)
     if output:
         write_atomic(output, export.text)
     else:
         click.echo(export.text, nl=False)
-    say(f"Exported {len(exported):,} of {len(cases):,} cases.")
+    for reason in dict.fromkeys(export.left_out.values()):
+        ids = [case_id for case_id, why in export.left_out.items() if why == reason]
+        say(f"Left out {', '.join(ids)}: {reason}.")
+    say(f"Exported {len(chosen) - len(export.left_out):,} of {len(cases):,} cases.")
     if len(chosen) < len(cases):
         say(f"{len(cases) - len(chosen):,} are not accepted yet; --include-new takes them too.")
-    if format_ != "jsonl" and (turns := sum(each.case.turn is not None for each in exported)):
-        say(
-            f"{turns:,} are an agent's whole turns, of which {format_} runs only the first call. "
-            "Export them as jsonl, or harvest a suite with --steps."
-        )
-    for what, count in export.lost.most_common():
-        say(f"{format_} has nothing like {what}, which {count:,} lose.")
+    for check, count in export.lost_checks.most_common():
+        say(f"{format_} has nothing like the check `{check}`, which {count:,} lose.")

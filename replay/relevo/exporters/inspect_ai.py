@@ -1,66 +1,69 @@
 """A dataset for Inspect AI's `json_dataset`. Scorers and tools are code there, so they are data."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from relevo.cases.model import Case
-from relevo.exporters.chat import Export, Exported, lines, settings
+from relevo.exporters.exported import Exported, expect_item, json_lines
 from relevo_graders.structured import parse_json
+from relevo_proxy.dialects.neutral import Media, Message, Part, Text, ToolCall, ToolResult
+from relevo_proxy.dialects.parts import media_url
 
 _TARGETS = ("label", "equals", "reference", "rouge_l", "cosine", "must", "contains", "contains_any")
 
 
-def write(cases: Sequence[Exported]) -> Export:
-    return Export(
-        lines(
-            {
-                "id": each.case.id,
-                "input": [_message(message) for message in each.body["messages"]],
-                "target": _target(each.case),
-                "metadata": {
-                    **each.metadata,
-                    "expect": [settings(check) for check in each.case.checks],
-                    "parameters": {k: v for k, v in each.body.items() if k != "messages"},
-                },
-            }
-            for each in cases
-        )
+def write(cases: Sequence[Exported], _lost_checks: Counter[str]) -> str:
+    return json_lines(
+        {
+            "id": each.case.id,
+            "input": [item for message in each.request.messages for item in _messages(message)],
+            "target": _target(each.case),
+            "metadata": {
+                **each.metadata,
+                "expect": [expect_item(check) for check in each.case.checks],
+                "parameters": each.parameters,
+            },
+        }
+        for each in cases
     )
 
 
 def _target(case: Case) -> Any:
-    """What a person expects. The recorded answer is no target, as it may be wrong."""
-    written = [settings(check) for check in case.checks if check.role == "content"]
+    """Return what a person expects. The recorded answer is no target, as it may be wrong."""
+    written = [expect_item(check) for check in case.checks if check.role == "content"]
     if any("same_label" in item for item in written) and case.recorded:
         return case.recorded.answer.text
-    return next((item[key] for key in _TARGETS for item in written if key in item), "")
+    return next((item[key] for key in _TARGETS for item in written if item.get(key)), "")
 
 
-def _message(message: dict[str, Any]) -> dict[str, Any]:
-    content = message.get("content") or ""
-    found = {
-        "role": "system" if message["role"] == "developer" else message["role"],
-        "content": content if isinstance(content, str) else [_part(part) for part in content],
-    }
-    if calls := message.get("tool_calls"):
-        found["tool_calls"] = [_call(call["id"], call["function"]) for call in calls]
-    if "tool_call_id" in message:
-        found["tool_call_id"] = message["tool_call_id"]
-    return found
+def _messages(message: Message) -> Iterator[dict[str, Any]]:
+    for result in message.parts:
+        if isinstance(result, ToolResult):
+            ids = {"tool_call_id": result.call_id, "function": result.name}
+            yield {"role": "tool", "content": _content(result.parts), **ids}
+    if message.role != "tool":
+        calls = {"tool_calls": [*map(_call, message.tool_calls)]} if message.tool_calls else {}
+        yield {"role": message.role, "content": _content(message.parts), **calls}
 
 
-def _call(call_id: str, function: dict[str, Any]) -> dict[str, Any]:
-    arguments = parse_json(function.get("arguments") or "{}")
+def _call(call: ToolCall) -> dict[str, Any]:
+    arguments = parse_json(call.arguments)
     given = arguments if isinstance(arguments, dict) else {}
-    return {"id": call_id, "function": function["name"], "arguments": given}
+    return {"id": call.id, "function": call.name, "arguments": given}
 
 
-def _part(part: dict[str, Any]) -> dict[str, Any]:
-    match part:
-        case {"image_url": {"url": url}}:
-            return {"type": "image", "image": url}
-        case {"file": {"file_data": data}}:
-            return {"type": "document", "document": data}
-        case {"input_audio": {"data": data, "format": kind}}:
-            return {"type": "audio", "audio": f"data:audio/{kind};base64,{data}", "format": kind}
-    return {"type": "text", "text": part.get("text") or part.get("refusal", "")}
+def _content(parts: Sequence[Part]) -> str | list[dict[str, Any]]:
+    if not any(isinstance(part, Media) for part in parts):
+        return "\n\n".join(part.text for part in parts if isinstance(part, Text))
+    return [_block(part) for part in parts if isinstance(part, Text | Media)]
+
+
+def _block(part: Text | Media) -> dict[str, Any]:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    block = {"type": part.kind, part.kind: media_url(part)}
+    if part.kind in ("audio", "video"):
+        subtype = (part.mime or "video/mp4").partition("/")[2]
+        block["format"] = "mp3" if part.kind == "audio" and subtype == "mpeg" else subtype
+    return block

@@ -1,28 +1,25 @@
 """A line a case, with everything in it."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
-from relevo.cases.turns import Turn
-from relevo.exporters.chat import Export, Exported, lines, settings
-
-
-def write(cases: Sequence[Exported]) -> Export:
-    return Export(
-        lines(
-            {
-                "id": each.case.id,
-                **each.body,
-                "expect": [settings(check) for check in each.case.checks],
-                **({"turn": _turn(each.case.turn)} if each.case.turn else {}),
-                "recorded": each.case.recorded,
-                "signals": each.case.signals,
-                "case": each.metadata,
-            }
-            for each in cases
-        )
-    )
+from relevo.exporters.exported import Exported, expect_item, json_lines
 
 
-def _turn(turn: Turn) -> dict[str, object]:
-    """List the tool calls and results of the conversation, and say which turn the case is."""
-    return {"number": turn.number, "calls": turn.calls}
+def write(cases: Sequence[Exported], _lost_checks: Counter[str]) -> str:
+    return json_lines(map(_line, cases))
+
+
+def _line(exported: Exported) -> dict[str, Any]:
+    case = exported.case
+    line = {
+        "id": case.id,
+        **exported.chat_body,
+        "expect": [expect_item(check) for check in case.checks],
+        "recorded": case.recorded,
+        "signals": case.signals,
+        "case": exported.metadata,
+    }
+    # The calls of earlier turns are in the messages already.
+    return {**line, "turn": {"calls": case.turn.own_calls}} if case.turn else line

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from relevo.cases.writing import dump
-from relevo.exporters.chat import Export, Exported, settings
+from relevo.exporters.exported import Exported, expect_item
 from relevo_graders import Check, Judged
 
 _TEMPLATE = re.compile(r"\{(?=[{%#])")
@@ -20,8 +20,7 @@ _SIGNS = re.compile(r"[{}#]")
 _LOADED = ("file://", "package:")
 
 
-def write(cases: Sequence[Exported]) -> Export:
-    lost: Counter[str] = Counter()
+def write(cases: Sequence[Exported], lost_checks: Counter[str]) -> str:
     tests = []
     for each in cases:
         asserts = []
@@ -29,16 +28,16 @@ def write(cases: Sequence[Exported]) -> Export:
             found = list(_asserts(check)) if check.role == "content" else []
             asserts += found
             if not found:
-                lost[f"the check `{check.grader}`"] += 1
+                lost_checks[check.grader] += 1
         test = {
             "description": each.case.id,
-            "vars": {"messages": _json(each.body["messages"])},
+            "vars": {"messages": _json(each.chat_body["messages"])},
             "metadata": each.metadata,
-            "options": _plain({k: v for k, v in each.body.items() if k != "messages"}),
+            "options": _escaped(each.parameters),
             "assert": asserts,
         }
         tests.append({key: value for key, value in test.items() if value})
-    return Export(dump({"prompts": ["{{messages}}"], "providers": ["echo"], "tests": tests}), lost)
+    return dump({"prompts": ["{{messages}}"], "providers": ["echo"], "tests": tests})
 
 
 def _json(value: Any) -> str:
@@ -48,11 +47,12 @@ def _json(value: Any) -> str:
     )
 
 
-def _plain(value: Any) -> Any:
+def _escaped(value: Any) -> Any:
+    """Write each text so that promptfoo neither renders it nor loads a file for it."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _escaped(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_escaped(item) for item in value]
     if not isinstance(value, str):
         return value
     if _TEMPLATE.search(value) or "#}" in value:
@@ -61,10 +61,10 @@ def _plain(value: Any) -> Any:
 
 
 def _asserts(check: Check) -> Iterator[dict[str, Any]]:
-    item = settings(check)
+    item = expect_item(check)
     value = item[check.grader]
     contains = "contains" if item.get("exact") else "icontains"
-    words = [_plain(str(word)) for word in (value if isinstance(value, list) else [value])]
+    words = [_escaped(str(word)) for word in (value if isinstance(value, list) else [value])]
     match check.grader:
         case "contains" | "contains_all":
             yield {"type": f"{contains}-all", "value": words}
@@ -80,11 +80,11 @@ def _asserts(check: Check) -> Iterator[dict[str, Any]]:
         case "regex" | "not_regex" if not value.startswith("(?i"):
             yield {"type": check.grader.replace("_", "-"), "value": words[0]}
         case "json_schema":
-            yield {"type": "is-json", "value": _plain(value)}
+            yield {"type": "is-json", "value": _escaped(value)}
         case "cosine":
             yield {"type": "similar", "value": words[0], "threshold": item["at_least"]}
         case _ if isinstance(check.spec, Judged):
-            yield {"type": "llm-rubric", "value": _plain(_rubric(check.spec))}
+            yield {"type": "llm-rubric", "value": _escaped(_rubric(check.spec))}
 
 
 def _rubric(judged: Judged) -> str:

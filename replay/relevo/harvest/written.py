@@ -93,7 +93,9 @@ def add_rows(
                 try:
                     target.add(f"row-{row.number:04}-{source[4:10]}", stored)
                 except UserError:
-                    blocked[f"row {row.number}"] = "it does not load as a case, such as for its size"
+                    blocked[f"row {row.number}"] = (
+                        "it does not load as a case, such as for its size"
+                    )
         return target.finish(accept=accept, left_out=dict(left_out), blocked=blocked)
 
 

@@ -96,7 +96,9 @@ def _listed(document: bytes | Raw, depth: int = 0) -> Iterator[Raw] | None:
     if isinstance(level, list):
         return (entry for item in level for entry in _listed(item, depth + 1) or [item])
     if isinstance(level, dict) and not level.keys() & {"input", "question", "messages"}:
-        return next(filter(None, (_listed(level[k], depth + 1) for k in _LISTS if k in level)), None)
+        return next(
+            filter(None, (_listed(level[k], depth + 1) for k in _LISTS if k in level)), None
+        )
     return None
 
 

@@ -93,7 +93,9 @@ def import_files(
     calls = _store_calls(project, logs, options.provider) if logs else None
     remarks = list(table.remarks())
     if options.suite and calls and not cases:
-        remarks.append(f"Logs go to the store. For cases, run: replay harvest --suite {options.suite}")
+        remarks.append(
+            f"Logs go to the store. For cases, run: replay harvest --suite {options.suite}"
+        )
     faults = [*table.faults, *(calls.faults if calls else ())]
     return Imported(cases=cases, calls=calls, remarks=remarks, faults=faults)
 
@@ -142,9 +144,7 @@ def _add_cases(project: Project, table: Table, options: ImportOptions, display: 
         return add_rows(project, suite, table.rows, anonymizer, options.accept, update)
 
 
-def _store_calls(
-    project: Project, logs: Sequence[Source], provider: str | None
-) -> LogSummary:
+def _store_calls(project: Project, logs: Sequence[Source], provider: str | None) -> LogSummary:
     try:
         with open_traffic(project) as traffic:
             stored = traffic.ids()

@@ -1,4 +1,4 @@
-"""The last two tests install promptfoo and Inspect AI, and run with `make test-peers`."""
+"""The last two tests run real promptfoo and Inspect AI, which `.ci/peers` installs."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from benchmarks.harness import loopback_only, node_peer, python_peer, recent_node
+from benchmarks.harness import loopback_only
 
 from relevo_graders import parse_check
 
@@ -86,15 +86,30 @@ def test_inspect_gets_targets_and_its_own_form_of_tool_calls(replay):
     ]
 
 
-peer = pytest.mark.skipif(not os.environ.get("RELEVO_PEERS"), reason="RELEVO_PEERS is not set")
+def test_a_turn_is_exported_with_its_calls_or_named(project, replay):
+    calls = [{"tool": "cancel", "arguments": {"n": 1}, "result": "done"}]
+    request = CASES["tools"]["request"]
+    (project.evals / "s/cases/turn.yaml").write_text(
+        yaml.safe_dump({"request": request, "turn": {"calls": calls}})
+    )
+    assert json.loads(replay("export").stdout.splitlines()[2])["turn"] == {"calls": calls}
+    for name in ("promptfoo", "inspect"):
+        done = replay("export", "--format", name)
+        assert "s/turn" not in done.stdout
+        assert "Left out s/turn: it is an agent's whole turn" in done.stderr
 
 
-@peer
-@pytest.mark.timeout(1800)
+def peer(variable):
+    return pytest.mark.skipif(not os.environ.get(variable), reason=f"{variable} is not set")
+
+
+@peer("RELEVO_PROMPTFOO")
+@pytest.mark.timeout(600)
 def test_promptfoo_runs_the_export(replay, monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(recent_node()), prepend=os.pathsep)
+    monkeypatch.setenv("PROMPTFOO_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("PROMPTFOO_DISABLE_UPDATE", "1")
     monkeypatch.setenv("PROMPTFOO_CONFIG_DIR", str(tmp_path))
-    promptfoo = node_peer("promptfoo", "promptfoo@0.126") / ".bin" / "promptfoo"
+    promptfoo = os.environ["RELEVO_PROMPTFOO"]
     replay("export", "--format", "promptfoo", "-o", "promptfooconfig.yaml")
     Path("last.js").write_text(LAST_MESSAGE)
     with loopback_only() as isolated:
@@ -125,10 +140,10 @@ print(awkward.input[0].text, tools.input[2].tool_calls[0].function, tools.target
 """
 
 
-@peer
-@pytest.mark.timeout(1800)
+@peer("RELEVO_INSPECT_PYTHON")
+@pytest.mark.timeout(600)
 def test_inspect_runs_the_export(replay):
-    python = python_peer("inspect-ai", "inspect-ai==0.3.299", "openai") / "python"
+    python = os.environ["RELEVO_INSPECT_PYTHON"]
     replay("export", "--format", "inspect", "-o", "set.jsonl")
     with loopback_only() as isolated:
         printed = subprocess.check_output([*isolated, python, "-c", INSPECT], text=True)

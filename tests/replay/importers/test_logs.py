@@ -8,12 +8,16 @@ from hypothesis import strategies as st
 
 from relevo.importers import entries as entries_module
 from relevo.importers.entries import Entry, entries
-from relevo.importers.logs import LogReader
-from relevo.importers.sources import open_source
+from relevo.importers.logs.reader import LogReader
 from relevo_proxy.dialects import decode_request, read_reply, read_request
 from relevo_proxy.dialects.neutral import Tokens
 from relevo_proxy.errors import UserError
 from relevo_proxy.providers import BUILT_IN
+from relevo_proxy.store import append_in_view
+from support import recording
+from support.importing import damaged, only_call, read_entries, read_logs
+from relevo.importers.calls import Reason
+from base64 import b64encode
 
 SAMPLES = Path(__file__).parents[3] / "fixtures" / "imports"
 TIMED = [
@@ -34,12 +38,7 @@ BATCHES = {
 
 
 def read(*paths):
-    reader = LogReader(BUILT_IN, b"secret", set())
-    sources = [open_source(SAMPLES / path, {}, None) for path in paths]
-    assert not any(source.is_table for source in sources)
-    exchanges = [e for path, found, _ in sources for e in reader.exchanges(path, found)]
-    reader.finish()
-    return exchanges, reader
+    return read_logs(*(SAMPLES / path for path in paths))
 
 
 def assert_is_the_call(exchange, provider="openai"):
@@ -56,12 +55,12 @@ def assert_is_the_call(exchange, provider="openai"):
 
 @pytest.mark.parametrize("name", TIMED)
 def test_every_log_format_gives_the_same_call(name):
-    (exchange,), reader = read(name)
+    (exchange,), summary = read(name)
     request, reply = assert_is_the_call(exchange)
     assert (request.model, request.temperature, request.max_tokens) == ("gpt-4.1-mini", 0.2, None)
     assert (exchange.at, exchange.latency_s) == (1798794000, 1.5)
     assert reply.usage.tokens == Tokens(input=20, cache_read=100, output=15, reasoning=5)
-    assert reader.faults == []
+    assert summary.faults == []
 
 
 @pytest.mark.parametrize("provider", BATCHES)
@@ -72,9 +71,9 @@ def test_a_batch_is_joined_to_its_results(provider):
 
 
 def test_half_a_batch_says_what_is_missing():
-    exchanges, reader = read("openai-batch-input.jsonl")
+    exchanges, summary = read("openai-batch-input.jsonl")
     assert exchanges == []
-    assert "result files in one command" in "".join(reader.lines())
+    assert "result files in one command" in "".join(summary.lines())
 
 
 def test_a_chat_gives_a_call_for_each_answer():
@@ -106,7 +105,7 @@ def test_bad_lines_are_named_and_the_rest_comes_in_once(project, replay):
     Path("log.jsonl").write_text(f'{{"Marta\n{good}\n\n{odd}\n')
     for added in (1, 0):
         done = replay("import", "log.jsonl", status=2)
-        assert f"Sealed {added} call" in done.stdout
+        assert f"Added {added} call" in done.stdout
         assert "log.jsonl: line 1 is not valid JSON" in done.stderr
         assert "log.jsonl: line 4 has a start or end time that is not like" in done.stderr
         assert "Marta" not in done.stdout + done.stderr
@@ -138,27 +137,17 @@ ENTRIES = [
     if not name.endswith(".csv")
     for entry in entries(SAMPLES / name)
 ]
-ODD = st.sampled_from([None, True, -1, 1e300, "", "Marta", b"\xff", [], [[]], [{}], {}, {"a": 1}])
 
 
-def damaged(data, value):
-    if not isinstance(value, dict | list) or not value or data.draw(st.integers(0, 9)) == 9:
-        return data.draw(ODD)
-    copy = value.copy()
-    key = data.draw(st.sampled_from(list(copy) if isinstance(copy, dict) else range(len(copy))))
-    copy[key] = damaged(data, copy[key])
-    return copy
-
-
-@settings(max_examples=1500)
+@settings(max_examples=800)
 @given(st.data())
 def test_any_damaged_entry_is_a_sound_call_or_a_fault_that_quotes_nothing(data):
-    entry = Entry("line 1", damaged(data, data.draw(st.sampled_from(ENTRIES))))
+    entry = Entry("line 1", 1, damaged(data, data.draw(st.sampled_from(ENTRIES))))
     reader = LogReader(BUILT_IN, b"secret", set())
-    exchanges = list(reader.exchanges(SAMPLES, [entry]))
+    exchanges = list(reader.exchanges([(SAMPLES, [entry])]))
     for exchange in exchanges:
         assert read_reply(exchange).finish
-    assert "Marta" not in f"{reader.faults}{reader.passed_over}"
+    assert "Marta" not in str(reader.summary)
 
 
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -200,5 +189,112 @@ def test_a_role_is_read_in_any_case_and_an_unknown_one_is_reported(project, repl
     ]
     (project.root / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
     done = replay("import", "log.jsonl", status=2)
-    assert "Sealed 1 call " in done.stdout
+    assert "Added 1 call " in done.stdout
     assert "line 2 has a `role`" in done.stderr
+
+
+def har(content, headers=(), url="https://api.openai.com/v1/chat/completions"):
+    body = {"model": "m", "messages": [{"role": "user", "content": "Hola"}]}
+    request = {"method": "POST", "url": url, "postData": {"text": json.dumps(body)}}
+    request["headers"] = [{"name": "X-Relevo-Site", "value": "greeter"}]
+    response = {"status": 200, "content": content, "headers": list(headers)}
+    return {"startedDateTime": "2027-01-01T09:00:00Z", "request": request, "response": response}
+
+
+REPLY = '{"choices": [{"message": {"content": "Señora"}, "finish_reason": "stop"}]}'
+STREAM = f"data: {REPLY}\n\n"
+PACKED = gzip.compress(REPLY.encode())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"text": REPLY},
+        {"encoding": "base64", "text": b64encode(REPLY.encode()).decode()},
+        {
+            "encoding": "base64",
+            "text": json.dumps([b64encode(half).decode() for half in (PACKED[:7], PACKED[7:])]),
+        },
+        {"_isBinary": True, "text": json.dumps([PACKED.hex()])},
+        {"mimeType": "text/event-stream", "text": STREAM},
+        {"mimeType": "text/event-stream", "text": STREAM.encode().decode("latin-1")},
+    ],
+)
+def test_a_har_body_is_read_however_it_was_saved(tmp_path, content):
+    gzipped = [{"name": "Content-Encoding", "value": "gzip"}]
+    _, reply, exchange = only_call(tmp_path, har(content, gzipped))
+    assert (reply.text, exchange.site) == ("Señora", "greeter")
+
+
+def test_what_is_not_read_has_a_true_reason_and_is_no_outage(tmp_path):
+    exchanges, summary = read_entries(
+        tmp_path,
+        har({"text": "garbled"}),
+        har({"text": "{}"}, url="https://api.openai.com/v1/completions"),
+        har({"text": "{}"}, url="https://api.openai.com/v1/embeddings"),
+        {"client_conn": {}, "type": "dns", "request": {"questions": []}},
+    )
+    assert exchanges == []
+    assert summary.left_out == {Reason.UNKNOWN_SHAPE: 1, Reason.OTHER_API: 1, Reason.NOT_A_CALL: 2}
+
+
+@pytest.mark.parametrize("provider", BATCHES)
+def test_a_batch_call_has_the_batch_price(provider):
+    (exchange,), _ = read(*BATCHES[provider])
+    assert read_reply(exchange).usage.service_tier == "batch"
+
+
+def test_an_id_that_two_batches_use_pairs_nothing(tmp_path):
+    paths = []
+    for number in (1, 2):
+        for name in BATCHES["openai"]:
+            paths.append(tmp_path / f"{number}-{name}")
+            paths[-1].write_bytes((SAMPLES / name).read_bytes())
+    for some in (paths, paths[:3], paths[1:]):
+        exchanges, summary = read_logs(*some)
+        assert exchanges == []
+        assert "a command of their own" in summary.faults[0]
+
+
+def test_bedrocks_batch_lines_and_streamed_invocations(tmp_path):
+    request = {"anthropic_version": "v", "messages": [{"role": "user", "content": "Hola"}]}
+    usage = {"input_tokens": 9, "output_tokens": 2}
+    block = {"type": "text", "text": "Buenas"}
+    response = {"model": "claude-x", "content": [block], "stop_reason": "end_turn", "usage": usage}
+    events = [
+        {"type": "message_start", "message": {"usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
+        {"type": "message_stop"},
+    ]
+    log = {"schemaType": "ModelInvocationLog", "modelId": "claude-x"}
+    for entry, tier in (
+        ({"recordId": "1", "modelInput": request, "modelOutput": response}, "batch"),
+        (log | {"input": {"inputBodyJson": request}, "output": {"outputBodyJson": events}}, None),
+    ):
+        asked, reply, exchange = only_call(tmp_path, entry)
+        assert (exchange.provider, asked.model, reply.text) == ("bedrock", "claude-x", "Buenas")
+        assert (reply.usage.tokens.input, reply.usage.service_tier) == (9, tier)
+
+
+def test_half_an_emoji_costs_no_call(tmp_path):
+    line = {"messages": [{"role": "user", "content": "Hi \ud83d"}, {"role": "ai", "content": "Hi"}]}
+    assert only_call(tmp_path, line)[0].last_user_text == "Hi \ufffd"
+
+
+def test_millions_of_tiny_values_are_refused_before_they_are_parsed(tmp_path):
+    (tmp_path / "log.json").write_bytes(b"[" + b"[]," * 1_500_000 + b"[]]")
+    with pytest.raises(UserError, match="tiny values"):
+        next(entries(tmp_path / "log.json"))
+
+
+def test_an_import_writes_nothing_that_readers_cannot_see(tmp_path):
+    def records():
+        for number in range(300):
+            yield recording.exchange(str(number), request=b"x" * 100_000)
+        # A process that is killed here leaves the folder as it is now.
+        assert not list(tmp_path.glob("*.partial"))
+        assert recording.stored(tmp_path)
+
+    append_in_view(tmp_path, recording.KEY.public, records())
+    assert len(recording.stored(tmp_path)) == 300

@@ -9,19 +9,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from relevo.cases import load_suites
-from relevo.importers.sources import open_source
-from relevo.importers.table import read_table
 from relevo_proxy.errors import UserError
+from support.importing import read_table as read
 
 SAMPLE = Path(__file__).parents[3] / "fixtures" / "imports" / "tickets.csv"
 with SAMPLE.open(encoding="utf-8", newline="") as file:
     HEADER, *ROWS = csv.reader(file)
-
-
-def read(path, sheet=None, **renamed):
-    source = open_source(path, renamed, sheet)
-    assert source.is_table
-    return read_table(path, source.entries, renamed)
 
 
 def cells(table):
@@ -138,3 +131,26 @@ def test_import_anonymizes_reports_bad_rows_and_repeats_nothing(project, replay)
 def test_a_table_is_no_log_for_the_names_of_its_other_columns(tmp_path, others):
     path = save(tmp_path / "cases.csv", [["input", *others], ["Hola", "a", "b"]])
     assert [row.input for row in read(path).rows] == ["Hola"]
+
+
+def test_an_input_may_be_messages(project, replay):
+    asked = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "Human", "content": [{"type": "text", "text": "I am marta.olmedo@correo.es"}]},
+    ]
+    Path("t.jsonl").write_text(json.dumps({"input": asked, "target": ["billing"]}))
+    save(Path("t.csv"), [["input", "answer"], [json.dumps(asked), "billing"]])
+    assert read(Path("t.csv")).rows[0].input == read(Path("t.jsonl")).rows[0].input
+    replay("import", "t.jsonl", "--rules-only")
+    ((case,),) = (suite.cases for suite in load_suites(project))
+    system, user = case.request.body["messages"]
+    assert (system, user["role"]) == (asked[0], "user")
+    assert user["content"].startswith("I am ")
+    assert "olmedo" not in case.path.read_text()
+    assert "label" in [check.grader for check in case.checks]
+
+
+def test_answer_is_expected_only_where_no_column_says_so(tmp_path):
+    table = read(save(tmp_path / "t.csv", [["input", "answer", "expected"], ["a", "b", "c"]]))
+    assert (table.rows[0].expected, table.ignored) == ("c", {"answer"})
+    assert read(save(tmp_path / "t.csv", [["input", "Answer"], ["a", "b"]])).rows[0].expected == "b"

@@ -56,11 +56,13 @@ def read_answer(output: Any, logged_finish: str | None) -> Reply:
             details = message_fields(item) | details
     for name in ("responsemetadata", "generationinfo"):
         if isinstance(details.get(name), dict):
-            details |= any_spelling(details[name])
+            details |= {key: value for key, value in any_spelling(details[name]).items() if value}
     reason = first(details, "finishreason", "stopreason", "donereason", "status") or logged_finish
     letters = "".join(filter(str.isalpha, str(reason).lower().rpartition(".")[2]))
     if letters == "error":
         raise LeftOut(Reason.FAILED)
+    if letters.startswith(("toolcall", "tooluse")) and ToolCall not in map(type, parts):
+        raise LeftOut(Reason.NO_ANSWER)
     finish = "refusal" if details.get("refusal") else _FINISHES.get(letters)
     counts = first(details, "usagemetadata", "tokenusage", "usage")
     tokens = read_tokens(counts) if isinstance(counts, dict) else None
@@ -113,7 +115,9 @@ def _is_output_block(value: Any) -> bool:
         return False
     fields = any_spelling(value)
     if "type" in fields:
-        return bool(fields.keys() & {"text", "thinking", "summary", "arguments", "input", "function"})
+        return bool(
+            fields.keys() & {"text", "thinking", "summary", "arguments", "input", "function"}
+        )
     return bool(fields.keys() & {"toolcallid", "functioncall", "tooluse"})
 
 
@@ -122,7 +126,7 @@ def _parts(items: list[Any]) -> list[Part]:
     with_text = [
         parts
         for item, parts in zip(items, each, strict=True)
-        if role_of(item) and item.get("type") != "message" and Text in map(type, parts)
+        if role_of(item) and "finishreason" in any_spelling(item) and Text in map(type, parts)
     ]
-    # Several messages with text are alternative answers, of which only the first is graded.
+    # Several finished messages with text are alternative answers, of which only the first is graded.
     return with_text[0] if len(with_text) > 1 else [part for parts in each for part in parts]

@@ -44,12 +44,13 @@ _ROLES: dict[str, Role] = {
 }
 # Block types, in lower case and without `_` or `-`.
 _TEXT = ("text", "inputtext", "outputtext", "refusal")
-_REASONING = ("reasoning", "thinking", "redactedthinking", "reasoningcontent")
+_REASONING = re.compile("reasoning|thinking")
 _CALL = ("toolcall", "tooluse", "functioncall", "function", "invalidtoolcall")
 _RESULT = ("toolcallresponse", "toolresult", "functioncalloutput", "functionresponse")
 _MEDIA = ("image", "imageurl", "inputimage", "file", "inputfile", "document", "inputaudio")
 _MEDIA += ("audio", "blob", "uri", "binary", "media", "inlinedata", "filedata")
-_KNOWN = frozenset((*_TEXT, *_REASONING, *_CALL, *_RESULT, *_MEDIA, "cachepoint"))
+_CALL_IDS = ("callid", "toolcallid", "tooluseid", "id")
+_KNOWN = frozenset((*_TEXT, "reasoning", "reasoningcontent", *_CALL, *_RESULT, *_MEDIA, "cachepoint"))
 _PROVIDER_TOOL = re.compile(r"server|search|mcp|code|computer|builtin|generationcall")
 # Some instrumentations join a conversation into one text, with a role before each message.
 _ROLE_PREFIX = re.compile(r"(?:^|\n)(system|developer|user|assistant|tool): ")
@@ -77,7 +78,9 @@ def message_fields(message: Json) -> Json:
             message = {**inner, "type": kind}
     fields = any_spelling(message)
     if isinstance(extra := fields.get("additionalkwargs"), dict):
-        fields |= {name: value for name, value in any_spelling(extra).items() if not fields.get(name)}
+        fields |= {
+            name: value for name, value in any_spelling(extra).items() if not fields.get(name)
+        }
     return fields
 
 
@@ -100,12 +103,19 @@ def read_messages(value: Any) -> tuple[list[Message], list[Json]]:
             items = value
         case _:
             items = [value]
-    messages, tools = [], []
+    messages: list[Message] = []
+    called: set[str] = set()
+    tools = []
     for item in items:
+        if isinstance(item, dict) and not role_of(item) and item.get("role") in called:
+            # LangChain.js writes a tool's name as the role of its result.
+            item = {**item, "role": "tool", "name": item["role"]}
         if definition := _tool_definition(item):
             tools.append(definition)
         else:
-            messages += _read_item(item)
+            for message in _read_item(item):
+                messages.append(message)
+                called |= {call.name for call in message.tool_calls}
     return _with_results_matched(messages), tools
 
 
@@ -146,6 +156,8 @@ def read_parts(message: Json) -> list[Part]:
     """Read all that one message holds."""
     fields = message_fields(message)
     content = first(fields, "parts", "contents", "blocks") or first(fields, "content", "text")
+    if isinstance(content, str) and _holds_calls_or_results(embedded(content)):
+        content = embedded(content)
     if role_of(message) == "tool" and not _holds_calls_or_results(content):
         return [_result(fields, first(fields, "toolcallid", "id"), content)]
     parts = read_content(content)
@@ -162,8 +174,12 @@ def read_parts(message: Json) -> list[Part]:
 
 
 def _holds_calls_or_results(content: Any) -> bool:
-    blocks = content if isinstance(content, list) else ()
-    return any(is_block(block) and _typed(block)[0] in _CALL + _RESULT for block in blocks)
+    """Tell whether content lists tool calls or results, and is not JSON that only looks so."""
+    blocks = map(_typed, filter(is_block, content if isinstance(content, list) else ()))
+    return any(
+        kind in _CALL + _RESULT and bool(fields.keys() & {*_CALL_IDS, "response"})
+        for kind, fields in blocks
+    )
 
 
 def read_content(content: Any) -> list[Part]:
@@ -188,7 +204,8 @@ def _typed(block: Json) -> tuple[str, Json]:
     """Return a block's type and its fields."""
     fields = any_spelling(block)
     if isinstance(kind := first(fields, "type", "blocktype", "$type"), str):
-        return kind.replace("_", "").replace("-", "").lower(), fields
+        plain = kind.replace("_", "").replace("-", "").lower()
+        return ("reasoning" if _REASONING.search(plain) else plain), fields
     if "toolname" in fields and "toolcallid" in fields:
         return "toolresult" if fields.keys() & {"output", "result"} else "toolcall", fields
     # Gemini and Bedrock have no types, and name the one field instead.
@@ -207,13 +224,13 @@ def _read_block(block: Any) -> list[Part]:
     if kind in _TEXT:
         text = first(fields, "text", "content", "refusal")
         return [Text(as_text(text), cache="cachecontrol" in fields)] if text else []
-    if kind in _REASONING:
+    if _REASONING.search(kind):
         text = first(fields, "thinking", "reasoning", "text", "content")
         return [Reasoning(text if isinstance(text, str) else "")]
     if kind in _CALL:
         return [_call(fields)]
     if kind in _RESULT:
-        call_id = first(fields, "callid", "toolcallid", "tooluseid", "id")
+        call_id = first(fields, *_CALL_IDS)
         return [_result(fields, call_id, first(fields, "response", "result", "output", "content"))]
     if kind in _MEDIA:
         return [_media(kind, fields)]
@@ -231,7 +248,7 @@ def _call(fields: Json) -> ToolCall:
     if not isinstance(name, str):
         raise LeftOut(Reason.UNKNOWN_SHAPE)
     arguments = first(fields, "arguments", "args", "input")
-    call_id = first(fields, "callid", "toolcallid", "tooluseid", "id")
+    call_id = first(fields, *_CALL_IDS)
     return ToolCall(_id_text(call_id), name, as_text(arguments or {}))
 
 

@@ -32,13 +32,25 @@ def native_response(value: Any) -> tuple[DialectName, Json] | None:
             return "openai-responses", value
         case {"content": list(), "stop_reason": _}:
             return "anthropic", value
-        case {"candidates": [{"content": _} | {"finishReason": _}, *_]} | {"promptFeedback": dict()}:
-            return "gemini", camel_cased(value)
+        case {"candidates": [{"content": _} | {"finishReason": _}, *_]} | {
+            "promptFeedback": dict()
+        }:
+            return "gemini", _with_thoughts_counted(camel_cased(value))
         case {"output": {"message": dict()}, "stopReason": _}:
             return "bedrock-converse", value
         case {"message": dict(), "done": True}:
             return "ollama", value
     return None
+
+
+def _with_thoughts_counted(response: Json) -> Json:
+    """Google's older SDKs drop the count of thoughts, which then shows only in the total."""
+    usage = response.get("usageMetadata") or {}
+    shown = ("promptTokenCount", "toolUsePromptTokenCount", "candidatesTokenCount")
+    thoughts = (usage.get("totalTokenCount") or 0) - sum(usage.get(name) or 0 for name in shown)
+    if thoughts <= 0 or usage.get("thoughtsTokenCount"):
+        return response
+    return {**response, "usageMetadata": {**usage, "thoughtsTokenCount": thoughts}}
 
 
 def native_request(value: Any, model: str, answered: DialectName | None) -> WireRequest | None:
@@ -47,7 +59,9 @@ def native_request(value: Any, model: str, answered: DialectName | None) -> Wire
     if dialect is None:
         return None
     given = value | (value.get("extra_body") or {})
-    body = {key: item for key, item in given.items() if key not in _NOT_IN_BODY and item is not None}
+    body = {
+        key: item for key, item in given.items() if key not in _NOT_IN_BODY and item is not None
+    }
     if dialect == "gemini":
         body = _gemini_body(body)
     elif dialect == "anthropic":
@@ -115,7 +129,9 @@ def _gemini_body(given: Json) -> Json:
     if generation := {key: item for key, item in config.items() if key not in _GEMINI_SDK_ONLY}:
         body["generationConfig"] = generation
     if "systemInstruction" in body:
-        body["systemInstruction"] = {"parts": _gemini_contents(body["systemInstruction"])[0]["parts"]}
+        body["systemInstruction"] = {
+            "parts": _gemini_contents(body["systemInstruction"])[0]["parts"]
+        }
     return {**body, "contents": _gemini_contents(body["contents"])}
 
 

@@ -61,7 +61,9 @@ _ENVELOPE = re.compile(
     r'|\{\s*"id":\s*"(chatcmpl|resp|msg)'
 )
 # Python's text for a message or a response object, which some logs hold in place of JSON.
-_PYTHON_REPR = re.compile(r"\[*(\w+\((id|role|content)=['\"\[<]|role=['<]|\{'(role|messages|id)': )")
+_PYTHON_REPR = re.compile(
+    r"\[*(\w+\((id|role|content)=['\"\[<]|role=['<]|\{'(role|messages|id)': )"
+)
 # The settings of a request that a Responses reply repeats.
 _ECHOED = ("instructions", "tools", "tool_choice", "parallel_tool_calls", "text", "reasoning")
 _ECHOED += ("temperature", "top_p", "max_output_tokens", "previous_response_id")
@@ -69,8 +71,13 @@ _ECHOED += ("temperature", "top_p", "max_output_tokens", "previous_response_id")
 
 def rebuild(call: LoggedCall) -> HttpCall:
     """Rebuild a call. Raises `LeftOut` unless the log holds all of it."""
-    inputs, outputs = _copies(call.inputs, Reason.NO_PROMPT), _copies(call.outputs, Reason.NO_ANSWER)
-    answered, response = next(filter(None, map(native_response, map(embedded, outputs))), (None, {}))
+    inputs, outputs = (
+        _copies(call.inputs, Reason.NO_PROMPT),
+        _copies(call.outputs, Reason.NO_ANSWER),
+    )
+    answered, response = next(
+        filter(None, map(native_response, map(embedded, outputs))), (None, {})
+    )
     if call.status >= 300:
         response = outputs[0]
         reply = Reply(finish="error")
@@ -84,11 +91,15 @@ def rebuild(call: LoggedCall) -> HttpCall:
         flattened = isinstance(inputs[0], str) and is_flattened(inputs[0])
         if (flattened and reply.text == "None") or (not reply.parts and reply.finish == "stop"):
             raise LeftOut(Reason.NO_ANSWER)
-    reply = replace(reply, id=call.response_id or reply.id, model=reply.model or call.response_model)
+    reply = replace(
+        reply, id=call.response_id or reply.id, model=reply.model or call.response_model
+    )
 
     wire = _request(call, inputs, reply, answered, response)
     tokens = reply.usage.tokens if reply.usage else read_tokens(call.usage, call.usage_is_disjoint)
-    is_as_logged = wire.dialect == answered and (reply.usage or not tokens or answered not in WRITERS)
+    is_as_logged = wire.dialect == answered and (
+        reply.usage or not tokens or answered not in WRITERS
+    )
     if not is_as_logged and call.status < 300:
         if reply.finish in ("error", "cut"):
             raise LeftOut(Reason.FAILED)
@@ -143,7 +154,11 @@ def _request(
     call: LoggedCall, inputs: list[Any], reply: Reply, answered: DialectName | None, response: Json
 ) -> WireRequest:
     bodies = [body for body in map(embedded, inputs) if isinstance(body, dict)]
-    names = [*(body.get("model") or body.get("modelId") for body in bodies), call.model, reply.model]
+    names = [
+        *(body.get("model") or body.get("modelId") for body in bodies),
+        call.model,
+        reply.model,
+    ]
     model = next((name for name in names if name and isinstance(name, str)), UNKNOWN_MODEL)
     model = model.removeprefix("models/")
     for body in bodies:

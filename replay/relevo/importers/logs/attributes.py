@@ -70,7 +70,10 @@ def read_attributes(attributes: Json, origin: Origin, some_dropped: bool = False
         if not structured:
             raise LeftOut(Reason.CUT)
         listed = []
+    # LangChain's own result says more than the numbered attributes that were made from it.
+    result = embedded(get("output.value"))
     outputs = [
+        result if isinstance(result, dict) and "generations" in result else None,
         get("gen_ai.output.messages"),
         _vercel_answer(attributes),
         [_openinference_message(each) for each in _numbered(attributes, "llm.output_messages")],
@@ -167,6 +170,8 @@ def _numbered(attributes: Json, prefix: str) -> list[Json]:
         is_prompt = prefix in ("llm.input_messages", "gen_ai.prompt")
         if is_prompt and not isinstance(embedded(attributes.get("input.value")), dict):
             raise LeftOut(Reason.HISTORY_LOST)
+        if not is_prompt and "output.value" not in attributes:
+            raise LeftOut(Reason.CUT)
     return [items[number] for number in sorted(items)]
 
 
@@ -192,7 +197,9 @@ def _openinference_message(attributes: Json) -> Json:
 def _openllmetry_message(attributes: Json) -> Json:
     blocks = embedded(attributes.get("content"))
     has_blocks = isinstance(blocks, list) and blocks and all(map(is_block, blocks))
-    calls = _numbered(attributes, "tool_calls") or filter(None, [under(attributes, "function_call")])
+    calls = _numbered(attributes, "tool_calls") or filter(
+        None, [under(attributes, "function_call")]
+    )
     content = blocks if has_blocks else attributes.get("content")
     return {
         **attributes,

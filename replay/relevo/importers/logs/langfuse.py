@@ -17,6 +17,7 @@ from relevo.importers.calls import (
     timestamp,
 )
 from relevo.importers.logs.attributes import flattened, is_model_call, read_attributes, under
+from relevo.importers.logs.langsmith import require_tools_logged
 
 _SPAN_PREFIX = "langfuse.observation"
 # The parts of a request that Langfuse's integrations keep in the metadata.
@@ -68,6 +69,7 @@ def read(entry: Json) -> Iterator[LoggedCall]:
 def _read(fields: Json, origin: Origin) -> LoggedCall:
     if fields["type"].lower() != "generation":
         raise LeftOut(Reason.NOT_A_CALL)
+    require_tools_logged(fields.get("name"))
     if fields.get("level") == "ERROR":
         raise LeftOut(Reason.FAILED)
     metadata = _mapping(fields.get("metadata"))
@@ -94,7 +96,8 @@ def _read(fields: Json, origin: Origin) -> LoggedCall:
         parameters=parameters | {key: value for key, value in span.parameters.items() if value},
         usage=span.usage or usage,
         # Langfuse's own kinds of usage do not overlap. A provider's, passed through, may.
-        usage_is_disjoint=not span.usage and bool(usage.keys() & {"input", "cache_read_input_tokens"}),
+        usage_is_disjoint=not span.usage
+        and bool(usage.keys() & {"input", "cache_read_input_tokens"}),
         finish=span.finish or first(metadata, "finish_reason", "status"),
     )
 

@@ -25,9 +25,16 @@ def with_descendants(run: Json) -> list[Json]:
     return [*inside, {**run, "child_runs": None}]
 
 
+def require_tools_logged(name: str | None) -> None:
+    """Leave out a turn of the Claude Agent SDK, which shows no tracer its tools or its prompt."""
+    if name == "claude.assistant.turn":
+        raise LeftOut(Reason.TOOLS_LOST)
+
+
 def read(run: Json) -> Iterator[LoggedCall]:
     if run["run_type"] != "llm":
         raise LeftOut(Reason.NOT_A_CALL)
+    require_tools_logged(run.get("name"))
     if run.get("error"):
         raise LeftOut(Reason.FAILED)
     extra = embedded(run.get("extra")) or {}

@@ -175,7 +175,9 @@ class LogReader:
                 for call in log_format.read(entry.value):
                     yield from self._read_call(path, call)
             else:
-                fault = fault or "is in no format that can be imported; docs/importing.md lists them"
+                fault = (
+                    fault or "is in no format that can be imported; docs/importing.md lists them"
+                )
         except LeftOut as left_out:
             self.summary.left_out[left_out.reason] += 1
         except BadField as error:
@@ -198,7 +200,9 @@ class LogReader:
             return
         # The id comes from the call itself, so overlapping exports add it once.
         digest = hashlib.blake2b(key=self._secret, digest_size=12)
-        digest.update(msgspec.msgpack.encode((call.origin.start, exchange.request, exchange.response)))
+        digest.update(
+            msgspec.msgpack.encode((call.origin.start, exchange.request, exchange.response))
+        )
         self._repeats[path, digest.digest()] += 1
         digest.update(b"%d" % self._repeats[path, digest.digest()])
         exchange_id = digest.hexdigest()

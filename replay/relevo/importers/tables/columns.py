@@ -137,7 +137,11 @@ def _add_row(table: Table, entry: Entry, columns: Columns) -> None:
 
 def _only_item(value: Any) -> Any:
     """Unwrap a list of one text, as Inspect AI's targets may be."""
-    return value[0] if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str) else value
+    return (
+        value[0]
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)
+        else value
+    )
 
 
 def read_input(value: Any) -> str | list[Json]:

@@ -121,9 +121,7 @@ def _sheet(path: Path, known: KnownHeaders, wanted: str | None) -> Grid:
         raise UserError(f"{path} is not a readable workbook. Save it again as xlsx.") from None
     if wanted and not grids:
         raise UserError(f"{path} has no sheet `{wanted}`; it has {', '.join(book.sheetnames)}.")
-    tables = [
-        t for t, grid in grids.items() if any(known(r) for r in grid[:_HEADER_WITHIN])
-    ]
+    tables = [t for t, grid in grids.items() if any(known(r) for r in grid[:_HEADER_WITHIN])]
     if len(tables) > 1:
         raise UserError(f"{path} has cases in {', '.join(tables)}. Choose one with --sheet NAME.")
     if not tables:

@@ -56,7 +56,9 @@ def yaml_entries(path: Path) -> Iterator[Entry]:
         yield Entry(f"entry {number}", number, item, fault)
 
 
-def read_promptfoo(table: Table, path: Path, found: Iterable[Entry], columns: Columns, root: Path) -> None:
+def read_promptfoo(
+    table: Table, path: Path, found: Iterable[Entry], columns: Columns, root: Path
+) -> None:
     """Add a file's tests to the table. It may name other files in its own folder or in `root`."""
     listed = list(itertools.islice(found, MOST_ROWS + 1))
     head = listed[0].value
@@ -68,7 +70,9 @@ def read_promptfoo(table: Table, path: Path, found: Iterable[Entry], columns: Co
     except BadRow as fault:
         raise UserError(f"{path} {fault}.") from None
     except (AttributeError, TypeError):
-        raise UserError(f"{path} has `prompts` or `tests` in a form that is not promptfoo's.") from None
+        raise UserError(
+            f"{path} has `prompts` or `tests` in a form that is not promptfoo's."
+        ) from None
     for source, entry in tests:
         try:
             if entry.fault:
@@ -84,7 +88,9 @@ def read_promptfoo(table: Table, path: Path, found: Iterable[Entry], columns: Co
 class _Reader:
     """Reads tests with the prompts and defaults of one configuration, which may be empty."""
 
-    def __init__(self, table: Table, path: Path, config: Json, columns: Columns, root: Path) -> None:
+    def __init__(
+        self, table: Table, path: Path, config: Json, columns: Columns, root: Path
+    ) -> None:
         self._table = table
         self._path = path
         self._config = config
@@ -100,7 +106,9 @@ class _Reader:
                     yield source, entry._replace(value=_merged(shared, _as_test(entry.value)))
 
     def _tests(self, given: Any) -> Iterator[tuple[Path, Entry]]:
-        for number, item in enumerate(given if isinstance(given, list) else filter(None, [given]), 1):
+        for number, item in enumerate(
+            given if isinstance(given, list) else filter(None, [given]), 1
+        ):
             if isinstance(item, dict) and "path" not in item:
                 yield self._path, Entry(f"test {number}", number, item)
                 continue
@@ -174,7 +182,9 @@ class _Reader:
         self._table.ignored |= variables.keys() - names
         return variables[names[0]]
 
-    def _checks(self, source: Path, entry: Entry, test: Json, variables: Json) -> Iterator[Json | str]:
+    def _checks(
+        self, source: Path, entry: Entry, test: Json, variables: Json
+    ) -> Iterator[Json | str]:
         def resolve(value: Any) -> Any:
             return rendered(self._loaded(value), variables)
 

@@ -1,0 +1,121 @@
+import asyncio
+from pathlib import Path
+
+import pytest
+import yaml
+
+from relevo.cases import load_suites
+from relevo.importers.tables.assertions import NotConverted, from_cell, to_check
+from relevo_graders import Answer, Services, Task, parse_check
+from relevo_proxy.errors import UserError
+from support.importing import read_table
+
+
+@pytest.mark.parametrize(
+    ("cell", "passes", "fails"),
+    [
+        ("billing", "billing", "Billing"),
+        ("Note: paid", "Note: paid", "paid"),
+        ("icontains: 14 days", "In 14 Days", "In a week"),
+        ("contains:Paris", "To Paris", "to paris"),
+        ('contains-all: a, "b, c"', "a b, c", "a b c"),
+        ("icontains-any:x,y", "Y", "z"),
+        ("not-icontains:sorry", "Done", "Sorry"),
+        ("not-equals:no", "no way", "no"),
+        ("starts-with:1.", "1. First", "1x First"),
+        (r"regex:\d{3}", "a 123", "a 12"),
+        ("is-json", '{"a": 1}', "a: 1"),
+        ('equals:{"a": 1}', '{"a":1}', '{"a": 1, "b": 2}'),
+        ("word-count:2", "two words", "one"),
+    ],
+)
+def test_a_check_passes_what_its_assertion_does(cell, passes, fails):
+    check = parse_check(to_check(from_cell(cell), lambda value: value))
+    task = Task(input="Hi")
+    for text, passed in ((passes, True), (fails, False)):
+        assert asyncio.run(check.spec.grade(task, Answer(text), Services())).passed is passed
+
+
+@pytest.mark.parametrize(
+    "cell", ["javascript:output.length > 1", "file://check.py", "latency(500)", "regex:(", "is-sql"]
+)
+def test_an_assertion_with_no_check_is_never_taken_for_text(cell):
+    with pytest.raises(NotConverted):
+        to_check(from_cell(cell), lambda value: value)
+
+
+def write(folder, **files):
+    for name, content in files.items():
+        text = content if isinstance(content, str) else yaml.safe_dump(content)
+        (folder / name.replace("_", ".")).write_text(text)
+    return folder / next(iter(files)).replace("_", ".")
+
+
+def test_a_configuration_gives_a_case_for_each_prompt_and_test(tmp_path):
+    config = {
+        "prompts": ["file://prompts.txt", "file://chat.json"],
+        "defaultTest": {"vars": {"tone": "kind"}, "assert": [{"$ref": "#/shared/tone"}]},
+        "shared": {"tone": {"type": "llm-rubric", "value": "Is {{tone}}"}},
+        "tests": [{"vars": {"text": ["a", 'say "b"']}}, "file://more.csv"],
+    }
+    table = read_table(
+        write(
+            tmp_path,
+            config_yaml=config,
+            prompts_txt="Be {{tone}}: {{text}}\n---\n{% if style %}x{% endif %}{{ text | upper }}\n",
+            chat_json='[{"role": "user", "content": "{{text}}"}]',
+            more_csv="text;__expected1;__expected2;__metadata:category\nc;contains:C;cost;easy\n",
+        )
+    )
+    assert [row.input for row in table.rows[3:6]] == [
+        'Be kind: say "b"',
+        'SAY "B"',
+        [{"role": "user", "content": 'say "b"'}],
+    ]
+    assert len({row.conversation for row in table.rows}) == 3
+    last = table.rows[-1]
+    assert last.expect == ({"must": "Is kind"}, {"contains": ["C"], "exact": True})
+    assert (last.category, table.faults) == ("easy", [])
+    (remark,) = table.remarks()
+    assert remark.endswith("more.csv: 1 assertion not converted, `cost` has no equivalent: row 2.")
+
+
+def test_assertions_that_may_fail_or_test_a_transformed_answer_are_named(tmp_path):
+    asserts = [{"type": "contains", "value": "a"}, {"type": "contains", "value": "b"}]
+    tests = [
+        {"vars": {"q": "1"}, "assert": asserts, "threshold": 0.5},
+        {"vars": {"q": "2"}, "assert": asserts, "options": {"transform": "output.trim()"}},
+    ]
+    table = read_table(write(tmp_path, tests_yaml=tests))
+    assert [row.expect for row in table.rows] == [(), ()]
+    assert [len(places) for places in table.unconverted.values()] == [2, 2]
+
+
+def test_a_prompt_that_is_code_needs_a_variable_to_be_chosen(tmp_path):
+    config = {"prompts": ["make.py:prompt"], "tests": [{"vars": {"a": "Hola", "b": "x"}}]}
+    path = write(tmp_path, config_yaml=config)
+    with pytest.raises(UserError, match="--column input="):
+        read_table(path)
+    assert [row.input for row in read_table(path, input="a").rows] == ["Hola"]
+
+
+@pytest.mark.parametrize(
+    "variables", [{"text": "file://../outside.txt"}, {"other": "Marta"}, {"text": "file://a.png"}]
+)
+def test_a_test_whose_prompt_cannot_be_filled_in_is_a_fault(tmp_path, variables):
+    (tmp_path / "outside.txt").write_text("Marta")
+    (tmp_path / "tests").mkdir()
+    config = {"prompts": ["Say {{text}}"], "tests": [{"vars": variables}]}
+    table = read_table(write(tmp_path / "tests", config_yaml=config))
+    assert (table.rows, len(table.faults)) == ([], 1)
+    assert "test 1" in table.faults[0]
+    assert "Marta" not in table.faults[0]
+
+
+def test_a_check_is_anonymized_with_its_input(project, replay):
+    Path("t.csv").write_text("q,__expected\nI am marta@correo.es,icontains:marta@correo.es\n")
+    replay("import", "t.csv", "--rules-only")
+    ((case,),) = (suite.cases for suite in load_suites(project))
+    (address,) = case.surrogates["email"]
+    assert case.path.read_text().count(address) == 3
+    assert "marta" not in case.path.read_text()

@@ -1,0 +1,367 @@
+"""Small entries in the shapes that real instrumentations write."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from relevo.importers.calls import Reason
+from relevo.importers.calls.usage import read_tokens
+from relevo.importers.entries import Entry
+from relevo.importers.logs.reader import LogReader
+from relevo_proxy.dialects import read_request
+from relevo_proxy.dialects.neutral import Tokens
+from relevo_proxy.providers import BUILT_IN
+from support.importing import damaged, only_call, read_entries
+
+SYSTEM = {"role": "system", "content": "Be brief."}
+USER = {"role": "user", "content": "Where is Marta's A1?"}
+ANSWER = {"role": "assistant", "content": "In the van."}
+SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}}
+FUNCTION = {"name": "find", "parameters": SCHEMA}
+TOOL = {"type": "function", "function": FUNCTION}
+CALL = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": '{"id":"A1"}'}}
+RESULT = {"role": "tool", "tool_call_id": "c1", "content": "van"}
+HISTORY = [SYSTEM, USER, {"role": "assistant", "tool_calls": [CALL]}, RESULT]
+CHAT = {"choices": [{"message": ANSWER, "finish_reason": "stop"}]}
+START = "2027-01-01T09:00:00Z"
+
+
+def generation(input, output=ANSWER, **fields):
+    head = {"id": "o1", "traceId": "t", "type": "GENERATION", "startTime": START}
+    usage = {"input": 20, "output": 5}
+    return {**head, "model": "m", "input": input, "output": output, "usageDetails": usage, **fields}
+
+
+def span(attributes, **fields):
+    pairs = [
+        {"key": key, "value": {"stringValue": v if isinstance(v, str) else json.dumps(v)}}
+        for key, v in attributes.items()
+    ]
+    return {"spanId": "s", "startTimeUnixNano": "1798794000000000000", "attributes": pairs, **fields}
+
+
+def langchain(kind, **fields):
+    return {"lc": 1, "type": "constructor", "id": ["langchain", kind], "kwargs": fields}
+
+
+def parts(role, *items):
+    return {"role": role, "parts": list(items)}
+
+
+GEN_AI = {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.request.model": "m",
+    "gen_ai.system_instructions": [{"type": "text", "content": "Be brief."}],
+    "gen_ai.input.messages": [
+        parts("user", {"type": "text", "content": USER["content"]}),
+        parts(
+            "assistant",
+            {"type": "Some.ReasoningContent", "content": {}},
+            {"type": "tool_call", "id": "item", "name": "find", "arguments": {"id": "A1"}},
+        ),
+        parts("user", {"type": "tool_call_response", "id": "c1", "response": "van"}),
+    ],
+    "gen_ai.output.messages": [parts("assistant", {"type": "text", "content": "In the van."})],
+    "gen_ai.tool.definitions": [{"name": "find", "input_schema": SCHEMA}],
+    "gen_ai.usage.input_tokens": 20,
+    "gen_ai.usage.output_tokens": 5,
+}
+INDEXED = {
+    "llm.request.type": "chat",
+    "gen_ai.request.model": "m",
+    **{f"gen_ai.prompt.{n}.{k}": v for n in (0, 1, 3) for k, v in HISTORY[n].items()},
+    "gen_ai.prompt.2.role": "assistant",
+    "gen_ai.prompt.2.tool_calls.0.id": "c1",
+    **{f"gen_ai.prompt.2.tool_calls.0.{k}": v for k, v in CALL["function"].items()},
+    **{f"llm.request.functions.0.{k}": v for k, v in FUNCTION.items()},
+    "gen_ai.completion.0.content": "In the van.",
+    "gen_ai.usage.prompt_tokens": 20,
+    "gen_ai.usage.completion_tokens": 5,
+}
+BEDROCK = {"schemaType": "ModelInvocationLog", "modelId": "m", "timestamp": START}
+CONVERSE = {
+    "system": [{"text": "Be brief."}],
+    "messages": [
+        {"role": "user", "content": [{"text": USER["content"]}]},
+        {
+            "role": "assistant",
+            "content": [{"toolUse": {"toolUseId": "c1", "name": "find", "input": {"id": "A1"}}}],
+        },
+        {
+            "role": "user",
+            "content": [{"toolResult": {"toolUseId": "c1", "content": [{"text": "van"}]}}],
+        },
+    ],
+    "toolConfig": {"tools": [{"toolSpec": {"name": "find", "inputSchema": {"json": SCHEMA}}}]},
+}
+CONVERSED = {
+    "output": {"message": {"role": "assistant", "content": [{"text": "In the van."}]}},
+    "stopReason": "end_turn",
+    "usage": {"inputTokens": 20, "outputTokens": 5},
+}
+CONVERSE_LOG = BEDROCK | {
+    "input": {"inputBodyJson": CONVERSE},
+    "output": {"outputBodyJson": CONVERSED},
+}
+ONE_CALL = {
+    "LangChain in Langfuse": generation([*HISTORY, {"role": "tool", "content": TOOL}]),
+    "LangChain.js, with the tool's name as a role": generation(
+        [*HISTORY[:3], {"role": "find", "content": "van"}], metadata={"tools": [TOOL]}
+    ),
+    "a whole trace": {
+        "trace": {"id": "t"},
+        "observations": [generation({"messages": HISTORY, "tools": [TOOL]}, json.dumps(CHAT))],
+    },
+    "a Responses reply that repeats the request": generation(
+        [
+            USER,
+            {"type": "function_call", "call_id": "c1", **CALL["function"]},
+            {"type": "function_call_output", "call_id": "c1", "output": "van"},
+        ],
+        {
+            "object": "response",
+            "instructions": "Be brief.",
+            "tools": [{"type": "function", **FUNCTION}],
+            "output": [{"type": "message", **ANSWER}],
+        },
+    ),
+    "the Gemini SDK's arguments": generation(
+        {
+            "model": "m",
+            "config": {
+                "system_instruction": "Be brief.",
+                "tools": [{"function_declarations": [FUNCTION]}],
+            },
+            "contents": [
+                USER["content"],
+                parts("model", {"function_call": {"name": "find", "args": {"id": "A1"}}}),
+                parts("user", {"function_response": {"name": "find", "response": {"result": "van"}}}),
+            ],
+        },
+        {"content": parts("model", {"text": "In the van."}), "finish_reason": "STOP"},
+    ),
+    "GenAI conventions": span(GEN_AI),
+    "OpenLLMetry's indexed attributes": span(INDEXED),
+    "OpenInference's bodies": span(
+        {
+            "openinference.span.kind": "LLM",
+            "input.value": {"model": "m", "messages": HISTORY, "tools": [TOOL]},
+            "output.value": CHAT,
+            "llm.token_count.prompt": 20,
+            "llm.token_count.completion": 5,
+        }
+    ),
+    "a row of Phoenix's table": {
+        "context.span_id": "s",
+        "span_kind": "LLM",
+        "start_time": 1798794000000,
+        "attributes.llm.model_name": "m",
+        "attributes.llm.input_messages": [
+            {"message": SYSTEM},
+            {"message": USER},
+            {"message.role": "assistant", "message.tool_calls": [{"tool_call": CALL}]},
+            {"message": RESULT},
+        ],
+        "attributes.llm.output_messages": [{"message": ANSWER}],
+        "attributes.llm.tools": [{"tool.json_schema": TOOL}],
+        "attributes.llm.token_count": {"prompt": 20, "completion": 5},
+    },
+    "Vercel's AI SDK": span(
+        {
+            "ai.operationId": "ai.generateText.doGenerate",
+            "ai.model.id": "m",
+            "ai.prompt.messages": [
+                SYSTEM,
+                USER,
+                {
+                    "role": "assistant",
+                    "content": [{"toolCallId": "c1", "toolName": "find", "input": {"id": "A1"}}],
+                },
+                {
+                    "role": "tool",
+                    "content": [{"type": "tool-result", "output": {"type": "text", "value": "van"}}],
+                },
+            ],
+            "ai.prompt.tools": [json.dumps({"name": "find", "inputSchema": SCHEMA})],
+            "ai.response.text": "In the van.",
+            "ai.usage.promptTokens": 20,
+            "ai.usage.completionTokens": 5,
+        }
+    ),
+    "LangChain in LangSmith": {
+        "run_type": "chain",
+        "inputs": {},
+        "child_runs": [
+            {
+                "run_type": "llm",
+                "start_time": START,
+                "extra": {"invocation_params": {"model": "m", "tools": [TOOL]}},
+                "inputs": {
+                    "messages": [
+                        [
+                            langchain("SystemMessage", content="Be brief."),
+                            langchain("HumanMessage", content=USER["content"]),
+                            langchain(
+                                "AIMessage",
+                                tool_calls=[{"id": "c1", "name": "find", "args": {"id": "A1"}}],
+                            ),
+                            langchain("ToolMessage", content="van", tool_call_id="c1"),
+                        ]
+                    ]
+                },
+                "outputs": {
+                    "generations": [[{"message": langchain("AIMessage", content="In the van.")}]]
+                },
+                "prompt_tokens": 20,
+                "completion_tokens": 5,
+            }
+        ],
+    },
+    "Bedrock's log": CONVERSE_LOG,
+    "Bedrock's log in CloudWatch": {"events": [{"message": json.dumps(CONVERSE_LOG)}]},
+}
+
+
+@pytest.mark.parametrize("name", ONE_CALL)
+def test_every_shape_gives_the_same_call(tmp_path, name):
+    request, reply, exchange = only_call(tmp_path, ONE_CALL[name])
+    system, user, assistant, tool = request.messages
+    assert (request.model, system.text, user.text) == ("m", "Be brief.", USER["content"])
+    ((call,), (result,)) = assistant.tool_calls, tool.parts
+    assert (call.name, json.loads(call.arguments)) == ("find", {"id": "A1"})
+    assert (result.call_id, result.text) == (call.id, "van")
+    assert [(tool.name, tool.schema) for tool in request.tools] == [("find", SCHEMA)]
+    assert (reply.text, reply.usage.tokens) == ("In the van.", Tokens(input=20, output=5))
+    assert exchange.at == 1798794000
+
+
+def without(attributes, prefix):
+    return {key: value for key, value in attributes.items() if not key.startswith(prefix)}
+
+
+CUT_JSON = json.dumps(GEN_AI["gen_ai.input.messages"])[:60]
+IMAGE = {"type": "image_url", "image_url": {"url": "@@@langfuseMedia:type=image/png|id=1@@@"}}
+
+
+@pytest.mark.parametrize(
+    ("reason", "entry"),
+    [
+        (Reason.CUT, span(GEN_AI | {"gen_ai.input.messages": CUT_JSON})),
+        (Reason.CUT, span(INDEXED, droppedAttributesCount=3)),
+        (Reason.CUT, generation([{"role": "user", "content": "a (litellm_truncated 9 chars) b"}])),
+        (Reason.CUT, generation("__REDACTED__")),
+        (Reason.TOOLS_LOST, generation([USER], HISTORY[2])),
+        (Reason.TOOLS_LOST, generation([USER], {"role": "assistant", "content": json.dumps([CALL])})),
+        (Reason.TOOLS_LOST, span(without(GEN_AI, "gen_ai.tool"))),
+        (Reason.HISTORY_LOST, span(without(INDEXED, "gen_ai.prompt.1"))),
+        (Reason.HISTORY_LOST, generation({"messages": HISTORY[2:], "tools": [TOOL]})),
+        (Reason.HISTORY_LOST, generation([USER], modelParameters={"previous_response_id": "r"})),
+        (Reason.SCHEMA_LOST, generation([USER], {"team": "billing"})),
+        (Reason.MEDIA_LOST, generation([{"role": "user", "content": [IMAGE]}])),
+        (Reason.PROVIDER_TOOL, generation({"input": [USER], "tools": [{"type": "web_search"}]})),
+        (Reason.UNKNOWN_SHAPE, generation([USER], "ChatCompletion(id='c', choices=[])")),
+        (Reason.UNKNOWN_SHAPE, generation([USER], {"said": ["Hi"], "usage": {}})),
+        (Reason.NO_ANSWER, generation([USER], None)),
+        (Reason.NO_PROMPT, BEDROCK | {"input": {"inputBodyS3Path": "s3://b/k"}}),
+        (Reason.FAILED, span(GEN_AI, status={"code": 2})),
+        (Reason.NOT_A_CALL, span(GEN_AI | {"gen_ai.operation.name": "invoke_agent"})),
+    ],
+)
+def test_a_call_that_is_not_whole_is_counted_with_its_reason(tmp_path, reason, entry):
+    exchanges, summary = read_entries(tmp_path, entry)
+    assert (exchanges, summary.left_out, summary.faults) == ([], {reason: 1}, [])
+
+
+def test_json_that_the_prompt_asks_for_is_the_answer(tmp_path):
+    output = {"type": "file", "text_id": 7}
+    _, reply, _ = only_call(tmp_path, generation("Answer in JSON.", output))
+    assert json.loads(reply.text) == output
+
+
+def test_the_schema_effort_and_limit_are_read_and_defaults_are_not(tmp_path):
+    schema = {**SCHEMA, "required": ["id"], "additionalProperties": False}
+    response_format = {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}
+    parameters = {"temperature": 1, "top_p": 1, "max_tokens": "Infinity", "max_output_tokens": 9}
+    langfuse = generation(
+        [USER],
+        modelParameters={**parameters, "reasoning_effort": "low"},
+        metadata={"response_format": response_format},
+    )
+    settings = {"structured_output_schema": schema, "reasoning_effort": "low", "max_tokens": 9}
+    openllmetry = span(GEN_AI | {f"gen_ai.request.{k}": v for k, v in settings.items()})
+    for entry in (langfuse, openllmetry):
+        request, *_ = only_call(tmp_path, entry)
+        assert (request.output_schema, request.effort, request.max_tokens) == (schema, "low", 9)
+        assert (request.temperature, request.top_p) == (None, None)
+
+
+def test_a_providers_own_request_is_kept_as_it_is(tmp_path):
+    body = {"model": "m", "input": "News?", "tools": [{"type": "web_search"}], "store": False}
+    response = {"object": "response", "output": [{"type": "message", **ANSWER}]}
+    *_, exchange = only_call(tmp_path, generation(body, response))
+    assert read_request(exchange).body == body
+
+
+@pytest.mark.parametrize("model", ["gpt-6-luna", "claude-haiku-5-5", "gemini-3.8-flash"])
+def test_a_cut_answer_and_its_tokens_survive_in_each_dialect(tmp_path, model):
+    usage = {"input": 3, "input_cache_read": 90, "output": 5, "output_reasoning": 2}
+    entry = generation([USER], ANSWER | {"finish_reason": "MAX_TOKENS"}, model=model)
+    _, reply, _ = only_call(tmp_path, entry | {"usageDetails": usage})
+    assert (reply.finish, reply.usage.tokens) == ("length", Tokens(3, 90, 0, 7, 2))
+
+
+def test_a_call_that_two_instrumentations_logged_comes_in_once(tmp_path):
+    outer, inner = generation([USER]), generation([USER], id="o2", parentObservationId="o1")
+    again = generation([USER], id="o3")
+    for order in ([outer, inner, again], [inner, again, outer]):
+        exchanges, summary = read_entries(tmp_path, *order)
+        assert (len(exchanges), summary.left_out) == (2, {Reason.DUPLICATE: 1})
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"input": 110, "cache_read": 100, "output": 30, "reasoning": 20, "total": 140},
+        {"input": 10, "input_cache_read": 100, "output": 10, "output_reasoning": 20, "total": 140},
+        {"input": 10, "cache_read_input_tokens": 100, "output": 10, "total": 140},
+        {"input_tokens": 110, "cache_read_tokens": 100, "output_tokens": 30, "reasoning": "20"},
+        {"promptTokenCount": 110, "cachedContentTokenCount": 100, "candidatesTokenCount": 10}
+        | {"thoughtsTokenCount": 20},
+    ],
+)
+def test_the_total_tells_which_counts_overlap(usage):
+    assert read_tokens(usage) == Tokens(input=10, cache_read=100, output=30, reasoning=20)
+
+
+def test_an_agents_spans_link_into_a_conversation_and_its_turns(project, replay):
+    thanks = [*HISTORY, ANSWER, {"role": "user", "content": "Thanks"}]
+    steps = [(HISTORY[:2], HISTORY[2]), (HISTORY, ANSWER), (thanks, "You are welcome.")]
+    entries = [
+        generation(
+            {"messages": messages, "tools": [TOOL]},
+            output,
+            id=f"o{n}",
+            traceId=f"t{n // 2}",
+            startTime=f"2027-01-01T09:00:0{n}Z",
+        )
+        for n, (messages, output) in enumerate(steps)
+    ]
+    (project.root / "log.json").write_text(json.dumps({"data": entries[::-1]}))
+    replay("import", "log.json")
+    replay("harvest", "--all", "--rules-only")
+    cases = [json.loads(line) for line in replay("export", "--include-new").stdout.splitlines()]
+    first, second = sorted(cases, key=lambda case: len(case["messages"]))
+    assert [(call["tool"], call["result"]) for call in first["turn"]["calls"]] == [("find", "van")]
+    assert first["case"]["conversation"] == second["case"]["conversation"]
+
+
+@settings(max_examples=600)
+@given(st.data())
+def test_any_damaged_trace_is_a_call_or_a_fault_that_quotes_nothing(data):
+    entry = Entry("line 1", 1, damaged(data, data.draw(st.sampled_from([*ONE_CALL.values()]))))
+    reader = LogReader(BUILT_IN, b"secret", set())
+    assert len(list(reader.exchanges([(Path(__file__), [entry])]))) <= 1
+    assert "Marta" not in str(reader.summary.faults)
