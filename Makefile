@@ -35,8 +35,9 @@ test-intercept:
 test-install: $(VENV)/installed-dev
 	PYTHON=$(PYTHON) BIN=$(BIN) bash .ci/install
 
+# Real promptfoo and Inspect AI run our exports. It needs root, for a network namespace.
 test-peers: $(VENV)/installed-dev
-	RELEVO_PEERS=1 $(BIN)/pytest tests/replay/exporters
+	PYTHON=$(PYTHON) BIN=$(BIN) bash .ci/peers
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

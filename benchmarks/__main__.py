@@ -11,6 +11,7 @@ NAMES = (
     "anonymize",
     "graders",
     "cases",
+    "importing",
     "engine",
     "agents",
     "commands",

@@ -134,6 +134,11 @@ def is_cut_short(body: bytes) -> bool:
     return is_json(body) and opened > closed and opened - closed <= MAX_DEPTH
 
 
+def without_lone_surrogates(body: bytes) -> bytes:
+    """Replace each half of an emoji in JSON text, which strict parsers refuse, with U+FFFD."""
+    return _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", body)
+
+
 def parse_object(body: bytes) -> Json:
     """Parse a JSON object. Half an emoji, which JavaScript leaves in cut text, becomes U+FFFD."""
     check_size(body)
@@ -141,7 +146,7 @@ def parse_object(body: bytes) -> Json:
         try:
             value = msgspec.json.decode(body)
         except msgspec.DecodeError:
-            value = msgspec.json.decode(_LONE_SURROGATE.sub(lambda m: m[1] or rb"\ufffd", body))
+            value = msgspec.json.decode(without_lone_surrogates(body))
     except RecursionError:
         raise DecodeError(_TOO_DEEP) from None
     except ValueError:

@@ -60,8 +60,10 @@ def command(files: tuple[Path, ...], **options: Any) -> None:
     from relevo.project import Project
 
     imported = import_files(Project.find(), files, ImportOptions(**options), TERMINAL)
-    for summary in filter(None, (imported.cases, imported.calls)):
-        click.echo("\n".join(summary.lines()))
+    if imported.cases:
+        click.echo("\n".join(imported.cases.lines()))
+    if imported.calls:
+        click.echo("\n".join(imported.calls.lines()))
     for line in (*imported.remarks, *imported.faults[:_FAULTS_SHOWN]):
         say(line)
     if imported.faults:

@@ -13,7 +13,7 @@ from msgspec import Raw
 
 from relevo.importers.logs import flows
 from relevo_proxy.dialects import DecodeError
-from relevo_proxy.dialects.bodies import parse_object
+from relevo_proxy.dialects.bodies import parse_object, without_lone_surrogates
 from relevo_proxy.errors import UserError
 
 LARGEST_DOCUMENT = 512 * 2**20
@@ -22,11 +22,21 @@ LARGEST_DOCUMENT = 512 * 2**20
 _MANY_VALUES, _FEWEST_BYTES_A_VALUE = 2_000_000, 6
 
 # Where documents list their entries: HAR, a page of an API's results, and OTLP's three levels.
-_LISTS = ("log", "entries", "data", "runs", "spans")
-_LISTS += ("resourceSpans", "resource_spans", "batches", "scopeSpans", "scope_spans")
+_LISTS = (
+    "log",
+    "entries",
+    "data",
+    "runs",
+    "spans",
+    "resourceSpans",
+    "resource_spans",
+    "batches",
+    "scopeSpans",
+    "scope_spans",
+)
 _DEEPEST_LIST = 8
 # Decodes one level of a document, and leaves what is inside as bytes.
-_ONE_LEVEL = msgspec.json.Decoder(list[Raw] | dict[str, Raw] | str | float | bool | None)
+_ONE_LEVEL = msgspec.json.Decoder(list[Raw] | dict[str, Raw])
 
 
 class Entry(NamedTuple):
@@ -69,13 +79,14 @@ def _json_entries(path: Path, file: BufferedIOBase) -> Iterator[Entry]:
         if not line.strip():
             continue
         _check_size(path, line)
-        fault = _syntax_fault(line)
+        line, fault = _checked(line)
         if fault and not started and (not named_lines or line.strip() in (b"[", b"{")):
             # The first line is no value by itself, so the whole file is one.
             while len(line) <= LARGEST_DOCUMENT and (rest := file.read(max(len(line), 2**24))):
                 line += rest
             _check_size(path, line)
-            if fault := _syntax_fault(line):
+            line, fault = _checked(line)
+            if fault:
                 raise UserError(
                     f"{path} {fault}. Logs are read as JSON, JSON lines, HAR or mitmproxy flows, "
                     "in UTF-8; a table's name must end in .csv, .tsv or .xlsx."
@@ -92,7 +103,10 @@ def _json_entries(path: Path, file: BufferedIOBase) -> Iterator[Entry]:
 
 def _listed(document: bytes | Raw, depth: int = 0) -> Iterator[Raw] | None:
     """Return the entries that a document lists, undecoded, or None if it is an entry itself."""
-    level = _ONE_LEVEL.decode(document) if depth < _DEEPEST_LIST else None
+    try:
+        level = _ONE_LEVEL.decode(document) if depth < _DEEPEST_LIST else None
+    except msgspec.ValidationError:
+        return None
     if isinstance(level, list):
         return (entry for item in level for entry in _listed(item, depth + 1) or [item])
     if isinstance(level, dict) and not level.keys() & {"input", "question", "messages"}:
@@ -109,14 +123,22 @@ def _entry(where: str, number: int, text: bytes | Raw) -> Entry:
         return Entry(where, number, None, f"cannot be read: {str(error).replace('the body', 'it')}")
 
 
-def _syntax_fault(text: bytes) -> str | None:
+def _checked(text: bytes) -> tuple[bytes, str | None]:
+    """Return JSON text, mended where JavaScript cut an emoji, and what is still wrong with it."""
     try:
-        msgspec.json.decode(text, type=Raw)
+        try:
+            msgspec.json.decode(text, type=Raw)
+        except msgspec.DecodeError:
+            text = without_lone_surrogates(text)
+            msgspec.json.decode(text, type=Raw)
+        text.decode()
+    except UnicodeDecodeError:
+        return text, "is not UTF-8 text"
     except msgspec.DecodeError as error:
-        return f"is not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
+        return text, f"is not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
     except RecursionError:
-        return "is nested too deeply"
-    return None
+        return text, "is nested too deeply"
+    return text, None
 
 
 def _check_size(path: Path, text: bytes) -> None:

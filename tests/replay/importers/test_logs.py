@@ -1,5 +1,6 @@
 import gzip
 import json
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from relevo.importers import entries as entries_module
+from relevo.importers.calls import Reason
 from relevo.importers.entries import Entry, entries
 from relevo.importers.logs.reader import LogReader
 from relevo_proxy.dialects import decode_request, read_reply, read_request
@@ -16,8 +18,6 @@ from relevo_proxy.providers import BUILT_IN
 from relevo_proxy.store import append_in_view
 from support import recording
 from support.importing import damaged, only_call, read_entries, read_logs
-from relevo.importers.calls import Reason
-from base64 import b64encode
 
 SAMPLES = Path(__file__).parents[3] / "fixtures" / "imports"
 TIMED = [
@@ -260,20 +260,29 @@ def test_bedrocks_batch_lines_and_streamed_invocations(tmp_path):
     request = {"anthropic_version": "v", "messages": [{"role": "user", "content": "Hola"}]}
     usage = {"input_tokens": 9, "output_tokens": 2}
     block = {"type": "text", "text": "Buenas"}
-    response = {"model": "claude-x", "content": [block], "stop_reason": "end_turn", "usage": usage}
+    response = {
+        "model": "anthropic.claude-x",
+        "content": [block],
+        "stop_reason": "end_turn",
+        "usage": usage,
+    }
     events = [
         {"type": "message_start", "message": {"usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
         {"type": "message_stop"},
     ]
-    log = {"schemaType": "ModelInvocationLog", "modelId": "claude-x"}
+    log = {"schemaType": "ModelInvocationLog", "modelId": "anthropic.claude-x"}
     for entry, tier in (
         ({"recordId": "1", "modelInput": request, "modelOutput": response}, "batch"),
         (log | {"input": {"inputBodyJson": request}, "output": {"outputBodyJson": events}}, None),
     ):
         asked, reply, exchange = only_call(tmp_path, entry)
-        assert (exchange.provider, asked.model, reply.text) == ("bedrock", "claude-x", "Buenas")
+        assert (exchange.provider, asked.model, reply.text) == (
+            "bedrock",
+            "anthropic.claude-x",
+            "Buenas",
+        )
         assert (reply.usage.tokens.input, reply.usage.service_tier) == (9, tier)
 
 

@@ -31,7 +31,7 @@ from support.importing import read_table
 )
 def test_a_check_passes_what_its_assertion_does(cell, passes, fails):
     check = parse_check(to_check(from_cell(cell), lambda value: value))
-    task = Task(input="Hi")
+    task = Task(question="Hi")
     for text, passed in ((passes, True), (fails, False)):
         assert asyncio.run(check.spec.grade(task, Answer(text), Services())).passed is passed
 
@@ -62,7 +62,7 @@ def test_a_configuration_gives_a_case_for_each_prompt_and_test(tmp_path):
         write(
             tmp_path,
             config_yaml=config,
-            prompts_txt="Be {{tone}}: {{text}}\n---\n{% if style %}x{% endif %}{{ text | upper }}\n",
+            prompts_txt="Be {{tone}}: {{text}}\n---\n{% if no %}x{% endif %}{{ text | upper }}\n",
             chat_json='[{"role": "user", "content": "{{text}}"}]',
             more_csv="text;__expected1;__expected2;__metadata:category\nc;contains:C;cost;easy\n",
         )

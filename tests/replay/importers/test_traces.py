@@ -40,7 +40,12 @@ def span(attributes, **fields):
         {"key": key, "value": {"stringValue": v if isinstance(v, str) else json.dumps(v)}}
         for key, v in attributes.items()
     ]
-    return {"spanId": "s", "startTimeUnixNano": "1798794000000000000", "attributes": pairs, **fields}
+    return {
+        "spanId": "s",
+        "startTimeUnixNano": "1798794000000000000",
+        "attributes": pairs,
+        **fields,
+    }
 
 
 def langchain(kind, **fields):
@@ -138,7 +143,9 @@ ONE_CALL = {
             "contents": [
                 USER["content"],
                 parts("model", {"function_call": {"name": "find", "args": {"id": "A1"}}}),
-                parts("user", {"function_response": {"name": "find", "response": {"result": "van"}}}),
+                parts(
+                    "user", {"function_response": {"name": "find", "response": {"result": "van"}}}
+                ),
             ],
         },
         {"content": parts("model", {"text": "In the van."}), "finish_reason": "STOP"},
@@ -182,7 +189,9 @@ ONE_CALL = {
                 },
                 {
                     "role": "tool",
-                    "content": [{"type": "tool-result", "output": {"type": "text", "value": "van"}}],
+                    "content": [
+                        {"type": "tool-result", "output": {"type": "text", "value": "van"}}
+                    ],
                 },
             ],
             "ai.prompt.tools": [json.dumps({"name": "find", "inputSchema": SCHEMA})],
@@ -254,7 +263,10 @@ IMAGE = {"type": "image_url", "image_url": {"url": "@@@langfuseMedia:type=image/
         (Reason.CUT, generation([{"role": "user", "content": "a (litellm_truncated 9 chars) b"}])),
         (Reason.CUT, generation("__REDACTED__")),
         (Reason.TOOLS_LOST, generation([USER], HISTORY[2])),
-        (Reason.TOOLS_LOST, generation([USER], {"role": "assistant", "content": json.dumps([CALL])})),
+        (
+            Reason.TOOLS_LOST,
+            generation([USER], {"role": "assistant", "content": json.dumps([CALL])}),
+        ),
         (Reason.TOOLS_LOST, span(without(GEN_AI, "gen_ai.tool"))),
         (Reason.HISTORY_LOST, span(without(INDEXED, "gen_ai.prompt.1"))),
         (Reason.HISTORY_LOST, generation({"messages": HISTORY[2:], "tools": [TOOL]})),

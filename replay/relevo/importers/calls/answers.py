@@ -128,5 +128,5 @@ def _parts(items: list[Any]) -> list[Part]:
         for item, parts in zip(items, each, strict=True)
         if role_of(item) and "finishreason" in any_spelling(item) and Text in map(type, parts)
     ]
-    # Several finished messages with text are alternative answers, of which only the first is graded.
+    # Several finished messages with text are alternatives, of which only the first is graded.
     return with_text[0] if len(with_text) > 1 else [part for parts in each for part in parts]

@@ -47,10 +47,26 @@ _TEXT = ("text", "inputtext", "outputtext", "refusal")
 _REASONING = re.compile("reasoning|thinking")
 _CALL = ("toolcall", "tooluse", "functioncall", "function", "invalidtoolcall")
 _RESULT = ("toolcallresponse", "toolresult", "functioncalloutput", "functionresponse")
-_MEDIA = ("image", "imageurl", "inputimage", "file", "inputfile", "document", "inputaudio")
-_MEDIA += ("audio", "blob", "uri", "binary", "media", "inlinedata", "filedata")
+_MEDIA = (
+    "image",
+    "imageurl",
+    "inputimage",
+    "file",
+    "inputfile",
+    "document",
+    "inputaudio",
+    "audio",
+    "blob",
+    "uri",
+    "binary",
+    "media",
+    "inlinedata",
+    "filedata",
+)
 _CALL_IDS = ("callid", "toolcallid", "tooluseid", "id")
-_KNOWN = frozenset((*_TEXT, "reasoning", "reasoningcontent", *_CALL, *_RESULT, *_MEDIA, "cachepoint"))
+_KNOWN = frozenset(
+    (*_TEXT, "reasoning", "reasoningcontent", *_CALL, *_RESULT, *_MEDIA, "cachepoint")
+)
 _PROVIDER_TOOL = re.compile(r"server|search|mcp|code|computer|builtin|generationcall")
 # Some instrumentations join a conversation into one text, with a role before each message.
 _ROLE_PREFIX = re.compile(r"(?:^|\n)(system|developer|user|assistant|tool): ")
@@ -156,9 +172,10 @@ def read_parts(message: Json) -> list[Part]:
     """Read all that one message holds."""
     fields = message_fields(message)
     content = first(fields, "parts", "contents", "blocks") or first(fields, "content", "text")
-    if isinstance(content, str) and _holds_calls_or_results(embedded(content)):
+    # Some logs write a message's calls as JSON text. Their ids tell them from a model's own JSON.
+    if any(block.keys() & _CALL_IDS for block in _calls_and_results(embedded(content))):
         content = embedded(content)
-    if role_of(message) == "tool" and not _holds_calls_or_results(content):
+    if role_of(message) == "tool" and not _calls_and_results(content):
         return [_result(fields, first(fields, "toolcallid", "id"), content)]
     parts = read_content(content)
     if isinstance(refusal := fields.get("refusal"), str):
@@ -173,13 +190,10 @@ def read_parts(message: Json) -> list[Part]:
     return parts
 
 
-def _holds_calls_or_results(content: Any) -> bool:
-    """Tell whether content lists tool calls or results, and is not JSON that only looks so."""
+def _calls_and_results(content: Any) -> list[Json]:
+    """Return the fields of each block that is a tool call or a result."""
     blocks = map(_typed, filter(is_block, content if isinstance(content, list) else ()))
-    return any(
-        kind in _CALL + _RESULT and bool(fields.keys() & {*_CALL_IDS, "response"})
-        for kind, fields in blocks
-    )
+    return [fields for kind, fields in blocks if kind in _CALL + _RESULT]
 
 
 def read_content(content: Any) -> list[Part]:
@@ -260,10 +274,10 @@ def _result(fields: Json, call_id: Any, content: Any) -> ToolResult:
             content, failed = value, content["type"].startswith("error")
         case [{"json": value} as only] if len(only) == 1:
             content = value
-    parts: list[Part] = [Text("" if content is None else as_text(content))]
-    if isinstance(content, list) and content and all(map(is_block, content)):
-        parts = read_content(content)
+    is_blocks = isinstance(content, list) and all(map(is_block, content))
+    parts = read_content(content) if is_blocks else []
     kept = tuple(part for part in parts if isinstance(part, Text | Media))
+    kept = kept or (Text("" if content is None else as_text(content)),)
     return ToolResult(_id_text(call_id), str(first(fields, "name", "toolname") or ""), kept, failed)
 
 
@@ -273,8 +287,21 @@ def _id_text(call_id: Any) -> str:
 
 
 def _media(kind: str, fields: Json) -> Media:
-    names = ("imageurl", "image", "source", "file", "inputaudio", "url", "uri", "fileuri")
-    names += ("filedata", "data", "base64", "bytes", "content")
+    names = (
+        "imageurl",
+        "image",
+        "source",
+        "file",
+        "inputaudio",
+        "url",
+        "uri",
+        "fileuri",
+        "filedata",
+        "data",
+        "base64",
+        "bytes",
+        "content",
+    )
     source = first(fields, *names)
     while isinstance(source, dict):
         inner = any_spelling(source)

@@ -11,8 +11,18 @@ from relevo_proxy.dialects.parts import objects
 from relevo_proxy.providers import DialectName
 
 # What SDKs and gateways take beside the body. A logged reply is whole, so `stream` goes too.
-_NOT_IN_BODY = ("stream", "stream_options", "timeout", "extra_headers", "extra_query", "betas")
-_NOT_IN_BODY += ("extra_body", "langsmith_extra", "modelId", "schemaVersion")
+_NOT_IN_BODY = (
+    "stream",
+    "stream_options",
+    "timeout",
+    "extra_headers",
+    "extra_query",
+    "betas",
+    "extra_body",
+    "langsmith_extra",
+    "modelId",
+    "schemaVersion",
+)
 _FRAMEWORK_FIELDS = frozenset({"parts", "additional_kwargs", "kwargs", "blocks", "toolCalls"})
 _ANTHROPIC_FIELDS = ("system", "anthropic_version", "output_config", "stop_sequences")
 _CHAT_FIELDS = ("response_format", "max_completion_tokens", "reasoning_effort", "stop", "tools")

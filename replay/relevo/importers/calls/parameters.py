@@ -14,11 +14,20 @@ from relevo_proxy.dialects.rules import EFFORTS, effort_of_budget
 from relevo_proxy.dialects.schemas import from_openapi
 
 # Fields that only group other parameters.
-_GROUPS = ("config", "generationconfig", "inferenceconfig", "toolconfig", "modelkwargs", "kwargs")
-_GROUPS += ("modelrequestparameters", "additionalkwargs", "additionalmodelrequestfields")
+_GROUPS = (
+    "config",
+    "generationconfig",
+    "inferenceconfig",
+    "toolconfig",
+    "modelkwargs",
+    "kwargs",
+    "modelrequestparameters",
+    "additionalkwargs",
+    "additionalmodelrequestfields",
+)
 _SYSTEM = ("system", "instructions", "systeminstruction", "systeminstructions", "systemprompt")
 _SCHEMA = ("parameters", "inputschema", "parametersjsonschema", "jsonschema", "schema")
-_ABSENT = ("", "null", "None", "NOT_GIVEN", [], {})
+_ABSENT: tuple[Any, ...] = ("", "null", "None", "NOT_GIVEN", [], {})
 # The parameters that the neutral form has no field for, by the dialect that takes them.
 _OWN = {
     "openai-chat": ("seed", "frequency_penalty", "presence_penalty"),

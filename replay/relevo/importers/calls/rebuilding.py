@@ -34,6 +34,7 @@ from relevo_proxy.dialects import (
     Untranslatable,
     decode_reply,
     decode_request,
+    dialect_of,
     encode_request,
 )
 from relevo_proxy.dialects.neutral import Reply, Request, WireRequest
@@ -65,8 +66,18 @@ _PYTHON_REPR = re.compile(
     r"\[*(\w+\((id|role|content)=['\"\[<]|role=['<]|\{'(role|messages|id)': )"
 )
 # The settings of a request that a Responses reply repeats.
-_ECHOED = ("instructions", "tools", "tool_choice", "parallel_tool_calls", "text", "reasoning")
-_ECHOED += ("temperature", "top_p", "max_output_tokens", "previous_response_id")
+_ECHOED = (
+    "instructions",
+    "tools",
+    "tool_choice",
+    "parallel_tool_calls",
+    "text",
+    "reasoning",
+    "temperature",
+    "top_p",
+    "max_output_tokens",
+    "previous_response_id",
+)
 
 
 def rebuild(call: LoggedCall) -> HttpCall:
@@ -109,10 +120,10 @@ def rebuild(call: LoggedCall) -> HttpCall:
     if call.is_batch:
         response = at_batch_price(wire.dialect, response)
 
-    path = "/model/{model}/invoke" if "anthropic_version" in wire.body else _PATHS[wire.dialect]
+    path, body = _as_sent(wire)
     rebuilt = HttpCall(
-        path=path.format(model=quote(wire.model, safe=":")),
-        request=msgspec.json.encode(wire.body),
+        path=path,
+        request=msgspec.json.encode(body),
         status=call.status,
         response=msgspec.json.encode(response),
         origin=call.origin,
@@ -122,6 +133,17 @@ def rebuild(call: LoggedCall) -> HttpCall:
     if _MEDIA_MARK in rebuilt.request:
         raise LeftOut(Reason.MEDIA_LOST)
     return rebuilt
+
+
+def _as_sent(wire: WireRequest) -> tuple[str, Json]:
+    """Return a request's path and body. For Claude in a cloud, the model is in the path."""
+    model, body = quote(wire.model, safe=":"), dict(wire.body)
+    if "anthropic_version" in body:
+        if dialect_of(f"/model/{model}/invoke"):
+            return f"/model/{model}/invoke", body
+        del body["anthropic_version"]
+        body["model"] = wire.model
+    return _PATHS[wire.dialect].format(model=model), body
 
 
 def _copies(values: Sequence[Any], if_none: Reason) -> list[Any]:

@@ -23,8 +23,21 @@ from relevo.importers.calls import (
 
 _CHAT_OPERATIONS = ("chat", "generate_content", "text_completion", "completion")
 # Attributes whose values are the app's own JSON, and not further attributes.
-_VALUES = (".value", "parameters", "schema", ".arguments", ".messages", ".definitions", ".content")
-_VALUES += ("_instructions", "metadata", "events", "prompt.tools", "Choice", "Calls")
+_VALUES = (
+    ".value",
+    "parameters",
+    "schema",
+    ".arguments",
+    ".messages",
+    ".definitions",
+    ".content",
+    "_instructions",
+    "metadata",
+    "events",
+    "prompt.tools",
+    "Choice",
+    "Calls",
+)
 
 
 def flattened(attributes: Json, prefix: str = "") -> Json:

@@ -1,0 +1,18 @@
+"""Measure importing.
+
+    python -m benchmarks.importing            the real instrumentations, against the proxy
+    python -m benchmarks.importing FOLDER...  what becomes of the real files in each folder
+
+A folder holds logs, or projects with a promptfooconfig.yaml.
+"""
+
+import sys
+from pathlib import Path
+
+from benchmarks.importing import files, instrumented
+
+folders = [Path(argument) for argument in sys.argv[1:] if not argument.startswith("-")]
+if folders:
+    files.main(folders)
+else:
+    instrumented.main()
