@@ -55,9 +55,10 @@ def dialect_of(path: str) -> DialectName | None:
 
 def is_chat_call(exchange: Exchange) -> bool:
     """Tell a call in a dialect from an InvokeModel whose path hid that it is not to Claude."""
-    is_invoke = "/invoke" in exchange.path and dialect_of(exchange.path) == "anthropic"
+    if "/invoke" not in exchange.path or dialect_of(exchange.path) != "anthropic":
+        return True
     is_compressed = "content-encoding" in exchange.request_headers
-    return not is_invoke or is_compressed or b'"anthropic_version"' in exchange.request
+    return is_compressed or b'"anthropic_version"' in exchange.request
 
 
 def read_request(exchange: Exchange) -> WireRequest:

@@ -65,7 +65,7 @@ class Recorder:
         if skip:
             self._counters[CELL["unrecorded", "skip_header"]] += 1
             return None
-        return Call(self, f"{self._ids.getrandbits(96):024x}", provider, path, headers)
+        return Call(self, self._ids.getrandbits(96).to_bytes(12).hex(), provider, path, headers)
 
     def add_feedback(self, feedback: Feedback) -> bool:
         size = _OVERHEAD_BYTES + len(feedback.note or "") + len(feedback.expected or "")
