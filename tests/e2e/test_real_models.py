@@ -93,7 +93,6 @@ def test_a_real_model_completes_turns(project, llama, dialect):
     relevo.replay(parameters={"seed": 1})
 
     for trial in load_run(Project.find()).trials:
-        print(trial)
         assert trial.route[0].calls[0].result == "Sunny, 31 degrees"
         assert trial.answer.text
         assert len(trial.route) > 1

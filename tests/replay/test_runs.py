@@ -6,10 +6,12 @@ from pathlib import Path
 import msgspec
 import pytest
 
+import relevo
 from relevo.kv import KeyValueStore
 from relevo.runs import erase_cases, load_run, save_run
 from relevo.runs.journal import Journal
 from relevo_proxy.errors import UserError
+from support.agents import agent, open_shop
 from support.lab import number, open_lab, right
 
 SAMPLE = Path(__file__).parents[2] / "fixtures" / "formats" / "run-1"
@@ -85,3 +87,22 @@ def test_a_shelf_grows_past_its_first_size(tmp_path):
     assert {key: len(value) for key, value in KeyValueStore(tmp_path).items()} == dict.fromkeys(
         (b"a", b"b", b"c"), 30 << 20
     )
+
+
+def test_format_2_opens_and_resumes_inside_its_unfinished_turn(project):
+    shutil.copytree(SAMPLE.with_name("case-2"), project.evals / "shop")
+    shutil.copytree(SAMPLE.with_name("run-2"), project.state_folder("runs") / SAMPLE_ID)
+    assert [len(case.route) for case in load_run(project).cases] == [4, 1]
+    with open_shop(project) as shop:
+        shop.models["new"] = agent(reads=("get_policy", "get_order"))
+        [candidate] = relevo.replay(resume=True, max_calls=10).candidates
+    assert (candidate.cases, candidate.actions.conversations, candidate.actions.faults) == (
+        2,
+        1,
+        (),
+    )
+    assert len(shop.provider.seen) == 5 - 3
+
+
+def test_format_1_gets_a_list_of_each_sides_models(project, sample):
+    assert [side.models for side in load_run(project).sides] == [("local:old",), ("local:new",)]

@@ -23,7 +23,7 @@ _BASE64 = re.compile(r"(data:[\w.+/;=-]*;base64,)?[\w+/\r\n-]*=*", re.ASCII)
 
 
 def strip_opaque(wire: WireRequest) -> WireRequest:
-    """Without signed or encrypted reasoning, which encodes the original text, and which
+    """Remove signed or encrypted reasoning. It encodes the original text, and
     providers refuse beside edited text or from another model."""
     return structs.replace(wire, body=DIALECTS[wire.dialect].strip_opaque(wire.body))
 
@@ -31,7 +31,7 @@ def strip_opaque(wire: WireRequest) -> WireRequest:
 def continue_chain(
     previous: WireRequest, previous_exchange: Exchange, wire: WireRequest
 ) -> WireRequest:
-    """`wire` with the request and reply that it points at written into its history.
+    """Write the request and reply that `wire` points at into its history.
 
     If `previous` points further back, so does the result. Raises `DecodeError`.
     """
@@ -45,18 +45,18 @@ def continue_chain(
 
 
 def system_paths(wire: WireRequest) -> list[Path]:
-    """Where the body holds the strings of the system prompt, in order."""
+    """Find the strings of the system prompt in the body, in order."""
     return DIALECTS[wire.dialect].system_paths(wire.body)
 
 
 def tools_path(wire: WireRequest) -> Path | None:
-    """Where the body holds its list of tools, if it has any."""
+    """Find the list of tools in the body, if it has any."""
     paths = (tuple(field.split(".")) for field in DIALECTS[wire.dialect].tool_fields)
     return next((path for path in paths if value_at(wire.body, path)), None)
 
 
 def with_system(wire: WireRequest, text: str) -> WireRequest:
-    """With `text` as the whole system prompt. An empty text removes it."""
+    """Make `text` the whole system prompt. An empty text removes it."""
     paths = system_paths(wire)
     if text and len(paths) == 1:
         return structs.replace(wire, body=replaced(wire.body, paths[0], text))
@@ -64,7 +64,7 @@ def with_system(wire: WireRequest, text: str) -> WireRequest:
 
 
 def is_protocol(dialect: DialectName, path: Path, body: Json | None = None) -> bool:
-    """Whether the anonymizer must leave the string at `path` alone. Anything unknown is not.
+    """Tell whether the anonymizer must leave the string at `path` alone. Unknown places are text.
 
     Some places hold either base64 or a person's text or link. Only with the `body` can they be
     told apart; without it they are not protocol.
@@ -98,7 +98,7 @@ def _place(dialect: DialectName, keys: tuple[str, ...]) -> str:
 
 
 def _is_keyword(keys: list[str]) -> bool:
-    """Whether a place in a schema holds its structure, and not an example or a description."""
+    """Tell whether a place in a schema holds its structure, and not an example or a description."""
     steps = iter(keys[:-1])
     for step in steps:
         if step in _SCHEMA_VALUES:

@@ -100,7 +100,7 @@ def _explain(value: Any, kind: type, error: msgspec.ValidationError) -> tuple[Wh
 
 
 def _follow(value: Any, info: Any, path: str, message: str) -> tuple[Where, Any]:
-    """The place and the type that one of msgspec's paths names. They hide a mapping's keys."""
+    """Find the place and type that a path of msgspec's names. Such paths omit a mapping's keys."""
     where: Where = ()
     for field, index in re.findall(r"\.(\w+)|\[(\d+|\.\.\.)\]", path):
         step: str | int

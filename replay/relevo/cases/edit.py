@@ -71,7 +71,7 @@ def remove_unused_conversations(project: Project, folder: Path) -> None:
 
 
 def read_expect(case: Case) -> str:
-    """The YAML under a case's `expect`, as `update` takes it."""
+    """Return the YAML under a case's `expect`, as `update` takes it."""
     text = read_text(case.path)
     if (span := _spans(text).get("expect")) is None:
         return ""
@@ -119,7 +119,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def with_key(text: str, key: str, entry: str) -> str:
-    """`text` with `entry`, a whole `key: value`, in place of that top-level key or at the end."""
+    """Put `entry`, a whole `key: value`, in place of that top-level key, or else at the end."""
     text = text if text.endswith("\n") else f"{text}\n"
     spans = _spans(text)
     if any(text[start - 1] != "\n" for start, _ in spans.values() if start):
@@ -153,7 +153,7 @@ def with_entries(text: str, key: str, entries: Mapping[str, Any], comment: str) 
 
 
 def with_expect_changed(text: str, remove: Sequence[Any], add: Sequence[Any]) -> str:
-    """`text` with some items of `expect` taken out, and others put at its end."""
+    """Take some items out of `expect`, and add others at its end."""
     if not remove and not add:
         return text
     text = text if text.endswith("\n") else f"{text}\n"
@@ -172,7 +172,7 @@ def with_expect_changed(text: str, remove: Sequence[Any], add: Sequence[Any]) ->
 
 
 def _spans(text: str) -> dict[str | int, tuple[int, int]]:
-    """Each top-level key's offsets, from the key to the end of its last indented line."""
+    """Find each top-level key's offsets, from the key to the end of its last indented line."""
     spans = {}
     for place in places(text.encode()):
         if len(place.where) == 1:

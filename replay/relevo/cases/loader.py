@@ -43,7 +43,7 @@ _ROLES = ("system", "developer", "user", "assistant", "tool")
 def load_suites(
     project: Project, names: Sequence[str] = (), *, prompts_at: str | None = None
 ) -> list[Suite]:
-    """The named suites, or all that have cases, with both accepted and new cases.
+    """Load the named suites, or all that have cases, with both accepted and new cases.
 
     `prompts_at` is a git revision at which to read shared files, and the prompt, tools and
     parameters in suite.yaml. What the revision lacks is read as it is now.
@@ -59,13 +59,13 @@ def load_suites(
 
 
 def reload_case(project: Project, case_id: str) -> Case:
-    """One case as its file now stands. Its weight is the one in that file."""
+    """Load one case as its file now stands. Its weight is the one in that file."""
     path = case_path(project, case_id)
     return SuiteReader(project, case_id.partition("/")[0]).case(path, read_bytes(path))
 
 
 def cases_from(project: Project, exchange_ids: Collection[str]) -> list[Path]:
-    """The files of the cases made from these exchanges."""
+    """Find the files of the cases made from these exchanges."""
     wanted = set(exchange_ids)
     return [
         path
@@ -76,7 +76,7 @@ def cases_from(project: Project, exchange_ids: Collection[str]) -> list[Path]:
 
 
 def stored_cases(project: Project, folder: Path) -> Iterator[tuple[Path, CaseFile]]:
-    """A suite's cases as they are written, with no reference followed."""
+    """Read a suite's cases as they are written, following no reference."""
     for path in case_paths(project, folder):
         yield path, Document(read_bytes(path), path).read(CaseFile)
 
@@ -108,7 +108,7 @@ def case_path(project: Project, case_id: str) -> Path:
 
 
 def case_paths(project: Project, folder: Path) -> list[Path]:
-    """A suite's case files, in the order of their names."""
+    """List a suite's case files, in the order of their names."""
     for path in folder.glob("*.y*ml"):
         stray = path.name != SUITE_FILE and path.is_file() and is_readable(project, path)
         if stray and _HAS_INPUT.search(read_bytes(path)):
@@ -399,12 +399,12 @@ class SuiteReader:
 
 
 def expect_items(expect: Any) -> list[Any]:
-    """The items under `expect`, where a single one may go without its dash."""
+    """List the items under `expect`, where a single one may go without its dash."""
     return expect if isinstance(expect, list) else [] if expect is None else [expect]
 
 
 def expectation(expected: str) -> dict[str, Any]:
-    """The check for a right answer that a person gave."""
+    """Make the check for a right answer that a person gave."""
     if isinstance(fields := parse_json(expected), dict) and fields:
         return {"json": fields}
     return {"label" if is_label(expected) else "reference": expected}

@@ -56,14 +56,14 @@ class _Refused(Exception):
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's bytes, or enough of them to see that it is over the limit."""
+    """Read a file, or enough of it to see that it is over the limit."""
     with path.open("rb") as file:
         start = file.read(2**16)
         return start if len(start) < 2**16 else start + file.read(MAX_BYTES)
 
 
 def parse(data: bytes, source: object, section: str | None = None) -> Any:
-    """The value in a YAML file, or in one top-level key's text. Errors name `source` and a line."""
+    """Parse a YAML file, or the text of one top-level key. Errors name `source` and a line."""
     if len(data) > MAX_BYTES:
         raise UserError(f"{source} is over the limit of {MAX_BYTES >> 20} MB. Shorten or split it.")
     try:
@@ -206,7 +206,7 @@ def _refuse_tag(tag: str) -> None:
 
 
 def _refuse_curly_quotes(text: str) -> None:
-    """`not_contains: “SEUR”` would look for the quotes too, and so always pass."""
+    """Refuse `not_contains: “SEUR”`, which would look for the quotes too and always pass."""
     if len(text) > 1 and text[0] in CURLY_QUOTES and text[-1] in CURLY_QUOTES:
         raise _Refused(
             "curly quotes count as part of the text. Retype them as straight ones, or put "
@@ -215,7 +215,7 @@ def _refuse_curly_quotes(text: str) -> None:
 
 
 def _refuse_cut_text(event: Any, lines: list[str]) -> None:
-    """`input: Where is order #48213?` would silently lose its number to a comment."""
+    """Refuse `input: Where is order #48213?`, which would lose its number to a comment."""
     end = event.end_mark
     if end.line < len(lines) and re.match(r" #\w", lines[end.line][end.column : end.column + 3]):
         raise _Refused(
@@ -234,7 +234,7 @@ class Place(NamedTuple):
 
 
 def places(data: bytes) -> Iterator[Place]:
-    """The place of each value in a file that `parse` accepts, inner values first."""
+    """Locate each value in a file that `parse` accepts, inner values first."""
     above: list[tuple[Where, bool, int, int]] = []
     counts: list[int] = []
     key: Any = None
@@ -269,6 +269,6 @@ def places(data: bytes) -> Iterator[Place]:
 
 
 def line_of(data: bytes, where: Sequence[str | int]) -> int:
-    """The line, from 1, of the value at `where`, or else of the nearest one around it."""
+    """Return the line, from 1, of the value at `where`, or else of the nearest one around it."""
     around = [p for p in places(data) if p.where == tuple(where[: len(p.where)])]
     return max(around, key=lambda place: len(place.where)).line + 1 if around else 1

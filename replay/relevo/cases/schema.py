@@ -22,7 +22,7 @@ def write_schemas(evals: Path) -> None:
 
 
 def modeline(schema: str) -> str:
-    """The comment by which editors find a file's schema."""
+    """Return the comment by which editors find a file's schema."""
     return f"# yaml-language-server: $schema={schema}\n"
 
 

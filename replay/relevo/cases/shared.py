@@ -56,20 +56,20 @@ class _Result(msgspec.Struct, forbid_unknown_fields=True, rename={"name": FILE_K
 
 
 def system_slots(stored: WireRequest, resolved: WireRequest) -> dict[str, str]:
-    """The values that a request's references give to its system prompt."""
+    """Collect the slot values that a request's references give to its system prompt."""
     found = (value_at(stored.body, (*path, "slots")) for path in system_paths(resolved))
     return {k: str(v) for slots in found if isinstance(slots, dict) for k, v in slots.items()}
 
 
 def escape(value: Any) -> Any:
-    """A recorded body whose own `$file` keys have one more `$`, so none reads as a reference."""
+    """Add a `$` to a recorded body's own `$file` keys, so that none reads as a reference."""
     if isinstance(value, dict):
         return {f"${k}" if _FILE_KEYS.fullmatch(k) else k: escape(v) for k, v in value.items()}
     return [escape(item) for item in value] if isinstance(value, list) else value
 
 
 def references(value: Any) -> set[str]:
-    """The shared files that a stored body names."""
+    """List the shared files that a stored body names."""
     if isinstance(value, dict):
         if isinstance(name := value.get(FILE_KEY), str):
             return {name}
@@ -86,7 +86,7 @@ def is_reference(body: Any, path: Where) -> bool:
 
 
 def as_text(data: bytes) -> str:
-    """A prompt file's text. Editors add the last line break, and git may add carriage returns."""
+    """Decode a prompt file, without the last line break or carriage returns that tools add."""
     return data.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n")
 
 
@@ -111,7 +111,7 @@ class SharedFiles:
         self._size = 0
 
     def find(self, name: str) -> Path:
-        """The file that a reference reads, which is the app's own where the suite says so."""
+        """Find the file that a reference reads, which is the app's own where the suite says so."""
         bases = [self._folder, self._folder / NEW, self._project.root]
         if name in self._app_prompts:
             name, bases = self._app_prompts[name], [self._project.root, self._folder]
@@ -236,7 +236,7 @@ class SharedFiles:
             raise SharedFileError(f"{name} takes this case over {MAX_BYTES >> 20} MB. Shorten it.")
 
     def end_case(self) -> bytes:
-        """The hashes of the files read since the last call."""
+        """Return the hashes of the files read since the last call, and start on a new case."""
         used, self._used, self._size = self._used, [], 0
         return b"".join(used)
 
@@ -266,7 +266,7 @@ def _checked(value: dict[str, Any], kind: type[T], beside: str) -> T:
 
 
 def is_readable(project: Project, path: Path) -> bool:
-    """Whether a suite may read `path`, once links are followed."""
+    """Tell whether a suite may read `path`, once links are followed."""
     try:
         real = path.resolve()
     except RuntimeError:  # A loop of links, before Python 3.13.

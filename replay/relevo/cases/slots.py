@@ -9,21 +9,21 @@ _SLOT = re.compile(r"\{\{ ?([A-Za-z_][\w.]*) ?\}\}|\$?\{([A-Za-z_][\w.]*)\}")
 
 
 def fill(template: str, slots: Mapping[str, str]) -> str:
-    """Only the names in `slots` are filled, so other braces in a prompt stay as they are."""
+    """Fill the slots that `slots` names. Other braces in a prompt stay as they are."""
     if not slots:
         return template
     return _SLOT.sub(lambda match: slots.get(match[1] or match[2], match[0]), template)
 
 
 def split(template: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The fixed pieces, and the name of the slot between each two."""
+    """Split a template into its fixed pieces, and the names of the slots between them."""
     parts = _SLOT.split(template)
     names = (double or single for double, single in zip(parts[1::3], parts[2::3], strict=True))
     return tuple(parts[::3]), tuple(names)
 
 
 def renamed(slots: Mapping[str, str], template: str, source: str) -> dict[str, str]:
-    """`slots` for another author's template. Names that differ are paired in order, if as many."""
+    """Fit `slots` to another template. Names that differ are paired in order, if as many."""
     if not slots:
         return {}
     names = dict.fromkeys(split(template)[1])

@@ -14,7 +14,7 @@ from relevo_proxy.dialects.neutral import (
 
 
 def task_of(case: Case, request: Request | None = None) -> Task:
-    """`request` is what the model was asked, where that is at hand or differs from the case's."""
+    """Describe a case to graders. `request` is what the model was asked, if already decoded."""
     answer = case.recorded.answer if case.recorded else None
     recorded, failed = (None, answer) if case.signals else (answer, None)
     task = task_for(request or dialects.decode_request(case.request), recorded, failed)
@@ -22,5 +22,5 @@ def task_of(case: Case, request: Request | None = None) -> Task:
 
 
 def with_prompt(case: Case, text: str) -> WireRequest:
-    """The case's request under another system prompt, whose slots take the case's values."""
+    """Give the case's request another system prompt, whose slots take the case's values."""
     return dialects.with_system(case.request, fill(text, renamed(case.slots, text, "The prompt")))

@@ -30,7 +30,7 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
 
 
 def weights(sample: Sample, present: Collection[str]) -> dict[str, float]:
-    """The weight of each present exchange that is in the sample. The others were not drawn.
+    """Work out the weight of each present exchange that is in the sample.
 
     The calls of a case that was deleted, or never written, pass to the rest of its stratum.
     """
@@ -45,6 +45,6 @@ def weights(sample: Sample, present: Collection[str]) -> dict[str, float]:
 
 
 def uncovered(sample: Sample, present: Collection[str]) -> int:
-    """The calls in strata that have no case left, which lie outside any verdict."""
+    """Count the calls in strata that have no case left, which lie outside any verdict."""
     empty = (s for s in sample.strata if not any(share.exchange in present for share in s))
     return round(sum(share.calls for stratum in empty for share in stratum))

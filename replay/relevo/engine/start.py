@@ -48,7 +48,7 @@ def choose_start(
     regrade: str | None,
     display: Display,
 ) -> Start:
-    """`limits` holds only those that were given. The rest stay as the run had them."""
+    """Choose the run to work on. `limits` holds those that were given; the rest are the run's."""
     if resume and regrade:
         raise UserError("Give --resume or --regrade, not both. Resuming also regrades.")
     given = experiment != Experiment()
@@ -87,7 +87,7 @@ def choose_start(
 
 
 def earlier_answers(project: Project, experiment: Experiment) -> tuple[Side, dict[Slot, Entry]]:
-    """The side of an earlier run that serves as the baseline, and its answers."""
+    """Find the side of an earlier run that serves as the baseline, and its answers."""
     run = load_run(project, experiment.baseline_run)
     names = [experiment.baseline] if experiment.baseline else experiment.against
     fitting = [
@@ -101,7 +101,7 @@ def earlier_answers(project: Project, experiment: Experiment) -> tuple[Side, dic
         raise UserError(f"Run {run.id} has no side {experiment.baseline!r}. It has {labels}.")
 
     def likeness(index: int) -> tuple[bool, int]:
-        """Of one model's sides, the last that was asked as today's is. It has the newer prompt."""
+        """Rank sides: first those with today's settings, then the last, for its newer prompt."""
         side = run.sides[index]
         same_effort = side.effort in (experiment.efforts or [None])
         return same_effort and side.parameters == experiment.parameters, index
@@ -139,7 +139,7 @@ def _compares(experiment: Experiment) -> bool:
 
 
 def _settled(project: Project, experiment: Experiment) -> Experiment:
-    """With names that mean the same tomorrow: whole paths, commits and run ids."""
+    """Check an experiment, and resolve its paths, commits and run ids so that they last."""
     e = experiment
     if not _compares(e):
         raise UserError(

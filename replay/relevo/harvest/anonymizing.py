@@ -48,7 +48,7 @@ def anonymize_drafts(
     anonymizer: Anonymizer,
     progress: Callable[[int, int], None] | None,
 ) -> tuple[list[Draft], dict[str, str]]:
-    """The drafts with surrogates, and the reason for each exchange that is blocked instead.
+    """Anonymize drafts. Also return the reason for each exchange that is blocked instead.
 
     A conversation is one document, so a value found in any turn is replaced in all of them.
     """
@@ -127,7 +127,7 @@ def _text_of(draft: Draft) -> ExchangeText:
 
 
 def _is_kept(turns: Sequence[Draft], path: Where) -> bool:
-    """Protocol stays as it is, unless an app or a model has put a person's text there."""
+    """Tell whether a place holds protocol, which is kept unless a person's text is in it."""
     if len(path) < 3:
         return False
     if path[0] == len(turns):
@@ -185,7 +185,7 @@ def _anonymized(
 
 
 def occurring(surrogates: dict[str, tuple[str, ...]], value: Any) -> dict[str, tuple[str, ...]]:
-    """Those of a conversation's surrogates that one turn holds, also in inner JSON or a URL."""
+    """Keep the surrogates that occur in `value`, also inside nested JSON or a URL."""
     text = json.dumps(value)
     text = (text + json.dumps(unquote(text))).replace("\\", "")
     used = {

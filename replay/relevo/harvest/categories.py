@@ -62,7 +62,7 @@ class ConversationTopic(NamedTuple):
 
 
 def topic_text(request: Request, surrogates: Mapping[str, Sequence[str]]) -> str:
-    """What a conversation is about, which its opening tells better than a late "yes".
+    """Return the opening of a conversation, which tells its topic better than a late "yes".
 
     Made-up values are left out: names group texts by language and manner, not by topic.
     """
@@ -79,7 +79,7 @@ def topic_text(request: Request, surrogates: Mapping[str, Sequence[str]]) -> str
 def categorize(
     new: Sequence[ConversationTopic], existing: Sequence[ConversationTopic], embed: Embed | None
 ) -> list[str]:
-    """A category for each new talk. Without `embed`, each is named after its site."""
+    """Choose a category for each new conversation. Without `embed`, that is its site's name."""
     names = [""] * len(new)
     used = {talk.category for talk in existing}
     for site in dict.fromkeys(talk.site for talk in new):
@@ -103,7 +103,7 @@ def categorize(
 
 
 def site_name(site: str) -> str:
-    """A site's id without its hash."""
+    """Remove the hash from a site's id."""
     return re.sub(r"-[0-9a-f]{4}$", "", site)
 
 
@@ -139,7 +139,7 @@ def _topics(
 
 
 def _gists(groups: list[list[str]]) -> list[list[str]]:
-    """Without ids, or an app's instructions before the user's words: both drown the topic."""
+    """Remove ids, and the app's instructions before the user's words: both hide the topic."""
     texts = [text for group in groups for text in group]
     skip = texts[0].rfind(" ", 0, Prefix.similarity(min(texts), max(texts))) + 1
     return [[_ID.sub("", text[skip : skip + _CHARACTERS]) for text in group] for group in groups]
@@ -151,7 +151,7 @@ def _centre(vectors: Vectors) -> Vectors:
 
 
 def _without_language(vectors: Vectors, texts: Sequence[str]) -> Vectors:
-    """Each well-attested language moved to the common centre, so that none becomes a topic."""
+    """Move each common language's vectors to the overall centre, so that none becomes a topic."""
     languages = np.array([language_of(text) or "" for text in texts])
     moved = vectors.copy()
     for language, times in Counter(languages.tolist()).items():
@@ -199,7 +199,7 @@ def _words(text: str, unusable: Collection[str]) -> list[str]:
 def _name(
     here: list[list[str]], elsewhere: list[list[str]], direction: Vectors, embed: Embed
 ) -> str | None:
-    """The word that is most used here alone, and whose meaning is nearest to the topic's.
+    """Name a topic by a word that is used mostly in it, and is nearest to it in meaning.
 
     Counts alone fail on a small topic in two languages, where hardly a word comes twice.
     """

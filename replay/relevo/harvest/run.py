@@ -26,7 +26,7 @@ from relevo.harvest.expectations import scratchpads, unusual_forms
 from relevo.harvest.judging import screen, suggest
 from relevo.harvest.left_out import LeftOut
 from relevo.harvest.selection.choose import Pick, Wanted, select
-from relevo.harvest.sharing import Sharing
+from relevo.harvest.shared_text import SharedText
 from relevo.harvest.suite_writer import SuiteWriter, open_suite_for_writing
 from relevo.harvest.summary import Summary
 from relevo.local_models.embedder import open_embedder
@@ -230,7 +230,7 @@ class _Harvest:
         return categorize(new, existing, None)
 
     def _write(self, drafts: list[Draft], expect: Callable[[Draft], list[Any]]) -> None:
-        sharing = Sharing(self._suite.reader, drafts)
+        sharing = SharedText(self._suite.reader, drafts)
         self._suite.share(sharing.files)
         self._notes += sharing.warnings
         for draft in drafts:

@@ -124,7 +124,7 @@ class SuiteWriter:
             self._ledger_before = self.ledger = ledger
 
     def finish(self, *, accept: bool, **more: Any) -> Summary:
-        """`more` holds the summary's other fields."""
+        """Save the ledger and summarize the harvest. `more` holds the summary's other fields."""
         self.save()
         if accept:
             edit.accept(self._project, self._added)

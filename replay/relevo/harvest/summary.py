@@ -87,7 +87,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
 
 def tallies(cases: Sequence[Case]) -> dict[str, Any]:
-    """The fields of a summary that count what is in its new cases."""
+    """Count what is in the new cases, for the summary's fields."""
     values = defaultdict[str, set[str]](set)
     for case in cases:
         for kind, surrogates in case.surrogates.items():

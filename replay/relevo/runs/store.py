@@ -38,14 +38,14 @@ RUN_FORMAT = StoredFormat(FORMAT, {1: _list_models})
 
 
 def new_run_id() -> str:
-    """Ids sort by the time of their start, in UTC."""
+    """Make an id that sorts by the time of the run's start, in UTC."""
     seconds, fraction = divmod(time.time(), 1)
     stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
     return f"{stamp}-{int(fraction * 0x1000):03x}{os.urandom(2).hex()[:3]}"
 
 
 def run_ids(project: Project, holding: str = RUN_FILE) -> list[str]:
-    """Oldest first."""
+    """List the runs whose folders hold this file, oldest first."""
     return sorted(path.parent.name for path in project.state.glob(f"runs/*/{holding}"))
 
 
@@ -54,7 +54,7 @@ def run_folder(project: Project, run_id: str) -> Path:
 
 
 def find_run(project: Project, run: str | None = None, holding: str = RUN_FILE) -> str:
-    """The id of the latest run, or of the one whose id starts or ends with `run`."""
+    """Find the latest run's id, or the one that starts or ends with `run`."""
     ids = run_ids(project, holding)
     if not ids:
         raise UserError(
@@ -104,7 +104,7 @@ def save_run(project: Project, run: Run) -> None:
 
 
 def cache_folder(project: Project, name: str) -> Path:
-    """Where judgements or embeddings are kept. A new format takes a new folder."""
+    """Name the folder of cached judgements or embeddings. A new format takes a new one."""
     return project.state_folder(CACHES) / f"{name}-{_CACHE_VERSION}"
 
 

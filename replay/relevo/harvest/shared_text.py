@@ -58,7 +58,7 @@ class _Template(NamedTuple):
         return cls(text, tuple(parts[::2]), tuple(parts[1::2]))
 
     def slots_for(self, text: str) -> dict[str, str] | None:
-        """The values that turn this into `text`, if any do."""
+        """Find the values that turn this template into `text`, if any do."""
         values = slots_of(self.pieces, text)
         if values is None:
             return None
@@ -75,7 +75,7 @@ class _Use(NamedTuple):
     text: str
 
 
-class Sharing:
+class SharedText:
     """`bodies` holds each draft's body with references, and `files` what is new, by path."""
 
     def __init__(self, reader: SuiteReader, drafts: Sequence[Draft]) -> None:
@@ -141,7 +141,7 @@ class Sharing:
                 break
 
     def _share_messages(self, stem: str, uses: list[_Use]) -> None:
-        """An app with no system prompt wraps the user's words in its instructions."""
+        """Share the instructions in which an app with no system prompt wraps the user's words."""
         waiting = [use for use in uses if not self._reuse(use)]
         texts = list(dict.fromkeys(use.text for use in waiting))
         if len(texts) >= _RECURS:
@@ -223,7 +223,7 @@ class Sharing:
 
 
 def _apps_own(reader: SuiteReader) -> Iterator[tuple[str, _Template]]:
-    """The prompt files that suite.yaml points at."""
+    """Read the app's own prompt files, which suite.yaml points at."""
     system = reader.settings.system
     for name in [
         *reader.settings.app_prompts,
@@ -237,7 +237,7 @@ def _apps_own(reader: SuiteReader) -> Iterator[tuple[str, _Template]]:
 
 
 def _roles_first(body: dict[str, Any]) -> dict[str, Any]:
-    """Some SDKs put a message's role after its text, where a reader would not look for it."""
+    """Put each message's role before its text, where a reader looks for it."""
     return body | {
         key: [{"role": m["role"], **m} if isinstance(m, dict) and "role" in m else m for m in turns]
         for key in ("messages", "input", "contents")
@@ -254,7 +254,7 @@ def _pieces_of(texts: Sequence[str]) -> tuple[str, ...]:
 
 
 def _with_labels(pieces: tuple[str, ...], texts: Sequence[str]) -> tuple[str, ...]:
-    """`Name: …` above `Phone: …` is two slots, though too little parts them to align on."""
+    """Split a slot that holds labelled lines, such as `Name: …` above `Phone: …`, at the labels."""
     filled = filter(None, (slots_of(pieces, text) for text in texts))
     parted = list(pieces[:1])
     for piece, *values in zip(pieces[1:], *filled, strict=True):
@@ -291,7 +291,7 @@ def _paths_to(text: str, value: Any, path: Where = ()) -> Iterator[Where]:
 
 
 def _without_today(piece: str, at: datetime) -> Iterator[str]:
-    """One day's traffic shares its date, which must be a slot for tomorrow's to fit."""
+    """Cut the day's date out of a fixed piece, so that tomorrow's prompt fits the template too."""
     start = 0
     for date in _DATE.finditer(piece):
         numbers = set(map(int, re.findall(r"\d+", date[0])))
@@ -303,7 +303,7 @@ def _without_today(piece: str, at: datetime) -> Iterator[str]:
 
 
 def _with_slots(pieces: Sequence[str]) -> str:
-    """The pieces joined by slots, each named after the word before it."""
+    """Join the pieces with slots, each named after the word before it."""
     taken = {name for piece in pieces for name in split(piece)[1]}
     parts = [pieces[0]]
     for before, after in pairwise(pieces):
