@@ -9,8 +9,9 @@ assert report.candidates[0].verdict == "safe"
 # Every command imports this package, so its names are loaded on first use.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from relevo.api import assert_safe, dry_run, replay, replay_async
+    from relevo.api import assert_safe, dry_run, recommend, recommend_async, replay, replay_async
     from relevo.compare.model import Report
+    from relevo.compare.recommendation import Recommendation
     from relevo.errors import Incomplete, NothingToCompare
     from relevo_proxy.errors import UserError
 else:
@@ -26,10 +27,13 @@ else:
 __all__ = [
     "Incomplete",
     "NothingToCompare",
+    "Recommendation",
     "Report",
     "UserError",
     "assert_safe",
     "dry_run",
+    "recommend",
+    "recommend_async",
     "replay",
     "replay_async",
 ]

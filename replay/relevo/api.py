@@ -6,19 +6,23 @@ from typing import Any
 
 from relevo import history
 from relevo.blocking import blocking
+from relevo.cases.loader import suite_names
 from relevo.compare import compare, exit_status
 from relevo.compare.model import Report as Report
-from relevo.display import SILENT
+from relevo.compare.recommendation import Recommendation as Recommendation
+from relevo.display import SILENT, Display
 from relevo.engine.estimate import DryRun
 from relevo.engine.session import Session
 from relevo.engine.start import choose_start, merge_base
 from relevo.errors import Incomplete as Incomplete
 from relevo.errors import NothingToCompare as NothingToCompare
 from relevo.options import (
+    RECOMMEND_LIMITS,
     RUN_OPTIONS,
     Experiment,
     Limits,
     Lookups,
+    Search,
     given_fields,
     options_of,
     validated,
@@ -48,6 +52,31 @@ def dry_run(against: str | Sequence[str] = (), **options: Any) -> DryRun:
     """List a run's calls, changes and estimated spend. Nothing is sent, and no key is needed."""
     _, session = _session(against, options)
     return blocking(session.dry_run())
+
+
+def recommend(against: str | Sequence[str] = (), **options: Any) -> Recommendation:
+    """Choose the cheapest safe model for each call site, from the recorded traffic. It blocks.
+
+    The options are those of `replay recommend --help`, with `_` for `-`. `project` is a folder in
+    the project, by default the current one.
+    """
+    return blocking(recommend_async(against, **options))
+
+
+async def recommend_async(against: str | Sequence[str] = (), **options: Any) -> Recommendation:
+    # A plain run needs neither the traffic nor the anonymizer, which take time to import.
+    from relevo.recommender import saved, session
+
+    known = {option.keyword for option in options_of(Search).values()}
+    known |= {*RECOMMEND_LIMITS, "resume", "dry_run", "project", "display"}
+    if unknown := options.keys() - known:
+        raise TypeError(f"recommend() got an unexpected keyword argument {min(unknown)!r}")
+    project = Project.find(Path(options.get("project") or "."))
+    search = validated(Search, given_fields(Search, {**options, "against": against}))
+    resume = validated(Lookups, given_fields(Lookups, options)).resume
+    resumes, start = saved.start(project, search, given_fields(Limits, options), resume)
+    work = session.Session(project, resumes, start, options.get("display") or SILENT)
+    return work.dry_run() if options.get("dry_run") else await work.run()
 
 
 def assert_safe(report: Report) -> None:
@@ -87,4 +116,22 @@ def _session(against: str | Sequence[str], options: Mapping[str, Any]) -> tuple[
         fields["baseline_rev"] = merge_base(project, lookups.merge_base)
     experiment, limits = validated(Experiment, fields), given_fields(Limits, options)
     start = choose_start(project, experiment, limits, lookups.resume, lookups.regrade, display)
+    if not (lookups.resume or lookups.regrade or experiment.suites or experiment.baseline_rev):
+        _harvest_if_there_is_only_traffic(project, display)
     return project, Session(project, start, display)
+
+
+def _harvest_if_there_is_only_traffic(project: Project, display: Display) -> None:
+    if suite_names(project):
+        return
+    # A run on a suite needs none of these, which take time to import.
+    from relevo.harvest.run import Options, harvest
+    from relevo.harvest.selection.choose import Wanted
+    from relevo_proxy.store.files import segment_paths
+
+    if not any(map(segment_paths, project.stores)):
+        return
+    display.say("There is no suite yet, so one is harvested from the recorded traffic.")
+    options = Options(wanted=Wanted(decide_costly_sites=True), no_embeddings=True)
+    for line in harvest(project, options, display).lines():
+        display.say(line)

@@ -76,6 +76,7 @@ class Experiment(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_u
     ] = None
     suites: Annotated[tuple[str, ...], Option("NAME", "Only this suite.", "suite")] = ()
     categories: Annotated[tuple[str, ...], Option("NAME", "Only this category.", "category")] = ()
+    sites: Annotated[tuple[str, ...], Option("SITE", "Only this call site.", "site")] = ()
     cases: Annotated[
         tuple[str, ...], Option("NAME", "Only the cases that fit this name or glob.", "case")
     ] = ()
@@ -143,7 +144,41 @@ class Lookups(Struct, frozen=True, kw_only=True):
     ] = None
 
 
+class Search(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What `replay recommend` chooses among."""
+
+    against: Annotated[
+        tuple[str, ...],
+        Option("MODEL", "A candidate. By default, cheaper models of the providers that you use."),
+    ] = ()
+    efforts: Annotated[
+        tuple[Effort, ...],
+        Option(None, "Try each site's own model at this effort.", "effort", choices=EFFORTS),
+    ] = ()
+    sites: Annotated[tuple[str, ...], Option("SITE", "Only this call site.", "site")] = ()
+    margin: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)] | None,
+        Option(
+            "SHARE", "The loss of pass rate that is still safe. [default: the suite's, or 0.05]"
+        ),
+    ] = None
+    rules_only: Annotated[
+        bool, Option(None, "Anonymize with rules alone, which miss far more personal data.")
+    ] = False
+
+
 RUN_OPTIONS = (Experiment, Lookups, Limits)
+RECOMMEND_LIMITS = (
+    "judge",
+    "no_judge",
+    "allow_self_judge",
+    "budget",
+    "max_calls",
+    "concurrency",
+    "timeout",
+    "retry_for",
+)
+"""The fields of `Limits` that `replay recommend` takes."""
 
 
 @cache
@@ -184,7 +219,7 @@ def validated(kind: type[T], fields: Mapping[str, Any]) -> T:
         except msgspec.ValidationError as error:
             problem = str(error).partition(" - at ")[0]
             flag = options_of(kind)[field].flag
-            raise UserError(f"{flag}: {problem}. `replay run --help` lists the options.") from None
+            raise UserError(f"{flag}: {problem}. `--help` lists the options.") from None
     return msgspec.convert(fields, kind)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 
-class Share(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class CaseWeight(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     exchange: str
     """The exchange that the case was made from."""
     calls: float
@@ -26,7 +26,7 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     """The time of the first call that was ever drawn from."""
     periods: tuple[float, ...] = ()
     """The time of the last call that each harvest saw."""
-    strata: tuple[tuple[Share, ...], ...] = ()
+    strata: tuple[tuple[CaseWeight, ...], ...] = ()
 
 
 def weights(sample: Sample, present: Collection[str]) -> dict[str, float]:

@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "Try a model's key, features and price, with a few tiny calls.",
     "record": "Run the proxy that records your app's calls.",
     "traffic": "Show call sites with their calls, spend and failures.",
+    "recommend": "Choose the cheapest safe model for each call site.",
     "import": "Bring in other tools' logs, or a table of cases.",
     "harvest": "Turn traffic into anonymized cases.",
     "review": "Go through new cases, or label answers, in the browser.",
@@ -107,6 +108,7 @@ def main() -> None:
     Examples:
       replay demo --quick                  see it work, with no key or download
       replay record                        then point your app's base URL at it
+      replay recommend                     a model for each call site, and the saving
       replay harvest                       make anonymized cases in evals/
       replay --against openai:gpt-6-luna   compare; `replay run --help` has the options
     """

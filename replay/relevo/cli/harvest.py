@@ -14,9 +14,8 @@ from relevo.console import TERMINAL, say
     "--sample",
     metavar="N",
     type=click.IntRange(1, 1_000_000),
-    default=200,
-    show_default=True,
-    help="The size of the random sample, and the most failures and extremes beside it.",
+    help="The size of the random sample, and the most failures and extremes beside it. "
+    "[default: 200, and more if a costly site needs them]",
 )
 @click.option("--failures", is_flag=True, help="Only calls with a failure signal.")
 @click.option("--all", "everything", is_flag=True, help="Every replayable call; none is capped.")
@@ -72,6 +71,8 @@ def command(failures: bool, as_json: bool, **given: Any) -> None:
         raise click.UsageError("--judge needs a job: add --screen or --suggest.")
     if given["cluster"] and given["rules_only"]:
         raise click.UsageError("--rules-only runs no model, so it has no use for --cluster.")
+    if given["sample"] is None:
+        given |= {"sample": Wanted().sample, "decide_costly_sites": True}
     chosen = {name: given.pop(name) for name in Wanted.__struct_fields__ if name in given}
     options = Options(wanted=Wanted(failures_only=failures, **chosen), **given)
     summary = harvest(Project.find(), options, TERMINAL)

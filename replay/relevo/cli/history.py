@@ -1,6 +1,12 @@
 """`replay history`."""
 
+from typing import TYPE_CHECKING
+
 import click
+
+if TYPE_CHECKING:
+    from relevo.compare.recommendation import Recommendation
+    from relevo.project import Project
 
 
 @click.command()
@@ -50,11 +56,21 @@ def command(
             and any((model or "").lower() in one.label.lower() for one in summary.models)
         )
         summaries = list(islice(wanted, last))[::-1]
-        if not summaries:
+        plans = [] if suite else _recommendations(project, model, last)
+        if not (summaries or plans):
             say("No run matches." if ids else "No runs yet. Make one with: replay --against MODEL")
         data = [summary.outline() for summary in summaries]
         blocks = view.listing(summaries, len(ids)) if summaries else []
+        blocks = [view.recommended(plans), *blocks] if plans else blocks
     if as_json:
         click.echo(json.format(json.encode(data), indent=2))
     elif blocks:
         show_blocks(blocks)
+
+
+def _recommendations(project: "Project", model: str | None, last: int) -> "list[Recommendation]":
+    from relevo.history import recommendations
+
+    found = (recommendations.load(project, run) for run in recommendations.run_ids(project)[-last:])
+    wanted = (model or "").lower()
+    return [one for one in found if any(wanted in site.choice.lower() for site in one.sites)]

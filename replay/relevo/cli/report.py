@@ -2,11 +2,17 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from relevo.console import say
+from relevo.formats import write_atomic
 from relevo.reports import FORMATS
 from relevo_proxy.errors import UserError
+
+if TYPE_CHECKING:
+    from relevo.compare.recommendation import Recommendation
 
 
 @click.command()
@@ -20,6 +26,8 @@ from relevo_proxy.errors import UserError
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."
 )
+@click.option("--site", metavar="SITE", help="For a recommendation: show one site's candidate.")
+@click.option("--against", metavar="MODEL", help="The candidate to show at that --site.")
 @click.option("--check", is_flag=True, help="Exit as the run did: 1 if worse, 3 if incomplete.")
 @click.option(
     "--require",
@@ -31,6 +39,8 @@ def command(
     format: str | None,
     as_json: bool,
     output: Path | None,
+    site: str | None,
+    against: str | None,
     check: bool,
     require: str | None,
 ) -> None:
@@ -44,18 +54,31 @@ def command(
       replay report -o report.html
       replay report --format markdown >> "$GITHUB_STEP_SUMMARY"
       replay report 20270102-1015 -o answers.csv
+      replay report --site extract --against gpt-6-luna
     """
     from relevo import reports
     from relevo.compare import compare, exit_status
-    from relevo.console import say
-    from relevo.formats import write_atomic
+    from relevo.compare.recommendation import find_candidate, run_of_candidate
     from relevo.grading.label_scores import with_labels
+    from relevo.history import recommendations
     from relevo.project import Project
     from relevo.runs import load_run
+    from relevo.runs.store import run_ids
 
     format = format or ("json" if as_json else _implied(output))
     project = Project.find()
-    run = with_labels(project, load_run(project, run_id))
+    if run_id in (None, "latest"):
+        run_id = max(run_ids(project), default=None)
+    run = load_run(project, run_id)
+    found = recommendations.of_run(project, run.id)
+    if found and site and against:
+        run = run_of_candidate(run, *find_candidate(found, site, against))
+    elif site or against:
+        raise UserError("--site and --against go together, on the run of `replay recommend`.")
+    elif found:
+        _show_recommendation(found, format, output)
+        sys.exit(3 if (check or require) and not found.complete else 0)
+    run = with_labels(project, run)
     report = compare(run)
     if output:
         # Excel reads a CSV file as UTF-8 only if it starts with a byte order mark.
@@ -68,6 +91,18 @@ def command(
         click.echo(reports.render(format, report, run).encode(), nl=False)
     if check or require:
         sys.exit(exit_status(report, require_safe=bool(require)))
+
+
+def _show_recommendation(found: "Recommendation", format: str, output: Path | None) -> None:
+    from relevo.reports import recommendation, terminal
+
+    if output:
+        write_atomic(output, recommendation.render(format, found))
+        say(f"Wrote {output}")
+    elif format == "terminal":
+        terminal.show_blocks(recommendation.blocks(found))
+    else:
+        click.echo(recommendation.render(format, found).encode(), nl=False)
 
 
 def _implied(output: Path | None) -> str:

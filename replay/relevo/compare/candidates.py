@@ -22,9 +22,10 @@ from relevo.compare.model import (
     Verdict,
 )
 from relevo.compare.pairs import Pair
-from relevo.compare.scores import NAN, Population
+from relevo.compare.scores import Population
 from relevo.compare.sentence import sentence
 from relevo.compare.sides import sampled_traffic
+from relevo.compare.sites import with_amounts
 from relevo.runs.model import Run
 from relevo.stats.clusters import Clusters, Floats, Mask
 from relevo.stats.decisions import SAFE_ALPHA, holm
@@ -68,6 +69,7 @@ def candidate_results(
         trusted = not evidence.unproven_judges and (not correction or verdict == "safe")
         caught = evidence.share_caught if trusted else 0.0
         groups = group_results(grouping, pair, run.margin, broken[index], verdict, caught)
+        sites = writes.checked(groups.get("sites", ()), lambda case: case.site)
         difference = pair.difference
         # More cases cannot help where the interval is narrow enough and something else is lacking.
         too_few = verdict == "inconclusive" and not (
@@ -91,7 +93,7 @@ def candidate_results(
             categories=writes.checked(
                 groups.get("categories", ()), lambda case: case.category or UNCATEGORIZED
             ),
-            sites=writes.checked(groups.get("sites", ()), lambda case: case.site),
+            sites=with_amounts(sites, run, pair, population, suites),
             suites=writes.checked(groups.get("suites", ()), lambda case: case.suite),
             outside_sample=groups.get("outside_sample", ()),
             failures=_failures(run, pair),
@@ -139,10 +141,7 @@ def _delta(pair: Pair, population: Population, correction: Correction) -> Delta:
         return unbounded(population.clusters(after - before), level=level).estimate()
 
     def change(before: Floats, after: Floats) -> Estimate | None:
-        unpaired = np.isnan(before + after)
-        return relative_change(
-            *(population.clusters(np.where(unpaired, NAN, side)) for side in (before, after))
-        )
+        return relative_change(*population.paired(before, after))
 
     def rates(differences: Floats) -> Estimate | None:
         return bounded(population.clusters(differences), DIFFERENCE).estimate()

@@ -32,6 +32,19 @@ class Group(Struct, frozen=True, kw_only=True):
     improved: int = 0
 
 
+class Site(Group, frozen=True, kw_only=True):
+    """A call site. Costs are per task, on the basis of the headline's, and latencies are means."""
+
+    baseline_cost_usd: float | None = None
+    cost_usd: float | None = None
+    cost_change: Estimate | None = None
+    baseline_latency_s: float | None = None
+    latency_s: float | None = None
+    latency_change: Estimate | None = None
+    monthly_saving_usd: Estimate | None = None
+    """None without a random sample of at least twelve hours of traffic."""
+
+
 class GraderResult(Struct, frozen=True, kw_only=True):
     """One named check, on the cases that have it."""
 
@@ -284,7 +297,7 @@ class CandidateResult(ModelResult, frozen=True, kw_only=True):
     """None where nobody writes. Otherwise `safe` needs its verdict to be `safe` too."""
     confirmation: Confirmation | None = None
     categories: tuple[Group, ...] = ()
-    sites: tuple[Group, ...] = ()
+    sites: tuple[Site, ...] = ()
     suites: tuple[Group, ...] = ()
     outside_sample: tuple[Group, ...] = ()
     """Written, extreme and failure cases beside a random sample. They can only make it `worse`."""

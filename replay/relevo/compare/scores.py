@@ -54,6 +54,12 @@ class Population(Struct, frozen=True):
     def clusters(self, values: ArrayLike) -> Clusters:
         return Clusters.of(values, self.weight, self.cluster)
 
+    def paired(self, before: Floats, after: Floats) -> tuple[Clusters, Clusters]:
+        """Return two sides' amounts, on the cases where both are known."""
+        unpaired = np.isnan(before + after)
+        first, second = (self.clusters(np.where(unpaired, NAN, side)) for side in (before, after))
+        return first, second
+
     def mean(self, values: ArrayLike) -> float | None:
         column = np.asarray(values, float)
         known = ~np.isnan(column)

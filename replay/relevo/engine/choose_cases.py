@@ -1,5 +1,6 @@
 """Loads the suites of a run, with only the cases that its options choose."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
@@ -33,7 +34,7 @@ def chosen_suites(project: Project, experiment: Experiment) -> list[Suite]:
             f"There are no cases to replay. Make them from recorded traffic with `replay harvest`, "
             f"or write one in {where}/cases/NAME.yaml. `replay demo` shows both."
         )
-    if not (experiment.categories or experiment.cases):
+    if not (experiment.categories or experiment.cases or experiment.sites):
         return suites
     cases = [case for suite in suites for case in suite.cases]
     known = sorted({case.category for case in cases if case.category})
@@ -42,6 +43,7 @@ def chosen_suites(project: Project, experiment: Experiment) -> list[Suite]:
         if category.casefold() not in map(str.casefold, known):
             have = f"They are {listed(known, 12)}." if known else "No case has one."
             raise UserError(f"No case is in the category {category!r}. {have}")
+    sites = _chosen_sites(cases, experiment.sites)
     named: set[str] = set()
     for pattern in experiment.cases:
         if not (fitting := {case.id for case in cases if _fits(case, pattern)}):
@@ -51,11 +53,31 @@ def chosen_suites(project: Project, experiment: Experiment) -> list[Suite]:
         case.id
         for case in cases
         if (not categories or (case.category or "").casefold() in categories)
+        and (not sites or case.site in sites)
         and (not named or case.id in named)
     }
     if not kept:
-        raise UserError("No case fits both --category and --case. Leave one of them out.")
+        raise UserError("No case fits all of --site, --category and --case. Leave one out.")
     return [part for suite in suites if (part := _only(suite, kept)).cases]
+
+
+def _chosen_sites(cases: Sequence[Case], names: Sequence[str]) -> set[str]:
+    """Find the site with each id, or else those whose ids start with it."""
+    if not names:
+        return set()
+    # A plain run does not otherwise load the traffic package.
+    from relevo.traffic.sites import site_id_for
+
+    known = sorted({case.site for case in cases if case.site})
+    chosen: set[str] = set()
+    for name in names:
+        wanted = site_id_for(name)
+        fitting = {name, wanted} & set(known) or {s for s in known if s.startswith(wanted)}
+        if not fitting:
+            have = f"They are {listed(known, 12)}." if known else "Only harvested cases have one."
+            raise UserError(f"No case is from the call site {name!r}. {have}")
+        chosen |= fitting
+    return chosen
 
 
 def _fits(case: Case, pattern: str) -> bool:

@@ -201,8 +201,15 @@ class Grading:
         return sum(paid.lost for paid in self._paid.values()) + self._unaffordable_grades
 
     @property
+    def problems(self) -> list[str]:
+        """List what kept a check or a judge from working."""
+        failed = {name: paid.problem for name, paid in self._paid.items() if paid.problem}
+        lost = (f"The judge {name} left answers ungraded: {why}." for name, why in failed.items())
+        return [*self._notes, *lost]
+
+    @property
     def notes(self) -> list[str]:
-        notes = list(self._notes)
+        notes = self.problems
         used = {use.model for use in self.uses}
         for name in dict.fromkeys(target.name for target in self._choice.picked.values()):
             if name in used:
@@ -216,8 +223,6 @@ class Grading:
                     f"The judge {name} stopped early, as {paid.cap}, so it saw a random part of "
                     "the answers. Go on with: replay --regrade --budget USD"
                 )
-            if paid.problem:
-                notes.append(f"The judge {name} left answers ungraded: {paid.problem}.")
         return notes
 
     async def _grade(self, trials: dict[Slot, Trial]) -> None:

@@ -1,6 +1,6 @@
 """Chooses each suite's judge: the one that was named, or else a strong third model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -33,7 +33,9 @@ def choose_judges(project: Project, plan: Plan, limits: Limits) -> JudgeChoice:
     picked = {}
     for suite in () if limits.no_judge else (name for name in names if name not in named):
         rows = [row for row in plan.rows if row[0].suite.name == suite]
-        if (name := _strong_third_model(rows, compared)) and any(map(_needs_judge, rows)):
+        if (name := strong_third_model(_providers_of(rows), compared)) and any(
+            map(_needs_judge, rows)
+        ):
             picked[suite] = resolve(project, name)
     return JudgeChoice(named, picked)
 
@@ -49,16 +51,20 @@ def _needs_judge(row: Row) -> bool:
     return row[0].reach in ("none", None)
 
 
-def _strong_third_model(rows: Sequence[Row], compared: set[str]) -> str | None:
-    """Find a judge at a provider that is sent every one of these cases anyway.
+def strong_third_model(providers: Iterable[str], compared: set[str]) -> str | None:
+    """Find a judge that is none of the compared models, at the first provider that has one."""
+    for provider in providers:
+        for model in strong_judges(provider):
+            if not any(same_model(model, other) for other in compared):
+                return f"{provider}:{model}"
+    return None
 
-    The baseline's provider comes first: a judge's taste for its own family then cannot flatter
-    the candidate.
+
+def _providers_of(rows: Sequence[Row]) -> list[str]:
+    """List the providers that are sent every one of these cases anyway.
+
+    The baseline's comes first: a judge's taste for its own family then cannot flatter the
+    candidate.
     """
     called = [[job.ask.target.provider_name for job in row if job.ask] for row in rows]
-    for provider in called[0] if called else ():
-        if all(provider in providers for providers in called):
-            for model in strong_judges(provider):
-                if not any(same_model(model, other) for other in compared):
-                    return f"{provider}:{model}"
-    return None
+    return [name for name in called[0] if all(name in each for each in called)] if called else []

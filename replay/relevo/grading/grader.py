@@ -119,6 +119,11 @@ class Grader:
                 await self.vetting.test_pairwise(judge, self._real_answers(judge, trials))
             await self._each("Comparing answers", slots, judge_one)
 
+    async def vet_pairwise(self, trials: Mapping[Slot, Trial]) -> None:
+        """Plant the edits that each judge still lacks, even if no pair is waiting for it."""
+        for judge in dict.fromkeys(self.judges.values()):
+            await self.vetting.test_pairwise(judge, self._real_answers(judge, trials))
+
     async def rehearse_answers(self, trials: dict[Slot, Trial], awaited: Collection[Slot]) -> None:
         """Do as `grade_answers` would, where the `awaited` trials hold only placeholders.
 

@@ -40,7 +40,9 @@ def edits_to_plant(cases: int, margin: float) -> int:
 class Vetting:
     def __init__(self, each: Each, edits: int) -> None:
         self._each = each
-        self._edits = edits
+        self.reference_edits = edits
+        self.pairwise_edits = edits
+        """How many to plant. A caller may keep it at zero until a verdict needs the judge."""
         self._uses: dict[Key, JudgeUse] = {}
         self._tried: set[tuple[Key, str, str]] = set()
 
@@ -68,7 +70,7 @@ class Vetting:
     async def test_pairwise(self, judge: Judge, answers: Sequence[tuple[Task, Answer]]) -> None:
         """Have the judge compare real answers with edits of them, until it has met enough."""
         key = PAIRWISE, PAIRWISE_HASH, judge.model
-        due = self._edits - self._use(key, "edits").controls_planted
+        due = self.pairwise_edits - self._use(key, "edits").controls_planted
 
         async def one(control: Control) -> None:
             task, real = answers[control.source]
@@ -77,7 +79,7 @@ class Vetting:
 
         fresh = {
             (key, answers[control.source][0].transcript, control.wrong.whole): control
-            for control in (minimal_edits(answers, self._edits) if due > 0 else ())
+            for control in (minimal_edits(answers, self.pairwise_edits) if due > 0 else ())
         }
         chosen = [name for name in fresh if name not in self._tried][:due]
         self._tried.update(chosen)
@@ -95,7 +97,7 @@ class Vetting:
         if is_reference:
             # This rubric settles its cases, so it must meet the same test as the pairwise judge.
             references = [(task, Answer(spec.against or "")) for spec, task in uses]
-            controls = minimal_edits(references, self._edits)
+            controls = minimal_edits(references, self.reference_edits)
             self._use(key, "edits")
         else:
             controls = bad_answers(uses)

@@ -99,7 +99,7 @@ def between(before: Summary, after: Summary) -> Comparison:
 
 
 def _matched(before: Summary, after: Summary) -> list[tuple[Model, Model]]:
-    """Each model with itself, and then each newcomer with the last model that has gone."""
+    """Pair each model with itself, and each new one with a model that the later run dropped."""
     earlier = {model.label: model for model in before.models}
     later = {model.label for model in after.models}
     gone = [model for model in before.models if model.label not in later]

@@ -1,11 +1,17 @@
 """What a run predicted for a model, to set beside what production showed after the switch."""
 
+import math
+from collections.abc import Iterable
+
 from msgspec import Struct
 
-from relevo.history import store
-from relevo.history.summary import short_hash
+from relevo.compare.recommendation import Recommendation
+from relevo.history import recommendations, store
+from relevo.history.summary import Summary, short_hash
 from relevo.project import Project
+from relevo.runs.store import match_run_id
 from relevo.stats.estimate import Estimate
+from relevo.stats.intervals import add
 from relevo_proxy.errors import UserError
 
 
@@ -20,28 +26,67 @@ class Prediction(Struct, frozen=True, kw_only=True):
     """The mean."""
     failure_rate: Estimate | None
     """The share that failed a form check, which is like production's failure signals."""
-    pass_rate: Estimate | None
 
     def covers(self, site: str) -> bool:
-        """Whether cases came from this call site. True of all if none came from any."""
+        """Tell whether cases came from this call site. True of all if none came from any."""
         return not self.site_hashes or short_hash(site) in self.site_hashes
 
 
 def prediction(project: Project, model: str, run: str | None = None) -> Prediction:
-    """From the given run, else the latest that has the model. The provider may be left off."""
-    for run_id in [run] if run else reversed(store.run_ids(project)):
-        summary = store.load(project, run_id)
-        for one in reversed(summary.models):
-            if model in (one.label, one.model, one.model.partition(":")[2]):
-                return Prediction(
-                    run=summary.run,
-                    at=summary.at,
-                    model=one.model,
-                    site_hashes=summary.sites,
-                    cost_usd=one.cost_usd,
-                    latency_s=one.latency_s,
-                    failure_rate=one.form_failure_rate,
-                    pass_rate=one.pass_rate,
-                )
+    """Take it from the given run, else from the latest that tested or recommended the model.
+
+    The provider may be left off the model's name.
+    """
+    recommended = recommendations.run_ids(project)
+    ids = sorted([*store.run_ids(project), *recommended])
+    for run_id in [match_run_id(ids, run) or run] if run else reversed(ids):
+        if run_id in recommended:
+            found = _recommended(recommendations.load(project, run_id), model)
+        else:
+            found = _tested(store.load(project, run_id), model)
+        if found:
+            return found
     where = f"Run {run} does not have" if run else "No run has"
     raise UserError(f"{where} the model {model!r}. `replay history` lists the runs and models.")
+
+
+def _tested(summary: Summary, model: str) -> Prediction | None:
+    for one in reversed(summary.models):
+        if model in (one.label, one.model, one.model.partition(":")[2]):
+            return Prediction(
+                run=summary.run,
+                at=summary.at,
+                model=one.model,
+                site_hashes=summary.sites,
+                cost_usd=one.cost_usd,
+                latency_s=one.latency_s,
+                failure_rate=one.form_failure_rate,
+            )
+    return None
+
+
+def _recommended(found: Recommendation, model: str) -> Prediction | None:
+    """Combine the sites at which the model was chosen, each in proportion to its calls."""
+    chosen = [
+        (site, choice.forecast)
+        for site in found.sites
+        if (choice := site.chosen) and choice.forecast
+        if model in (choice.label, choice.model, choice.model.partition(":")[2])
+    ]
+    if not chosen:
+        return None
+    calls = [site.calls for site, _ in chosen]
+
+    def mean(estimates: Iterable[Estimate | None]) -> Estimate | None:
+        known = [(n / sum(calls), one) for n, one in zip(calls, estimates, strict=True) if one]
+        return add(known, (0, math.inf)) if len(known) == len(calls) else None
+
+    return Prediction(
+        run=found.run or "",
+        at=found.at,
+        model=chosen[0][0].choice,
+        site_hashes=tuple(short_hash(site.site) for site, _ in chosen),
+        cost_usd=mean(forecast.cost_usd for _, forecast in chosen),
+        latency_s=mean(forecast.latency_s for _, forecast in chosen),
+        failure_rate=mean(forecast.failure_rate for _, forecast in chosen),
+    )

@@ -14,7 +14,7 @@ from relevo.traffic.signals import BITS, IN_ANSWER
 from relevo_proxy.errors import UserError
 
 
-class Beside(Struct, frozen=True):
+class PredictedAndActual(Struct, frozen=True):
     predicted: Estimate | None
     production: float | None
     lies: Literal["below", "within", "above"] | None
@@ -28,9 +28,9 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """The model's answered calls at the call sites that the run's cases came from."""
     other_calls: int
     """Those at other sites, of which the run says nothing."""
-    cost_usd: Beside
-    latency_s: Beside
-    failure_rate: Beside
+    cost_usd: PredictedAndActual
+    latency_s: PredictedAndActual
+    failure_rate: PredictedAndActual
     """Failures that show in the answer itself: a replay has no user to complain."""
 
 
@@ -53,17 +53,17 @@ def outcome(traffic: Traffic, passes: Column, predicted: Prediction) -> Outcome:
         model=predicted.model,
         calls=int(rows.sum()),
         other_calls=int(answered.sum() - rows.sum()),
-        cost_usd=_beside(predicted.cost_usd, table["cost_usd"][rows & table.has(Flag.usage)]),
-        latency_s=_beside(predicted.latency_s, table["latency_s"][rows]),
-        failure_rate=_beside(predicted.failure_rate, failed.astype(float)),
+        cost_usd=_compared(predicted.cost_usd, table["cost_usd"][rows & table.has(Flag.usage)]),
+        latency_s=_compared(predicted.latency_s, table["latency_s"][rows]),
+        failure_rate=_compared(predicted.failure_rate, failed.astype(float)),
     )
 
 
-def _beside(predicted: Estimate | None, values: Column) -> Beside:
+def _compared(predicted: Estimate | None, values: Column) -> PredictedAndActual:
     known = values[~np.isnan(values)]
     mean = float(known.mean()) if len(known) else None
     if mean is None or predicted is None or predicted.low is None or predicted.high is None:
-        return Beside(predicted, mean, None)
+        return PredictedAndActual(predicted, mean, None)
     if predicted.low <= mean <= predicted.high:
-        return Beside(predicted, mean, "within")
-    return Beside(predicted, mean, "below" if mean < predicted.low else "above")
+        return PredictedAndActual(predicted, mean, "within")
+    return PredictedAndActual(predicted, mean, "below" if mean < predicted.low else "above")

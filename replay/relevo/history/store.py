@@ -30,12 +30,12 @@ def save(project: Project, run: Run, report: Report) -> Path:
 
 
 def run_ids(project: Project) -> list[str]:
-    """Oldest first."""
+    """List the ids of the runs in the history, oldest first."""
     return sorted(path.stem for path in folder(project).glob("[!.]*.json"))
 
 
 def load(project: Project, run: str) -> Summary:
-    """The summary whose id is `run`, or starts or ends with it."""
+    """Read the summary whose id is `run`, or starts or ends with it."""
     found = match_run_id(run_ids(project), run)
     if found is None:
         raise UserError(f"There is no run {run!r} in {folder(project)}. See: replay history")

@@ -104,7 +104,7 @@ class Summary(Struct, frozen=True, kw_only=True):
         )
 
     def outline(self) -> dict[str, Any]:
-        """Without the columns of cases."""
+        """Return the summary without its columns of cases."""
         fields: dict[str, Any] = to_builtins(self)
         for model in fields["models"]:
             del model["passes"], model["costs"], model["latencies"]
@@ -119,9 +119,14 @@ def _hash_of(value: object) -> str:
     return short_hash(json.encode(value, order="sorted").decode())
 
 
-def _model(model: str, result: ModelResult, scores: Scores, population: Population) -> Model:
+def form_failures(scores: Scores) -> Floats:
+    """Return the share of each case's answers that fail a form check. NaN where it has none."""
     forms = ([g.passed for g in trial.grades if g.role == "form"] for trial in scores.trials)
-    failing = scores.by_case(np.array([False in form if form else None for form in forms], float))
+    return scores.by_case(np.array([False in form if form else None for form in forms], float))
+
+
+def _model(model: str, result: ModelResult, scores: Scores, population: Population) -> Model:
+    failing = form_failures(scores)
     candidate = result if isinstance(result, CandidateResult) else None
     return Model(
         label=result.model,
@@ -146,6 +151,6 @@ def _rounded(estimate: Estimate | None) -> Estimate | None:
 
 
 def _brief(column: Floats, digits: int) -> list[float | None]:
-    """As short as JSON can write them: `1` for `1.0`, and `null` for NaN."""
+    """Round values for short JSON: `1` for `1.0`, and `null` for NaN."""
     rounded = (float(f"{value:.{digits}g}") for value in column.tolist())
     return [None if math.isnan(x) else int(x) if x.is_integer() else x for x in rounded]

@@ -12,6 +12,12 @@ from relevo.wording import one_line
 
 _MOST_REGRESSIONS = 5
 _LONGEST_REASON = 100
+_TITLES = {
+    "categories": "Category",
+    "sites": "Call site",
+    "suites": "Suite",
+    "outside_sample": "Not sampled",
+}
 
 
 def blocks(report: Report, run: Run) -> list[Block]:
@@ -39,14 +45,10 @@ def candidate_tables(report: Report, candidate: CandidateResult) -> Iterator[Tab
     baseline = report.baseline_for(candidate)
     yield tables.side_by_side(baseline, candidate)
     yield from agent_tables(baseline, candidate)
-    for title, groups, least in (
-        ("Category", candidate.categories, 1),
-        ("Call site", candidate.sites, 2),
-        ("Suite", candidate.suites, 2),
-        ("Not sampled", candidate.outside_sample, 1),
-    ):
-        if len(groups) >= least and any(group.cases for group in groups):
-            yield tables.groups(title, groups)
+    for kind, groups in tables.breakdowns(candidate):
+        yield tables.groups(_TITLES[kind], groups)
+        if kind == "sites":
+            yield tables.site_amounts(candidate.sites)
     if candidate.thresholds:
         yield tables.thresholds(candidate, len(report.suites) > 1)
     for labels in candidate.classification:

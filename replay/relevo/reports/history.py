@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from relevo.compare.recommendation import Recommendation
 from relevo.history.between import Comparison, ModelChange, Moved
 from relevo.history.summary import Model, Summary
 from relevo.reports.layout import TONES, Block, Cell, Footer, Remarks, Table
@@ -22,6 +23,22 @@ def listing(summaries: Sequence[Summary], total: int) -> list[Block]:
         counted(total, "run") if total == len(summaries) else f"{len(summaries)} of {total} runs"
     )
     return [*found, Footer(f"{shown} · compare two with `replay history RUN RUN`")]
+
+
+def recommended(plans: Sequence[Recommendation]) -> Table:
+    """List each recommendation with the switches that it advised."""
+    rows: list[tuple[Cell, ...]] = []
+    for plan in plans:
+        switches = [(site, site.chosen) for site in plan.sites if site.chosen]
+        if not switches:
+            rows.append((Cell(plan.run or ""), Cell(""), Cell("no switch"), Cell("")))
+        for place, (site, chosen) in enumerate(switches):
+            saving = dollars(_value(site.monthly_saving_usd))
+            rows.append(
+                tuple(map(Cell, ("" if place else plan.run or "", site.site, chosen.label, saving)))
+            )
+    header = ("Recommendation", "Call site", "Switch to", "Saves a month")
+    return Table("", header, tuple(rows), words=(0, 1, 2))
 
 
 def _rows(summary: Summary) -> Iterator[tuple[Cell, ...]]:

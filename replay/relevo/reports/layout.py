@@ -32,6 +32,12 @@ class Cell(Struct, frozen=True):
 class Headline(Struct, frozen=True):
     verdict: Verdict
     text: str
+    badge: str = ""
+    """The word that leads it, if that is not the verdict."""
+
+    @property
+    def word(self) -> str:
+        return self.badge or self.verdict
 
 
 class Table(Struct, frozen=True):

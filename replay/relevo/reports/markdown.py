@@ -34,7 +34,7 @@ def write(found: Iterable[Block]) -> str:
 def _block(block: Block) -> str:
     match block:
         case Headline(verdict, text):
-            return f"{_BADGES[verdict]} **{verdict.capitalize()}:** {_text(text)}"
+            return f"{_BADGES[verdict]} **{block.word.capitalize()}:** {_text(text)}"
         case Table():
             return _table(block)
         case Remarks(title, items):

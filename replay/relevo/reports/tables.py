@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from relevo import wording
+from relevo.compare.groups import Kind
 from relevo.compare.model import (
     CandidateResult,
     Classification,
@@ -11,6 +12,7 @@ from relevo.compare.model import (
     Group,
     ModelResult,
     Report,
+    Site,
     ThresholdResult,
 )
 from relevo.reports.layout import TONES, Cell, Table, Tone
@@ -144,6 +146,50 @@ def relative(before: float | None, after: float | None, paired: Estimate | None)
     tone: Tone = "good" if paired.high < 0 else "bad" if paired.low > 0 else "plain"
     wide = change(paired.low) != change(paired.high)
     return Cell(change(paired.value), tone, f"({wording.span(paired, change)})" if wide else "")
+
+
+def breakdowns(candidate: CandidateResult) -> Iterator[tuple[Kind, Sequence[Group]]]:
+    """Yield the ways of grouping the cases that say something which no other way says."""
+
+    def figures(found: Sequence[Group]) -> Counter[tuple[object, ...]]:
+        return Counter((one.cases, one.baseline, one.delta, one.regressed) for one in found)
+
+    categories, sites, suites = candidate.categories, candidate.sites, candidate.suites
+    # Harvest names a category after its site when it has nothing better.
+    named_after = len(sites) == len(categories) == 1 and sites[0].name.startswith(
+        categories[0].name
+    )
+    repeats_sites = figures(categories) == figures(sites) and (len(sites) > 1 or named_after)
+    repeats_another = figures(suites) in (figures(categories), figures(sites))
+    kinds: tuple[tuple[Kind, Sequence[Group], bool], ...] = (
+        ("categories", categories, not repeats_sites),
+        ("sites", sites, len(sites) > 1),
+        ("suites", suites, len(suites) > 1 and not repeats_another),
+        ("outside_sample", candidate.outside_sample, True),
+    )
+    for kind, found, adds in kinds:
+        if adds and any(group.cases for group in found):
+            yield kind, found
+
+
+def site_amounts(sites: Sequence[Site]) -> Table:
+    """Show what each site would cost and save, with the largest saving first."""
+
+    def saved(site: Site) -> float:
+        return site.monthly_saving_usd.value if site.monthly_saving_usd else 0.0
+
+    monthly = any(site.monthly_saving_usd for site in sites)
+    rows = []
+    for site in sorted(sites, key=lambda site: (-saved(site), -site.cases))[:MOST_ROWS]:
+        cost = f"{dollars(site.baseline_cost_usd)} → {dollars(site.cost_usd)}"
+        changes = (
+            Cell(change(one.value if one else None))
+            for one in (site.cost_change, site.latency_change)
+        )
+        saving = [estimated(site.monthly_saving_usd, dollars)] if monthly else []
+        rows.append((Cell(site.name), Cell(cost), *changes, *saving))
+    header = ("Call site", "Cost per task", "Cost", "Time", *(["Saves a month"] if monthly else []))
+    return Table("", header, tuple(rows))
 
 
 def groups(title: str, found: Sequence[Group]) -> Table:

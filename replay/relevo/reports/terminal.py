@@ -45,7 +45,7 @@ def draw(found: Iterable[Block], width: int) -> str:
 
 def _block(block: Block, width: int) -> Iterator[str]:
     if isinstance(block, Headline):
-        badge = f"{block.verdict.upper()}:"
+        badge = f"{block.word.upper()}:"
         first, *rest = _wrap(f"{badge} {one_line(block.text)}", width)
         colour = _COLOURS[TONES[block.verdict]]
         yield click.style(badge, fg=colour, bold=True) + _bold(first.removeprefix(badge))

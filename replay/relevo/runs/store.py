@@ -19,6 +19,8 @@ from relevo_proxy.errors import UserError
 from relevo_proxy.versions import StoredFormat
 
 RUN_FILE = "run.json"
+SEARCH_FILE = "search.json"
+"""Only the run of a recommendation has this file."""
 CACHES = "grading"
 _CACHE_VERSION = 1
 
@@ -60,7 +62,11 @@ def find_run(project: Project, run: str | None = None, holding: str = RUN_FILE) 
         raise UserError(
             f"There are no runs in {project.state} yet. Make one with: replay --against MODEL"
         )
-    if found := match_run_id(ids, run or "latest"):
+    if run in (None, "latest"):
+        # A recommendation's cases are in no suite, so to audit or reuse it, it must be named.
+        recommendations = set(run_ids(project, SEARCH_FILE))
+        return max(set(ids) - recommendations or ids)
+    if found := match_run_id(ids, run or ""):
         return found
     raise UserError(f"There is no run {run!r} on this machine. The latest is {ids[-1]}.")
 

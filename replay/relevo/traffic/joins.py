@@ -6,7 +6,7 @@ bits to its row number. One sort then orders the rows by hash and, within a hash
 
 import numpy as np
 
-from relevo.traffic.rows import Column
+from relevo.traffic.rows import Column, digest
 
 NONE = -1
 
@@ -77,6 +77,15 @@ def match(wanted: Column, offered: Column, later_too: bool = False) -> Column:
 def lookup(wanted: Column, offered: Column) -> Column:
     """Find for each wanted hash a row that offers it, or NONE. The two tables may differ."""
     return match(wanted, offered, later_too=True)
+
+
+def scrambled(hashes: Column, seed: str) -> Column:
+    """Turn each hash into a random number that depends on it and on the seed alone."""
+    bits: Column = hashes ^ np.uint64(digest(seed))
+    # The finalizer of SplitMix64, without the last shift, which changes only the low bits.
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
+    return bits
 
 
 def roots(parents: Column) -> Column:

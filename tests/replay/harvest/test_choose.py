@@ -215,3 +215,34 @@ def test_filters(project):
     for field in ("models", "sites", "categories", "signals"):
         with pytest.raises(UserError, match="'nope'"):
             chosen(**{field: ("nope",)})
+
+
+def test_distinct_conversations_are_preferred_and_the_weights_stay_unbiased(project):
+    made, failing = Calls(), set()
+    for number in range(60):
+        turns = distinct(made, 8 if number < 30 else 2, conversation=f"talk-{number}")
+        failing |= {exchange.id for exchange in turns[4:]}
+    store(project, made.made)
+    estimates = []
+    with open_traffic(project) as traffic:
+        for seed in range(100):
+            picks = Suite(project).harvest(traffic, sample=30, seed=seed)
+            sampled = [pick for pick in picks if pick.origin == "sample"]
+            assert len({pick.conversation for pick in sampled}) == len(sampled) == 30
+            estimates.append(sum(pick.weight for pick in sampled if pick.id in failing) / 300)
+    error = statistics.stdev(estimates) / 10
+    assert abs(statistics.mean(estimates) - 0.4) < 3 * error
+
+
+def test_a_costly_site_gets_enough_cases_for_a_verdict_of_its_own(project):
+    made = Calls()
+    distinct(made, 1500)
+    long = {"usage": {"prompt_tokens": 90_000, "completion_tokens": 500}}
+    costly = {exchange.id for exchange in distinct(made, 200, system=CLASSIFY, reply=long)}
+    store(project, made.made)
+    suite = Suite(project)
+    suite.harvest(sample=50, decide_costly_sites=True)
+    assert len(costly & suite.weights.keys()) == 150
+    assert len(suite.weights.keys() - costly) == 44
+    assert sum(suite.weights[id] for id in costly & suite.weights.keys()) == pytest.approx(200)
+    assert suite.harvest(sample=50, decide_costly_sites=True) == ()

@@ -1,1 +1,1 @@
-"""Which exchanges become cases (`choose`), and what each stands for (`weights`)."""
+"""Which exchanges become cases (`choose`), and what each stands for (`drawing`)."""

@@ -10,7 +10,7 @@ from relevo.cases.turns import ToolKind
 from relevo.cases.weights import Sample, weights
 from relevo.harvest.left_out import LeftOut
 from relevo.harvest.selection.actions import writing_turns
-from relevo.harvest.selection.drawing import draw, shuffled
+from relevo.harvest.selection.drawing import draw, least_cases, shuffled
 from relevo.harvest.selection.duplicates import Duplicates
 from relevo.harvest.selection.hard import hard_cases
 from relevo.traffic.filters import Filter, matching
@@ -22,12 +22,16 @@ from relevo.traffic.units import Units
 class Wanted(Filter, frozen=True, kw_only=True):
     sample: int = 200
     """The size of the random sample, and the most failures and extremes beside it."""
+    decide_costly_sites: bool = False
+    """Draw more than that, until each costly site has enough cases for a verdict of its own."""
     failures_only: bool = False
     everything: bool = False
     """Every replayable call that passes the filters, with nothing collapsed or capped."""
     seed: int | None = None
     """None keeps the suite's."""
     media: bool = False
+    exchanges: tuple[str, ...] = ()
+    """Only these, which a candidate failed. They are kept as extremes, outside any sample."""
 
 
 class Pick(Struct, frozen=True, kw_only=True):
@@ -69,7 +73,7 @@ def select(
     answered = passes & units.answered
     frame = answered & (units.signals != 0) if failures_only else answered.copy()
     left_out, unusable = {}, np.zeros(len(table), bool)
-    for reason, rows in _unusable(units, wanted.media).items():
+    for reason, rows in unusable_units(units, wanted.media).items():
         if count := int((frame & rows).sum()):
             left_out[reason] = count
             unusable |= frame & rows
@@ -77,15 +81,19 @@ def select(
     ranked = shuffled(traffic, np.flatnonzero(frame), sample.seed)
 
     duplicates = Duplicates(units)
-    drawn: dict[int, int] = {}
+    drawn: set[int] = set()
     production = None
     if len(ranked) and not failures_only and (wanted.everything or wanted.sample):
         size = None if wanted.everything else wanted.sample
-        sample, drawn = draw(traffic, duplicates, ranked, size, sample)
+        least = least_cases(traffic, ranked) if wanted.decide_costly_sites else {}
+        sample, drawn = draw(traffic, duplicates, ranked, size, sample, least)
         production = _production(units, sample, frame, unusable)
     hard: dict[int, str | None] = {}
-    if not wanted.everything:
-        hard = hard_cases(units, duplicates, ranked, wanted.sample, list(drawn), failures_only)
+    if wanted.exchanges:
+        rows = traffic.rows_of(wanted.exchanges)
+        hard = dict.fromkeys(rows[frame[rows] & (rows != NONE)].tolist(), "a cheaper model failed")
+    elif not wanted.everything:
+        hard = hard_cases(units, duplicates, ranked, wanted.sample, sorted(drawn), failures_only)
     elif failures_only:
         hard = dict.fromkeys(ranked.tolist())
     writing: list[int] = []
@@ -131,7 +139,8 @@ def _matching(units: Units, wanted: Wanted) -> Column:
     return passes
 
 
-def _unusable(units: Units, media: bool) -> dict[LeftOut, Column]:
+def unusable_units(units: Units, media: bool) -> dict[LeftOut, Column]:
+    """Mark the units that cannot be replayed, by reason. `media` allows attachments."""
     table, links = units.traffic.table, units.traffic.links
     reasons = {
         LeftOut.UNRECORDED_START: (table["previous"] != 0) & (links.chained == NONE),

@@ -3,45 +3,57 @@
 Every exchange has a fixed random rank, and a stratum is read in that order, so a later or larger
 draw holds the earlier one. A stratum is one call site in the period between two harvests.
 
-Near-duplicates, and turns past a conversation's cap, add to the weight of a case drawn earlier.
+A conversation gets a second case only if its share of the calls is worth more than one. Further
+turns of it, and near-duplicates, add to the weight of a case that was drawn earlier.
 Reading stops just before the first call that would need one case too many. That rule treats all
 the calls read alike, so their mean is unbiased (Pathak, Annals of Statistics 4, 1976).
 """
 
 import heapq
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from relevo.cases.weights import Sample, Share
+from relevo.cases.weights import CaseWeight, Sample
 from relevo.harvest.selection.duplicates import Duplicates
 from relevo.traffic import Traffic
-from relevo.traffic.joins import NONE
-from relevo.traffic.rows import Column, digest
+from relevo.traffic.joins import NONE, scrambled
+from relevo.traffic.rows import Column
 
 # Traffic that is nearly all duplicates is not read to its end in search of more cases.
 _DRAWS_PER_CASE = 10
 _FEWEST_DRAWS = 50
+_COSTLY_SHARE = 0.1
+# `safe` among several sites takes about 100 conversations on which the models agree.
+_CASES_TO_DECIDE = 150
 
 
 def shuffled(traffic: Traffic, rows: Column, seed: int) -> Column:
-    """The rows by rank, which depends on the seed and on each exchange's id alone."""
-    ranks = traffic.table["id"][rows] ^ np.uint64(digest(str(seed)))
-    # The finalizer of SplitMix64.
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        ranks = (ranks ^ ranks >> np.uint64(shift)) * np.uint64(factor)
-    return rows[np.argsort(ranks)]
+    """Put rows in a random order, which depends on the seed and on each exchange's id alone."""
+    return rows[np.argsort(scrambled(traffic.table["id"][rows], str(seed)))]
 
 
 def conversation_cap(size: int) -> int:
+    """Return the most cases that one conversation can have in a sample of this size."""
     return max(3, size // 40)
+
+
+def least_cases(traffic: Traffic, rows: Column) -> dict[int, int]:
+    """Say how many cases each costly site among these rows needs, by its place in the sites."""
+    sites = np.unique(traffic.site_of[rows])
+    costs = np.nan_to_num(traffic.table["cost_usd"]) * traffic.table["stands_for"]
+    spend = np.bincount(traffic.site_of, costs)[sites]
+    costly = sites[(spend > 0) & (spend >= _COSTLY_SHARE * spend.sum())]
+    return dict.fromkeys(costly.tolist(), _CASES_TO_DECIDE)
 
 
 class Stratum:
     def __init__(
-        self, traffic: Traffic, duplicates: Duplicates, rows: Column, cap: int, most_draws: int
+        self, traffic: Traffic, duplicates: Duplicates, rows: Column, cases: float, cap: int
     ) -> None:
+        """`cases` is about how many it will be asked for."""
         self.rows = rows
         self.draws: list[tuple[int, int]] = []
         """Each row drawn, and the group of near-duplicates that stands for it."""
@@ -49,7 +61,9 @@ class Stratum:
         self._conversations = traffic.links.conversations
         self._duplicates = duplicates
         self._cap = cap
-        self._most_draws = most_draws
+        self._most_draws = _FEWEST_DRAWS + int(_DRAWS_PER_CASE * cases)
+        self._cases_per_call = cases / len(rows)
+        self._sorted_conversations = np.sort(self._conversations[rows])
         self._read = 0
         self._hosts: defaultdict[int, list[int]] = defaultdict(list)
 
@@ -74,9 +88,17 @@ class Stratum:
     def _next_group(self) -> int | None:
         row = int(self.rows[self._read])
         hosts = self._hosts[self._conversations[row]]
-        if len(hosts) >= self._cap:
-            return hosts[len(hosts) % self._cap]
+        if hosts and len(hosts) >= (cap := self._cap_of(self._conversations[row])):
+            return hosts[len(hosts) % cap]
         return self._duplicates.group(row)
+
+    def _cap_of(self, conversation: np.uint64) -> int:
+        """Return a conversation's share of the cases, rounded up. No draw has a say in it."""
+        first, last = (
+            int(np.searchsorted(self._sorted_conversations, conversation, side))
+            for side in ("left", "right")
+        )
+        return min(math.ceil((last - first) * self._cases_per_call), self._cap)
 
     def _take(self, group: int | None) -> None:
         row = int(self.rows[self._read])
@@ -88,11 +110,16 @@ class Stratum:
 
 
 def draw(
-    traffic: Traffic, duplicates: Duplicates, ranked: Column, size: int | None, previous: Sample
-) -> tuple[Sample, dict[int, int]]:
+    traffic: Traffic,
+    duplicates: Duplicates,
+    ranked: Column,
+    size: int | None,
+    previous: Sample,
+    least: Mapping[int, int],
+) -> tuple[Sample, set[int]]:
     """Sample the ranked rows, or take them all if `size` is None.
 
-    Gives the suite's new record, and how many draws each chosen row stands for.
+    `least` raises some sites above their share. Return the suite's new record, and the chosen rows.
     """
     table = traffic.table
     at = table["at"][ranked]
@@ -103,39 +130,47 @@ def draw(
     in_frame[ranked] = True
 
     # What has expired, or lies outside today's filters, is still covered by its old cases.
-    strata: list[tuple[Share, ...]] = []
+    strata: list[tuple[CaseWeight, ...]] = []
     old = [share for stratum in previous.strata for share in stratum]
     redrawn = iter(in_frame[traffic.rows_of(share.via or share.exchange for share in old)])
     for stratum in previous.strata:
         if rest := tuple(share for share in stratum if not next(redrawn)):
             strata.append(rest)
 
-    counts: defaultdict[int, int] = defaultdict(int)
+    chosen: set[int] = set()
     if size is None:
-        counts.update(dict.fromkeys(ranked.tolist(), 1))
+        chosen.update(ranked.tolist())
         stands_for, site_of = table["stands_for"].tolist(), traffic.site_of[ranked]
         for site in np.unique(site_of):
             rows = ranked[site_of == site].tolist()
-            strata.append(tuple(Share(table.ids[row], stands_for[row]) for row in rows))
+            strata.append(tuple(CaseWeight(table.ids[row], stands_for[row]) for row in rows))
     else:
         rows_of_old = traffic.rows_of(share.exchange for share in old)
         kept = set(rows_of_old[in_frame[rows_of_old]].tolist())
         period_of = np.searchsorted(periods, at)
+        calls = np.bincount(traffic.site_of[ranked]).tolist()
+        least_rates = {site: cases / calls[site] for site, cases in least.items()}
         drawn = [
             stratum
             for period in np.unique(period_of)
             for stratum in _draw_period(
-                traffic, duplicates, ranked[period_of == period], size, len(ranked)
+                traffic, duplicates, ranked[period_of == period], size, len(ranked), least_rates
             )
         ]
-        strata += _weighted(traffic, duplicates, drawn, kept, counts)
+        strata += _weighted(traffic, duplicates, drawn, kept, chosen)
     since = min(float(at.min()), previous.since or np.inf)
-    return Sample(seed=previous.seed, since=since, periods=periods, strata=tuple(strata)), counts
+    return Sample(seed=previous.seed, since=since, periods=periods, strata=tuple(strata)), chosen
 
 
 def _draw_period(
-    traffic: Traffic, duplicates: Duplicates, ranked: Column, size: int, population: int
+    traffic: Traffic,
+    duplicates: Duplicates,
+    ranked: Column,
+    size: int,
+    population: int,
+    least_rates: Mapping[int, float],
 ) -> list[Stratum]:
+    """Draw one period's part of the sample. `least_rates` are cases per call, by site."""
     site_of = traffic.site_of[ranked]
     calls = np.bincount(site_of)
     sites = np.argsort(-calls, kind="stable")[: np.count_nonzero(calls)]
@@ -143,11 +178,12 @@ def _draw_period(
     most = max(size // 4, min(size, 10))
     if len(sites) > most:
         site_of = np.where(np.isin(site_of, sites[: most - 1]), site_of, NONE)
-    strata = []
-    for site in np.unique(site_of):
+    strata, floors = [], []
+    for site in np.unique(site_of).tolist():
         rows = ranked[site_of == site]
-        draws = _FEWEST_DRAWS + _DRAWS_PER_CASE * size * len(rows) // len(ranked)
-        strata.append(Stratum(traffic, duplicates, rows, conversation_cap(size), draws))
+        floors.append(round(least_rates.get(site, 0) * len(rows)))
+        cases = max(size * len(rows) / len(ranked), floors[-1])
+        strata.append(Stratum(traffic, duplicates, rows, cases, conversation_cap(size)))
 
     # Huntington-Hill: one case each, then each next case where it lowers the variance most.
     queue = [(-np.inf, place) for place in range(len(strata))]
@@ -158,6 +194,9 @@ def _draw_period(
             left -= 1
             cases = len(stratum.groups)
             heapq.heappush(queue, (-len(stratum.rows) / (cases * (cases + 1)) ** 0.5, place))
+    for stratum, floor in zip(strata, floors, strict=True):
+        while len(stratum.groups) < floor and stratum.add_case():
+            pass
     return strata
 
 
@@ -166,8 +205,9 @@ def _weighted(
     duplicates: Duplicates,
     strata: list[Stratum],
     kept: set[int],
-    counts: defaultdict[int, int],
-) -> Iterator[tuple[Share, ...]]:
+    chosen: set[int],
+) -> Iterator[tuple[CaseWeight, ...]]:
+    """Share each stratum's calls among its cases, and add those cases' rows to `chosen`."""
     stands_for = traffic.table["stands_for"]
     case_of = {g: row for row in sorted(kept) if (g := duplicates.group(row)) is not None}
     for stratum in strata:
@@ -185,10 +225,10 @@ def _weighted(
         calls = stands_for[stratum.rows].sum(dtype=float) - stands_for[alone].sum(dtype=float)
         scale = calls / max(stands_for[[row for row, _ in stratum.draws]].sum(dtype=float), 1)
         name = traffic.table.id_at
-        shares = [Share(name(row), float(stands_for[row])) for row in alone.tolist()]
+        shares = [CaseWeight(name(row), float(stands_for[row])) for row in alone.tolist()]
         for case, rows in drawn.items():
-            counts[case] += len(rows)
+            chosen.add(case)
             weight = round(float(scale * stands_for[rows].sum(dtype=float)), 6)
-            shares.append(Share(name(case), weight, None if case in rows else name(rows[0])))
+            shares.append(CaseWeight(name(case), weight, None if case in rows else name(rows[0])))
         if shares:
             yield tuple(shares)

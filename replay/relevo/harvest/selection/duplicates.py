@@ -27,7 +27,7 @@ class Duplicates:
         self._alike: defaultdict[int, list[tuple[str, int]]] = defaultdict(list)
 
     def group(self, row: int) -> int | None:
-        """The first row asked about that is a near-duplicate of this one; None if it is gone."""
+        """Return the first near-duplicate of a row that was met, or None if the row is gone."""
         units, traffic = self._units, self._units.traffic
         if units.is_turn[row] and traffic.table["calls"][row]:
             # Turns that start alike can get other tool results, and so call for other actions.
@@ -62,7 +62,7 @@ class Duplicates:
 
 
 def words_of(text: str) -> list[str]:
-    """In lower case, without accents or manners, and with `_id_` for each id, date or address."""
+    """Split text into plain words, without greetings, and with `_id_` for ids and dates."""
     return _WORD.findall(_MANNERS.sub("", _DETAIL.sub(" _id_ ", fold(text))))
 
 

@@ -67,7 +67,7 @@ def hard_cases(
 
 
 def _by_turns(rows: Column, sites: Column, most: int) -> Iterator[int]:
-    """Every site's first row, then every site's second, and so on."""
+    """Yield every site's first row, then every site's second, and so on."""
     by_site = np.argsort(sites, kind="stable")
     turn = np.empty(len(rows), int)
     turn[by_site] = np.arange(len(rows)) - np.searchsorted(sites[by_site], sites[by_site])
@@ -75,7 +75,7 @@ def _by_turns(rows: Column, sites: Column, most: int) -> Iterator[int]:
 
 
 def _very_long(traffic: Traffic, rows: Column) -> Column:
-    """In a site's top hundredth and three times its median, by last message or whole input."""
+    """Find calls in a site's longest hundredth that are three times its median length."""
     table, sites = traffic.table, traffic.site_of[rows]
     whole = table["input"][rows] + table["cache_read"][rows] + table["cache_write"][rows]
     found = np.zeros(len(rows), bool)
@@ -92,7 +92,7 @@ def _hostile(traffic: Traffic, rows: Column) -> Column:
 
 
 def _rare(traffic: Traffic, rows: Column) -> Column:
-    """The first few calls of each site, and of each named category, with a tiny share."""
+    """Find the first few calls of each site, and of each named category, with a tiny share."""
     found: list[int] = []
     for codes in (traffic.site_of[rows], traffic.table.categories[0][rows]):
         calls = np.bincount(codes)
@@ -103,7 +103,7 @@ def _rare(traffic: Traffic, rows: Column) -> Column:
 
 
 def _off_topic(traffic: Traffic, rows: Column) -> Column:
-    """Opening messages whose words hardly any other at their site uses, among a random pool."""
+    """Find, in a random pool, opening messages whose words few others at their site use."""
     table = traffic.table
     opening = rows[(table["was_asked"][rows] == 0) & (table["previous"][rows] == 0)]
     sites: defaultdict[int, dict[int, set[str]]] = defaultdict(dict)

@@ -8,6 +8,13 @@ from relevo.reports.html.axis import Axis
 from relevo.reports.layout import Cell
 from relevo.wording import change
 
+_TITLES_AND_FACETS = {
+    "categories": ("By category", "category"),
+    "sites": ("By call site", "site"),
+    "suites": ("By suite", "suite"),
+    "outside_sample": ("Outside the random sample", ""),
+}
+
 
 class Line(Struct, frozen=True):
     group: Group
@@ -56,18 +63,12 @@ def _parts(baseline: ModelResult, candidate: CandidateResult) -> tuple[Part, ...
     )
     name, cases, rates, _, verdict = _cells(whole)
     parts = [Part("", "", (Line(whole, (name, cases, rates, overall, verdict), False),))]
-    for title, facet, groups, least in (
-        ("By category", "category", candidate.categories, 1),
-        ("By call site", "site", candidate.sites, 2),
-        ("By suite", "suite", candidate.suites, 2),
-        ("Outside the random sample", "", candidate.outside_sample, 1),
-    ):
-        if len(groups) >= least and any(group.cases for group in groups):
-            lines = tuple(
-                Line(group, _cells(group), place >= tables.MOST_ROWS and group.verdict != "worse")
-                for place, group in enumerate(groups)
-            )
-            parts.append(Part(title, facet, lines))
+    for kind, groups in tables.breakdowns(candidate):
+        lines = tuple(
+            Line(group, _cells(group), place >= tables.MOST_ROWS and group.verdict != "worse")
+            for place, group in enumerate(groups)
+        )
+        parts.append(Part(*_TITLES_AND_FACETS[kind], lines))
     return tuple(parts)
 
 

@@ -1,0 +1,1 @@
+"""How often `replay recommend` is wrong, and how many paid calls it needs."""

@@ -1,0 +1,56 @@
+"""Recommendations on disk: whole beside their run, and as figures alone in the history, for git."""
+
+from pathlib import Path
+
+from msgspec import json
+from msgspec.structs import replace
+
+from relevo.compare.recommendation import FORMAT, Recommendation
+from relevo.formats import read_text, write_atomic
+from relevo.history import store
+from relevo.project import Project
+from relevo.runs.store import run_folder
+from relevo_proxy.versions import StoredFormat
+
+_FILE = "recommendation.json"
+_FORMAT = StoredFormat(FORMAT)
+
+
+def save(project: Project, found: Recommendation) -> None:
+    assert found.run
+    write_atomic(run_folder(project, found.run) / _FILE, json.encode(found))
+    if any(candidate.cases for site in found.sites for candidate in site.candidates):
+        text = json.format(json.encode(_without_words(found)), indent=1)
+        write_atomic(_folder(project) / f"{found.run}.json", text + b"\n")
+
+
+def of_run(project: Project, run_id: str) -> Recommendation | None:
+    """Return the recommendation that a run on this machine belongs to, if it belongs to one."""
+    path = run_folder(project, run_id) / _FILE
+    return _read(path) if path.exists() else None
+
+
+def run_ids(project: Project) -> list[str]:
+    """List the ids of those in the history, oldest first."""
+    return sorted(path.stem for path in _folder(project).glob("[!.]*.json"))
+
+
+def load(project: Project, run_id: str) -> Recommendation:
+    return _read(_folder(project) / f"{run_id}.json")
+
+
+def _folder(project: Project) -> Path:
+    return store.folder(project) / "recommendations"
+
+
+def _read(path: Path) -> Recommendation:
+    return _FORMAT.decode(read_text(path), Recommendation, path, "Restore it, or delete it.")
+
+
+def _without_words(found: Recommendation) -> Recommendation:
+    """Leave out the sentences, which may name labels and fields that nobody has reviewed."""
+    sites = (
+        replace(site, reason="", candidates=tuple(replace(c, reason="") for c in site.candidates))
+        for site in found.sites
+    )
+    return replace(found, sites=tuple(sites), notes=())

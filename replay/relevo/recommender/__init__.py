@@ -1,0 +1,1 @@
+"""Chooses a model for each call site from recorded traffic. See docs/recommending.md."""

@@ -1,0 +1,63 @@
+"""Draws a site's cases at random, with replacement, in an order that all its candidates share.
+
+Each case comes up at the ticks of its own Poisson clock, which only its id sets. Merged, the ticks
+are independent draws. So nothing needs saving for a resume, and when a call is erased or expires,
+the other draws stay as they were.
+"""
+
+import numpy as np
+
+from relevo.stats.clusters import Floats, Ints
+from relevo.traffic.joins import scrambled
+from relevo.traffic.rows import Column
+
+_FIRST_DRAWS = 1024
+# A step that meets only known cases is free, but it must end so that the test can look.
+_MOST_REPEATS = 4
+
+
+class Draws:
+    """An endless sequence of case numbers. A candidate is tested on its start, up to a length."""
+
+    def __init__(self, ids: Column, stands_for: Floats) -> None:
+        """`ids` are 64-bit hashes. A case is drawn in proportion to the calls it stands for."""
+        self._ids = ids
+        self._rates = stands_for / stands_for.sum()
+        self._horizon = _FIRST_DRAWS // 2
+        self._sequence: Ints = np.empty(0, np.intp)
+
+    @property
+    def population(self) -> int:
+        return len(self._ids)
+
+    def first(self, length: int) -> Ints:
+        """Return the case of each of the first draws."""
+        while len(self._sequence) < length:
+            self._horizon *= 2
+            self._sequence = self._ticks_until(self._horizon)
+        return self._sequence[:length]
+
+    def counted(self, length: int) -> tuple[Ints, Floats]:
+        """Return the distinct cases among the first draws, in order, and how often each came."""
+        cases, firsts, counts = np.unique(self.first(length), return_index=True, return_counts=True)
+        order = np.argsort(firsts)
+        return cases[order], counts[order].astype(float)
+
+    def longer(self, length: int, cases: int) -> int:
+        """Return a length with so many more distinct cases, or fewer if new ones are rare."""
+        most = length + max(_MOST_REPEATS * cases, length // 4)
+        firsts = np.sort(np.unique(self.first(most), return_index=True)[1])
+        new = firsts[firsts >= length]
+        return int(new[cases]) if len(new) > cases else most
+
+    def _ticks_until(self, horizon: float) -> Ints:
+        running, clocks = np.arange(self.population), np.zeros(self.population)
+        cases: list[Ints] = []
+        times: list[Floats] = []
+        while len(running):
+            bits = scrambled(self._ids[running], seed=f"draw {len(cases)}") >> np.uint64(11)
+            clocks = clocks - np.log((bits + 0.5) / 2.0**53) / self._rates[running]
+            running, clocks = running[clocks <= horizon], clocks[clocks <= horizon]
+            cases.append(running)
+            times.append(clocks)
+        return np.concatenate(cases)[np.argsort(np.concatenate(times), kind="stable")]

@@ -1,0 +1,228 @@
+"""One recommendation from start to end: read the traffic, test candidates in turn, and save."""
+
+import asyncio
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+
+from msgspec.structs import replace
+
+from relevo.anonymize import open_anonymizer
+from relevo.client import Client, Target, resolve
+from relevo.compare.recommendation import Recommendation, SiteStatus
+from relevo.display import Display
+from relevo.engine.runner import open_runner
+from relevo.errors import Incomplete
+from relevo.history import recommendations
+from relevo.project import Project
+from relevo.recommender import saved as saving
+from relevo.recommender.audition import Audition, Workbench
+from relevo.recommender.candidates import Candidate, CandidateFinder
+from relevo.recommender.cases import SiteCases, SuiteSettings
+from relevo.recommender.policy import next_step
+from relevo.recommender.reasons import why_rejected
+from relevo.recommender.results import recommendation, whole_run
+from relevo.recommender.site_search import SiteSearch, prepare_search
+from relevo.recommender.sites import Period, period_of, read_sites
+from relevo.recommender.standing import State
+from relevo.reports.recommendation import preview_lines
+from relevo.runs.journal import Spending
+from relevo.runs.model import Side
+from relevo.runs.store import SEARCH_FILE, new_run_id, run_folder, save_run
+from relevo.traffic import open_traffic
+from relevo.traffic.units import Units
+from relevo.wording import counted, printable
+from relevo_proxy.dialects import shutdown_date
+from relevo_proxy.errors import UserError
+
+
+class Session:
+    """One process's work on a recommendation."""
+
+    def __init__(
+        self, project: Project, resumes: str | None, saved: saving.SavedSearch, display: Display
+    ) -> None:
+        self._project = project
+        self._id = resumes or new_run_id()
+        self._saved = saved
+        self._display = display
+        self._searches: list[SiteSearch] = []
+        self._period = Period(0, 0)
+        self._notes: list[str] = []
+        self._errors: list[UserError] = []
+
+    def dry_run(self) -> Recommendation:
+        """List the candidates and what deciding should cost. Nothing is sent or saved."""
+        with self._traffic():
+            return self._result(None, Spending())
+
+    async def run(self) -> Recommendation:
+        project, limits = self._project, self._saved.limits
+        folder = run_folder(project, self._id)
+        async with AsyncExitStack() as stack:
+            stack.enter_context(self._traffic())
+            stack.callback(self._remove_if_never_begun)
+            runner = await stack.enter_async_context(
+                open_runner(project, folder, limits, self._display)
+            )
+            client = runner.client
+            self._admit(client)
+            for line in preview_lines(self._result(self._id, client.budget.spending)):
+                self._display.say(line)
+            rules_only = self._saved.search.rules_only
+            anonymizer = stack.enter_context(
+                open_anonymizer(project, rules_only=rules_only, display=self._display)
+            )
+            resources = stack.enter_context(ExitStack())
+            bench = Workbench(project, limits, self._display, runner, anonymizer, resources)
+            saving.save(project, self._id, self._saved)
+            try:
+                await self._test_in_turn(bench)
+            except (asyncio.CancelledError, KeyboardInterrupt):
+                self._display.say(f"Stopped. {self._kept()}")
+                raise
+            except UserError as error:
+                raise type(error)(f"{error} {self._kept()}") from None
+            if self._errors and not any(audition.evidence for audition in self._auditions()):
+                raise self._errors[0]
+            self._notes += runner.notes()
+            found = self._result(self._id, client.budget.spending)
+            save_run(project, whole_run(found, self._saved, self._searches, client.budget.spending))
+            recommendations.save(project, found)
+            return found
+
+    @contextmanager
+    def _traffic(self) -> Iterator[None]:
+        """Open the traffic, and prepare each site's search."""
+        project, search = self._project, self._saved.search
+        with ExitStack() as stack:
+            with self._display.progress("Indexing") as update:
+                traffic = stack.enter_context(open_traffic(project, update))
+            units, keep_media = Units(traffic), project.config.privacy.keep_media
+            self._period = period_of(units, self._saved.until)
+            self._saved = replace(self._saved, until=self._period.until)
+            sites = read_sites(units, self._period, search.sites, keep_media=keep_media)
+            if not sites:
+                raise UserError("No recorded call has an answer. `replay traffic` shows why.")
+            routes = (route for route in traffic.table.routes[1] if route.answered_by)
+            in_use = [site.current for site in sites] + [f"{r.provider}:{r.model}" for r in routes]
+            finder = CandidateFinder(project, search, self._saved.limits, in_use)
+            settings = SuiteSettings(project, units)
+            for site in sites:
+                cases = SiteCases(project, units, site, *settings.of(site))
+                margin = search.margin or cases.suite.margin
+                self._searches.append(prepare_search(cases, finder, margin, self._side_of))
+            self._notes += traffic.problems
+            yield
+
+    def _side_of(self, candidate: Candidate) -> int:
+        """Number a candidate. It keeps its number at every site, and over resumes."""
+        name, effort = candidate.target.name, candidate.effort
+        label = f"{name} (effort {effort})" if effort else name
+        side = Side(label=label, model=name, models=(name,), effort=effort)
+        if side not in self._saved.sides:
+            self._saved = replace(self._saved, sides=(*self._saved.sides, side))
+        return self._saved.sides.index(side) + 1
+
+    def _admit(self, client: Client) -> None:
+        """Find the missing keys. Only one for a model that the user named is an error at once."""
+
+        def problem(target: Target) -> str:
+            try:
+                client.admit(target)
+            except UserError as error:
+                self._errors.append(error)
+                return str(error)
+            return ""
+
+        searches = [search for search in self._searches if not search.obstacle]
+        for search in searches:
+            if why := problem(resolve(self._project, search.cases.site.current)):
+                search.stop(SiteStatus.UNTESTABLE, why)
+                continue
+            for audition in search.auditions:
+                if audition.candidate.named and not audition.unavailable:
+                    client.admit(audition.candidate.target)
+                audition.unavailable = audition.unavailable or problem(audition.candidate.target)
+        if searches and all(search.obstacle for search in searches):
+            raise self._errors[0]
+
+    async def _test_in_turn(self, bench: Workbench) -> None:
+        """Take the policy's steps until all is decided, or nothing more can be paid for."""
+        shown: Audition | None = None
+        update: Callable[[int, int], None]
+        with ExitStack() as bar:
+            while True:
+                active = [s for s in self._searches if not (s.obstacle or s.paused)]
+                step = next_step([search.options() for search in active], self._period.months)
+                if step is None:
+                    return
+                search = active[step.site]
+                audition = search.auditions[step.candidate]
+                if audition is not shown:
+                    bar.close()
+                    shown = audition
+                    update = bar.enter_context(self._display.progress(self._name(audition)))
+                await self._advance(search, audition, step.cases, bench)
+                standing = audition.standing
+                if standing.state is State.OPEN:
+                    update(standing.cases, standing.cases + round(standing.cases_needed))
+                else:
+                    bar.close()
+                    self._say_decided(audition)
+
+    async def _advance(
+        self, search: SiteSearch, audition: Audition, cases: int, bench: Workbench
+    ) -> None:
+        client = bench.runner.client
+        if await audition.advance(cases, bench):
+            return
+        error = audition.error
+        if error:
+            self._errors.append(error)
+        if error is None or isinstance(error, Incomplete):
+            # Another site's calls may be cheaper, or go to a provider that is up.
+            search.paused = True
+            if why := str(error or "") or audition.interruption:
+                self._notes.append(f"Testing stopped early: {why.removesuffix('.')}.")
+        elif client.down(resolve(self._project, search.cases.site.current)):
+            for other in self._searches:
+                if other.cases.site.current == search.cases.site.current and not other.obstacle:
+                    other.stop(SiteStatus.UNTESTABLE, str(error))
+        else:
+            # A model that only refuses this site's requests may still take another's.
+            target = audition.candidate.target
+            same = (each for each in self._auditions() if each.candidate.target == target)
+            for each in same if client.down(target) else [audition]:
+                if each.standing.state is State.OPEN:
+                    each.unavailable = str(error)
+        client.go_on()
+
+    def _say_decided(self, audition: Audition) -> None:
+        standing = audition.standing
+        outcome = {State.SAFE: "safe", State.WORSE: "worse"}.get(standing.state, "not safe")
+        why = why_rejected(audition) or counted(standing.cases, "case")
+        self._display.say(printable(f"{self._name(audition)} is {outcome} ({why})"))
+
+    def _name(self, audition: Audition) -> str:
+        return f"{audition.cases.site.id}: {self._saved.sides[audition.side - 1].label}"
+
+    def _auditions(self) -> list[Audition]:
+        return [audition for search in self._searches for audition in search.auditions]
+
+    def _result(self, run_id: str | None, spending: Spending) -> Recommendation:
+        notes = list(self._notes)
+        for site in (search.cases.site for search in self._searches):
+            if day := shutdown_date(site.provider, site.model):
+                notes.append(f"{site.current} is shut down on {day.isoformat()}.")
+        for audition in self._auditions():
+            notes += audition.grading.problems if audition.grading else ()
+        return recommendation(run_id, self._saved, self._searches, self._period, spending, notes)
+
+    def _kept(self) -> str:
+        return f"Every finished call is saved; continue with: replay recommend --resume {self._id}"
+
+    def _remove_if_never_begun(self) -> None:
+        folder = run_folder(self._project, self._id)
+        if not (folder / SEARCH_FILE).exists():
+            shutil.rmtree(folder, ignore_errors=True)

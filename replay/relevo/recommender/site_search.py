@@ -1,0 +1,77 @@
+"""The search for one site's model: its candidates, or the reason why there is nothing to test."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from relevo.compare.recommendation import SiteStatus
+from relevo.recommender.audition import Audition
+from relevo.recommender.candidates import Candidate, CandidateFinder
+from relevo.recommender.cases import SiteCases
+from relevo.recommender.policy import Option
+from relevo.recommender.standing import Rule, State
+from relevo.wording import counted, number, percent
+
+
+@dataclass
+class SiteSearch:
+    cases: SiteCases
+    margin: float
+    auditions: list[Audition] = field(default_factory=list)
+    obstacle: SiteStatus | None = None
+    reason: str = ""
+    paused: bool = False
+    """A cap or an outage has ended the work here until the next resume."""
+
+    def options(self) -> list[Option]:
+        """Describe the candidates for the policy. Where work has stopped, none is open."""
+        options = [audition.option() for audition in self.auditions]
+        if not (self.obstacle or self.paused):
+            return options
+        return [option for option in options if option.standing.state is not State.OPEN]
+
+    def stop(self, obstacle: SiteStatus, reason: str) -> "SiteSearch":
+        self.obstacle, self.reason = obstacle, reason
+        return self
+
+
+def prepare_search(
+    cases: SiteCases,
+    finder: CandidateFinder,
+    margin: float,
+    side_of: Callable[[Candidate], int],
+) -> SiteSearch:
+    """List a site's candidates, and find whatever rules out a switch before anything is paid."""
+    site, search = cases.site, SiteSearch(cases, margin)
+    if not finder.is_set_up(site.provider):
+        why = f"give the url of {site.provider} under [providers] in replay.toml"
+        return search.stop(SiteStatus.UNTESTABLE, why)
+    if site.usd_per_call is None:
+        return search.stop(SiteStatus.UNTESTABLE, _no_price(site.current))
+    if not site.usd_per_call:
+        return search.stop(SiteStatus.TOO_LITTLE_TO_SAVE, "it costs nothing")
+    candidates = finder.for_site(site, cases.suite.judge)
+    cheaper = [c for c in candidates if c.cost_ratio is not None and c.cost_ratio < 1]
+    rule = Rule(margin, max(len(cheaper), 1))
+    for candidate in candidates:
+        search.auditions.append(audition := Audition(cases, candidate, side_of(candidate), rule))
+        if candidate.cost_ratio is None:
+            audition.unavailable = _no_price(candidate.target.name)
+    if not cheaper:
+        return search.stop(SiteStatus.NOTHING_CHEAPER, "")
+    if sum(site.unusable.values()) >= margin:
+        why = max(site.unusable, key=site.unusable.__getitem__)
+        share = percent(site.unusable[why])
+        return search.stop(SiteStatus.UNTESTABLE, f"{share} of the calls cannot be replayed: {why}")
+    needed = rule.fewest_conversations
+    writing = len(cases.writing_conversations(needed))
+    if site.conversations < needed:
+        found = counted(site.conversations, "conversation")
+    elif 0 < writing < needed:
+        found = f"the agent writes in {counted(writing, 'conversation')}"
+    else:
+        return search
+    return search.stop(SiteStatus.TOO_LITTLE_TRAFFIC, f"{found}, and it takes {number(needed)}")
+
+
+def _no_price(model: str) -> str:
+    return f'give its price under [prices."{model}"] in replay.toml'

@@ -1,0 +1,152 @@
+"""Reads from the traffic index what a recommendation needs to know of each call site."""
+
+from collections import Counter
+
+import numpy as np
+from msgspec import Struct
+
+from relevo.cases.model import Production
+from relevo.compare.sides import DAYS_A_MONTH, LEAST_DAYS
+from relevo.harvest.selection.choose import unusable_units
+from relevo.traffic.filters import Filter, matching
+from relevo.traffic.rows import TOKEN_KINDS, Column, Error, Flag
+from relevo.traffic.units import Units
+from relevo_graders.structured import parse_json
+from relevo_proxy.dialects.neutral import Tokens
+
+# A model that answered none of a site's latest calls has been switched away from.
+_LATEST_SHARE = 0.1
+_FEWEST_LATEST = 20
+_ANSWERS_READ = 20
+
+
+class SiteTraffic(Struct, frozen=True, kw_only=True):
+    id: str
+    calls: int
+    """Recorded model calls."""
+    all_calls: float
+    """The same, with those that a sampling recorder left out."""
+    current: str
+    """The `provider:model` that answers most of them today."""
+    effort: str | None
+    """The reasoning effort that the app asks for."""
+    rows: Column
+    """The first row of each call, or of each of an agent's turns, that can be drawn."""
+    conversations: int
+    unusable: dict[str, float]
+    """The share of those rows that cannot be replayed, by reason."""
+    is_agent: bool
+    gives_labels: bool
+    writes_prose: bool
+    steps: float
+    """The mean number of model calls in a case."""
+    tokens: Tokens
+    """The means of one call."""
+    usd_per_call: float | None
+    production: Production
+
+    @property
+    def provider(self) -> str:
+        return self.current.partition(":")[0]
+
+    @property
+    def model(self) -> str:
+        return self.current.partition(":")[2]
+
+    @property
+    def cost_usd(self) -> float:
+        """Return what all its calls cost on today's model, or zero if that has no price."""
+        return (self.usd_per_call or 0.0) * self.all_calls
+
+
+class Period(Struct, frozen=True):
+    """The traffic that a recommendation is about. A resume leaves out what came later."""
+
+    since: float
+    until: float
+
+    @property
+    def days(self) -> float:
+        return (self.until - self.since) / 86_400
+
+    @property
+    def months(self) -> float | None:
+        """Return its length, or None if it is too short to say what a month is like."""
+        return self.days / DAYS_A_MONTH if self.days >= LEAST_DAYS else None
+
+
+def period_of(units: Units, until: float | None) -> Period:
+    at = units.traffic.table["at"]
+    dated = at[at > 0] if at[-1] > 0 else at
+    last = float(at[-1]) if until is None else until
+    return Period(min(float(dated[0]), last), last)
+
+
+def read_sites(
+    units: Units, period: Period, names: tuple[str, ...], *, keep_media: bool
+) -> list[SiteTraffic]:
+    """Describe the sites with these names, or all that have an answered call, the dearest first."""
+    traffic = units.traffic
+    wanted = matching(traffic, Filter(sites=names)) & (traffic.table["at"] <= period.until)
+    reasons = {reason.value: rows for reason, rows in unusable_units(units, keep_media).items()}
+    found = []
+    for place in np.unique(traffic.site_of[wanted & units.starts & units.answered]):
+        rows = np.flatnonzero(wanted & (traffic.site_of == place))
+        found.append(_describe(units, traffic.sites[place].id, rows, period, reasons))
+    return sorted(found, key=lambda site: (-site.cost_usd, -site.calls, site.id))
+
+
+def _describe(
+    units: Units, site_id: str, rows: Column, period: Period, reasons: dict[str, Column]
+) -> SiteTraffic:
+    traffic, table = units.traffic, units.traffic.table
+    answered = rows[table["error"][rows] == Error.none]
+    current, in_use = _models_in_use(units, answered)
+    starts = rows[units.starts[rows] & units.answered[rows]]
+    drawable = starts[in_use[starts]] if in_use[starts].any() else starts
+    today = answered[in_use[answered]]
+    measured = today[table["flags"][today] & (Flag.usage | Flag.estimated).value != 0]
+    costs = table["cost_usd"][measured]
+    tokens = Tokens(*(round(_mean(table[kind][measured])) for kind in TOKEN_KINDS))
+    stands_for = table["stands_for"]
+    all_calls = float(stands_for[answered].sum(dtype=float))
+    all_units = float(stands_for[starts].sum(dtype=float))
+    latest = list(filter(None, map(traffic.decoded_at, today[-_ANSWERS_READ:].tolist())))
+    efforts = Counter(request.effort for request, _ in latest)
+    texts = (reply.text for _, reply in latest if reply.text.strip())
+    free_text = any(not isinstance(parse_json(text), dict | list) for text in texts)
+    gives_labels = bool(traffic.labels(site_id))
+    return SiteTraffic(
+        id=site_id,
+        calls=len(rows),
+        all_calls=all_calls,
+        current=current,
+        effort=efforts.most_common(1)[0][0] if efforts else None,
+        rows=drawable,
+        conversations=len(np.unique(traffic.links.conversations[drawable])),
+        unusable={why: share for why, of in reasons.items() if (share := _mean(of[drawable]))},
+        is_agent=bool(units.is_turn[drawable[0]]),
+        gives_labels=gives_labels,
+        writes_prose=free_text and not gives_labels,
+        steps=max(all_calls / all_units, 1.0),
+        tokens=tokens,
+        usd_per_call=None if np.isnan(costs).all() else float(np.nanmean(costs)),
+        production=Production(
+            calls=round(all_units),
+            days=period.days,
+            cache_rate=tokens.cache_read / tokens.total_input if tokens.total_input else None,
+        ),
+    )
+
+
+def _models_in_use(units: Units, answered: Column) -> tuple[str, Column]:
+    """Return a site's main model today, and mark the rows of all models that it still uses."""
+    codes, routes = units.traffic.table.routes
+    names = [f"{route.provider}:{route.model}" for route in routes]
+    latest = answered[-max(round(_LATEST_SHARE * len(answered)), _FEWEST_LATEST) :]
+    used = Counter(names[code] for code in codes[latest].tolist())
+    return used.most_common(1)[0][0], np.array([name in used for name in names])[codes]
+
+
+def _mean(values: Column) -> float:
+    return float(values.mean(dtype=float)) if len(values) else 0.0

@@ -1,0 +1,257 @@
+"""Decides from a candidate's results so far whether it is safe, rejected or still open.
+
+A candidate is tested in two ways, and `safe` needs both. Counting draws holds the error rate for
+the recorded traffic, but with enough repeated draws it would vouch for a handful of conversations.
+Counting each conversation once speaks for traffic that is yet to come, but alone it would overlook
+a loss in a few long ones.
+"""
+
+import math
+from enum import StrEnum
+from statistics import NormalDist
+
+import numpy as np
+from msgspec import Struct
+
+from relevo.grading.evidence import SETTLED_SHARE
+from relevo.stats.clusters import Clusters, Floats, Ints
+from relevo.stats.estimate import Estimate
+from relevo.stats.intervals import DIFFERENCE, bounded
+from relevo.stats.sequential import (
+    Tally,
+    draws_needed,
+    is_above,
+    is_below,
+    lower_bound,
+    upper_bound,
+)
+from relevo.stats.student import ALPHA, z_quantile
+
+ERROR_RATE = 0.05
+"""The most that the chance of choosing a model past the margin can be, at one site."""
+_REJECTION_RATE = 0.05
+"""The most that the chance of calling an equally good model `worse` can be."""
+# Before there are results, a candidate is taken to differ on one case in this many.
+_PRIOR_DRAWS = 30
+# A test that passes at this power of its level has had several times the draws that it needs.
+_OVERWHELMING = 4
+
+
+class State(StrEnum):
+    OPEN = "open"
+    SAFE = "safe"
+    WORSE = "worse"
+    UNSETTLED = "unsettled"
+    """Too many comparisons are unsettled for more of them to help."""
+    TOO_LITTLE_TRAFFIC = "too_little_traffic"
+
+
+class Results(Struct, frozen=True, kw_only=True):
+    """A candidate beside the baseline, with one entry for each distinct case that was drawn."""
+
+    draws: Floats
+    """How often the case was drawn."""
+    conversation: Ints
+    difference: Floats
+    """The candidate's result less the baseline's. NaN if either is unknown."""
+    worst: tuple[Floats, ...]
+    """The same in each scenario in which what is unknown goes against the candidate."""
+    settled: Floats
+    unseen_cases: int
+    """Those of the recorded traffic that have not been drawn yet."""
+    unseen_conversations: int
+
+    @property
+    def columns(self) -> tuple[Floats, ...]:
+        """Return every difference that must be within the margin."""
+        return (self.difference, *self.worst)
+
+    def by_draw(self, column: Floats) -> Tally:
+        return Tally.of(column, self.draws)
+
+    def by_conversation(self, column: Floats) -> Floats:
+        return Clusters.of(column, clusters=self.conversation).value
+
+
+class Standing(Struct, frozen=True):
+    state: State = State.OPEN
+    cases: int = 0
+    chance: float = 0.5
+    """A rough chance that it ends up safe. It orders the work, and decides nothing."""
+    cases_needed: float = 0.0
+    """The further cases that it should take, if the candidate is as good as the baseline."""
+
+
+class Rule(Struct, frozen=True):
+    margin: float
+    """It must be above zero."""
+    candidates: int
+    """How many may be tested at the site. They share its error rate equally (Bonferroni)."""
+
+    @property
+    def alpha(self) -> float:
+        return ERROR_RATE / self.candidates
+
+    @property
+    def interval_alpha(self) -> float:
+        """Return the two-sided level at which an ordinary run would test this many candidates."""
+        return min(2 * self.alpha, ALPHA)
+
+    @property
+    def fewest_conversations(self) -> int:
+        """Count the conversations that `safe` needs even if the models agree on all of them."""
+        return math.ceil(z_quantile(self.interval_alpha) ** 2 * (1 - self.margin) / self.margin)
+
+
+def untried(rule: Rule) -> Standing:
+    return Standing(cases_needed=_draws_needed(Tally.of([]), rule))
+
+
+def assess(results: Results, rule: Rule) -> Standing:
+    """Say where a candidate stands."""
+    state, cases = _state(results, rule), len(results.draws)
+    if state is not State.OPEN:
+        return Standing(state, cases, chance=float(state is State.SAFE))
+    known = (column for column in results.columns if not np.isnan(column).all())
+    weakest = min(known, key=lambda column: results.by_draw(column).mean)
+    draws, conversations = results.by_draw(weakest), Tally.of(results.by_conversation(weakest))
+    more_conversations = min(_draws_needed(conversations, rule), results.unseen_conversations)
+    needed = max(_draws_needed(draws, rule), more_conversations * cases / conversations.size, 1)
+    return Standing(state, cases, _chance(draws, rule.margin), min(needed, results.unseen_cases))
+
+
+def assess_conversations(results: Results, rule: Rule) -> Standing:
+    """Say where a candidate stands on results that are each a distinct, random conversation."""
+    tallies = [results.by_draw(column) for column in results.columns]
+    difference, *worst = tallies
+    state, margin = State.OPEN, rule.margin
+    # A conversation whose difference is unknown counts through its worst cases.
+    if all(_holds_by_conversation(column, results, rule) for column in results.worst):
+        state = State.SAFE if results.settled.mean() >= SETTLED_SHARE else State.UNSETTLED
+    elif _is_worse(difference, margin):
+        state = State.WORSE
+    elif any(_is_lost_to_unknowns(tally, difference, margin) for tally in worst):
+        state = State.UNSETTLED
+    elif not results.unseen_conversations:
+        state = State.TOO_LITTLE_TRAFFIC
+    if state is not State.OPEN:
+        return Standing(state, len(results.draws), chance=float(state is State.SAFE))
+    weakest = min(worst, key=lambda tally: tally.mean)
+    needed = min(_draws_needed(weakest, rule), results.unseen_conversations)
+    return Standing(state, len(results.draws), _chance(weakest, margin), needed)
+
+
+def together(one: Standing, other: Standing) -> Standing:
+    """Combine two tests that must both pass. That needs no correction of the error rate."""
+    gravest_first = (State.WORSE, State.UNSETTLED, State.TOO_LITTLE_TRAFFIC, State.OPEN, State.SAFE)
+    return Standing(
+        min(one.state, other.state, key=gravest_first.index),
+        one.cases + other.cases,
+        min(one.chance, other.chance),
+        one.cases_needed + other.cases_needed,
+    )
+
+
+def difference_of(results: Results, rule: Rule) -> Estimate | None:
+    """Estimate the difference on the recorded traffic, with the bounds that the tests use."""
+    tally = results.by_draw(results.difference)
+    if not tally.size:
+        return None
+    ends = lower_bound(tally, rule.alpha), upper_bound(tally, _REJECTION_RATE)
+    return Estimate(*(round(value, 6) for value in (tally.mean, *ends)))
+
+
+def worst_loss(results: Results, rule: Rule) -> float:
+    """Return how much worse the candidate can be at most, with all that is unknown against it."""
+    lows = [0.0]
+    for column in results.columns:
+        lows.append(lower_bound(results.by_draw(column), rule.alpha))
+        means = results.by_conversation(column)
+        sequential = lower_bound(Tally.of(means), rule.alpha)
+        lows.append(max(sequential, _final_bound(means, results, rule)))
+    return round(-min(lows), 6)
+
+
+def _state(results: Results, rule: Rule) -> State:
+    margin, columns = rule.margin, results.columns
+    settled = results.by_draw(results.settled)
+    tallies = [results.by_draw(column) for column in columns]
+    if all(is_above(tally, -margin, rule.alpha) for tally in tallies):
+        if settled.mean < SETTLED_SHARE:
+            return State.UNSETTLED
+        if all(_holds_by_conversation(column, results, rule) for column in columns):
+            return State.SAFE
+        if _is_worse(Tally.of(results.by_conversation(results.difference)), margin):
+            return State.WORSE
+        ample = all(is_above(tally, -margin, rule.alpha**_OVERWHELMING) for tally in tallies)
+        if ample and not results.unseen_conversations:
+            return State.TOO_LITTLE_TRAFFIC
+
+    difference, *worst = tallies
+    if _is_worse(difference, margin):
+        # A few losses that were drawn many times are not yet a pattern.
+        distinct = bounded(Clusters.of(results.difference), DIFFERENCE, 2 * _REJECTION_RATE)
+        if distinct.high[0] < 0:
+            return State.WORSE
+    elif any(_is_lost_to_unknowns(tally, difference, margin) for tally in worst):
+        return State.UNSETTLED
+    # Stretched to the range of a difference, the share is tested twice as quickly.
+    stretched = Tally(2 * settled.values - 1, settled.counts)
+    if is_below(stretched, 2 * SETTLED_SHARE - 1, _REJECTION_RATE):
+        return State.UNSETTLED
+    return State.OPEN if results.unseen_cases else _state_with_every_case_seen(results, rule)
+
+
+def _state_with_every_case_seen(results: Results, rule: Rule) -> State:
+    """Stay open only if more draws, which are free by now, must end in `safe`."""
+    holds = [
+        _holds_by_conversation(column, results, rule) and np.nanmean(column) > -0.9 * rule.margin
+        for column in results.columns
+    ]
+    if all(holds):
+        return State.OPEN
+    return State.UNSETTLED if holds[0] else State.TOO_LITTLE_TRAFFIC
+
+
+def _holds_by_conversation(column: Floats, results: Results, rule: Rule) -> bool:
+    means = results.by_conversation(column)
+    if is_above(Tally.of(means), -rule.margin, rule.alpha):
+        return True
+    return _final_bound(means, results, rule) > -rule.margin
+
+
+def _final_bound(means: Floats, results: Results, rule: Rule) -> float:
+    """Return an ordinary run's lower bound once every case has been seen, and -1 until then.
+
+    That interval is narrower than a sequential one, but it may be looked at only once.
+    """
+    if results.unseen_cases or len(means) < 2:
+        return -1.0
+    return float(bounded(Clusters.of(means), DIFFERENCE, rule.interval_alpha).low[0])
+
+
+def _is_worse(difference: Tally, margin: float) -> bool:
+    """A small loss may be certain and still within the margin, so that one is not rejected."""
+    return difference.mean < -margin / 2 and is_below(difference, 0, _REJECTION_RATE)
+
+
+def _is_lost_to_unknowns(worst: Tally, difference: Tally, margin: float) -> bool:
+    """Tell whether what is unknown clearly keeps the worst case too low for `safe`."""
+    has_unknowns = worst.mean < difference.mean or not difference.size
+    return has_unknowns and worst.mean < -margin and is_below(worst, -margin / 2, _REJECTION_RATE)
+
+
+def _spread(tally: Tally) -> float:
+    """Estimate the share of cases on which the two models differ."""
+    return (float(tally.values**2 @ tally.counts) + 1) / (tally.size + _PRIOR_DRAWS)
+
+
+def _draws_needed(tally: Tally, rule: Rule) -> float:
+    differing = _spread(tally)
+    equal = Tally.of([-1, 0, 1], [differing / 2, 1 - differing, differing / 2])
+    return draws_needed(tally, equal, -rule.margin, rule.alpha)
+
+
+def _chance(tally: Tally, margin: float) -> float:
+    error = math.sqrt(_spread(tally) / tally.size)
+    return NormalDist().cdf((tally.mean + margin) / error)

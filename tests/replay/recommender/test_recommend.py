@@ -1,0 +1,234 @@
+"""`replay recommend` on an app whose models have planted rates of error."""
+
+import json
+import shutil
+
+import pytest
+from benchmarks.recommend.app import (
+    CANDIDATES,
+    RIGHT_CHOICES,
+    START,
+    Models,
+    record,
+    serving,
+    true_saving,
+)
+
+import relevo
+from relevo.cases import load_suites
+from relevo.history import recommendations
+from relevo.recommender import saved
+from relevo.reports.recommendation import render
+from support.harvesting import everything_written
+from support.manual import ROOT
+
+MONTH = 365.25 / 12
+
+
+@pytest.fixture
+def models(project):
+    with serving(project, Models()) as served:
+        yield served
+
+
+def recommend(against=CANDIDATES, **options):
+    """A wide margin keeps the tests quick."""
+    usual = {"judge": "shop:judge", "rules_only": True, "margin": 0.15, "retry_for": 0.1}
+    return relevo.recommend(against, **usual | options)
+
+
+def statuses(site):
+    return [candidate.status.value for candidate in site.candidates]
+
+
+def test_four_sites_get_their_models_and_the_saving_is_right(project, models, replay):
+    tickets = {"labels": 400, "extract": 300, "reply": 300, "agent": 200}
+    record(project, models, tickets, sample_rate=0.1)
+    done = replay("recommend", "--judge", "shop:judge", "--rules-only", "--json")
+    found = json.loads(done.stdout)
+
+    choices = {site["site"]: site["choice"].removeprefix("shop:") for site in found["sites"]}
+    assert choices == RIGHT_CHOICES
+    truth = sum(true_saving(models, site, tickets[site], choices[site]) for site in tickets)
+    assert found["monthly_saving_usd"]["value"] == pytest.approx(10 * MONTH * truth, rel=0.03)
+    assert found["paid_calls"] == models.calls.total()
+    labels = next(site for site in found["sites"] if site["site"] == "labels")
+    assert (labels["calls"], labels["current"]) == (400, "shop:large")
+    assert [one["cases"] > 0 for one in labels["candidates"]] == [True, False, False, False]
+    assert "To try: nano, mini, small and medium" in done.stderr
+    assert "extract: shop:nano is worse" in done.stderr
+
+    screen = replay("report").stdout
+    assert screen.startswith("PLAN: Switch 4 of 4 call sites")
+    assert len(screen.splitlines()) <= 32
+    assert "wrong `price`" in screen
+    assert "wrong `amount` in `refund`" in screen
+    cell = replay("report", "--site", "extract", "--against", "nano", "--json").stdout
+    assert json.loads(cell)["candidates"][0]["verdict"] == "worse"
+    assert "shop:medium" in replay("history").stdout
+
+
+def test_a_resume_pays_for_nothing_twice_and_ends_as_one_go_would(project, models, tmp_path):
+    record(project, models, {"reply": 200, "extract": 200}, sample_rate=0.1)
+    shutil.copytree(project.root, tmp_path / "twin")
+    whole = recommend(project=tmp_path / "twin")
+    calls = models.calls.copy()
+    models.calls.clear()
+
+    part = recommend(budget=whole.spent_usd / 3)
+    assert not part.complete
+    assert 0 < part.spent_usd <= whole.spent_usd / 3
+    assert all(one.usd_to_decide > 0 for site in part.sites for one in site.undecided)
+    assert "replay recommend --resume --budget" in render("markdown", part)
+    # Later traffic must not change the draws.
+    record(project, models, {"reply": 50}, start=START + 10 * 86_400)
+    rest = relevo.recommend(resume=True, budget=5)
+
+    assert (rest.run, rest.complete) == (part.run, True)
+    assert [(s.choice, statuses(s)) for s in rest.sites] == [
+        (s.choice, statuses(s)) for s in whole.sites
+    ]
+    assert rest.monthly_saving_usd == whole.monthly_saving_usd
+    assert models.calls == calls
+    with pytest.raises(relevo.UserError, match="other options"):
+        relevo.recommend("shop:nano", resume=True)
+
+
+def test_a_budget_of_nothing_is_no_error(project, models):
+    record(project, models, {"labels": 100}, sample_rate=0.1)
+    (site,) = recommend(budget=0).sites
+    assert (site.status, site.choice, models.calls.total()) == ("undecided", "shop:large", 0)
+
+
+def test_a_dry_run_sends_and_saves_nothing(project, models, replay):
+    record(project, models, {"labels": 200}, sample_rate=0.1)
+    shown = replay("recommend", "--dry-run", "--effort", "low", "--against", "mini").stdout
+    assert "→ mini" in shown
+    assert "→ large (effort low)" in shown
+    assert not models.calls
+    assert not list(project.state.glob("runs/*"))
+
+
+def test_without_a_judge_answers_that_differ_are_never_safe(project, models):
+    record(project, models, {"reply": 200, "labels": 100}, sample_rate=0.1)
+    sites = {site.site: site for site in recommend(judge=None).sites}
+    assert sites["labels"].choice == "shop:nano"
+    assert statuses(sites["reply"]) == ["unsettled"] * 4
+    assert "no judge compared" in sites["reply"].candidates[0].reason
+    assert all(candidate.cases <= 12 for candidate in sites["reply"].candidates)
+
+
+def test_a_judge_that_misses_planted_errors_carries_no_safe(project, models):
+    models.judge_is_blind = True
+    record(project, models, {"reply": 200}, sample_rate=0.1)
+    (site,) = recommend().sites
+    assert site.choice == "shop:large"
+    assert "missed too many planted errors" in site.candidates[0].reason
+
+
+def test_a_rare_wrong_write_rules_an_agents_model_out(project, models):
+    models.errors["agent"] = {"nano": 0.08}
+    record(project, models, {"agent": 150}, sample_rate=0.1)
+    (site,) = recommend(("shop:nano", "shop:mini")).sites
+    assert (site.choice, site.chosen.actions) == ("shop:mini", "safe")
+
+
+def test_small_sites_keep_their_models_and_cost_nothing(project, models):
+    record(project, models, {"labels": 20, "agent": 25}, days=0.6, sample_rate=0.01)
+    record(project, models, {"reply": 100}, days=3000)
+    found = recommend()
+    assert {site.site: site.status for site in found.sites} == {
+        "labels": "too_little_traffic",
+        "agent": "too_little_traffic",
+        "reply": "too_little_to_save",
+    }
+    assert found.monthly_saving_usd.value == models.calls.total() == 0
+    assert "labels: 20 conversations, and it takes 29" in render("terminal", found)
+
+
+def test_a_short_recording_gives_savings_per_thousand_calls(project, models):
+    record(project, models, {"labels": 100}, days=0.1)
+    found = recommend()
+    truth = 10 * true_saving(models, "labels", 100, "nano")
+    assert found.monthly_saving_usd is found.sites[0].monthly_saving_usd is None
+    assert found.saving_per_1000_calls_usd.value == pytest.approx(truth, rel=0.01)
+    assert "per 1,000 calls" in render("html", found)
+
+
+def test_a_model_that_the_provider_lacks_drops_out(project, models):
+    models.unknown = ("nano",)
+    record(project, models, {"labels": 100, "extract": 100}, sample_rate=0.1)
+    for site in recommend(()).sites:
+        assert statuses(site)[:2] == ["unavailable", "safe"]
+    with pytest.raises(relevo.UserError, match="nano"):
+        recommend("shop:nano")
+
+
+def test_after_a_switch_the_new_model_is_the_current_one(project, models, replay):
+    record(project, models, {"labels": 100, "reply": 100}, sample_rate=0.1)
+    found = recommend(site="labels")
+    assert [site.site for site in found.sites] == ["labels"]
+    record(project, models, {"labels": 60, "reply": 5}, model="nano", start=START + 2 * 86_400)
+
+    checked = json.loads(replay("traffic", "--predicted", "nano", "--json").stdout)
+    assert (checked["run"], checked["calls"], checked["other_calls"]) == (found.run, 60, 5)
+    cost = checked["cost_usd"]
+    assert cost["production"] == pytest.approx(cost["predicted"]["value"], rel=0.02)
+    (site,) = recommend((), site="labels", dry_run=True).sites
+    assert (site.current, site.status) == ("shop:nano", "nothing_cheaper")
+
+
+def test_cases_are_anonymized_can_be_kept_and_can_be_forgotten(project, models, replay):
+    signature = " Write to marta.olmedo@correo.es"
+    record(project, models, {"extract": 100}, sample_rate=0.1, signature=signature)
+    models.errors["extract"]["nano"] = 0.5
+    (site,) = recommend().sites
+    assert "olmedo" not in json.dumps(models.bodies)
+    assert b"olmedo" not in everything_written(project)
+
+    replay("recommend", "--save-failures", "hard")
+    (suite,) = load_suites(project)
+    assert f"lost {len(suite.cases)} of" in site.candidates[0].reason
+    assert {case.origin for case in suite.cases} == {"extreme"}
+
+    assert b"days ago" in everything_written(project)
+    replay("forget", "marta.olmedo@correo.es", "--yes")
+    assert b"days ago" not in everything_written(project)
+    assert "PLAN" in replay("report").stdout
+
+
+def test_a_suites_own_checks_apply_to_its_site(project, models, replay):
+    record(project, models, {"reply": 100}, sample_rate=0.1)
+    replay("harvest", "--sample", "5", "--rules-only")
+    (project.evals / "production" / "suite.yaml").write_text("expect:\n  - contains: Thank you\n")
+    (site,) = recommend("shop:medium").sites
+    assert "it fails `contains`" in site.candidates[0].reason
+
+
+def test_the_stored_formats_stay_readable(project):
+    folder = project.state_folder("runs") / "sample"
+    shutil.copytree(ROOT / "fixtures" / "formats" / "recommendation-1", folder)
+    found = recommendations.of_run(project, "sample")
+    assert [site.choice for site in found.sites] == ["shop:mini"]
+    assert saved.load(project, "sample").search.against == CANDIDATES
+    assert json.loads(render("json", found)) == json.loads(
+        (folder / "recommendation.json").read_text()
+    )
+
+
+def test_a_run_harvests_by_itself_and_reports_each_sites_saving(project, models, replay):
+    record(project, models, {"labels": 60, "extract": 40})
+    done = replay("--against", "shop:mini", "--json")
+    assert "no suite yet" in done.stderr
+    sites = {site["name"]: site for site in json.loads(done.stdout)["candidates"][0]["sites"]}
+    truth = MONTH * true_saving(models, "extract", 40, "mini")
+    assert sites["extract"]["monthly_saving_usd"]["value"] == pytest.approx(truth, rel=0.01)
+    assert sites["labels"]["cost_change"]["value"] == pytest.approx(-0.85)
+    screen = replay("report").stdout
+    assert "Saves a month" in screen
+    assert "Category" not in screen
+
+    only = relevo.replay("shop:mini", site="extract")
+    assert (only.cases, [site.name for site in only.candidates[0].sites]) == (40, ["extract"])
+    with pytest.raises(relevo.UserError, match="extract and labels"):
+        relevo.replay("shop:mini", site="reply")
