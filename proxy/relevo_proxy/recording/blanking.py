@@ -90,7 +90,8 @@ def _blank_pieces(body: bytes, pattern: re.Pattern[bytes]) -> bytes:
                     break
                 match = next(matches, None)
             offset = next_offset
-    pieces, copied = [], 0
+    pieces: list[bytes] = []
+    copied = 0
     for start, end, text in sorted(edits):
         pieces += (body[copied:start], text)
         copied = end
