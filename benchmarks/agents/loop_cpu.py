@@ -37,11 +37,14 @@ class Upstream:
     def __init__(self) -> None:
         self.calls = 0
         loop = asyncio.new_event_loop()
-        runner = web.ServerRunner(web.Server(self._answer, access_log=None))
-        loop.run_until_complete(runner.setup())
-        loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
-        self.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+        self.url = loop.run_until_complete(self._listen())
         threading.Thread(target=loop.run_forever, daemon=True).start()
+
+    async def _listen(self) -> str:
+        runner = web.ServerRunner(web.Server(self._answer, access_log=None))
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
 
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         self.calls += 1
