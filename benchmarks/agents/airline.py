@@ -17,7 +17,7 @@ from pathlib import Path
 
 WRITES = ("book_", "cancel_", "send_", "update_")
 ENDS_THE_RUN = "transfer_to_human_agents"
-_TOKEN = re.compile(r"\w+(?:[-@.]\w+)*")
+_TOKEN = re.compile(r"\w+(?:[-.]\w+)*")
 _AMOUNTS = ("amount", "total_baggages")
 
 Call = tuple[str, dict]

@@ -11,7 +11,7 @@ from relevo_proxy.dialects.neutral import Usage, WireRequest
 
 Origin = Literal["written", "imported", "sample", "failure", "extreme", "action"]
 """Only `sample` cases were drawn at random from all traffic, so only they estimate production.
-`action` cases are turns that write, which were added for the verdict on actions."""
+`action` cases are the turns of conversations that write, added for the verdict on actions."""
 
 
 class Recorded(Struct, frozen=True, kw_only=True):

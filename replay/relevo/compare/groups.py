@@ -19,7 +19,7 @@ from relevo.stats.student import z_quantile
 
 Kind = Literal["categories", "sites", "suites", "outside_sample"]
 UNCATEGORIZED = "(no category)"
-_OUTSIDE = {"failure": "past failures", "extreme": "extremes", "action": "turns that write"}
+_OUTSIDE = {"failure": "past failures", "extreme": "extremes", "action": "conversations that write"}
 
 
 class Grouping(Struct, frozen=True):

@@ -206,6 +206,8 @@ class Grader:
         for slot in sorted(comparisons, key=_lot):
             if self.subjects[slot[:2]].suite not in self.judges:
                 continue
+            if _only_talked(self.subjects[slot[:2]].case, trials[slot], baseline_of(slot, trials)):
+                continue
             if needs_judge(comparisons[slot], baseline_of(slot, trials), trials[slot]):
                 unsettled.append(slot)
             elif comparisons[slot].basis is Basis.WORDS and checked[slot[1]] < SPOT_CHECKS:
@@ -246,3 +248,9 @@ def _lot(slot: Slot) -> tuple[int, bytes, int]:
     """Order trials at random, but alike in every run, so that the judgements are cached."""
     case, side, repeat = slot
     return repeat, hashlib.sha256(case.encode()).digest(), side
+
+
+def _only_talked(case: Case, *trials: Trial | None) -> bool:
+    """Tell whether nobody wrote in a turn that is in the suite only to show unasked writes."""
+    answers = [case.recorded and case.recorded.answer, *(t and t.answer for t in trials)]
+    return case.origin == "action" and not any(answer and answer.tool_calls for answer in answers)

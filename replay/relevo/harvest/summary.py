@@ -15,7 +15,7 @@ _ORIGINS = {
     "sample": "for the sample",
     "failure": "failed",
     "extreme": "extreme",
-    "action": "more that write",
+    "action": "from conversations that write",
 }
 _KEEP_MEDIA = " (`keep_media` under [privacy] takes them, unanonymized)"
 

@@ -157,16 +157,17 @@ def test_a_tool_is_a_write_when_in_doubt(kind, names):
     assert {guess_kind(name) for name in names.split()} == {kind}
 
 
-def test_turns_that_write_are_added_beside_the_sample(shop, project):
+def test_conversations_that_write_are_added_whole_beside_the_sample(shop, project):
     shop.models["old"] = agent(writes=lambda order, refund: [] if order % 10 else [refund])
-    shop.record(range(100))
+    recorded = shop.record(range(100), thanks=True)
 
     shop.harvest(everything=False, sample=20)
 
     sample = [case for case in cases(project) if case.origin == "sample"]
-    assert (len(sample), round(sum(case.weight for case in sample))) == (20, 100)
+    assert (len(sample), round(sum(case.weight for case in sample))) == (20, 200)
     assert sum(bool(case.recorded.answer.tool_calls) for case in cases(project)) == 10
-    assert load_suites(project)[0].production.calls == 100
+    assert load_suites(project)[0].production.calls == 200
+    assert {ids[-1] for ids in recorded[::10]} <= {case.source_id for case in cases(project)}
 
 
 def test_results_are_anonymized_with_the_rest_of_their_conversation(shop, project):

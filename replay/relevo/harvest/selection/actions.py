@@ -1,6 +1,6 @@
-"""Turns that change something. They are rare, so a harvest adds some beside its random sample."""
+"""Conversations with a write. Writes are rare, so a harvest adds some beside its sample."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -10,7 +10,23 @@ from relevo.traffic.rows import Column
 from relevo.traffic.units import Units
 
 _READS_PER_CONVERSATION = 10
-_MOST_IN_A_CONVERSATION = 10
+_MOST_WRITING_TURNS = 10
+_MOST_TURNS = 20
+
+
+def whole_conversations(units: Units, ranked: Column, writing: Sequence[int]) -> list[int]:
+    """Add to writing turns the other turns of their conversations, in which a model may write too.
+
+    A write that nobody asked for would otherwise be seen only if the random sample met it.
+    """
+    allowed, chosen = set(ranked.tolist()), set(writing)
+    conversations = units.traffic.links.conversations[list(writing)].tolist()
+    for row in dict(zip(conversations, writing, strict=True)).values():
+        others = [turn for turn in units.in_conversation(row) if turn in allowed]
+        # Of a long conversation, the turns nearest to its last write are taken.
+        others.sort(key=lambda turn: abs(turn - row))
+        chosen.update(others[:_MOST_TURNS])
+    return sorted(chosen)
 
 
 def writing_turns(
@@ -35,7 +51,7 @@ def writing_turns(
     chosen: list[list[int]] = []
     for row in leading[: _READS_PER_CONVERSATION * conversations].tolist():
         turns = (turn for turn in units.in_conversation(row) if turn in allowed and writes(turn))
-        if found := list(islice(turns, _MOST_IN_A_CONVERSATION)):
+        if found := list(islice(turns, _MOST_WRITING_TURNS)):
             chosen.append(found)
             if len(chosen) == conversations:
                 break

@@ -9,7 +9,7 @@ from relevo.cases.model import Origin, Production
 from relevo.cases.turns import ToolKind
 from relevo.cases.weights import Sample, weights
 from relevo.harvest.left_out import LeftOut
-from relevo.harvest.selection.actions import writing_turns
+from relevo.harvest.selection.actions import whole_conversations, writing_turns
 from relevo.harvest.selection.drawing import draw, least_cases, shuffled
 from relevo.harvest.selection.duplicates import Duplicates
 from relevo.harvest.selection.hard import hard_cases
@@ -99,6 +99,7 @@ def select(
     writing: list[int] = []
     if not (wanted.everything or failures_only) and wanted.sample:
         writing = writing_turns(units, ranked, -(-wanted.sample // 2), tool_kinds or {})
+        writing = whole_conversations(units, ranked, writing)
 
     old = traffic.rows_of(taken)
     had = set(old.tolist())
