@@ -20,11 +20,16 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from msgspec.structs import replace
+
 import relevo
 from benchmarks.agents.airline import HARMFUL, HARMLESS, Airline
 from benchmarks.harness import REPLAY, print_table
+from relevo.compare import compare
+from relevo.compare.model import CandidateResult
 from relevo.project import Project
 from relevo.runs import load_run
+from relevo.runs.model import Run
 
 BASELINE = "recorded-agent"
 INPUT_USD, OUTPUT_USD = 1.0, 4.0
@@ -109,32 +114,48 @@ def run_live(airline: Airline, model: str) -> tuple[list[dict], float]:
     return [airline.live(number, model, ask) for number in range(len(airline.runs))], usd
 
 
-def measure(models: Models, folder: Path, variant: str, truth: tuple[list[dict], float]) -> list:
-    changes, live_usd = run_live(models.airline, variant)
-    harmed = sum(ours != theirs for ours, theirs in zip(changes, truth[0], strict=True))
-    options = {"project": folder, "embeddings": False, "budget": 1000}
-    report = relevo.replay(f"local:{variant}", concurrency=4, **options)
-    [plain] = report.candidates
-    run = load_run(Project.find(folder))
-    models.right_answers = {t.answer.whole for t in run.trials if t.answer and t.side == 0}
-    [judged] = relevo.replay(regrade=report.run, judge="local:judge", **options).candidates
+def replay_three_ways(models: Models, folder: Path, variants: list[str]) -> list[Run]:
+    """Replay all the variants, then grade them again with a judge, and as confirmed."""
+    options = {"project": folder, "embeddings": False, "budget": 10_000, "concurrency": 4}
+    project = Project.find(folder)
+    relevo.replay([f"local:{variant}" for variant in variants], **options)
+    plain = load_run(project)
+    models.right_answers = {t.answer.whole for t in plain.trials if t.answer and t.side == 0}
+    relevo.replay(regrade=plain.id, judge="local:judge", **options)
+    judged = load_run(project)
     suite = folder / "evals" / "production" / "suite.yaml"
     settings = suite.read_text()
     suite.write_text(settings + CONFIRMED)
     try:
-        [confirmed] = relevo.replay(regrade=report.run, **options).candidates
+        relevo.replay(regrade=plain.id, **options)
     finally:
         suite.write_text(settings)
-    predicted_usd = plain.cost_usd * sum(map(len, models.airline.runs))
-    return [
-        variant,
-        harmed,
-        *(each.verdict for each in (plain, judged, confirmed)),
-        f"{plain.actions.wrong + plain.actions.doubtful} of {plain.actions.conversations}",
-        f"{plain.turns.left_recording:.1%}",
-        f"{predicted_usd / live_usd - 1:+.1%}",
-        f"{plain.delta.cost_ratio:+.1%} ({live_usd / truth[1] - 1:+.1%})",
-    ]
+    return [plain, judged, load_run(project)]
+
+
+def alone(run: Run, side: int) -> CandidateResult:
+    """Compare one candidate as if it had been the run's only one."""
+    kept = (replace(t, side=min(t.side, 1)) for t in run.trials if t.side in (0, side))
+    sides = (run.sides[0], run.sides[side])
+    return compare(replace(run, sides=sides, trials=tuple(kept))).candidates[0]
+
+
+def rows(airline: Airline, runs: list[Run], variants: list[str]) -> Iterator[list]:
+    right_changes, baseline_usd = run_live(airline, BASELINE)
+    for side, variant in enumerate(variants, 1):
+        changes, live_usd = run_live(airline, variant)
+        results = [alone(run, side) for run in runs]
+        plain = results[0]
+        predicted_usd = plain.cost.production_per_task * sum(map(len, airline.runs))
+        yield [
+            variant,
+            sum(ours != theirs for ours, theirs in zip(changes, right_changes, strict=True)),
+            *(each.verdict for each in results),
+            f"{plain.actions.wrong + plain.actions.doubtful} of {plain.actions.conversations}",
+            f"{plain.turns.left_recording:.1%}",
+            f"{predicted_usd / live_usd - 1:+.1%}",
+            f"{plain.delta.cost_ratio:+.1%} ({live_usd / baseline_usd - 1:+.1%})",
+        ]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -158,12 +179,12 @@ def main(arguments: list[str] | None = None) -> None:
             harvest = [REPLAY, "harvest", "--no-embeddings", *(["--all"] if given.all else [])]
             subprocess.run(harvest, cwd=folder, check=True)
         models.anonymized = True
-        truth = run_live(models.airline, BASELINE)
+        runs = replay_three_ways(models, folder, given.variants)
         header = (
             *("Variant", "Live: databases that differ", "Verdict", "With a judge", "Confirmed"),
             *("Conversations flagged", "Left the recording", "Cost error", "Cost change (live)"),
         )
-        print_table(header, (measure(models, folder, name, truth) for name in given.variants))
+        print_table(header, rows(models.airline, runs, given.variants))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,9 @@ if the same writes came before it in the recording and in the replay.
 
 from collections.abc import Collection
 from itertools import groupby
+from typing import Any
+
+import msgspec
 
 from relevo.cases.model import Case, Suite
 from relevo.cases.turns import RecordedCall, Turn, is_action, is_write
@@ -97,14 +100,18 @@ class RecordedTools:
             for index, recorded in enumerate(self._turn.calls)
             if recorded.tool == call.name and not recorded.final
         ]
-        wanted = canonical_arguments(call.arguments, self._unused_fields) if same_tool else ""
         exact = [
             index
             for index, arguments in same_tool
-            if arguments is not None
-            and canonical_arguments(arguments, self._unused_fields) == wanted
+            if arguments is not None and self._are_the_same(arguments, call.arguments)
         ]
         return exact or [index for index, arguments in same_tool if arguments is None]
+
+    def _are_the_same(self, one: Any, other: Any) -> bool:
+        if msgspec.json.encode(one) == msgspec.json.encode(other):
+            return True
+        unused = self._unused_fields
+        return canonical_arguments(one, unused) == canonical_arguments(other, unused)
 
     def _in_this_state(self, matches: list[int]) -> list[int]:
         """Keep the recorded calls that came after exactly the writes that have been made."""
