@@ -46,6 +46,16 @@ INPUTS: dict[str, Callable[[int], str]] = {
             "http://a/",
             "a,",
             "%20",
+            "%25",
+            "\\",
+            "<b>",
+            "1+",
+            "f(",
+            'f"{',
+            "x = '",
+            "select a from ",
+            "dob=(",
+            "王",
         )
     },
 }

@@ -36,7 +36,7 @@ _OPEN_ENDED = ("person", "address")
 _NUMBERS = ("order_id", "phone")
 
 _UNMARKED = re.compile(b"\0+")
-_LOWER_CASE_WORD = re.compile(r"(?<= )[a-zà-ÿ]{3,}\b")
+_LOWER_CASE_WORD = re.compile(r"(?<= )[a-zà-ÿ]{3,}(?= [^\W\da-zà-ÿ])")
 _SAYS_NUMBER = re.compile(pattern("cues.number"))
 _SAYS_LOGIN = re.compile(
     rf"{WORD_START}{pattern('cues.password', 'cues.pin', 'cues.username')}{WORD_END}"
