@@ -27,7 +27,7 @@ from relevo.anonymize.lexicon import (
 from relevo.anonymize.rules import PROVIDER_ID
 from relevo.anonymize.spans import Span, mask
 from relevo.anonymize.text import WORD_END, WORD_START, Text
-from relevo.anonymize.words import pattern
+from relevo.anonymize.words import pattern, word_set
 from relevo.letters import ATOM, RUN, digits_of, fold, is_chinese
 
 _SURE = 0.9
@@ -35,6 +35,8 @@ _OPEN_ENDED = ("person", "address")
 """The kinds whose ends a rule may not know. Of any other kind, it knows them better."""
 _NUMBERS = ("order_id", "phone")
 
+_CALENDAR = word_set("dates.weekdays", "dates.months")
+_PRICE = re.compile(r"(?<!\w)[$€£¥]\d[\d.,]*+(?!\w)")
 _UNMARKED = re.compile(b"\0+")
 _LOWER_CASE_WORD = re.compile(r"(?<= )[a-zà-ÿ]{3,}(?= [^\W\da-zà-ÿ])")
 _SAYS_NUMBER = re.compile(pattern("cues.number"))
@@ -52,7 +54,8 @@ _BETWEEN_ADDRESS_PARTS = re.compile(r"(?!.*(?:\n\s*\n|\w{5}\. ))[^\d:@<>=\"|]{0,
 
 def plausible(text: Text, guesses: Iterable[Span], ruled: Sequence[Span]) -> list[Span]:
     """Fit the tagger's spans around those of the rules, and keep what could be personal."""
-    exact = mask(len(text.raw), (span for span in ruled if span.kind not in _OPEN_ENDED))
+    prices = (Span(*match.span(), "") for match in _PRICE.finditer(text.raw))
+    exact = mask(len(text.raw), (s for s in (*ruled, *prices) if s.kind not in _OPEN_ENDED))
     parts = [
         part
         for guess in guesses
@@ -67,7 +70,7 @@ def plausible(text: Text, guesses: Iterable[Span], ruled: Sequence[Span]) -> lis
 
 
 def _parts(text: Text, guess: Span, exact: bytearray) -> Iterator[Span]:
-    """Cut out of a guess what the rules have found, and the words between names."""
+    """Cut out of a guess the prices, what the rules have found, and the words between names."""
     if guess.kind == "person" and not text.raw[guess.start : guess.end].islower():
         _mark_words_between_names(text, guess, exact)
     for gap in _UNMARKED.finditer(exact, guess.start, guess.end):
@@ -140,6 +143,9 @@ def _could_be_personal(text: Text, span: Span) -> bool:
         return _could_be_a_name(text, span, words)
     if len(value) < 3 or FUNCTION_WORDS.issuperset(words):
         return False
+    if value.isdigit() and len(value) < 4 and text.field.key not in PROSE_KEYS:
+        # Under a key that says nothing, such as a tool's `result`, it is a count.
+        return False
     match span.kind:
         case "address" if in_code:
             return bool(digits) and " " in value and not STREET_WORDS.isdisjoint(words)
@@ -180,7 +186,7 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
         return text.raw.startswith(".", span.end) and len(words) == 1 and span.score >= _SURE
     if follows_a_title(text, span):
         return True
-    if _is_eponym(text, span, words):
+    if _is_eponym(text, span, words) or _is_a_place_or_day(fold(value)):
         return False
     if " " not in value and text.is_glued(span.start, span.end):
         return is_listed and (not text.field.code or value.istitle())
@@ -193,14 +199,18 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
     if len(words) == 1 and is_ordinary(words[0]) and text.raw.startswith(":", span.end):
         # It is a label, unless it names a speaker.
         return is_given_name(words[0]) and is_familiar(words[0])
-    if is_place(fold(value)) and not (is_given_name(fold(value)) or is_surname(fold(value))):
-        return False
     if value.islower() and all(is_ordinary(word) and not is_familiar(word) for word in words):
         # A dictionary word in lower case is a name only from someone who types no capitals.
         is_typed = text.field.key in PROSE_KEYS and text.raw[1:].islower()
         return is_typed and not FUNCTION_WORDS.issuperset(words)
     is_acronym = value.isupper() and len(value) < 5 and not is_listed
     return span.score >= _SURE or not is_acronym
+
+
+def _is_a_place_or_day(folded: str) -> bool:
+    if folded in _CALENDAR:
+        return not (is_given_name(folded) and is_familiar(folded))
+    return is_place(folded) and not (is_given_name(folded) or is_surname(folded))
 
 
 def _holds_a_listed_name(value: str) -> bool:

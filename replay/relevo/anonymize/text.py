@@ -55,7 +55,9 @@ _FIGURE = re.compile(
     re.ASCII,
 )
 _ARITHMETIC = re.compile(
-    rf"(?!\d+ [-/] \d+(?: - \d+)*(?![\d ]*[?=+*])){_EXPRESSION}(?: ?= ?-?{_NUMBER})?",
+    # Phone numbers are also written as "030 / 1234567" and "415 - 555 - 0172".
+    r"(?!(?:0\d+ [-/] \d+|\d+ [-/] \d+ - \d+|\d+ [-/] \d{6})(?![\d ]*[?=+*]))"
+    rf"{_EXPRESSION}(?: ?= ?-?{_NUMBER})?",
     re.ASCII,
 )
 _ARITHMETIC_IN_WORDS = re.compile(

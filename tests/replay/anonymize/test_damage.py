@@ -33,6 +33,7 @@ def area(args, Elif=48213):  # As Rose asked.
         ["a farm has 35000 hens and doubles them. how many are there?", "70000"],
         "subtotal: 12345\ntax 2592.45\ntotal 14937.45, or $14937",
         "at 2024-05-20T10:45:00Z, 1716201900, 1716201900123 and 20240520_104500",
+        {"expression": "2499 - 1327", "thought": "it is $1002, not $9963", "result": "255"},
         "upgrade from 4.12.1 to v5.0.0-rc.1",
         "see report_48213_final.xlsx and IMG_20240520.jpg",
         "allow 10.0.0.0/8 and 83.44.0.0/16; is 10.2.3.4 in 2001:db8::/32?",
@@ -120,6 +121,11 @@ def test_a_word_that_the_conversation_uses_as_a_word_is_no_name():
     value = ["Classify it as billing or shipping.", "A billing question"]
     assert anonymized(value, {"person": "(?<=A )billing"}) == value
     assert anonymized(["i am conejo"], {"person": "conejo"}) != ["i am conejo"]
+
+
+def test_a_weekday_is_no_name_but_april_may_be():
+    new = anonymized({"arrives": "Friday", "signed": "April"}, EVERYTHING)
+    assert new["arrives"] == "Friday" and new["signed"] != "April"
 
 
 def test_a_tools_name_in_a_prompt_stays():

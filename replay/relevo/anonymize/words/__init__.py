@@ -5,7 +5,7 @@ accents do not matter. Outside `lexicon`, `dates` and `code`, an entry may be a 
 
     lexicon   what a word is on its own; English and Spanish entries also decide which surrogate a
               value gets, so changing them changes the surrogates in users' later harvests
-    dates     months, in order, and days written in words
+    dates     weekdays, months in order, and days of the month written in words
     keys      JSON keys, form labels and column headings, by what their value is
     cues      words that announce a value in a sentence
     figures   words that make a number a price, a measure or a product's code
