@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase
@@ -33,8 +34,11 @@ _LISTS = (
     "batches",
     "scopeSpans",
     "scope_spans",
+    "instrumentationLibrarySpans",
 )
 _DEEPEST_LIST = 8
+# Python writes numbers that JSON has not. The first alternative passes over a string.
+_NOT_A_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.?)*+"?)|-?Infinity|NaN')
 # Decodes one level of a document, and leaves what is inside as bytes.
 _ONE_LEVEL = msgspec.json.Decoder(list[Raw] | dict[str, Raw])
 
@@ -124,12 +128,12 @@ def _entry(where: str, number: int, text: bytes | Raw) -> Entry:
 
 
 def _checked(text: bytes) -> tuple[bytes, str | None]:
-    """Return JSON text, mended where JavaScript cut an emoji, and what is still wrong with it."""
+    """Return JSON text, without cut emojis and NaN, and what is still wrong with it."""
     try:
         try:
             msgspec.json.decode(text, type=Raw)
         except msgspec.DecodeError:
-            text = without_lone_surrogates(text)
+            text = _NOT_A_NUMBER.sub(lambda m: m[1] or b"null", without_lone_surrogates(text))
             msgspec.json.decode(text, type=Raw)
         text.decode()
     except UnicodeDecodeError:

@@ -307,3 +307,10 @@ def test_an_import_writes_nothing_that_readers_cannot_see(tmp_path):
 
     append_in_view(tmp_path, recording.KEY.public, records())
     assert len(recording.stored(tmp_path)) == 300
+
+
+def test_langfuses_csv_is_a_log_however_a_spreadsheet_saved_it(tmp_path):
+    header, rows = (SAMPLES / "langfuse-blob.csv").read_text().split("\n", 1)
+    (tmp_path / "log.csv").write_text(f"{header.replace('_', ' ').title()}\n{rows}\n\n")
+    exchanges, summary = read(tmp_path / "log.csv")
+    assert (exchanges, summary.faults) == (read("langfuse-blob.csv")[0], [])

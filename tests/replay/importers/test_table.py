@@ -150,6 +150,12 @@ def test_an_input_may_be_messages(project, replay):
     assert "label" in [check.grader for check in case.checks]
 
 
+def test_an_assertion_is_not_taken_for_a_label(tmp_path):
+    table = read(save(tmp_path / "t.csv", [["input", "expected"], ["a", "icontains:14 days"]]))
+    assert table.rows == []
+    assert "`__expected`" in table.faults[0]
+
+
 def test_answer_is_expected_only_where_no_column_says_so(tmp_path):
     table = read(save(tmp_path / "t.csv", [["input", "answer", "expected"], ["a", "b", "c"]]))
     assert (table.rows[0].expected, table.ignored) == ("c", {"answer"})

@@ -116,6 +116,12 @@ ONE_CALL = {
     "LangChain.js, with the tool's name as a role": generation(
         [*HISTORY[:3], {"role": "find", "content": "van"}], metadata={"tools": [TOOL]}
     ),
+    "a body whose tools and system prompt are logged beside it": generation(
+        {"model": "m", "messages": HISTORY[1:]},
+        modelParameters={"instructions": "Be brief."},
+        toolDefinitions={"find": json.dumps({"parameters": SCHEMA})},
+        latency=float("nan"),
+    ),
     "a whole trace": {
         "trace": {"id": "t"},
         "observations": [generation({"messages": HISTORY, "tools": [TOOL]}, json.dumps(CHAT))],
@@ -151,6 +157,21 @@ ONE_CALL = {
         {"content": parts("model", {"text": "In the van."}), "finish_reason": "STOP"},
     ),
     "GenAI conventions": span(GEN_AI),
+    "Jaeger's download": {
+        "data": [
+            {
+                "spans": [
+                    {
+                        "spanID": "s",
+                        "operationName": "chat",
+                        "startTime": 1798794000000000,
+                        "duration": 5,
+                        "tags": [{"key": key, "value": value} for key, value in INDEXED.items()],
+                    }
+                ]
+            }
+        ]
+    },
     "OpenLLMetry's indexed attributes": span(INDEXED),
     "OpenInference's bodies": span(
         {
@@ -285,6 +306,12 @@ IMAGE = {"type": "image_url", "image_url": {"url": "@@@langfuseMedia:type=image/
 def test_a_call_that_is_not_whole_is_counted_with_its_reason(tmp_path, reason, entry):
     exchanges, summary = read_entries(tmp_path, entry)
     assert (exchanges, summary.left_out, summary.faults) == ([], {reason: 1}, [])
+
+
+def test_a_response_that_its_dialect_refuses_is_read_by_its_message(tmp_path):
+    output = {"choices": [{"message": ANSWER, "finish_reason": {"finish_reason": "length"}}]}
+    _, reply, _ = only_call(tmp_path, generation([USER], output))
+    assert (reply.text, reply.finish) == ("In the van.", "length")
 
 
 def test_json_that_the_prompt_asks_for_is_the_answer(tmp_path):

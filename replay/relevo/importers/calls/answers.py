@@ -58,6 +58,8 @@ def read_answer(output: Any, logged_finish: str | None) -> Reply:
         if isinstance(details.get(name), dict):
             details |= {key: value for key, value in any_spelling(details[name]).items() if value}
     reason = first(details, "finishreason", "stopreason", "donereason", "status") or logged_finish
+    if isinstance(reason, dict):
+        reason = reason.get("finish_reason")  # LangSmith's JavaScript SDK nests a stream's.
     letters = "".join(filter(str.isalpha, str(reason).lower().rpartition(".")[2]))
     if letters == "error":
         raise LeftOut(Reason.FAILED)

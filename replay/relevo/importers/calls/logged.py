@@ -121,7 +121,7 @@ def any_spelling(fields: Json) -> Json:
 
 @lru_cache(maxsize=4096)
 def _squashed(key: str) -> str:
-    return key.replace("_", "").replace("-", "").lower()
+    return key.replace("_", "").replace("-", "").replace(" ", "").lower()
 
 
 def first(fields: Json, *names: str) -> Any:

@@ -76,6 +76,8 @@ def role_of(value: Any) -> Role | None:
     """Return a message's role, or None if the value is no message."""
     if not isinstance(value, dict):
         return None
+    if isinstance(role := value.get("role"), str) and role in _ROLES:
+        return _ROLES[role]
     fields = message_fields(value)
     has_content = any(name in fields for name in ("content", "toolcalls"))
     name = fields.get("role") or (fields.get("type") if has_content else None)

@@ -94,6 +94,8 @@ def _request_dialect(body: Json, answered: DialectName | None) -> DialectName | 
         return "openai-responses" if body.get("input") and is_responses else None
     if not isinstance(messages, list) or not all(map(_is_providers_message, messages)):
         return None
+    if body.keys() & {"config", "kwargs", "model_kwargs", "_type"}:
+        return None
     blocks = [block for message in messages for block in objects(message.get("content"))]
     kinds = {block.get("type") for block in blocks}
     if kinds & {"tool-call", "tool-result", "tool_call"}:

@@ -26,6 +26,7 @@ _GROUPS = (
     "additionalmodelrequestfields",
 )
 _SYSTEM = ("system", "instructions", "systeminstruction", "systeminstructions", "systemprompt")
+_TOOLS = ("tools", "functions", "functiontools", "outputtools")
 _SCHEMA = ("parameters", "inputschema", "parametersjsonschema", "jsonschema", "schema")
 _ABSENT: tuple[Any, ...] = ("", "null", "None", "NOT_GIVEN", [], {})
 # The parameters that the neutral form has no field for, by the dialect that takes them.
@@ -55,7 +56,7 @@ def read_request(model: str, prompt: Any, parameters: Json) -> Request:
         raise LeftOut(Reason.HISTORY_LOST)
     if parameters.keys() & {"builtintools", "websearchoptions", "mcpservers"}:
         raise LeftOut(Reason.PROVIDER_TOOL)
-    for name in ("tools", "functions", "functiontools", "outputtools"):
+    for name in _TOOLS:
         given = parameters.get(name, [])
         definitions += given if isinstance(given, list) else [given]
     tools = {tool.name: tool for definition in definitions for tool in _tools(definition)}
@@ -79,6 +80,16 @@ def read_request(model: str, prompt: Any, parameters: Json) -> Request:
         top_p=None if top_p == 1 else top_p,
         stop=(stop,) if isinstance(stop, str) else tuple(stop) if isinstance(stop, list) else (),
         effort=_effort(model, parameters),
+    )
+
+
+def adds_to(request: Request, parameters: Json) -> bool:
+    """Tell whether the parameters hold tools, a schema or a system prompt that a request lacks."""
+    has_system = any(message.role == "system" for message in request.messages)
+    return bool(
+        (parameters.keys() & _TOOLS and not (request.tools or request.remote_tools))
+        or (parameters.keys() & _SYSTEM and not has_system)
+        or (request.output_schema is None and _output_schema(parameters)[0] is not None)
     )
 
 

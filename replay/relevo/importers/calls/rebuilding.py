@@ -26,7 +26,7 @@ from relevo.importers.calls.logged import (
 )
 from relevo.importers.calls.messages import is_flattened, role_of
 from relevo.importers.calls.native import native_request, native_response
-from relevo.importers.calls.parameters import gather, own_parameters, read_request
+from relevo.importers.calls.parameters import adds_to, gather, own_parameters, read_request
 from relevo.importers.calls.replies import WRITERS, at_batch_price
 from relevo.importers.calls.usage import read_tokens
 from relevo_proxy.dialects import (
@@ -86,22 +86,13 @@ def rebuild(call: LoggedCall) -> HttpCall:
         _copies(call.inputs, Reason.NO_PROMPT),
         _copies(call.outputs, Reason.NO_ANSWER),
     )
-    answered, response = next(
-        filter(None, map(native_response, map(embedded, outputs))), (None, {})
-    )
     if call.status >= 300:
-        response = outputs[0]
-        reply = Reply(finish="error")
-    elif answered:
-        reply = decode_reply(answered, msgspec.json.encode(response), "application/json")
-        if reply.error and not response.get("error"):
-            raise LeftOut(Reason.UNKNOWN_SHAPE)
+        answered, response, reply = None, outputs[0], Reply(finish="error")
     else:
-        reply = _read_first(outputs, lambda output: read_answer(output, call.finish))
-        # Where a prompt is flattened to text, so is the missing text beside a tool call.
-        flattened = isinstance(inputs[0], str) and is_flattened(inputs[0])
-        if (flattened and reply.text == "None") or (not reply.parts and reply.finish == "stop"):
-            raise LeftOut(Reason.NO_ANSWER)
+        answered, response, reply = _read_reply(outputs, call.finish)
+    # Where a prompt is flattened to text, so is the missing text beside a tool call.
+    if reply.text == "None" and isinstance(inputs[0], str) and is_flattened(inputs[0]):
+        raise LeftOut(Reason.NO_ANSWER)
     reply = replace(
         reply, id=call.response_id or reply.id, model=reply.model or call.response_model
     )
@@ -133,6 +124,18 @@ def rebuild(call: LoggedCall) -> HttpCall:
     if _MEDIA_MARK in rebuilt.request:
         raise LeftOut(Reason.MEDIA_LOST)
     return rebuilt
+
+
+def _read_reply(outputs: list[Any], finish: str | None) -> tuple[DialectName | None, Json, Reply]:
+    """Read the reply. If it is a provider's own response, also return its dialect and body."""
+    for dialect, response in filter(None, map(native_response, map(embedded, outputs))):
+        reply = decode_reply(dialect, msgspec.json.encode(response), "application/json")
+        if not reply.error or response.get("error"):
+            return dialect, response, reply
+    reply = _read_first(outputs, lambda output: read_answer(output, finish))
+    if not reply.parts and reply.finish == "stop":
+        raise LeftOut(Reason.NO_ANSWER)
+    return None, {}, reply
 
 
 def _as_sent(wire: WireRequest) -> tuple[str, Json]:
@@ -193,7 +196,8 @@ def _request(
                 if call.is_body:
                     raise
                 continue
-            if request.tools or request.remote_tools or not reply.tool_calls:
+            lacks_tools = reply.tool_calls and not (request.tools or request.remote_tools)
+            if not lacks_tools and not adds_to(request, gather(call.parameters)):
                 return wire
 
     echoed = {name: response.get(name) for name in _ECHOED if answered == "openai-responses"}

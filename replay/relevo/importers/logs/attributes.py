@@ -61,12 +61,17 @@ def is_model_call(attributes: Json) -> bool:
     if operation := attributes.get("ai.operationId"):
         return str(operation).endswith((".doGenerate", ".doStream"))
     if operation := first(attributes, "gen_ai.operation.name", "llm.request.type"):
-        return operation in _CHAT_OPERATIONS
+        # The conventions allow other names, so a model and its tokens also tell a call.
+        has_tokens = {"gen_ai.request.model", "gen_ai.usage.output_tokens"} <= attributes.keys()
+        is_whole_run = any(word in str(operation) for word in ("agent", "workflow", "chain"))
+        return operation in _CHAT_OPERATIONS or (has_tokens and not is_whole_run)
     return bool(attributes.keys() & {"gen_ai.prompt.0.role", "gen_ai.prompt.0.content"})
 
 
 def read_attributes(attributes: Json, origin: Origin, some_dropped: bool = False) -> LoggedCall:
     """Read a call from its span's flat attributes."""
+    if not attributes:
+        return LoggedCall(inputs=[], outputs=[], origin=origin)
     get = attributes.get
     bodies = [get("input.value"), get("gen_ai.input.messages"), get("ai.prompt.messages")]
     events = embedded(get("events")) or []

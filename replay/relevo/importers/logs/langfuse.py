@@ -21,12 +21,11 @@ from relevo.importers.logs.langsmith import require_tools_logged
 
 _SPAN_PREFIX = "langfuse.observation"
 # The parts of a request that Langfuse's integrations keep in the metadata.
-_IN_METADATA = ("response_format", "tools", "tool_definitions")
+_IN_METADATA = ("response_format", "tools")
 
 
 def matches(entry: Json) -> bool:
-    spellings = ({"type", "traceId", "startTime"}, {"type", "trace_id", "start_time"})
-    return any(fields <= entry.keys() for fields in spellings)
+    return {"type", "traceid", "starttime"} <= any_spelling(entry).keys()
 
 
 def observations_of(entry: Json) -> list[Json]:
@@ -67,7 +66,7 @@ def read(entry: Json) -> Iterator[LoggedCall]:
 
 
 def _read(fields: Json, origin: Origin) -> LoggedCall:
-    if fields["type"].lower() != "generation":
+    if fields["type"].strip().lower() != "generation":
         raise LeftOut(Reason.NOT_A_CALL)
     require_tools_logged(fields.get("name"))
     if fields.get("level") == "ERROR":
@@ -81,10 +80,12 @@ def _read(fields: Json, origin: Origin) -> LoggedCall:
     span = read_attributes(attributes, replace(origin, provider=metadata.get("ls_provider")))
 
     parameters = dict(_mapping(fields.get("modelparameters")))
-    if parameters.get("system") == attributes.get("gen_ai.system"):
+    if attributes and parameters.get("system") == attributes.get("gen_ai.system"):
         parameters.pop("system", None)  # Here it names the provider, and is no system prompt.
     parameters |= {name: metadata[name] for name in _IN_METADATA if name in metadata}
-    parameters.setdefault("tools", parameters.pop("tool_definitions", None))
+    # Langfuse also lists the tools that it found, each under its name.
+    listed = _mapping(fields.get("tooldefinitions")).items()
+    parameters.setdefault("tools", [{"name": name, **_mapping(tool)} for name, tool in listed])
     usage = _mapping(fields.get("usagedetails")) or _mapping(fields.get("usage"))
     given = fields.get("input")
     is_plain_text = isinstance(embedded(given), str)

@@ -1,4 +1,4 @@
-"""Spans as files hold them: OTLP JSON, the Python SDK's console output, and Phoenix's exports."""
+"""Spans as files hold them: OTLP JSON, the Python SDK's JSON, and Phoenix's and Jaeger's."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,12 +22,14 @@ _ERROR_CODES = (2, "STATUS_CODE_ERROR", "ERROR")
 
 
 def matches(entry: Json) -> bool:
+    if "operationName" in entry:
+        return "spanID" in entry
     has_time = entry.keys() & {"startTimeUnixNano", "start_time_unix_nano", "start_time"}
     return bool(has_time and entry.keys() & {"spanId", "span_id", "context", "context.span_id"})
 
 
 def read(entry: Json) -> Iterator[LoggedCall]:
-    span = any_spelling(entry)
+    span = any_spelling(_from_jaeger(entry) if "operationName" in entry else entry)
     # A row of Phoenix's table has a column for each attribute.
     attributes = flattened(_attributes(span) | under(entry, "attributes"))
     if "spankind" in span:
@@ -50,6 +52,17 @@ def read(entry: Json) -> Iterator[LoggedCall]:
         raise LeftOut(Reason.FAILED)
     attributes = _from_events(span.get("events") or []) | attributes
     yield read_attributes(attributes, origin, some_dropped=bool(span.get("droppedattributescount")))
+
+
+def _from_jaeger(span: Json) -> Json:
+    tags = {tag["key"]: tag["value"] for tag in span.get("tags") or ()}
+    return {
+        **span,
+        "attributes": tags,
+        "endTime": span["startTime"] + span["duration"],
+        "parentId": next((parent["spanID"] for parent in span.get("references") or ()), None),
+        "statusCode": tags.get("otel.status_code"),
+    }
 
 
 def _from_events(events: list[Json]) -> Json:

@@ -33,6 +33,7 @@ MOST_ROWS = 100_000
 _LONGEST_HEADER = 100
 _PLACES_SHOWN = 10
 _PROMPTFOO_EXPECTED = re.compile(r"\s*__expected\d*\s*", re.IGNORECASE)
+_ASSERTION = re.compile(r"(not-)?(i?contains(-all|-any)?|equals|regex|starts-with|llm-rubric):")
 
 
 class BadRow(Exception):
@@ -130,6 +131,8 @@ def _add_row(table: Table, entry: Entry, columns: Columns) -> None:
         return
     if "input" not in cells:
         raise BadRow("has no `input`; fill it in or remove the row")
+    if _ASSERTION.match(cells.get("expected", "")):
+        raise BadRow("has a promptfoo assertion as `expected`; name that column `__expected`")
     for column in cells.keys() & {"category", "conversation", "rephrases"}:
         cells[column] = table.name(cells[column])
     table.rows.append(Row(**cells, number=entry.number))

@@ -55,8 +55,8 @@ def grid_entries(path: Path, known: KnownHeaders, sheet: str | None) -> Iterator
             if any(cell.strip() for cell in cells[len(header) :]) and not workbook:
                 fault = "has more cells than the header; put text with separators in quotes"
                 yield Entry(f"row {number}", number, None, fault)
-            # A repeated header, or the end of a Markdown fence around a pasted table.
-            elif cells not in (header, ["```"]):
+            # Skip an empty row, a repeated header, and the end of a Markdown fence.
+            elif any(map(str.strip, cells)) and cells not in (header, ["```"]):
                 named = {name.strip(): cell for name, cell in zip(header, cells, strict=False)}
                 named.pop("", None)
                 yield Entry(f"row {number}", number, named)
