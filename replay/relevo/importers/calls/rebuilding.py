@@ -38,6 +38,7 @@ from relevo_proxy.dialects import (
     encode_request,
 )
 from relevo_proxy.dialects.neutral import Reply, Request, WireRequest
+from relevo_proxy.dialects.parts import objects
 from relevo_proxy.providers import DialectName, provider_for
 
 T = TypeVar("T")
@@ -202,11 +203,13 @@ def _request(
 
     echoed = {name: response.get(name) for name in _ECHOED if answered == "openai-responses"}
 
+    dialect = answered if answered and answered in WRITERS else _likely_dialect(call, model, reply)
+
     def read(copy: Any) -> WireRequest:
         prompt, beside = _split_input(copy)
         parameters = gather(call.parameters, echoed, beside)
         request = _require_whole(read_request(model, prompt, parameters), reply, parameters)
-        return _encode(_likely_dialect(model, reply, answered), request, parameters)
+        return _encode(dialect, request, parameters)
 
     return _read_first(inputs, read)
 
@@ -249,10 +252,11 @@ def _require_whole(request: Request, reply: Reply, parameters: Json) -> Request:
     return replace(request, output_schema={}) if is_json_type else request
 
 
-def _likely_dialect(model: str, reply: Reply, answered: DialectName | None) -> DialectName:
-    if answered and answered in WRITERS:
-        return answered
-    if (reply.id or "").startswith("resp_"):
+def _likely_dialect(call: LoggedCall, model: str, reply: Reply) -> DialectName:
+    output = embedded(call.outputs[0])
+    items = objects(output if isinstance(output, list) else [output])
+    has_items = any(i.get("type") in ("message", "function_call") and "status" in i for i in items)
+    if has_items or (reply.id or "").startswith("resp_"):
         return "openai-responses"
     by_maker: dict[str | None, DialectName] = {"anthropic": "anthropic", "gemini": "gemini"}
     return by_maker.get(provider_for(model), "openai-chat")
