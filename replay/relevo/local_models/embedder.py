@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -143,6 +144,8 @@ def open_embedder(
         raise UserError(f"{name!r} is no folder, and no model's name. Correct it.")
 
     def download() -> None:
+        if not (cluster or find_spec("sentence_transformers")):
+            raise CheckError(f"sentence-transformers is not installed here. {how_to_skip}")
         if name == DEFAULT_MODEL.repository and not cluster:
             try:
                 DEFAULT_MODEL.fetch(display, how_to_skip)

@@ -2,7 +2,7 @@
 
 Converse has one shape for the conversation. Reasoning and `top_k` go in an open field, in the
 spelling of each model's maker. The facts are from pydantic-ai 2.85's Bedrock provider, and for
-Nova's reasoning from AWS's guide.
+Nova's reasoning from public clients' requests.
 """
 
 import re
