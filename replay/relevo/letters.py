@@ -64,7 +64,3 @@ def any_of(words: str) -> str:
     """Make a pattern for any of the space-separated alternatives, in which `~` is a space."""
     choices = sorted(words.split(), key=len, reverse=True)
     return "(?:" + "|".join(choices).replace("~", " ") + ")"
-
-
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())

@@ -149,11 +149,11 @@ def _could_be_personal(text: Text, span: Span) -> bool:
     match span.kind:
         case "address" if in_code:
             return bool(digits) and " " in value and not STREET_WORDS.isdisjoint(words)
-        case "phone" if in_code:
-            return len(digits) > 7 and not value.isdigit()
         case _ if in_code:
             # Programs are full of constants, hashes and names that look like ids and logins.
-            return False
+            is_in_a_sentence = len(text.raw.split()) > len(value.split()) + 2
+            is_likely = span.kind == "phone" or (span.kind == "order_id" and is_in_a_sentence)
+            return is_likely and len(digits) > 6 and span.score >= _SURE
         case "birth_date":
             return bool(digits) and not text.has_arithmetic
         case "order_id" | "phone":
@@ -195,7 +195,9 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
             word[0].isupper() for word in (value, value.split()[-1])
         )
         is_rare = any(classify_word(word) not in NEVER_NAMES for word in words)
-        return not value.islower() and (is_listed or (is_full_name and is_rare))
+        if value.islower():
+            return is_listed and span.score >= _SURE
+        return is_listed or (is_full_name and is_rare)
     if len(words) == 1 and is_ordinary(words[0]) and text.raw.startswith(":", span.end):
         # It is a label, unless it names a speaker.
         return is_given_name(words[0]) and is_familiar(words[0])

@@ -8,13 +8,15 @@ prose, where more is replaced: a damaged case is better than a leak.
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 
 from msgspec import Struct
 
 from relevo.anonymize.fields import NOT_PERSONAL, is_name_key, kind_of_key
+from relevo.anonymize.lexicon import is_familiar, is_ordinary
 from relevo.anonymize.words import word_set
+from relevo.letters import ATOM
 
 _KEYWORDS = word_set("code.keywords")
 _SQL_KEYWORDS = word_set("code.sql_keywords")
@@ -33,15 +35,13 @@ _MARGIN = re.compile(
     r"|[+-](?! [^ ])|[ \t]*(?:>>>|\.\.\.) )?"
 )
 
-_QUOTED = r"(?:[^\\{0}\n]++|\\.)*+"
+_QUOTED = r"(?:[^\\{0}\n]++|\\\r\n|\\.)*+"
 _DOUBLE, _SINGLE, _BACKTICK = (f"{q}{_QUOTED.format(q)}{q}" for q in "\"'`")
 _TRIPLE = "|".join(rf"{q * 3}(?:[^\\{q}]++|\\.|{q}(?!{q * 2}))*+(?:{q * 3}|\Z)" for q in "\"'")
 _PREFIX = r"(?P<prefix>(?<!\w)[rRbBuUfF]{1,2})?"
 _NUMBER = r"(?P<number>(?<![\w.])\d++(?:\.\d++)?(?![\w.]))"
 _PYTHON_TOKEN = re.compile(
-    rf"#(?P<comment>[^\r\n]*)|{_PREFIX}(?P<string>{_TRIPLE}|{_DOUBLE}|{_SINGLE})|{_NUMBER}".replace(
-        r"\\.", r"\\(?:\r\n|.)"
-    ),
+    rf"#(?P<comment>[^\r\n]*)|{_PREFIX}(?P<string>{_TRIPLE}|{_DOUBLE}|{_SINGLE})|{_NUMBER}",
     re.DOTALL,
 )
 _LINE_TOKEN = re.compile(
@@ -65,28 +65,33 @@ _SQL_START = re.compile(
     re.IGNORECASE,
 )
 # These match a line in which each string is `""` and the comment is gone.
-_STATEMENT = re.compile(
-    r"\s*(?:(?:async |export |pub )*(?:def|func|fn|function) [\w.]*\s?[(<]"
-    r"|class \w+(?:[(<:]| \{| extends | implements )|package [\w.]+;?$"
-    r"|import (?:[\w.]+(?: as \w+)?(?:, [\w.]+)*;?$|.* from \"\")|from [\w.]+ import "
-    r"|(?:const|let|var) [\w{\[].*=|(?:try|else|finally|except)(?::| \{)$"
-    r"|(?:if|elif|while|with|except|for(?=.* in |\s?\()|switch)\b.*[(\[.=<>_].*[:{]$"
-    r"|(?<=\s)(?:return|raise|yield|assert|throw|await) |assert .*[(=]"
-    r"|[\w.\[\]\", ]{1,80}(?:: [\w\[\], |.]{1,80})? [-+*/|&:]?= "
-    r"(?:[\[{\"]|\($|[a-zA-Z_][\w.]*[(\[\"])"
-    r"|@?(?:[a-z_$]|\w+\.)[\w.$]*\(|[A-Z]\w*\(.*[=\"]"
-    r"|[A-Z_][A-Z\d]*_\w+(?:\s*=.*)?,$|(?<=\s)(?=.*[_*\[])[\w\s*\[\]:,]+\s[\w*\[\]:]+;$"
-    r"|(?:typedef )?(?:struct|enum|union)\b[\w ]*\{$"
-    r"|.*(?:\w\(.*\)| = .*);$|.*(?:\)|=>) ?\{$)"
+_STATEMENTS = (
+    # Definitions and imports.
+    r"(?:async |export |pub )*(?:def|func|fn|function) [\w.]*\s?[(<]",
+    r"class \w+(?:[(<:]| \{| extends | implements )|(?:typedef )?(?:struct|enum|union)\b[\w ]*\{$",
+    r"import (?:[\w.]+(?: as \w+)?(?:, [\w.]+)*;?$|.* from \"\")|from [\w.]+ import ",
+    r"package [\w.]+;?$|(?:const|let|var) [\w{\[].*=",
+    # Control flow.
+    r"(?:try|else|finally|except)(?::| \{)$",
+    r"(?:if|elif|while|with|except|for(?=.* in |\s?\()|switch)\b.*[(\[.=<>_].*[:{]$",
+    r"(?<=\s)(?:return|raise|yield|assert|throw|await) |assert .*[(=]",
+    # An assignment of a string, a collection or a call's result; and a call.
+    r"[\w.\[\]\", ]{1,80}(?:: [\w\[\], |.]{1,80})? [-+*/|&:]?= (?:[\[{\"]|\($|[\w.]+[(\[\"])",
+    r"@?(?:[a-z_$]|\w+\.)[\w.$]*\(|[A-Z]\w*\(.*[=\"]",
+    # In the languages like C: a member of an enum or a struct, a statement and a block.
+    r"[A-Z_][A-Z\d]*_\w+(?:\s*=.*)?,$|(?<=\s)(?=.*[_*\[])[\w\s*\[\]:,]+\s[\w*\[\]:]+;$",
+    r".*(?:\w\(.*\)| = .*);$|.*(?:\)|=>) ?\{$",
 )
+_STATEMENT = re.compile(rf"\s*(?:{'|'.join(_STATEMENTS)})")
+_INSERT = re.compile(r"insert\s+into\s+[^\s(]+\s*\(([^()]*)\)\s*values", re.IGNORECASE)
+_ROW_PART = re.compile(r"'(?:[^']|'')*+'|\"[^\"]*+\"|\w+|[(),;]")
 _C_LINE = re.compile(r"\s*(?:#(?:include|define|ifn?def|endif|pragma)\b|/\*)")
 _CONSTANT = re.compile(r"([A-Z_][A-Z\d_]*) += \d")
 _SETTING = re.compile(r"([\w.-]+) *= *[^\s\"(\[{;]+")
 _WORDS_IN_A_ROW = re.compile(r"(?<![\w.])[^\W\d]\w*+(?: [^\W\d]\w*+)++")
-# As in `Customer(name=Ana)`, which is printed and is not code.
-_UNQUOTED_NAME = re.compile(
-    r"(\w+) ?= ?[A-Z][a-z]+ *(?:$|[,)}])|\b[A-Z][a-z]+ [A-Z][a-z]+\b(?![(<])|[^\x00-\x7f]{2}"
-)
+# A printed object or a log line looks like code, but has no quotes: `Customer(name=Ana)`.
+_BARE_VALUE = re.compile(r"(\w+)(?: ?= ?|: )([\w+@:/-]+(?:\.\d+)*) *(?=$|[,;)}\]])")
+_FULL_NAME = re.compile(r"\b[A-Z][a-z]+ [A-Z][a-z]+\b(?![(<])|[^\x00-\x7f]{2}")
 
 
 class TokenType(Enum):
@@ -179,7 +184,8 @@ def _is_python(text: str) -> bool:
 
 
 def _lines(block: str, offset: int, language: str) -> Iterator[tuple[_Shape, Code]]:
-    in_sql = "sql" in language
+    in_sql, in_comment = "sql" in language, False
+    columns = {offset + at: column for at, column in _inserted_values(block)}
     for match in re.finditer(r"^.*$", block, re.MULTILINE):
         margin = _MARGIN.match(match[0])
         line = match[0][margin.end() if margin else 0 :]
@@ -189,15 +195,19 @@ def _lines(block: str, offset: int, language: str) -> Iterator[tuple[_Shape, Cod
         syntax = lexer.sub(_without_text, line).rstrip()
         if _C_LINE.match(line):
             shape = _Shape.CODE
+        elif line.lstrip().startswith("* ") and not in_comment:
+            # It is an item of a Markdown list.
+            shape = _Shape.PROSE
         elif not syntax:
             shape = _Shape.EMPTY
         elif lexer is _SQL_TOKEN:
             shape = _sql_shape(syntax, starts_sql)
         else:
             shape = _shape(syntax, is_declared=bool(_CODE_FENCES.fullmatch(language)))
+        in_comment = (in_comment or "/*" in line) and "*/" not in line
         goes_on = bool(line.strip()) and shape is not _Shape.PROSE and not syntax.endswith(";")
         in_sql = "sql" in language or (lexer is _SQL_TOKEN and goes_on)
-        tokens = [] if shape is _Shape.PROSE else list(_tokens(lexer, line, start))
+        tokens = [] if shape is _Shape.PROSE else list(_tokens(lexer, line, start, columns))
         yield shape, Code(offset + match.start(), offset + match.end(), tokens)
 
 
@@ -238,22 +248,50 @@ def _most_words_in_a_row(syntax: str, keywords: frozenset[str]) -> int:
 
 
 def _names_someone(syntax: str) -> bool:
-    return any(
-        not match[1] or not _is_impersonal(match[1]) for match in _UNQUOTED_NAME.finditer(syntax)
-    ) and not re.search(r"= ?(?:None|True|False)\b", syntax)
+    values = (value for key, value in _BARE_VALUE.findall(syntax) if not _is_impersonal(key))
+    return bool(_FULL_NAME.search(syntax)) or not all(map(_is_variable_or_number, values))
+
+
+def _is_variable_or_number(value: str) -> bool:
+    if value.isdigit() or value in ("None", "True", "False"):
+        return True
+    words = [word.lower() for word in ATOM.findall(value)]
+    is_one_name = value.istitle() and len(words) == 1 and is_familiar(words[0])
+    are_plain = all(word.isalpha() and (len(word) < 4 or is_ordinary(word)) for word in words)
+    return are_plain and not is_one_name
 
 
 def _is_impersonal(key: str) -> bool:
     return kind_of_key(key) in (None, *NOT_PERSONAL) and not is_name_key(key)
 
 
-def _tokens(lexer: re.Pattern[str], code: str, offset: int) -> Iterator[Token]:
+def _inserted_values(sql: str) -> Iterator[tuple[int, str]]:
+    """Yield where each value of an INSERT statement starts, and the name of its column."""
+    for insert in _INSERT.finditer(sql):
+        columns = [column.strip(' \t\r\n"`[]') for column in insert[1].split(",")]
+        depth = index = 0
+        for part in _ROW_PART.finditer(sql, insert.end()):
+            if part[0] in "()":
+                depth += 1 if part[0] == "(" else -1
+                index = index if depth else 0
+            elif part[0] == ",":
+                index += depth == 1
+            elif part[0] == ";" or depth < 1 or part[0].lower() == "insert":
+                break
+            elif index < len(columns):
+                yield part.start(), columns[index]
+
+
+def _tokens(
+    lexer: re.Pattern[str], code: str, offset: int, columns: Mapping[int, str] = {}
+) -> Iterator[Token]:
     for match in lexer.finditer(code):
         if match["comment"] is not None:
             yield Token(offset + match.start("comment"), offset + match.end(), TokenType.COMMENT)
             continue
         before = code[max(match.start() - 50, 0) : match.start()].rpartition("\n")[2]
-        label = found[1] if (found := _LABEL.search(before)) else ""
+        found = _LABEL.search(before)
+        label = columns.get(offset + match.start(), found[1] if found else "")
         if match["number"]:
             if label:
                 yield Token(offset + match.start(), offset + match.end(), TokenType.NUMBER, label)

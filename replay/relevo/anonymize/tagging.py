@@ -31,7 +31,7 @@ _BATCH_CHARACTERS = 32_000
 _PARAGRAPH = re.compile(r"\S(?:[^\n]++|\n(?![ \t\r]*\n)|(?<=[:?,])\n\s*+)*+")
 _KIND_OF_LABEL = {"name": "person", "id": "order_id"}
 _JOINED_WORDS = re.compile(r"[a-z]{2,}(?:[._][a-z]{2,})+[._]?\d*")
-_WORTH_READING_IN_CODE = re.compile(r"[A-Z][A-Za-z]|[^\x00-\x7f]|\d[ ().-]+\d{3}")
+_WORTH_READING_IN_CODE = re.compile(r"[A-Z][A-Za-z]|[^\x00-\x7f]|\d{3}|\w \w")
 _LOADING = threading.Lock()
 
 

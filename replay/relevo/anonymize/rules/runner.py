@@ -20,7 +20,12 @@ Rule = Callable[[Text], Iterable[Span]]
 
 _CERTAIN: tuple[Rule, ...] = (formats.emails, formats.credentials, formats.ibans, labels.urls)
 """These are sure enough to run even on a product's code or a setting."""
-_ON_SYNTAX: tuple[Rule, ...] = (formats.emails, formats.credentials, cues.birth_dates_in_parts)
+_ON_SYNTAX: tuple[Rule, ...] = (
+    formats.emails,
+    formats.credentials,
+    formats.ips,
+    cues.birth_dates_in_parts,
+)
 _ON_DIGITS: tuple[Rule, ...] = (formats.cards, formats.national_ids, formats.ips)
 _ON_WORDS: tuple[Rule, ...] = (labels.assignments, cues.after_cues)
 _ON_PROSE: tuple[Rule, ...] = (labels.form_fields, cues.introduced_names, cues.birth_dates_in_parts)
