@@ -17,6 +17,7 @@ NAMES = (
     "commands",
     "pages",
     "coverage",
+    "recommend",
     "verdicts",
 )
 

@@ -21,7 +21,7 @@ World = Callable[[np.random.Generator, np.ndarray], np.ndarray]
 
 def independent(differing: float, mean: float) -> World:
     """Make a candidate that differs from the baseline on a share of the calls, each by itself."""
-    chances = [(differing - mean) / 2, 1 - differing, (differing + mean) / 2]
+    chances = [(differing - mean) / 2, 1 - differing, max(differing + mean, 0) / 2]
     return lambda random, conversations: random.choice([-1.0, 0, 1], len(conversations), p=chances)
 
 
@@ -31,10 +31,10 @@ def by_conversation(differing: float, mean: float) -> World:
     return lambda random, conversations: each(random, np.unique(conversations))[conversations]
 
 
-def like(differences: np.ndarray, mean: float) -> World:
-    """Resample two real models' differences, with wins and losses reweighted to a given mean."""
+def like(differences: np.ndarray) -> Callable[[float], World]:
+    """Make candidates of any mean that differ from the baseline as often as two real models do."""
     differing = float(np.abs(differences).mean())
-    return independent(differing, mean)
+    return lambda mean: independent(max(differing, abs(mean)), mean)
 
 
 @dataclass(frozen=True)

@@ -191,6 +191,7 @@ def test_cases_are_anonymized_can_be_kept_and_can_be_forgotten(project, models, 
     assert f"lost {len(suite.cases)} of" in site.candidates[0].reason
     assert {case.origin for case in suite.cases} == {"extreme"}
 
+    shutil.rmtree(suite.path)
     assert b"days ago" in everything_written(project)
     replay("forget", "marta.olmedo@correo.es", "--yes")
     assert b"days ago" not in everything_written(project)
