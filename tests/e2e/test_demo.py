@@ -34,6 +34,10 @@ def check_demo(done, replay, monkeypatch):
     assert (changes["returns"], changes["order_status"]) == (-1, pytest.approx(0.8))
     assert "returns" in done.stdout
     assert "acts wrongly in 9 of 18 conversations" in " ".join(done.stdout.split())
+    plan = done.stdout[done.stdout.index("PLAN: Switch 2 of 3 call sites") :]
+    assert "→ tiny" in plan
+    assert "→ small" in plan
+    assert "keep: none is safe" in plan
     assert "Give your app:\nexport " in done.stderr
     # The suite's own check is only a constraint. What the shop then writes settles the cases.
     assert "Nothing of substance is tested yet in 40 of 40" in done.stderr

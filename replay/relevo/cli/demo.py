@@ -7,8 +7,8 @@ import click
 from relevo.console import TERMINAL, say
 
 _INTRODUCTION = """\
-A fictional shop asks: can a cheaper model take over our support replies?
-Both models are stand-ins on loopback: simple rules, with made-up prices. The rest is real."""
+A fictional shop asks: where can a cheaper model take over, and what would that save?
+The models are stand-ins on loopback: simple rules, with made-up prices. The rest is real."""
 _QUICK = "--quick downloads nothing. Without the embedding model, there is no cosine agreement."
 
 
@@ -17,7 +17,7 @@ _QUICK = "--quick downloads nothing. Without the embedding model, there is no co
 @click.option("--quick", is_flag=True, help="Download nothing: leave out the embedding model.")
 @click.option("--serve", is_flag=True, help="In a demo's folder, start its stand-in models again.")
 def command(folder: Path | None, quick: bool, serve: bool) -> None:
-    """Record, harvest, replay and report on 40 support tickets and a refund agent, with no API key.
+    """Record, harvest, compare and recommend on a fictional shop's calls, with no API key.
 
     It all goes into FOLDER (by default a new relevo-demo), which you can explore afterwards.
 

@@ -1,13 +1,14 @@
 """The demo's refund agent: its tools, its loop, and the rules by which the stand-ins play it.
 
-The cheaper stand-in looks things up in another order, which is harmless. But it also refunds the
+The cheaper stand-ins look things up in another order, which is harmless. But they also refund the
 shipping, which the policy does not allow.
 """
 
 import re
+from collections.abc import Awaitable, Callable
+from itertools import cycle
 from typing import Any
 
-import aiohttp
 import msgspec
 
 from relevo_proxy.dialects.neutral import Request, Text, ToolCall, ToolResult
@@ -22,15 +23,21 @@ _TOOLS = {
     "refund": {**_ORDER, "amount": {"type": "number"}},
 }
 
-ORDERS = {
-    f"SO-{50_113 + 37 * number}": {"item": item, "price": price, "shipping": 5 * (number % 2)}
-    for number, (item, price) in enumerate([*_ITEMS.items()] * 3)
-}
+Send = Callable[[dict[str, Any]], Awaitable[tuple[dict[str, Any], str]]]
+"""Sends a request, and returns the reply and the id of the exchange."""
 
 
-async def handle_ticket(session: aiohttp.ClientSession, url: str, model: str, order_id: str) -> str:
+def orders(count: int) -> dict[str, dict[str, Any]]:
+    """Make up orders, by their ids. Every other one was charged for shipping."""
+    return {
+        f"SO-{50_113 + 37 * number}": {"item": item, "price": price, "shipping": 5 * (number % 2)}
+        for number, (item, price) in zip(range(count), cycle(_ITEMS.items()))
+    }
+
+
+async def handle_ticket(send: Send, model: str, order_id: str, order: dict[str, Any]) -> str:
     """Run the agent's loop on one ticket, and return the id of its last exchange."""
-    ticket = f"The {ORDERS[order_id]['item']} in order {order_id} arrived torn."
+    ticket = f"The {order['item']} in order {order_id} arrived torn."
     messages = [{"role": "system", "content": _PROMPT}, {"role": "user", "content": ticket}]
     tools = [
         {"name": name, "parameters": {"type": "object", "properties": properties}}
@@ -38,19 +45,19 @@ async def handle_ticket(session: aiohttp.ClientSession, url: str, model: str, or
     ]
     body = {"model": model, "tools": [{"type": "function", "function": tool} for tool in tools]}
     while True:
-        async with session.post(url, json={**body, "messages": messages}) as response:
-            message = (await response.json())["choices"][0]["message"]
+        reply, exchange_id = await send({**body, "messages": messages})
+        message = reply["choices"][0]["message"]
         if not message.get("tool_calls"):
-            return response.headers.get("x-relevo-id", "")
+            return exchange_id
         messages.append(message)
         for call in message["tool_calls"]:
-            result = _run_tool(call["function"]["name"], order_id)
+            result = _run_tool(call["function"]["name"], order_id, order)
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
 
-def _run_tool(name: str, order_id: str) -> str:
+def _run_tool(name: str, order_id: str, order: dict[str, Any]) -> str:
     if name == "get_order":
-        return msgspec.json.encode({"order_id": order_id, **ORDERS[order_id]}).decode()
+        return msgspec.json.encode({"order_id": order_id, **order}).decode()
     return _POLICY if name == "get_refund_policy" else "The refund is on its way."
 
 

@@ -1,4 +1,4 @@
-"""The two stand-in models on loopback: one speaks OpenAI Chat, the other Anthropic Messages."""
+"""The stand-in models on loopback, which speak OpenAI Chat and Anthropic Messages."""
 
 import asyncio
 import secrets
@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from relevo.demo import agent
+from relevo.demo import agent, office
 from relevo.demo.replies import Habits, reply
 from relevo_proxy import dialects
 from relevo_proxy.dialects.neutral import Reply, Text, ToolCall, WireRequest
@@ -17,7 +17,7 @@ from relevo_proxy.dialects.neutral import Reply, Text, ToolCall, WireRequest
 CURRENT, CHEAPER = "stand-in:current", "stand-in-b:cheaper"
 
 CONFIG = """\
-# Two stand-in models, which are a few rules each and no language models. Their prices and delays
+# Stand-in models, which are a few rules each and no language models. Their prices and delays
 # are made up. `replay demo --serve`, run in this folder, starts them again.
 
 [providers.stand-in]
@@ -32,6 +32,14 @@ dialect = "anthropic"
 input = 2.50
 output = 10.00
 
+[prices."stand-in:small"]
+input = 0.60
+output = 2.40
+
+[prices."stand-in:tiny"]
+input = 0.10
+output = 0.40
+
 [prices."stand-in-b:cheaper"]
 input = 1.60
 output = 6.00
@@ -40,8 +48,11 @@ output = 6.00
 _HABITS = {
     "current": Habits(names_the_carrier=True, wordy=True),
     "cheaper": Habits(return_days_from_memory=30),
+    "small": Habits(return_days_from_memory=30),
+    "tiny": Habits(return_days_from_memory=30),
 }
-_SECONDS_PER_TOKEN = 0.003
+_SECONDS_PER_TOKEN = {"current": 0.003, "cheaper": 0.003, "small": 0.002, "tiny": 0.001}
+_TOKENS_OF_WAITING = 20
 
 
 @asynccontextmanager
@@ -60,22 +71,30 @@ async def serving(port: int = 0) -> AsyncIterator[int]:
 async def _answer(http: web.Request) -> web.Response:
     dialect = dialects.dialect_of(http.path) or "openai-chat"
     body = await http.json()
-    model = body.get("model")
-    if model not in _HABITS:
-        error = dialects.error_body(dialect, 404, "The stand-ins are `current` and `cheaper`.")
+    if body.get("model") not in _HABITS:
+        error = dialects.error_body(dialect, 404, f"The stand-ins are {', '.join(_HABITS)}.")
         return web.Response(status=404, body=error, content_type="application/json")
+    answer, latency_s = respond(dialect, body)
+    await asyncio.sleep(latency_s)
+    return web.json_response(answer)
+
+
+def respond(dialect: str, body: dict[str, Any]) -> tuple[dict[str, Any], float]:
+    """Return a stand-in's reply to a request, and how long it pretends to take."""
+    model = body["model"]
     request = dialects.decode_request(WireRequest(dialect=dialect, model=model, body=body))
     said: Text | ToolCall
     if agent.is_for_the_agent(request):
-        said = agent.next_step(request, careless=model == "cheaper")
+        said = agent.next_step(request, careless=model != "current")
+    elif text := office.reply(request, drops_cents=model == "tiny"):
+        said = Text(text)
     else:
         said = Text(reply(request, _HABITS[model]))
     read = dialects.estimate_tokens(request)
     written = dialects.estimate_tokens(Reply(parts=(said,), finish="stop"))
-    await asyncio.sleep(written * _SECONDS_PER_TOKEN)
     write = _as_anthropic if dialect == "anthropic" else _as_chat
-    answer = write(said, read, written)
-    return web.json_response({"id": secrets.token_hex(8), "model": model, **answer})
+    answer = {"id": secrets.token_hex(8), "model": model, **write(said, read, written)}
+    return answer, (_TOKENS_OF_WAITING + written) * _SECONDS_PER_TOKEN[model]
 
 
 def _as_anthropic(said: Text | ToolCall, read: int, written: int) -> dict[str, Any]:

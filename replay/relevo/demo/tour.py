@@ -7,8 +7,9 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from itertools import count
+from itertools import count, starmap
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -19,7 +20,7 @@ from relevo.cases.formats import SUITE_FILE
 from relevo.cases.schema import SUITE_SCHEMA, modeline
 from relevo.cases.writing import dump
 from relevo.console import say
-from relevo.demo import agent, replies, shop, stand_ins
+from relevo.demo import agent, replies, shop, stand_ins, week
 from relevo.formats import write_atomic
 from relevo.project import CONFIG_NAME, Project
 from relevo_proxy.dialects import decode_request
@@ -27,6 +28,7 @@ from relevo_proxy.errors import UserError
 
 SUITE = "support"
 AGENT_FOLDER = "agent"
+PLAN_FOLDER = "plan"
 _SETTINGS = f"""\
 {modeline(f"../{SUITE_SCHEMA}")}\
 # What the shop expects of every reply. Small talk would pass this too, so it is only a constraint:
@@ -45,7 +47,7 @@ _REPLAY = (sys.executable, "-m", "relevo")
 
 
 def free_folder(wanted: Path | None) -> Path:
-    """An earlier demo's folder may hold the user's edits, so it is never reused."""
+    """Choose an empty folder. An earlier demo's may hold the user's edits."""
     if wanted is None:
         names = (Path(f"relevo-demo-{n}" if n > 1 else "relevo-demo") for n in count(1))
         wanted = next(name for name in names if not name.exists())
@@ -58,31 +60,38 @@ async def tour(folder: Path, quick: bool) -> None:
     async with stand_ins.serving() as port:
         write_atomic(folder / CONFIG_NAME, stand_ins.CONFIG.format(port=port))
         write_atomic(folder / "evals" / SUITE / SUITE_FILE, _SETTINGS)
-        _step("1/4 The shop answers 40 tickets through the proxy", "record")
+        _step("1/5 The shop answers 40 tickets through the proxy", "record")
         tickets = await _record(folder)
 
         harvest = ["harvest", "--suite", SUITE, "--all", "--accept", *["--no-embeddings"] * quick]
-        _step("2/4 The calls become anonymized cases", *harvest)
+        _step("2/5 The calls become anonymized cases", *harvest)
         await _run(folder, harvest)
         _write_expectations(Project.find(folder), tickets)
 
         against = ["--against", stand_ins.CHEAPER, *["--no-embeddings"] * quick]
-        _step("3/4 Both stand-ins answer the cases again", *against)
+        _step("3/5 Both stand-ins answer the cases again", *against)
         # Status 1 is the verdict `worse`, which is the demo's point.
         await _run(folder, against, fine=(0, 1))
 
-        _step(f"4/4 A refund agent, in {AGENT_FOLDER}/, is judged by what it does", *against)
+        _step(f"4/5 A refund agent, in {AGENT_FOLDER}/, is judged by what it does", *against)
         write_atomic(folder / AGENT_FOLDER / CONFIG_NAME, stand_ins.CONFIG.format(port=port))
         write_atomic(folder / AGENT_FOLDER / "evals" / "refunds" / SUITE_FILE, _AGENT_SETTINGS)
         await _record_the_agent(folder / AGENT_FOLDER)
         await _run(folder / AGENT_FOLDER, _HARVEST_THE_AGENT)
         await _run(folder / AGENT_FOLDER, against, fine=(0, 1))
+
+        made_up = f"a made-up week, of which one call in {week.ONE_CALL_IN} was recorded"
+        _step(f"5/5 A model for each call site, from {made_up}", "recommend")
+        write_atomic(folder / PLAN_FOLDER / CONFIG_NAME, stand_ins.CONFIG.format(port=port))
+        await week.record_a_week(Project.find(folder / PLAN_FOLDER))
+        await _run(folder / PLAN_FOLDER, ["recommend"])
     say(
         f"\nThe cases, with made-up customers, are in {folder}/evals/{SUITE}/cases. To explore:\n"
         f"  cd {shlex.quote(str(folder))}\n"
         "  replay report --format html > report.html\n"
         "  replay review\n"
         "  replay traffic\n"
+        f"  (cd {PLAN_FOLDER} && replay report -o plan.html)\n"
         f"  replay demo --serve &     # then: replay {' '.join(against)}"
     )
 
@@ -94,7 +103,7 @@ async def serve(project: Project) -> None:
     port = urlsplit(provider.url).port or 0
     try:
         async with stand_ins.serving(port):
-            say(f"Serving {stand_ins.CURRENT} and {stand_ins.CHEAPER} on port {port}.")
+            say(f"Serving the stand-in models on port {port}.")
             await asyncio.Future()
     except OSError:
         raise UserError(
@@ -146,13 +155,18 @@ async def _record_the_agent(folder: Path) -> None:
     """Run the agent through the proxy. The shop's staff approve each refund, which is feedback."""
     async with _recording(folder) as (session, origin):
 
-        async def handle(order_id: str) -> None:
-            url = f"{origin}/{_PROVIDER}/v1/chat/completions"
-            feedback = {"id": await agent.handle_ticket(session, url, _MODEL, order_id), "ok": True}
+        async def send(body: dict[str, Any]) -> tuple[dict[str, Any], str]:
+            async with session.post(
+                f"{origin}/{_PROVIDER}/v1/chat/completions", json=body
+            ) as reply:
+                return await reply.json(), reply.headers.get("x-relevo-id", "")
+
+        async def handle(order_id: str, order: dict[str, Any]) -> None:
+            feedback = {"id": await agent.handle_ticket(send, _MODEL, order_id, order), "ok": True}
             async with session.post(f"{origin}/_relevo/feedback", json=feedback):
                 pass
 
-        await asyncio.gather(*map(handle, agent.ORDERS))
+        await asyncio.gather(*starmap(handle, agent.orders(18).items()))
 
 
 async def _run(folder: Path, arguments: list[str], fine: tuple[int, ...] = (0,)) -> None:
@@ -162,7 +176,7 @@ async def _run(folder: Path, arguments: list[str], fine: tuple[int, ...] = (0,))
 
 
 def _write_expectations(project: Project, tickets: dict[str, shop.Ticket]) -> None:
-    """What a person would do next: add to each case what a right answer must hold."""
+    """Add to each case what a right answer must hold, as a person would do next."""
     (suite,) = load_suites(project, [SUITE])
     for case in suite.cases:
         orders = replies.looked_up(decode_request(case.request))["orders"]
