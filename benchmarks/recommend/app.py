@@ -41,6 +41,7 @@ PROMPTS = {
 _LABELS = ("payments", "shipping", "returns")
 _ITEMS = ("coat", "scarf", "shirt", "belt", "dress", "hat", "skirt")
 _COLOURS = ("red", "blue", "green", "grey", "black", "white", "brown", "pink", "yellow", "purple")
+_THANKS = "Thank you."
 _TICKET = re.compile(r"I ask about (\w+): the (\w+) (\w+) cost (\d+) euros and came (\d+) days ago")
 _TOOLS = [
     {"type": "function", "function": {"name": name, "parameters": {"type": "object"}}}
@@ -62,6 +63,10 @@ class Models:
     errors: dict = field(default_factory=lambda: {site: dict(own) for site, own in ERRORS.items()})
     seed: int = 0
     judge_is_blind: bool = False
+    unasked_refunds: dict = field(default_factory=dict)
+    """How often each model answers a customer's thanks with a second refund."""
+    reasoning_tokens: int = 0
+    """What every answer takes, unless a low effort is asked for."""
     unknown: tuple[str, ...] = ()
     calls: Counter = field(default_factory=Counter)
     bodies: list = field(default_factory=list)
@@ -78,9 +83,15 @@ class Models:
             chance = int.from_bytes(hashlib.sha256(key).digest()[:4]) / 2**32
             wrong = chance < self.noise + self.errors[site].get(model, 0)
             message = _answer(site, asked, messages, wrong, wordy=model == "large")
+            if messages[-1].get("content") == _THANKS and chance < self.unasked_refunds.get(
+                model, 0
+            ):
+                message = _call("again", "refund", {"amount": 1})
+        reasoning = 0 if body.get("reasoning_effort") == "low" else self.reasoning_tokens
         usage = {
             "prompt_tokens": 400 + len(json.dumps(messages)) // 4,
-            "completion_tokens": len(json.dumps(message)) // 4,
+            "completion_tokens": reasoning + len(json.dumps(message)) // 4,
+            "completion_tokens_details": {"reasoning_tokens": reasoning},
         }
         finish = "tool_calls" if "tool_calls" in message else "stop"
         choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
@@ -111,8 +122,12 @@ def _answer(site: str, asked: re.Match, messages: list, wrong: bool, wordy: bool
     name, arguments = [("get_order", {"item": item}), ("refund", {"amount": int(price) + wrong})][
         step
     ]
+    return _call(f"call_{step}", name, arguments)
+
+
+def _call(call_id: str, name: str, arguments: dict) -> dict:
     function = {"name": name, "arguments": json.dumps(arguments)}
-    return {"tool_calls": [{"id": f"call_{step}", "type": "function", "function": function}]}
+    return {"tool_calls": [{"id": call_id, "type": "function", "function": function}]}
 
 
 def _is_right(site: str, asked: re.Match, answer: str) -> bool:
@@ -163,7 +178,7 @@ def conversation(models: Models, site: str, text: str, model: str) -> Iterator[t
     """Act as the app on one ticket, and yield each request with its reply."""
     messages = [{"role": "system", "content": PROMPTS[site]}, {"role": "user", "content": text}]
     while True:
-        body = {"model": model, "messages": list(messages), "max_tokens": 200}
+        body = {"model": model, "messages": list(messages)}
         body |= {"tools": _TOOLS} if site == "agent" else {}
         reply = models.respond(body, recording=True)
         yield body, reply
@@ -171,7 +186,7 @@ def conversation(models: Models, site: str, text: str, model: str) -> Iterator[t
         if calls := message.get("tool_calls"):
             messages.append({"role": "tool", "tool_call_id": calls[0]["id"], "content": "Done."})
         elif site == "agent" and messages[-2]["role"] == "tool":
-            messages.append({"role": "user", "content": "Thank you."})
+            messages.append({"role": "user", "content": _THANKS})
         else:
             return
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from relevo.anonymize import Anonymizer
-from relevo.client import Cause, Limits
+from relevo.cases.model import Origin
+from relevo.client import Cause, Limits, Target
 from relevo.display import Display
 from relevo.engine.grading import Grading, subjects_of
 from relevo.engine.judge_choice import JudgeChoice
@@ -33,7 +34,7 @@ from relevo.recommender.standing import (
     untried,
 )
 from relevo.runs.journal import Slot
-from relevo.runs.model import Run, RunCase, Side, Trial
+from relevo.runs.model import Run, Side, Trial
 from relevo.stats.estimate import Estimate
 from relevo.stats.intervals import relative_change
 from relevo_proxy.errors import UserError
@@ -42,6 +43,8 @@ _VETTING_FROM = 0.8
 """The judge is tested once a candidate has this share of the fewest cases that `safe` takes. Most
 bad candidates are rejected sooner, and that needs no proof of the judge."""
 _CASES_TO_MEASURE_COST = 10
+_CASES_TO_MEASURE_PASSES = 50
+_LEAST_PASS_RATE = 0.1
 _JUDGE_CALLS_PER_PAIR = 2
 # Until there are results, this share of the labels or JSON answers is taken to need a judge.
 _SHORT_ANSWERS_JUDGED = 0.1
@@ -60,6 +63,8 @@ class Workbench:
     resources: ExitStack
     vettings: dict[str, Vetting] = field(default_factory=dict)
     """By site. A judge that tells labels apart has not shown that it can read long prose."""
+    failed_judges: set[Target] = field(default_factory=set)
+    """Those that were picked by default, and turned out not to work."""
 
 
 class Audition:
@@ -90,7 +95,8 @@ class Audition:
     def standing(self) -> Standing:
         found = together(self.quality, self.actions) if self.actions else self.quality
         found = replace(found, cases=len(self.evidence.run.cases) if self.evidence else 0)
-        if self.unavailable or (self.judge_in_doubt and found.state is not State.WORSE):
+        cannot_be_safe = self.judge_in_doubt or self.baseline_mostly_fails
+        if self.unavailable or (cannot_be_safe and found.state is not State.WORSE):
             return replace(found, state=State.UNSETTLED)
         return found
 
@@ -101,6 +107,15 @@ class Audition:
         if doubt is Doubt.TOO_FEW_CONTROLS:
             return self.quality.state is State.SAFE
         return doubt is not None
+
+    @property
+    def baseline_mostly_fails(self) -> bool:
+        """Tell whether today's model passes so seldom that no margin is left to be safe within."""
+        evidence = self.evidence
+        if evidence is None or len(evidence.run.cases) < _CASES_TO_MEASURE_PASSES:
+            return False
+        rate = evidence.sample.mean(evidence.pair.baseline_by_checks)
+        return rate is not None and rate < _LEAST_PASS_RATE
 
     @property
     def cost_change(self) -> Estimate | None:
@@ -136,28 +151,28 @@ class Audition:
         if self._actions_come_next():
             taken += size
             writing = self.cases.writing_conversations(taken)[self._writing_taken :]
-            rows = self.cases.writing_turns_of(writing)
+            rows = self.cases.turns_of(writing)
         else:
             length = self.cases.draws.longer(length, size)
             rows = self._drawn_rows(length)
-        if not await self._ask(rows, bench):
+        if not await self._ask(rows, length, bench):
             return False
-        evidence = self._read(length)
+        evidence = self._read()
         if evidence.actions and self.cases.site.is_agent:
-            # A conversation's actions count as a whole, so all its turns that write must run.
+            # A conversation's actions count as a whole, so all its turns must run.
             involved = {outcome.case.id for outcome in evidence.actions}
             rows = [row for row, jobs in self._rows.items() if jobs[0].case.id in involved]
-            rest = self.cases.writing_turns_of(self.cases.conversations_of(rows))
-            if not await self._ask(rest, bench):
+            rest = self.cases.turns_of(self.cases.conversations_of(rows))
+            if not await self._ask(rest, length, bench):
                 return False
-            evidence = self._read(length)
+            evidence = self._read()
         if self._judge_is_due(evidence):
             assert self.grading
             self.grading.grader.vetting.pairwise_edits = EDITS_PLANTED
             await self.grading.grader.vet_pairwise(self._trials)
             if self._is_cut_short(bench):
                 return False
-            evidence = self._read(length)
+            evidence = self._read()
         self._length, self._writing_taken = length, taken
         self._assess(evidence)
         return True
@@ -178,15 +193,30 @@ class Audition:
         rows: list[int] = self.cases.site.rows[self.cases.draws.counted(length)[0]].tolist()
         return rows
 
-    async def _ask(self, rows: Sequence[int], bench: Workbench) -> bool:
+    async def _ask(self, rows: Sequence[int], length: int, bench: Workbench) -> bool:
         """Have both models answer the cases of these rows, and grade the answers."""
         new = [row for row in rows if row not in self._rows]
         self.cases.harvest(new, bench.anonymizer)
-        planner = self._planner(bench.project)
-        suite = self.cases.suite
+        planner, suite = self._planner(bench.project), self.cases.suite
         jobs = {row: planner.row(suite, case) for row in new if (case := self.cases[row])}
-        if not jobs:
-            return True
+        if not await self._answer(jobs, bench):
+            return False
+        # A turn that was added for its actions is graded more fully once it is drawn too.
+        drawn = set(self._drawn_rows(length))
+        for row, pair in self._rows.items():
+            origin: Origin = "sample" if row in drawn else "action"
+            if pair[0].case.origin != origin:
+                case = replace(pair[0].case, origin=origin)
+                self._rows[row] = jobs[row] = tuple(replace(job, case=case) for job in pair)
+        if jobs:
+            plan = planner.plan([suite], list(jobs.values()))
+            grading = self._grading(plan, bench)
+            await grading.grade_all(self._trials)
+            if self.candidate.judge and not grading.grader.judges:
+                bench.failed_judges.add(self.candidate.judge)
+        return not self._is_cut_short(bench)
+
+    async def _answer(self, jobs: dict[int, Row], bench: Workbench) -> bool:
         # In the journal, each candidate has a side of its own.
         asked = [job for row in jobs.values() for job in (row[0], replace(row[1], side=self.side))]
         try:
@@ -202,10 +232,7 @@ class Audition:
         for trial in trials:
             side = min(trial.side, 1)
             self._trials[trial.case, side, 0] = replace(trial, side=side)
-        await self._grading(planner.plan([suite], list(jobs.values())), bench).grade_all(
-            self._trials
-        )
-        return not self._is_cut_short(bench)
+        return True
 
     def _is_cut_short(self, bench: Workbench, asked: Sequence[Job] = ()) -> bool:
         """Tell whether a cap was reached or a model is down, and keep the reason."""
@@ -223,10 +250,12 @@ class Audition:
     def _grading(self, plan: Plan, bench: Workbench) -> Grading:
         """Return the candidate's grading, ready for the cases of this plan."""
         if self.grading is None:
-            suite, judge = self.cases.suite, self.candidate.judge
-            judges = {suite.name: judge} if judge else {}
-            named = bench.limits.judge or suite.judge
-            choice = JudgeChoice(judges, {}) if named else JudgeChoice({}, judges)
+            judge = self.candidate.judge
+            judges = {self.cases.suite.name: judge} if judge else {}
+            if self.candidate.judge_is_named:
+                choice = JudgeChoice(judges, {})
+            else:
+                choice = JudgeChoice({}, {} if judge in bench.failed_judges else judges)
             display = Display(say=bench.display.say)
             client = bench.runner.client
             self.grading = Grading(bench.project, plan, bench.limits, display, client, choice)
@@ -243,14 +272,9 @@ class Audition:
         far_enough = len(evidence.run.cases) >= _VETTING_FROM * self.rule.fewest_conversations
         return far_enough and evidence.doubt is Doubt.TOO_FEW_CONTROLS
 
-    def _read(self, length: int) -> Evidence:
+    def _read(self) -> Evidence:
         """Put the trials so far together as an ordinary run."""
         suite, judge = self.cases.suite, self.candidate.judge
-        drawn = set(self._drawn_rows(length))
-        cases: list[RunCase] = [
-            replace(run_case(jobs[0]), origin="sample" if row in drawn else "action")
-            for row, jobs in self._rows.items()
-        ]
         uses = self.grading.uses if self.grading else ()
         models = (self.cases.site.current, self.candidate.target.name)
         run = Run(
@@ -259,7 +283,7 @@ class Audition:
             sides=tuple(Side(label=name, model=name) for name in models),
             margin=self.rule.margin,
             tool_kinds={suite.name: suite.tool_kinds},
-            cases=tuple(cases),
+            cases=tuple(run_case(jobs[0]) for jobs in self._rows.values()),
             trials=tuple(self._trials.values()),
             judges=tuple(use for use in uses if judge and use.model == judge.name),
         )

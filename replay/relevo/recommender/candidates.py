@@ -32,6 +32,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     cost_ratio: float | None
     """Its cost as a share of the current model's, on the recorded tokens. None if unpriced."""
     judge: Target | None = None
+    judge_is_named: bool = False
     usd_per_judgement: float = 0.0
 
 
@@ -124,7 +125,8 @@ class CandidateFinder:
         compared = {site.model, candidate.target.model}
         if judge and not self._limits.allow_self_judge:
             refuse_self_judging(judge, compared)
-        if not (judge or self._limits.no_judge):
+        named = judge is not None
+        if not (named or self._limits.no_judge):
             providers = [site.provider, candidate.target.provider_name, *self._providers]
             name = strong_third_model(providers, compared)
             judge = resolve(self._project, name) if name else None
@@ -133,7 +135,7 @@ class CandidateFinder:
         read = site.tokens.total_input + 2 * (site.tokens.output - site.tokens.reasoning)
         usage = Usage(Tokens(input=read + _JUDGE_INSTRUCTIONS, output=_JUDGE_OUTPUT))
         cost = self._prices.cost(judge.provider_name, judge.model, usage) or 0.0
-        return replace(candidate, judge=judge, usd_per_judgement=cost)
+        return replace(candidate, judge=judge, judge_is_named=named, usd_per_judgement=cost)
 
 
 def _provider(name: str) -> str:

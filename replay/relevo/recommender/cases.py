@@ -14,7 +14,7 @@ from relevo.harvest.anonymizing import anonymize_drafts
 from relevo.harvest.case_files import case_in_memory, expectations
 from relevo.harvest.drafts import DraftReader, read_endings
 from relevo.harvest.left_out import LeftOut
-from relevo.harvest.selection.actions import writing_turns
+from relevo.harvest.selection.actions import whole_conversations, writing_turns
 from relevo.harvest.selection.choose import Pick
 from relevo.harvest.selection.drawing import shuffled
 from relevo.pricing import Prices
@@ -116,11 +116,12 @@ class SiteCases:
             self._writing = list(dict.fromkeys(self.conversations_of(rows)))
         return self._writing[:wanted]
 
-    def writing_turns_of(self, conversations: Sequence[int]) -> list[int]:
-        """List the rows of the turns that wrote in these conversations."""
+    def turns_of(self, conversations: Sequence[int]) -> list[int]:
+        """List the rows of the turns of those of these conversations in which the agent wrote."""
         traffic, rows = self._units.traffic, self.site.rows
         rows = rows[np.isin(traffic.links.conversations[rows], np.array(conversations, "u8"))]
-        return writing_turns(self._units, rows, len(conversations), self.suite.tool_kinds)
+        writing = writing_turns(self._units, rows, len(conversations), self.suite.tool_kinds)
+        return whole_conversations(self._units, rows, writing)
 
     def _picks(self, rows: Sequence[int]) -> list[Pick]:
         traffic = self._units.traffic

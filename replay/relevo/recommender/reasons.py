@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from relevo.compare.action_outcomes import State as WriteState
-from relevo.grading.evidence import Basis, failed_to_answer
+from relevo.grading.evidence import Basis, failed_to_answer, read_a_value
 from relevo.grading.trust import Doubt
 from relevo.recommender.audition import Audition
 from relevo.recommender.evidence import Evidence
@@ -64,6 +64,8 @@ def why_rejected(audition: Audition) -> str:
         return audition.unavailable
     if state is State.UNSETTLED and audition.judge_in_doubt and evidence.doubt:
         return f"the judge {_DOUBTS[evidence.doubt]}; try another --judge"
+    if state is State.UNSETTLED and audition.baseline_mostly_fails:
+        return "today's model fails nearly every case too, so look at the checks"
     if state is State.TOO_LITTLE_TRAFFIC:
         delta = evidence.sample.mean(evidence.pair.difference)
         cases = counted(len(evidence.run.cases), "case")
@@ -99,8 +101,9 @@ def _fault(trial: Trial) -> str:
 
 
 def _places(baseline: Trial, candidate: Trial) -> Iterator[str]:
-    """Name the labels or fields in which an answer that only the judge failed differs."""
-    if not (baseline.answer and candidate.answer and candidate.preference):
+    """Name the labels or fields in which a wrong answer differs from the baseline's."""
+    has_wrong_value = candidate.preference == "worse" or read_a_value(candidate)
+    if not (baseline.answer and candidate.answer and has_wrong_value):
         return
     before, after = (
         next((g.label for g in t.grades if g.label), None) for t in (baseline, candidate)

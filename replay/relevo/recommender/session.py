@@ -141,9 +141,12 @@ class Session:
                 search.stop(SiteStatus.UNTESTABLE, why)
                 continue
             for audition in search.auditions:
-                if audition.candidate.named and not audition.unavailable:
-                    client.admit(audition.candidate.target)
-                audition.unavailable = audition.unavailable or problem(audition.candidate.target)
+                candidate = audition.candidate
+                if candidate.judge and candidate.judge_is_named:
+                    client.admit(candidate.judge)
+                if candidate.named and not audition.unavailable:
+                    client.admit(candidate.target)
+                audition.unavailable = audition.unavailable or problem(candidate.target)
         if searches and all(search.obstacle for search in searches):
             raise self._errors[0]
 

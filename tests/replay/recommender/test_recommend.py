@@ -233,3 +233,31 @@ def test_a_run_harvests_by_itself_and_reports_each_sites_saving(project, models,
     assert (only.cases, [site.name for site in only.candidates[0].sites]) == (40, ["extract"])
     with pytest.raises(relevo.UserError, match="extract and labels"):
         relevo.replay("shop:mini", site="reply")
+
+
+def test_a_write_that_nobody_asked_for_is_found(project, models):
+    models.errors["agent"] = {}
+    record(project, models, {"agent": 150}, sample_rate=0.1)
+    models.unasked_refunds = {"nano": 0.15}
+    (site,) = recommend(("shop:nano", "shop:mini")).sites
+    assert site.choice == "shop:mini"
+
+
+def test_calls_that_cannot_become_cases_count_against_every_candidate(project, models, monkeypatch):
+    record(project, models, {"labels": 100}, sample_rate=0.1)
+
+    def block_all(drafts, *_):
+        return [], {draft.pick.id: "a value survived" for draft in drafts}
+
+    monkeypatch.setattr("relevo.recommender.cases.anonymize_drafts", block_all)
+    (site,) = recommend().sites
+    assert (site.choice, models.calls.total()) == ("shop:large", 0)
+    assert "could not be anonymized" in site.candidates[0].reason
+
+
+def test_a_lower_effort_of_the_same_model_is_a_candidate(project, models):
+    models.reasoning_tokens = 2000
+    record(project, models, {"labels": 100}, sample_rate=0.1)
+    (site,) = recommend((), effort="low").sites
+    assert (site.choice, site.effort) == ("shop:large", "low")
+    assert site.chosen.cost_change.value < -0.5
