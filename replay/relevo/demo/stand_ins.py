@@ -12,7 +12,7 @@ from aiohttp import web
 from relevo.demo import agent, office
 from relevo.demo.replies import Habits, reply
 from relevo_proxy import dialects
-from relevo_proxy.dialects.neutral import Reply, Text, ToolCall, WireRequest
+from relevo_proxy.dialects.neutral import DialectName, Reply, Text, ToolCall, WireRequest
 
 CURRENT, CHEAPER = "stand-in:current", "stand-in-b:cheaper"
 
@@ -79,7 +79,7 @@ async def _answer(http: web.Request) -> web.Response:
     return web.json_response(answer)
 
 
-def respond(dialect: str, body: dict[str, Any]) -> tuple[dict[str, Any], float]:
+def respond(dialect: DialectName, body: dict[str, Any]) -> tuple[dict[str, Any], float]:
     """Return a stand-in's reply to a request, and how long it pretends to take."""
     model = body["model"]
     request = dialects.decode_request(WireRequest(dialect=dialect, model=model, body=body))
