@@ -12,7 +12,8 @@ from aiohttp import web
 from relevo.demo import agent, office
 from relevo.demo.replies import Habits, reply
 from relevo_proxy import dialects
-from relevo_proxy.dialects.neutral import DialectName, Reply, Text, ToolCall, WireRequest
+from relevo_proxy.dialects.neutral import Reply, Text, ToolCall, WireRequest
+from relevo_proxy.providers import DialectName
 
 CURRENT, CHEAPER = "stand-in:current", "stand-in-b:cheaper"
 
