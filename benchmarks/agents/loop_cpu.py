@@ -89,8 +89,8 @@ def outcomes(folder: Path) -> list:
     return [(t.case, t.side, t.answer, t.route, t.tokens, t.cost_usd, t.grades) for t in trials]
 
 
-def main(quick: bool) -> None:
-    count, rounds = (100, 1) if quick else (1000, 3)
+def main(quick: bool, rounds: int = 3) -> None:
+    count, rounds = (100, 1) if quick else (1000, rounds)
     upstream, calls = Upstream(), count * len(MODELS) * (len(PLAN) + 1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
