@@ -28,7 +28,7 @@ def late_picks(units: Units, suite: SuiteWriter) -> list[Pick]:
     picks = {}
     for case, row in zip(cases, rows.tolist(), strict=True):
         # A site becomes an agent's once its tool results are seen. Its old cases stay one step.
-        if row == NONE or (case.turn is None and len(units.steps(row)) > 1):
+        if row == NONE or not units.starts[row] or (not case.turn and len(units.steps(row)) > 1):
             continue
         exchange, feedback = str(case.source_id), units.feedback(row)
         if not (feedback or units.signals[row]):

@@ -43,6 +43,8 @@ class TurnReader:
     def read(self, row: int) -> tuple[ConversationPart, int]:
         """Return the part that holds the turn of this first row, and the turn's number in it."""
         turns = self._units.in_conversation(row)
+        if row not in turns:
+            raise DecodeError("the exchange does not start a turn")
         place = turns.index(row)
         start = place - place % _TURNS_IN_A_PART
         if turns[start] not in self._parts:

@@ -20,8 +20,10 @@ class Prediction(Struct, frozen=True, kw_only=True):
     at: str
     model: str
     site_hashes: tuple[str, ...]
+    by_turn: bool = True
+    """For an agent, the figures are per turn and not per call."""
     cost_usd: Estimate | None
-    """Per call, at production's cache rate where that was known."""
+    """Per call or turn, at production's cache rate where that was known."""
     latency_s: Estimate | None
     """The mean."""
     failure_rate: Estimate | None
@@ -58,6 +60,7 @@ def _tested(summary: Summary, model: str) -> Prediction | None:
                 at=summary.at,
                 model=one.model,
                 site_hashes=summary.sites,
+                by_turn=summary.by_turn,
                 cost_usd=one.cost_usd,
                 latency_s=one.latency_s,
                 failure_rate=one.form_failure_rate,

@@ -11,6 +11,7 @@ from relevo.traffic.filters import is_model
 from relevo.traffic.reading import Traffic
 from relevo.traffic.rows import Column, Error, Flag
 from relevo.traffic.signals import BITS, IN_ANSWER
+from relevo.traffic.units import Units
 from relevo_proxy.errors import UserError
 
 
@@ -47,14 +48,20 @@ def outcome(traffic: Traffic, passes: Column, predicted: Prediction) -> Outcome:
             f"No answered call to {predicted.model} has been recorded{where}. "
             "Switch the app to it, keep recording, and look again."
         )
-    failed = traffic.links.signals[rows] & sum(BITS[name] for name in IN_ANSWER) != 0
+    _, unit = np.unique(Units(traffic, by_turn=predicted.by_turn).first[rows], return_inverse=True)
+
+    def sums(values: Column) -> Column:
+        return np.bincount(unit, values[rows])
+
+    costs = np.where(table.has(Flag.usage), table["cost_usd"], np.nan)
+    failed = sums(traffic.links.signals & sum(BITS[name] for name in IN_ANSWER) != 0) > 0
     return Outcome(
         run=predicted.run,
         model=predicted.model,
         calls=int(rows.sum()),
         other_calls=int(answered.sum() - rows.sum()),
-        cost_usd=_compared(predicted.cost_usd, table["cost_usd"][rows & table.has(Flag.usage)]),
-        latency_s=_compared(predicted.latency_s, table["latency_s"][rows]),
+        cost_usd=_compared(predicted.cost_usd, sums(costs)),
+        latency_s=_compared(predicted.latency_s, sums(table["latency_s"])),
         failure_rate=_compared(predicted.failure_rate, failed.astype(float)),
     )
 

@@ -62,6 +62,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     sites: tuple[str, ...]
     """Hashes of the call sites that the cases came from."""
     complete: bool
+    by_turn: bool = False
+    """An agent's cases were whole turns, so their figures are sums over several calls."""
     margin: float
     hashes: Hashes
     models: tuple[Model, ...]
@@ -85,6 +87,7 @@ class Summary(Struct, frozen=True, kw_only=True):
             suites=report.suites,
             sites=tuple(sorted(map(short_hash, {case.site for case in run.cases if case.site}))),
             complete=report.complete,
+            by_turn=any(case.is_turn for case in run.cases),
             margin=run.margin,
             hashes=Hashes(
                 cases=_hash_of(sorted(case.digest for case in run.cases)),

@@ -137,7 +137,8 @@ def about_run(report: Report) -> Iterator[str]:
     if report.monthly_calls and baseline.cost.cold_monthly:
         rate = report.cache_rate
         cache = f"; cached is at production's rate, {percent(rate)} of input" if rate else ""
-        yield f"A month is {counted(round(report.monthly_calls), 'call')}{cache}."
+        unit = "task" if baseline.turns else "call"
+        yield f"A month is {counted(round(report.monthly_calls), unit)}{cache}."
     elif report.scope == "traffic" and not report.monthly_calls:
         yield "There is no monthly cost: that takes at least twelve hours of recorded traffic."
 

@@ -3,11 +3,15 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
 
 import relevo
 from relevo.engine.recorded_tools import UNAVAILABLE
+from relevo.history import prediction
+from relevo.history.predicted import outcome
 from relevo.runs.routes import calls_of
+from relevo.traffic import open_traffic
 from relevo_graders import Call
 from relevo_proxy.errors import UserError
 from support.agents import POLICY, TOOLS, agent, open_shop
@@ -249,3 +253,16 @@ def test_a_mistake_in_a_written_turn_gets_its_place_and_a_fix(shop, project, sui
     write(project, "cases/a.yaml", f"input: Hello\nturn:\n  {turn}\n")
     with pytest.raises(UserError, match=message):
         shop.replay(agent())
+
+
+def test_production_is_set_beside_the_prediction_turn_for_turn(shop):
+    shop.record(range(5))
+    shop.harvest()
+    shop.replay(agent(), baseline="recorded")
+
+    with open_traffic(shop.project) as traffic:
+        everything = np.ones(len(traffic.table), bool)
+        found = outcome(traffic, everything, prediction(shop.project, "local:old"))
+
+    assert found.cost_usd.production == pytest.approx(found.cost_usd.predicted.value, rel=0.01)
+    assert found.latency_s.production == pytest.approx(4 * 0.8)
