@@ -1,4 +1,4 @@
-"""Drafts with their personal values replaced, a conversation at a time."""
+"""Replaces the personal values in drafts, a conversation at a time."""
 
 import json
 import re

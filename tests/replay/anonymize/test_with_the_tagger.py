@@ -6,9 +6,10 @@ import pytest
 import regex
 from benchmarks.anonymize import conversations
 from benchmarks.anonymize.labelled import as_example, is_held_out, read_jsonl
+from distributed import LocalCluster
 from training.scoring import Score
 
-from relevo.anonymize import Anonymizer, Document, Tagging
+from relevo.anonymize import Anonymizer, Document, Tagging, open_tagging
 from relevo.local_models.tagger import SHIPPED
 
 
@@ -73,3 +74,15 @@ def test_the_texts_that_were_tuned_on_leak_at_most_2_percent(anonymizer, shared)
     found = [[(span.start, span.end) for span in spans] for _, spans in results]
     score = Score.of(map(as_example, rows), found)
     assert score.leak <= 0.02 and score.over <= 0.15
+
+
+def test_a_cluster_finds_what_this_machine_does(project, anonymizer):
+    texts = ["The parcel for Marta Olmedo never came."]
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        open_tagging(project, cluster.scheduler_address, b"cache key") as tagging,
+    ):
+        far = Anonymizer(b"key", None, tagging)
+        # The second time, the cache answers and the cluster gets no work.
+        assert far.texts(texts) == far.texts(texts) == anonymizer.texts(texts)
