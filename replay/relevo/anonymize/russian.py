@@ -9,6 +9,7 @@ from relevo.anonymize.lexicon import names_in
 from relevo.letters import fold
 
 _LOCALE = "ru_RU"
+_SMALLEST_GROUP = 5
 _SURNAME_ENDINGS = ("", "а", "у", "ым", "е", "ой", "ы", "ых", "ыми")
 _ADJECTIVE_ENDINGS = ("ий", "ого", "ому", "им", "ом", "ая", "ой", "ую", "ие", "их")
 # By the last letter of a name. The first ending is that of the name as it is listed.
@@ -32,11 +33,17 @@ class NameGroup(Struct, frozen=True):
     stem_suffix: str = ""
 
     def stems(self) -> list[str]:
-        names = (name.lower() for name in names_in(_LOCALE, self.listed_as))
-        chosen = (name for name in names if re.search(f"(?:{self.suffix})$", name))
+        chosen = self._names(self.listed_as)
+        if len(chosen) < _SMALLEST_GROUP:
+            # So few men's names end like Илья that a surrogate would give the real one away.
+            chosen += self._names("first_names")
         if self.stem_suffix:
             return sorted({name + self.stem_suffix for name in chosen})
         return sorted({name.removesuffix(self.endings[0]) for name in chosen})
+
+    def _names(self, listed_as: str) -> list[str]:
+        names = (name.lower() for name in names_in(_LOCALE, listed_as))
+        return [name for name in names if re.search(f"(?:{self.suffix})$", name)]
 
 
 class RussianName(Struct, frozen=True):

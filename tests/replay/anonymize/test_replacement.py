@@ -226,6 +226,12 @@ def test_russian_names_keep_their_script_and_agree_in_every_case():
         assert hers == f"{anna[:-1]}е {petrov}ой"
 
 
+@pytest.mark.parametrize("name", ["Илья", "Любовь", "Игорь", "Никита", "Цой", "Достоевского"])
+def test_a_russian_name_of_a_rare_form_is_not_a_part_of_its_surrogate(name):
+    for key in KEYS[:4]:
+        assert name[:-1].lower() not in with_tags(name, {"person": ".+"}, key).lower()
+
+
 def test_chinese_names_keep_their_script_and_their_parts():
     for key in KEYS[:4]:
         said, given, surname = with_tags(
