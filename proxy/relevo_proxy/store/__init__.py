@@ -5,11 +5,21 @@ files.py    how blocks get into and out of a segment's file, locked and despite 
 tree.py     lookups in that file that no damage can crash
 writing.py  appending and expiry, which need only the public key
 reading.py  reading and erasing, which need the private key
+erasures.py  the list of erased positions, and erasing without the private key
 unrecorded.py  the list of paths that were relayed and not recorded
 """
 
+from relevo_proxy.store.erasures import BLANK, apply_patch
 from relevo_proxy.store.reading import Segment, Store
 from relevo_proxy.store.unrecorded import unrecorded_paths
 from relevo_proxy.store.writing import append, append_in_view
 
-__all__ = ["Segment", "Store", "append", "append_in_view", "unrecorded_paths"]
+__all__ = [
+    "BLANK",
+    "Segment",
+    "Store",
+    "append",
+    "append_in_view",
+    "apply_patch",
+    "unrecorded_paths",
+]

@@ -85,6 +85,11 @@ class Cipher:
         if pieces:
             yield self._block(_compress(pieces, end - start, zstd), end, now)
 
+    def repack(self, block: Block, records: list[Record]) -> Block:
+        """Make a block that holds these records, to take the place of another."""
+        data = zstandard.compress(msgspec.msgpack.encode(records), 1)
+        return self._block(data, block.end, block.written_at)
+
     def _block(self, data: bytes, end: int, now: int) -> Block:
         return Block(end, now, self._key.encrypt(data, end.to_bytes(8)))
 

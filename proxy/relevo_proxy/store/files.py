@@ -8,12 +8,15 @@ Commits are not synced, so a busy disk cannot delay them. After a power cut the 
 point at unwritten pages, and `salvage` finds the blocks without it.
 """
 
+import errno
 import fcntl
 import mmap
+import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import lmdb
@@ -27,24 +30,61 @@ SUFFIX = ".mdb"
 
 def segment_paths(root: Path) -> list[Path]:
     """List the segments, oldest first. Subfolders count, so copying a store in merges it."""
-    return sorted(root.rglob(f"*T??????.*{SUFFIX}"), key=lambda path: path.name)
+    return sorted(paths_in(root, f"*T??????.*{SUFFIX}"), key=lambda path: path.name)
+
+
+def paths_in(
+    root: Path, pattern: str, on_error: Callable[[OSError], object] | None = None
+) -> Iterator[Path]:
+    """Yield the files in a store and its subfolders whose names match a pattern."""
+    for folder, subfolders, names in os.walk(root, onerror=on_error):
+        # This one is at the top of a mounted disk, and only root may read it.
+        subfolders[:] = (name for name in subfolders if name != "lost+found")
+        yield from (Path(folder, name) for name in names if fnmatchcase(name, pattern))
+
+
+def unreachable(roots: Sequence[Path]) -> dict[Path, str]:
+    """Say why each folder of these stores cannot be listed. The first store need not exist yet."""
+    errors: list[OSError] = []
+    for root in roots:
+        list(paths_in(root, "", errors.append))
+    problems = {}
+    for error in errors:
+        folder = Path(error.filename)
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            problems[folder] = f"{folder} was skipped: {error.strerror}."
+        elif folder in roots[1:] or folder.is_symlink():
+            problems[folder] = (
+                f"{folder} is not a folder. Mount it, or correct `stores` in replay.toml."
+            )
+    return problems
 
 
 @contextmanager
-def locked(path: Path, patience_s: float = 120) -> Iterator[None]:
-    """Lock a segment. Raises FileNotFoundError if it is erased or expires, even during the wait."""
+def locked(path: Path, patience_s: float = 120, shared: bool = False) -> Iterator[None]:
+    """Lock a segment or a folder. Raises FileNotFoundError if it is removed during the wait."""
     deadline = time.monotonic() + patience_s
-    with path.open("rb", buffering=0) as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError as busy:
-                if time.monotonic() > deadline:
-                    raise TimeoutError(busy.errno, "another process holds it", str(path)) from None
-                time.sleep(0.002)
-        path.stat()
-        yield
+    while True:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            is_ours = _try_lock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+            # An erasure may have put a new file under the same name.
+            if is_ours and os.path.samestat(os.fstat(descriptor), path.stat()):
+                yield
+                return
+        finally:
+            os.close(descriptor)
+        if time.monotonic() > deadline:
+            raise TimeoutError(errno.EAGAIN, "another process holds it", str(path))
+        time.sleep(0.002)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def put(path: Path, blocks: Sequence[Block]) -> None:

@@ -1,7 +1,8 @@
 """Reading several stores as one, and erasing from them. Both work while proxies write."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -13,8 +14,15 @@ from relevo_proxy.keys import Key, PublicKey, SealError, SymmetricKey
 from relevo_proxy.records import Record
 from relevo_proxy.store import files
 from relevo_proxy.store.blocks import FORMAT, Block, Cipher, Header
+from relevo_proxy.store.erasures import (
+    BLANK,
+    cannot_erase,
+    encode_patch,
+    erased_positions,
+    note_erased,
+)
 from relevo_proxy.store.tree import Damaged
-from relevo_proxy.store.writing import remove_abandoned, write_segment
+from relevo_proxy.store.writing import remove_unpublished, replace_segment, unpublished_paths
 
 _RECORDS = msgspec.msgpack.Decoder(list[Record])
 _RECORD = msgspec.msgpack.Decoder(Record)
@@ -23,7 +31,7 @@ _UNDECODED = msgspec.msgpack.Decoder(list[msgspec.Raw])
 
 class Segment(Struct, frozen=True):
     name: str
-    """Unique. A position in it always means the same record: rewriting gives a new name."""
+    """Unique. A position in it always means the same record: erasing gives a new name."""
     length: int
     """Its records have the positions 0 to length - 1."""
     path: Path
@@ -41,6 +49,7 @@ class Store:
         self._headers: dict[Path, Header] = {}
         self._ciphers: dict[Path, Cipher] = {}
         self._problems: dict[Path, str] = {}
+        self._erased: dict[str, set[int]] = {}
         # The block last fetched from: neighbours are often asked for together.
         self._recent: tuple[str, int, list[msgspec.Raw]] = ("", 0, [])
 
@@ -73,14 +82,24 @@ class Store:
         self._segments = found
         return list(found.values())
 
-    def read(self, segment: Segment, start: int = 0) -> Iterator[tuple[int, Record]]:
-        """Yield each position and its record, from `start` up to `segment.length`."""
+    def read(
+        self, segment: Segment, start: int = 0, blanks: bool = False
+    ) -> Iterator[tuple[int, Record]]:
+        """Yield each position and its record, from `start` up to `segment.length`.
+
+        Erased positions are left out, or with `blanks` are given as `BLANK`.
+        """
         if segment.path not in self._headers:
             self.segments()
+        erased = self._erased.get(segment.path.stem, ())
         with suppress(FileNotFoundError):
             for first, records in self._runs(segment, start):
                 skipped = max(start - first, 0)
-                yield from enumerate(records[skipped:], first + skipped)
+                for position, record in enumerate(records[skipped:], first + skipped):
+                    if record.id and position not in erased:
+                        yield position, record
+                    elif blanks:
+                        yield position, BLANK
 
     def get(self, segment_name: str, position: int) -> Record:
         """Fetch one record. Raises KeyError if it has been erased, has expired or is damaged."""
@@ -89,6 +108,8 @@ class Store:
             first, run = self._fetch(segment_name, position)
             self._recent = (segment_name, first, run)
         record: Record = _RECORD.decode(run[position - first])
+        if not record.id or position in self._erased.get(segment_name.partition("~")[0], ()):
+            raise KeyError((segment_name, position))
         return record
 
     def derived_key(self, segment: Segment, purpose: str) -> SymmetricKey:
@@ -103,51 +124,85 @@ class Store:
     def erase(self, ids: Collection[str]) -> int:
         """Erase the exchanges and feedback with these ids, from every copy; count the records.
 
-        A segment that holds any is replaced whole, since LMDB's delete leaves the bytes in place.
+        It also finishes earlier erasures: those that were cut short, and those that a new copy of
+        a segment has undone. What cannot be erased is added to `problems`.
         """
         ids = frozenset(ids)
-        erased: set[tuple[str, int]] = set()
-        seen: set[Path] = set()
-        self._recent = ("", 0, [])
+        found: dict[str, set[int]] = {}
+        for segment in self.segments() if ids else ():
+            if positions := {at for at, record in self.read(segment) if record.id in ids}:
+                found[segment.path.stem] = positions
         for root in self._roots:
-            remove_abandoned(root)
-        while ids and (paths := [path for path in self._paths() if path not in seen]):
-            seen.update(paths)
-            vanished = False
-            for path in paths:
-                try:
-                    with files.locked(path):
-                        erased.update((path.stem, at) for at in self._erase_from(path, ids))
-                except FileNotFoundError:
-                    # Another erasure has moved its records to a segment that is not listed yet.
-                    vanished = True
-            if not vanished:
-                break
-        return len(erased)
+            for path in unpublished_paths(root):
+                with self._erasing_from(path):
+                    remove_unpublished(path)
+        for root in self._roots if found else ():
+            # Other projects may read a store too, so each store gets a list of its own.
+            held = {path.stem for path in files.segment_paths(root)}
+            if names := found.keys() if root == self._roots[0] else held & found.keys():
+                with self._erasing_from(root):
+                    note_erased(root, {name: found[name] for name in names})
+        for path in self._paths():
+            if path.stem in self._erased:
+                with self._erasing_from(path), files.locked(path):
+                    self._blank_out(path)
+        self._segments, self._recent = {}, ("", 0, [])
+        return sum(map(len, found.values()))
 
-    def _erase_from(self, path: Path, ids: frozenset[str]) -> list[int]:
-        segment = self._describe(path)
-        if segment is None:
-            return []
-        positions = [
-            position
-            for first, records in self._runs(segment, 0, held=True)
-            for position, record in enumerate(records, first)
-            if record.id in ids
-        ]
-        if positions:
-            runs = self._runs(segment, 0, held=True)
-            kept = (record for _, records in runs for record in records if record.id not in ids)
-            write_segment(path.parent, self._public, kept, segment.written_at)
-            path.unlink()
-        return positions
+    def patch(self) -> bytes:
+        """Make a patch with every erasure so far, for the originals of copied segments."""
+        blocks = {
+            segment.path.stem: [block for block, _ in self._blanked(segment, held=False)]
+            for segment in self.segments()
+            if segment.path.stem in self._erased
+        }
+        return encode_patch(self._erased, blocks)
+
+    @contextmanager
+    def _erasing_from(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            pass  # It has expired meanwhile.
+        except OSError as error:
+            self._problems[path] = cannot_erase(path, error)
+
+    def _blank_out(self, path: Path) -> None:
+        """Replace a segment, whose lock the caller holds, if it still holds an erased record."""
+        if (segment := self._describe(path)) is None:
+            return
+        new = {block.end: block for block, is_new in self._blanked(segment, held=True) if is_new}
+        if new:
+            header = Block(0, segment.written_at, msgspec.msgpack.encode(self._headers[path]))
+            rest = (new.get(block.end, block) for block, _ in self._opened(segment, 0, held=True))
+            replace_segment(path, chain([header], rest))
+
+    def _blanked(self, segment: Segment, held: bool) -> Iterator[tuple[Block, bool]]:
+        """Yield each block that has erased positions, with blanks there, and whether it changed."""
+        erased, done = self._erased[segment.path.stem], 0
+        for position in sorted(erased):
+            if position < done:
+                continue
+            for block, data in islice(self._opened(segment, position, 1, held), 1):
+                done = block.end
+                old = _RECORDS.decode(data)
+                first = block.end - len(old)
+                new = [BLANK if at in erased else one for at, one in enumerate(old, first)]
+                if new == old:
+                    yield block, False
+                else:
+                    yield self._cipher(segment.path).repack(block, new), True
 
     def _paths(self) -> list[Path]:
-        for root in self._roots[1:]:
-            if not root.is_dir():
-                self._problems[root] = f"{root} is not a folder. Correct `stores` in replay.toml."
+        self._problems |= files.unreachable(self._roots)
+        self._erased = erased_positions(self._roots)
         paths = (path for root in self._roots for path in files.segment_paths(root))
         return sorted(paths, key=lambda path: path.name)
+
+    def _segment(self, path: Path, last: Block) -> Segment:
+        erased = self._erased.get(path.stem)
+        name = f"{path.stem}~{len(erased)}" if erased else path.stem
+        return Segment(name, last.end, path, last.written_at)
 
     def _describe(self, path: Path) -> Segment | None:
         try:
@@ -161,7 +216,7 @@ class Store:
             )
             return None
         self._headers[path] = header
-        return Segment(path.stem, last.end, path, last.written_at)
+        return self._segment(path, last)
 
     def _describe_damaged(self, path: Path) -> Segment | None:
         self._note_damage(path)
@@ -170,7 +225,7 @@ class Store:
             with suppress(Damaged, SealError):
                 if block.end:
                     self._unpack(path, block)
-                    segment = Segment(path.stem, block.end, path, block.written_at)
+                    segment = self._segment(path, block)
                 elif path not in self._ciphers:
                     self._headers[path] = files.header_in(block, path)
                     self._cipher(path)
@@ -180,27 +235,25 @@ class Store:
         if name not in self._segments or position >= self._segments[name].length:
             self.segments()
         with suppress(FileNotFoundError):
-            for end, data in self._opened(self._segments[name], position, enough=1):
+            for block, data in self._opened(self._segments[name], position, enough=1):
                 run = _UNDECODED.decode(data)
-                if end - len(run) <= position:
-                    return end - len(run), run
+                if block.end - len(run) <= position:
+                    return block.end - len(run), run
                 break
         raise KeyError((name, position))
 
-    def _runs(
-        self, segment: Segment, start: int, held: bool = False
-    ) -> Iterator[tuple[int, list[Record]]]:
-        for end, data in self._opened(segment, start, held=held):
+    def _runs(self, segment: Segment, start: int) -> Iterator[tuple[int, list[Record]]]:
+        for block, data in self._opened(segment, start):
             records = _RECORDS.decode(data)
-            if end - len(records) > start:
+            if block.end - len(records) > start:
                 self._note_damage(segment.path)
-            yield end - len(records), records
-            start = end
+            yield block.end - len(records), records
+            start = block.end
 
     def _opened(
         self, segment: Segment, position: int, enough: int = 2**21, held: bool = False
-    ) -> Iterator[tuple[int, bytes]]:
-        """Yield the end and content of each sound block after `position`.
+    ) -> Iterator[tuple[Block, bytes]]:
+        """Yield each sound block after `position`, with its content.
 
         `held` says that the caller already holds the segment's lock.
         """
@@ -214,14 +267,14 @@ class Store:
                     raise Damaged
                 for block in blocks:
                     if block.end <= segment.length:
-                        yield block.end, self._unpack(path, block)
+                        yield block, self._unpack(path, block)
                     position = block.end
         except (Damaged, SealError):
             self._note_damage(path)
             for block in files.salvage(path):
                 if position < block.end <= segment.length:
                     with suppress(SealError):
-                        yield block.end, self._unpack(path, block)
+                        yield block, self._unpack(path, block)
                         position = block.end
 
     def _unpack(self, path: Path, block: Block) -> bytes:

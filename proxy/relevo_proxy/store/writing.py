@@ -1,5 +1,6 @@
 """Appending to the store and expiring its segments. The public key is enough for both."""
 
+import errno
 import os
 import secrets
 import time
@@ -8,6 +9,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
+import lmdb
 import msgspec
 import zstandard
 
@@ -108,16 +110,43 @@ def append_in_view(root: Path, public: PublicKey, records: Iterable[Record]) -> 
 def write_segment(
     root: Path, public: PublicKey, records: Iterable[Record], written_at: int | None = None
 ) -> int:
-    writer = SegmentWriter(root, public, written_at)
-    partial = writer.path
-    try:
-        writer.write(records)
-        if writer.length:
-            writer.sync()
-            writer.publish()
-    finally:
-        partial.unlink(missing_ok=True)
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with files.locked(root, shared=True):
+        writer = SegmentWriter(root, public, written_at)
+        partial = writer.path
+        try:
+            writer.write(records)
+            if writer.length:
+                writer.sync()
+                writer.publish()
+        finally:
+            partial.unlink(missing_ok=True)
     return writer.length
+
+
+def replace_segment(path: Path, blocks: Iterable[Block]) -> None:
+    """Give a segment, whose lock the caller holds, a new file with these blocks, all or none.
+
+    The file is replaced because LMDB's delete leaves the bytes in place.
+    """
+    old, blocks = path.stat(), iter(blocks)
+    partial = path.with_name(f"{path.stem}-{secrets.token_hex(4)}{_PARTIAL}")
+    with files.locked(path.parent, shared=True):
+        partial.touch(mode=0o600, exist_ok=False)
+        try:
+            while some := list(islice(blocks, _BLOCKS_PER_COMMIT)):
+                files.put(partial, some)
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
+            partial.chmod(old.st_mode)
+            with suppress(PermissionError):
+                os.chown(partial, old.st_uid, old.st_gid)
+            partial.replace(path)
+        except lmdb.Error:
+            # LMDB reports a write that a full disk cut short as an input/output error.
+            raise OSError(errno.EIO, "the disk is full or failing", str(path)) from None
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def check_key(root: Path, public: PublicKey | None) -> None:
@@ -155,11 +184,26 @@ def expire(root: Path, before: float) -> int:
 
 
 def remove_abandoned(root: Path) -> None:
-    """Remove the unpublished segments that a crash during an import or an erasure leaves."""
-    for path in root.rglob(f"*{_PARTIAL}"):
+    """Remove the unpublished segments that a crash left long ago."""
+    for path in unpublished_paths(root):
         with suppress(FileNotFoundError):
             if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
                 path.unlink()
+
+
+def unpublished_paths(root: Path) -> list[Path]:
+    return list(files.paths_in(root, f"*{_PARTIAL}"))
+
+
+def remove_unpublished(path: Path) -> None:
+    """Remove an unpublished segment, whatever its age, unless its writer goes on to publish it."""
+    # Whoever fills an unpublished segment holds a shared lock on its folder.
+    with suppress(FileNotFoundError), files.locked(path.parent):
+        with suppress(Damaged):
+            # A proxy takes no such lock, since it publishes a segment while it is still empty.
+            if not path.stat().st_size or not files.outline(path)[1].end:
+                return
+        path.unlink()
 
 
 def _identity(stat: os.stat_result) -> tuple[int, int, int]:

@@ -10,6 +10,7 @@ from relevo.pricing import Prices
 from relevo.traffic.rows import ROW, TOKEN_KINDS, Column, Flag, Route, describe, digest
 from relevo_proxy.dialects.neutral import Tokens, Usage
 from relevo_proxy.records import Feedback, Record
+from relevo_proxy.store import BLANK
 
 FEEDBACK = np.dtype([("target", "u8"), ("position", "u4"), ("at", "f8"), ("ok", "?")])
 
@@ -19,6 +20,8 @@ class Chunk(Struct, frozen=True, kw_only=True):
     start: int
     end: int
     """The position after the last one read."""
+    erased: int = 0
+    """How many of its positions hold no record any more."""
     ids: bytes = b""
     """Each row's id in UTF-8, followed by a NUL."""
     routes: tuple[Route, ...] = ()
@@ -41,7 +44,8 @@ class Chunk(Struct, frozen=True, kw_only=True):
     @property
     def whole(self) -> bool:
         """Tell whether every record could be read."""
-        return self.rows + len(self.feedback) // FEEDBACK.itemsize == self.end - self.start
+        read = self.rows + len(self.feedback) // FEEDBACK.itemsize + self.erased
+        return read == self.end - self.start
 
 
 def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> Chunk:
@@ -49,9 +53,13 @@ def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> C
     routes = {route: code for code, route in enumerate(chunk.routes)}
     categories = {category: code for code, category in enumerate(chunk.categories)}
     ids, rows, feedback = [], [], []
+    erased = chunk.erased
     for position, record in records:
         if position >= end:
             break
+        if record is BLANK:
+            erased += 1
+            continue
         if isinstance(record, Feedback):
             feedback.append((digest(record.id), position, record.at, record.ok))
             continue
@@ -65,6 +73,7 @@ def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> C
     return structs.replace(
         chunk,
         end=end,
+        erased=erased,
         ids=chunk.ids + "".join(ids).encode(),
         routes=tuple(routes),
         categories=tuple(categories),

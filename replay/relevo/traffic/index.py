@@ -133,7 +133,7 @@ def _end(segment: Segment, chunk: Chunk) -> int:
 
 def _refresh(store: Store, prices: Prices, version: int, segment: Segment, chunk: Chunk) -> Chunk:
     if chunk.end < (end := _end(segment, chunk)):
-        chunk = extended(chunk, store.read(segment, chunk.end), end)
+        chunk = extended(chunk, store.read(segment, chunk.end, blanks=True), end)
     return priced(chunk, prices, version)
 
 

@@ -153,7 +153,7 @@ def test_erasing_leaves_none_of_the_bytes(tmp_path):
 
     assert store.erase(["2", "alone", "unknown"]) == 3
     assert sorted(record.id for record in stored(tmp_path)) == ["0", "1", "3", "4", "untouched"]
-    assert len(list(tmp_path.iterdir())) == 2 and untouched in store.segments()
+    assert untouched in store.segments()
     assert not any(sealed in path.read_bytes() for path in tmp_path.iterdir())
     with pytest.raises(KeyError):
         store.get(first.name, 2)
