@@ -7,6 +7,7 @@ guesses     drops the guesses that are figures, identifiers or eponyms
 known       looks for each value found in the rest of its conversation
 surrogates  makes up a value for each
 anonymizer  splices them in, and searches the result for what it knows
+search      tells whether a text mentions a given person, for erasing
 """
 
 from relevo.anonymize.anonymizer import Anonymized, Anonymizer, Replacement
@@ -23,6 +24,7 @@ from relevo.anonymize.lexicon import is_ordinary
 from relevo.anonymize.pieces import Document, JsonPath
 from relevo.anonymize.replacements import read_replacements, with_originals
 from relevo.anonymize.reported import forget_missed, missed_values, remember
+from relevo.anonymize.search import Search
 from relevo.anonymize.spans import KINDS, Span
 from relevo.anonymize.surrogates import RESERVED_DOMAINS, RESERVED_NETWORKS
 from relevo.anonymize.tagging import Tagging
@@ -37,6 +39,7 @@ __all__ = [
     "Finder",
     "JsonPath",
     "Replacement",
+    "Search",
     "Span",
     "Suspect",
     "Tagging",

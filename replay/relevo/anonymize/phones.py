@@ -7,6 +7,7 @@ import phonenumbers
 from relevo.letters import digits_of, fold
 
 _REGIONS = ("ES", "US", "MX", "GB", "AR", "CO")
+_SHORTEST_NATIONAL, _LONGEST_NATIONAL = 7, 10
 
 
 def national_number(value: str) -> str:
@@ -30,3 +31,28 @@ def is_valid_in(national: str, region: str) -> bool:
         return False
     number = phonenumbers.PhoneNumber(phonenumbers.country_code_for_region(region), int(national))
     return phonenumbers.is_valid_number(number)
+
+
+def spellings(value: str) -> list[str]:
+    """List the digits of a number with and without a trunk zero and a country code.
+
+    The code may be that of any country in which a number can have so many digits.
+    """
+    digits = digits_of(value)
+    nationals = [national_number(value)]
+    if len(digits) > _LONGEST_NATIONAL and nationals == [digits]:
+        # It may start with a country code that has no plus sign.
+        shorter = national_number(f"+{digits}")
+        if phonenumbers.is_valid_number(_number(digits.removesuffix(shorter), shorter)):
+            nationals.append(shorter)
+    found = [digits]
+    for national in (one for one in nationals if len(one) >= _SHORTEST_NATIONAL):
+        codes = map(str, phonenumbers.COUNTRY_CODE_TO_REGION_CODE)
+        possible = [c for c in codes if phonenumbers.is_possible_number(_number(c, national))]
+        starts = ["", *possible, *(f"00{code}" for code in possible)]
+        found += (f"{start}{trunk}{national}" for start in starts for trunk in ("", "0"))
+    return found
+
+
+def _number(code: str, national: str) -> phonenumbers.PhoneNumber:
+    return phonenumbers.PhoneNumber(int(code or 0), int(national or 0))

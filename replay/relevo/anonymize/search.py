@@ -1,0 +1,179 @@
+"""Tells whether a text mentions given values, with the anonymizer's decoding and matching.
+
+Anonymizing may replace too much. A search decides what is erased, so it asks for more: all of a
+name and not one word of it, and an e-mail address that is not the end of a longer one.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from relevo.anonymize import phones
+from relevo.anonymize.escapes import unescape
+from relevo.anonymize.full_names import has_full_name, required_words
+from relevo.anonymize.known import Known, Origin
+from relevo.anonymize.spans import Span
+from relevo.anonymize.text import Text
+from relevo.letters import ATOM, RUN, digits_of, is_chinese, squeeze
+
+_PHONE = re.compile(r"\(?\+?[\d ()./-]+")
+_FEWEST_PHONE_DIGITS = 7
+_NAME = re.compile(r"(?:[^\W\d_]|[\s.,'’_-])+")
+_CONTEXT = 60
+"""How much text on each side of a possible match is read to decide on it."""
+_SHORT = 7
+"""A value with fewer letters and digits turns up by chance inside random ids."""
+
+_ESCAPED_LINE_BREAK = re.compile(r"\\(?<!\\\\)\\*+(?:r\\++n|[nr])")
+_ESCAPED_TAB = re.compile(r"\\(?<!\\\\)\\*+t")
+_LOGIN = re.compile(r"\\(?<=\w\\)\\*+([nrt][\w.@-]{2,64})")
+_WRAPPED_LINE = re.compile(r"[ \r]?\n[\r> ]*+")
+_SPACES = re.compile(r" {2,}|\u00a0")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_SEPARATORS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_AS_GAPS = str.maketrans("[]\\", "()/")
+# A short value turns up by chance in base64, and a number among the protocol's own.
+_NOISE = re.compile(
+    r'(?<![a-z0-9+/])[a-z0-9+/]{200,}|"(?:\w{0,40}(?:tokens|tokencount)|created\w{0,9}|seed)": ?\d+',
+    re.IGNORECASE,
+)
+_LONGER_MAILBOX = re.compile(r"(?:[a-z\d_-]|[a-z\d]\.)\Z")
+_LONGER_DOMAIN = re.compile(r"[a-zA-Z\d]|\.[a-z]{2}\b(?! [a-z])|\.(?:com|org|net)\b")
+
+
+class Search:
+    """Looks for values in any letter case, accents, punctuation and escapes."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self._values = [
+            _value(unescape(value.replace("\\", "/")).strip()) for value in dict.fromkeys(values)
+        ]
+
+    def in_text(self, text: str) -> bool:
+        """Tell whether the text mentions any of the values. No value reaches across a NUL."""
+        if not self._values:
+            return False
+        plain = _decoded(text)
+        letters = _letters_of(plain)
+        if not (likely := [value for value in self._values if value.may_be_in(letters)]):
+            return False
+        tidy = Text(_SPACES.sub(" ", _WRAPPED_LINE.sub("\n", _NOISE.sub(" ", plain))))
+        return any(value.is_in(tidy) for value in likely)
+
+
+class _Spellings:
+    """The spellings of one word or value, and the places where the anonymizer finds them."""
+
+    def __init__(self, spellings: Iterable[str], kind: str) -> None:
+        self._known = Known()
+        for spelling in spellings:
+            self._known.add(spelling, kind, Origin.REPORTED)
+        self._clues: list[str] = []
+        for key in sorted(self._known.kinds, key=len):
+            if not any(clue in key for clue in self._clues):
+                self._clues.append(key)
+        self._encoded = [clue.encode() for clue in self._clues]
+        self._pattern = re.compile("|".join(r"[\W_]{0,3}".join(clue) for clue in self._clues))
+
+    def may_be_in(self, letters: bytes) -> bool:
+        return any(clue in letters for clue in self._encoded)
+
+    def find(self, text: Text) -> Iterator[Span]:
+        """Yield each match. The anonymizer's search is slow, so it reads only around each clue."""
+        for clue in self._pattern.finditer(text.folded):
+            offset = max(clue.start() - _CONTEXT, 0)
+            around = Text(text.raw[offset : clue.end() + 2 * _CONTEXT].translate(_AS_GAPS))
+            for span in self._known.find(around):
+                start, end = span.start + offset, span.end + offset
+                if start < clue.end() and clue.start() < end:
+                    yield Span(start, end, span.kind)
+
+
+class _Exact:
+    """An id, a phone number, an address or a single word."""
+
+    def __init__(self, spellings: Sequence[str], kind: str = "secret") -> None:
+        # No part of a secret counts on its own, as a part of an address or an id would.
+        self._spellings = _Spellings(spellings, kind)
+
+    def may_be_in(self, letters: bytes) -> bool:
+        return self._spellings.may_be_in(letters)
+
+    def is_in(self, text: Text) -> bool:
+        return any(self._is_whole(text, span) for span in self._spellings.find(text))
+
+    def _is_whole(self, text: Text, span: Span) -> bool:
+        before = text.raw[max(span.start - _CONTEXT, 0) : span.start]
+        after = text.raw[span.end : span.end + _CONTEXT]
+        if re.search(r"\d\.\Z", before) and text.raw[span.start : span.end].isdigit():
+            return False  # These are the decimals of another number.
+        if "\n" in text.raw[span.start : span.end] and {before[-1:], after[:1]} <= set(",;\t"):
+            return False  # These are cells in two rows of a table.
+        glued = (re.split(r"[^a-zA-Z\d]", before)[-1], re.split(r"[^a-zA-Z\d]", after)[0])
+        return span.end - span.start >= _SHORT or sum(len(ATOM.findall(g)) for g in glued) < 2
+
+
+class _Email(_Exact):
+    def __init__(self, value: str) -> None:
+        mailbox, _, domain = value.rpartition("@")
+        super().__init__(
+            [
+                f"{mailbox} {at} {domain.replace('.', dot)}"
+                for at in ("", "at", "arroba")
+                for dot in (".", " dot ", " punto ")
+            ]
+        )
+
+    def _is_whole(self, text: Text, span: Span) -> bool:
+        """Neither j.ana@shop.com nor ana@shop.com.mx is ana@shop.com."""
+        before = text.folded[max(span.start - 2, 0) : span.start]
+        return not _LONGER_MAILBOX.search(before) and not _LONGER_DOMAIN.match(text.raw, span.end)
+
+
+class _FullName:
+    def __init__(self, value: str, words: Sequence[str]) -> None:
+        self._as_given = _Exact([value, "".join(words)])
+        self._words = [_Spellings([word, word.lower()], "person") for word in words]
+        self._joined = _Spellings([words[-1] + words[0]], "secret")
+
+    def may_be_in(self, letters: bytes) -> bool:
+        return all(word.may_be_in(letters) for word in self._words)
+
+    def is_in(self, text: Text) -> bool:
+        return (
+            self._as_given.is_in(text)
+            or any(text.raw[span.start : span.end].isalpha() for span in self._joined.find(text))
+            or has_full_name(text, [list(word.find(text)) for word in self._words])
+        )
+
+
+def _value(value: str) -> _Exact | _FullName:
+    if "@" in value[1:]:
+        return _Email(value)
+    if _PHONE.fullmatch(value) and len(digits_of(value)) >= _FEWEST_PHONE_DIGITS:
+        return _Exact(phones.spellings(value))
+    if _NAME.fullmatch(value) and not is_chinese(squeeze(value)):
+        if len(words := required_words(value)) > 1:
+            return _FullName(value, words)
+        if RUN.fullmatch(value):
+            return _Exact([value, value.lower()], "person")
+    return _Exact([value])
+
+
+def _decoded(text: str) -> str:
+    r"""Decode a text. The `\n` of `CORP\nancy` may be a line break or not, so give both."""
+    logins = []
+    if "\\" in text:
+        for login in _LOGIN.finditer(text):
+            domain = text[max(login.start() - 16, 0) : login.start()].rpartition(" ")[2]
+            logins.append(f"{domain}/{login[1]}")
+        # Most escapes in JSON are these, and plain replacing is far quicker than decoding.
+        text = text.replace('\\\\\\"', '"').replace('\\"', '"')
+        text = _ESCAPED_TAB.sub("\t", _ESCAPED_LINE_BREAK.sub("\n", text))
+    return unescape("\0".join((text, *logins))).replace("<br>", "\n")
+
+
+def _letters_of(text: str) -> bytes:
+    """Do what `squeeze` does, several times as fast on a text that is mostly ASCII."""
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda run: squeeze(run[0]), text)
+    return text.encode().lower().translate(None, _SEPARATORS)
