@@ -8,7 +8,7 @@ import pytest
 
 import relevo
 from relevo.kv import KeyValueStore
-from relevo.runs import erase_cases, load_run, save_run
+from relevo.runs import erase_caches, erase_cases, load_run, save_run
 from relevo.runs.journal import Journal
 from relevo_proxy.errors import UserError
 from support.agents import agent, open_shop
@@ -71,6 +71,7 @@ def test_erasing_a_case_leaves_none_of_its_bytes(project, named):
         lab.replay(judge="local:judge")
         assert len(holding()) == 3
         erase_cases(project, *named)
+        erase_caches(project)
         assert not holding()
         assert {trial.case for trial in load_run(project).trials} == {"shop/c1"}
 

@@ -12,7 +12,7 @@ search      tells whether a text mentions a given person, for erasing
 
 from relevo.anonymize.anonymizer import Anonymized, Anonymizer, Replacement
 from relevo.anonymize.escapes import unescape
-from relevo.anonymize.finder import Finder
+from relevo.anonymize.finder import Finder, Findings
 from relevo.anonymize.for_project import (
     keyed_anonymizer,
     open_anonymizer,
@@ -37,6 +37,7 @@ __all__ = [
     "Anonymizer",
     "Document",
     "Finder",
+    "Findings",
     "JsonPath",
     "Replacement",
     "Search",

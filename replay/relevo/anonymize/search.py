@@ -33,7 +33,8 @@ _SEPARATORS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _AS_GAPS = str.maketrans("[]\\", "()/")
 # A short value turns up by chance in base64, and a number among the protocol's own.
 _NOISE = re.compile(
-    r'(?<![a-z0-9+/])[a-z0-9+/]{200,}|"(?:\w{0,40}(?:tokens|tokencount)|created\w{0,9}|seed)": ?\d+',
+    r"(?<![a-z0-9+/])[a-z0-9+/]{200,}"
+    r'|"(?:\w{0,40}(?:tokens|tokencount)|created\w{0,9}|seed)": ?\d+',
     re.IGNORECASE,
 )
 _LONGER_MAILBOX = re.compile(r"(?:[a-z\d_-]|[a-z\d]\.)\Z")

@@ -141,3 +141,6 @@ class SuiteFile(_Stored, frozen=True, kw_only=True):
     app_prompts: Annotated[
         dict[str, str], _about("The app's own file to read in place of each shared file.")
     ] = {}
+    surrogates: Annotated[
+        dict[str, tuple[str, ...]], _about("Made-up values in the suite that no case lists.")
+    ] = {}

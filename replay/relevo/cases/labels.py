@@ -4,7 +4,7 @@ Labels quote their case, so they follow it: `labels.jsonl` for accepted cases, a
 `new/labels.jsonl`, which git ignores, for the rest. Only `promote_labels` moves text into git.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +62,20 @@ class Label(Struct, frozen=True):
     references: tuple[str, ...]
 
 
+def label_lines(suite: Path) -> list[Labelled]:
+    """Read every line, also those that a newer label has replaced."""
+    return [line for path in _files(suite) for line in _read(path)]
+
+
+def quoted_in(line: Labelled) -> Any:
+    """Return all that a line quotes, as JSON: its task, answers and references."""
+    quoted = [line.task, [one.answer for one in line.answers], list(line.references.values())]
+    return msgspec.json.decode(msgspec.json.encode(quoted))
+
+
 def read_labels(suite: Path) -> list[Label]:
     """The newest label for each check, case and model."""
-    lines = sorted((line for path in _files(suite) for line in _read(path)), key=lambda x: x.at)
+    lines = sorted(label_lines(suite), key=lambda line: line.at)
     newest = {
         (check, line.case, one.model): Label(
             check,
@@ -111,13 +122,17 @@ def erase_labels(suite: Path, cases: Collection[str]) -> None:
     _edit(suite, lambda lines: [line for line in lines if line.case not in cases])
 
 
+def rename_labels(suite: Path, names: Mapping[str, str]) -> None:
+    """Make labels follow their cases to new file names."""
+    _edit(suite, lambda lines: [replace(one, case=names.get(one.case, one.case)) for one in lines])
+
+
 def rewrite_labels(suite: Path, fix: Callable[[str, Any], Any]) -> None:
     """Pass all that labels quote through `fix(case, json_value)`, one value for each line."""
 
     def fixed(line: Labelled) -> Labelled:
-        quoted = [line.task, [one.answer for one in line.answers], list(line.references.values())]
         task, answers, references = msgspec.convert(
-            fix(line.case, msgspec.json.decode(msgspec.json.encode(quoted))),
+            fix(line.case, quoted_in(line)),
             tuple[Asked, list[Answer], list[tuple[str, ...]]],
         )
         return replace(

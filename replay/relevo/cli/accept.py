@@ -162,7 +162,10 @@ def _replace(project: "Project", value: str, kind: str | None) -> None:
     from relevo.wording import counted
 
     fixed = add_missed(project, value, kind)
-    say(f"Replaced it in {counted(len(fixed), 'case')}, and will in every later harvest.")
+    say(
+        f"Replaced it in {counted(len(fixed), 'case')} and in the suites' other files, and will in "
+        "every later harvest."
+    )
     if fixed:
         say("Earlier runs no longer hold those cases. If they were committed, git's history does.")
 

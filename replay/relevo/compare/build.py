@@ -65,7 +65,7 @@ def compare(run: Run) -> Report:
         unused_fields=tuple(dict.fromkeys(f for case in run.cases for f in case.unused_fields)),
         untested=tuple(case.id for case in run.cases if case.untested),
         complete=not run.unjudged and not any(side.missing.any() for side in scores),
-        notes=(*run.notes, *_gaps((baseline, *models), scores)),
+        notes=(*_erasures(run), *run.notes, *_gaps((baseline, *models), scores)),
     )
 
 
@@ -117,3 +117,13 @@ def _gaps(models: Sequence[ModelResult], scores: Sequence[Scores]) -> Iterator[s
                 f"The cost of {number(unpriced)} of {model.model}'s {number(len(side.trials))} "
                 "answers is unknown, so its means are over the rest."
             )
+
+
+def _erasures(run: Run) -> list[str]:
+    if not run.erased_cases:
+        return []
+    return [
+        f"Since this run, {counted(run.erased_cases, 'case')} had to be erased from it to remove "
+        f"personal data. Its figures and verdicts now rest on the other {len(run.cases)}, and may "
+        "differ from its first report."
+    ]

@@ -8,7 +8,7 @@ from relevo.client import Cause, Client, Limits, ModelRequest, Target, model_req
 from relevo.display import Display
 from relevo.kv import KeyValueStore
 from relevo.project import Project
-from relevo.runs.store import cache_folder
+from relevo.runs.store import JUDGEMENTS, cache_folder
 from relevo_graders import Judge
 from relevo_proxy.dialects import canonical_model, decode_request
 from relevo_proxy.dialects.neutral import Reasoning, Reply, WireRequest
@@ -79,7 +79,7 @@ def _verdict_text(reply: Reply) -> str:
 
 
 def judgements(project: Project) -> KeyValueStore:
-    return KeyValueStore(cache_folder(project, "judgements"))
+    return KeyValueStore(cache_folder(project, JUDGEMENTS))
 
 
 def refuse_self_judging(judge: Target, compared: Iterable[str]) -> None:

@@ -188,8 +188,14 @@ def occurring(surrogates: dict[str, tuple[str, ...]], value: Any) -> dict[str, t
     """Keep the surrogates that occur in `value`, also inside nested JSON or a URL."""
     text = json.dumps(value)
     text = (text + json.dumps(unquote(text))).replace("\\", "")
+
+    def occurs(one: str, kind: str) -> bool:
+        # The last decimals of a position lose their zeros where it is a number in JSON.
+        one = one.rstrip("0") if kind == "position" else one
+        return json.dumps(one)[1:-1].replace("\\", "") in text
+
     used = {
-        kind: tuple(one for one in values if json.dumps(one)[1:-1].replace("\\", "") in text)
+        kind: tuple(one for one in values if occurs(one, kind))
         for kind, values in surrogates.items()
     }
     return {kind: values for kind, values in used.items() if values}

@@ -1,212 +1,220 @@
-"""Erasing a person: their conversations, and all that was derived from them."""
+"""Erases a person: their conversations, and all that was derived from them."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-import msgspec
-import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from relevo.anonymize import forget_missed, missed_values, purge_caches
-from relevo.cases.conversations import conversation_paths, read_conversation, shared_name
+from relevo.anonymize import (
+    KINDS,
+    Search,
+    forget_missed,
+    keyed_anonymizer,
+    missed_values,
+    purge_caches,
+    read_replacements,
+)
+from relevo.cases.conversations import is_conversation
+from relevo.cases.edit import shared_names
+from relevo.cases.formats import CONVERSATIONS, CaseFile, ConversationFile
 from relevo.cases.labels import FILE_NAME as LABELS_FILE
-from relevo.cases.labels import erase_labels, rewrite_labels
-from relevo.cases.loader import stored_cases, suite_names
+from relevo.cases.labels import erase_labels
+from relevo.cases.loader import suite_names
+from relevo.cases.shared import references
+from relevo.letters import fold
 from relevo.privacy.mentions import Mentions
+from relevo.privacy.recordings import Recordings, find_recordings
+from relevo.privacy.suite_files import files_in, is_case, is_generated, name_in_suite, parsed_as
+from relevo.privacy.traces import cases_in_labels, cases_in_runs
 from relevo.project import Project
-from relevo.runs import erase_cases, load_run, run_ids
-from relevo.runs.journal import CALLS, Journal
-from relevo.runs.model import Trial
-from relevo.runs.store import run_folder
-from relevo.traffic import Traffic, open_traffic
-from relevo.traffic.index import RECORDS_WORTH_A_BAR, Index, Progress, cores_for
-from relevo.traffic.joins import NONE, lookup
-from relevo.traffic.reading import NoTraffic
-from relevo.traffic.rows import digest
-from relevo_proxy.dialects import read_reply
-from relevo_proxy.keys import Key, load_key
-from relevo_proxy.records import Feedback
-from relevo_proxy.store import Segment, Store
-from relevo_proxy.store.files import segment_paths
+from relevo.runs import count_judgements, erase_caches, erase_cases, require_no_run_going
+from relevo.runs.store import RUN_FILE
+from relevo.traffic.index import Index, Progress
+from relevo_proxy.keys import find_key
+from relevo_proxy.store import Store
 
-_AT_ONCE = 2**15
+# A harvest writes the files in these folders from recorded text.
+_HARVESTED = ("prompts/", "tools/", f"{CONVERSATIONS}/")
+# Many people share the surrogate of one word, or of a short number.
+_COMMON_SURROGATE = re.compile(r"[a-zа-я]+|.{1,4}")
 
 
 class Found(Struct, frozen=True, kw_only=True):
-    exchanges: frozenset[str] = frozenset()
-    """Those that mention the person, and the other turns of their conversations."""
-    feedback: frozenset[str] = frozenset()
-    """The ids under which feedback on them, or about the person, may be kept."""
-    mentions: int = 0
-    conversations: int = 0
-    share: float = 0.0
-    """Of all the conversations."""
-    span: tuple[float, float] | None = None
-    cases: tuple[Path, ...] = ()
-    """Those made from the exchanges, or that hold a value."""
-    conversation_files: tuple[Path, ...] = ()
-    """The files that hold the history and tool results of such cases."""
-    traces: frozenset[str] = frozenset()
-    """The ids of such cases in runs and labels, whether or not their files are still there."""
-    files: tuple[Path, ...] = ()
-    """The other files among the suites that hold a value, such as a prompt."""
-    missed: tuple[str, ...] = ()
-    problems: tuple[str, ...] = ()
-    """The segments that could not be searched."""
+    recordings: Recordings
+    cases: tuple[Path, ...]
+    """Those made from the person's exchanges or rows, or that mention the person."""
+    own_files: tuple[Path, ...]
+    """The prompts, tools and conversation files that only those cases use."""
+    other_files: tuple[Path, ...]
+    """The rest of the files that mention the person, such as a prompt that other cases use too."""
+    traces: frozenset[str]
+    """The ids of the person's cases in runs and labels, whether or not the files still exist."""
+    judgements: int
+    """How many cached judgements mention the person."""
+    missed: tuple[str, ...]
+    """The person's values in the list of missed values."""
+
+    @property
+    def anything(self) -> bool:
+        records = self.recordings.exchanges or self.recordings.feedback
+        files = self.cases or self.own_files or self.other_files
+        return bool(records or files or self.traces or self.judgements or self.missed)
 
 
 def find(project: Project, mentions: Mentions, progress: Progress | None = None) -> Found:
-    found = _in_store(project, mentions, progress)
+    """Find the person by the given values, and in anonymized text by their surrogates too."""
+    recordings = find_recordings(project, mentions, progress)
+    surrogates = _surrogates(project, mentions.values)
+    common = {one for one in surrogates if _COMMON_SURROGATE.fullmatch(fold(one))}
+    search = Search([*mentions.values, *sorted(surrogates - common)])
+    texts = {
+        path: path.read_text("utf-8-sig", errors="replace")
+        for path in _files(project)
+        if path.name != LABELS_FILE
+    }
     holding = {
         path
-        for path in project.evals.rglob("*")
-        if path.is_file()
-        and path.name != LABELS_FILE
-        and mentions.in_text(f"{path.name}\0{path.read_text('utf-8', errors='replace')}")
+        for path, text in texts.items()
+        if search.in_text(path.name if is_generated(path) else f"{path.name}\0{text}")
     }
-    shared = tuple(
-        path
-        for suite in suite_names(project)
-        for path in conversation_paths(project.evals / suite)
-        if path in holding or not found.exchanges.isdisjoint(read_conversation(path).exchanges)
-    )
-    names = set(map(shared_name, shared))
-    cases = tuple(
-        path
-        for suite in suite_names(project)
-        for path, case in stored_cases(project, project.evals / suite)
-        if path in holding
-        or (case.source and case.source.id in found.exchanges)
-        or (case.turn and case.turn.file in names)
-    )
-    return structs.replace(
-        found,
-        cases=cases,
-        conversation_files=shared,
-        traces=frozenset(_traces(project, found.exchanges, mentions)),
-        files=tuple(sorted(holding.difference(cases, shared))),
+    cases: list[Path] = []
+    own_files: list[Path] = []
+    for name in suite_names(project):
+        suite = _Suite(project.evals / name, texts)
+        sources = recordings.exchanges | _sources(project, suite, mentions, Search(common))
+        theirs = suite.cases_of(sources, holding)
+        cases += theirs
+        own_files += suite.files_only_of(theirs, sources, holding)
+    return Found(
+        recordings=recordings,
+        cases=tuple(cases),
+        own_files=tuple(own_files),
+        other_files=tuple(sorted(holding.difference(cases, own_files))),
+        traces=frozenset(
+            cases_in_runs(project, search, recordings.exchanges) | cases_in_labels(project, search)
+        ),
+        judgements=count_judgements(project, search.in_text),
         missed=tuple(filter(mentions.in_text, missed_values(project))),
     )
 
 
-def erase(project: Project, found: Found) -> None:
-    """The store goes last, so that running this again finishes an erasure that was cut short."""
-    case_ids = found.traces | {f"{path.parents[1].name}/{path.stem}" for path in found.cases}
-    for suite in suite_names(project):
-        names = {id.removeprefix(f"{suite}/") for id in case_ids}
-        erase_labels(project.evals / suite, names)
-    erase_cases(project, case_ids, found.exchanges)
-    purge_caches(project)
-    for value in found.missed:
-        forget_missed(project, value)
-    if ids := found.exchanges | found.feedback:
-        key = load_key()
-        with Store(project.stores, key) as store:
-            store.erase(ids)
-            Index(project, key).prune(store)
+def erase(project: Project, found: Found) -> list[str]:
+    """Erase what was found. Return a sentence for each place that could not be erased from.
 
-
-def _traces(project: Project, exchanges: frozenset[str], mentions: Mentions) -> Iterator[str]:
-    """Runs and labels keep a case's text after its file has been corrected or deleted."""
-
-    def holds(value: object) -> bool:
-        return mentions.in_text(msgspec.json.encode(value).decode())
-
-    for run_id in run_ids(project):
-        run = load_run(project, run_id)
-        yield from (case.id for case in run.cases if case.exchange in exchanges or holds(case))
-        yield from (trial.case for trial in run.trials if holds(_words_of(trial)))
-    for run_id in run_ids(project, CALLS):
-        for entry in Journal(run_folder(project, run_id)).history():
-            if entry.exchange in exchanges or holds(
-                (_words_of(entry.trial), entry.step and entry.step.items)
-            ):
-                yield entry.trial.case
-    for suite in suite_names(project):
-        for case, quoted in _quoted_in_labels(project.evals / suite):
-            if holds(quoted):
-                yield f"{suite}/{case}"
-
-
-def _quoted_in_labels(suite: Path) -> list[tuple[str, object]]:
-    """Of every line, also those that a newer label has replaced."""
-    lines: list[tuple[str, object]] = []
-
-    def unchanged(case: str, quoted: object) -> object:
-        lines.append((case, quoted))
-        return quoted
-
-    rewrite_labels(suite, unchanged)
-    return lines
-
-
-def _words_of(trial: Trial) -> object:
-    """Without its figures, which could pass for a short number."""
-    return trial.case, trial.answer, trial.route, [grade.reason for grade in trial.grades]
-
-
-def _in_store(project: Project, mentions: Mentions, progress: Progress | None) -> Found:
-    if not any(map(segment_paths, project.stores)):
-        return Found()
-    key = load_key()
+    The stores go last, so that running this again finishes an erasure that was cut short.
+    """
+    if found.anything:
+        require_no_run_going(project)
+        case_ids = found.traces | {f"{path.parents[1].name}/{path.stem}" for path in found.cases}
+        # A judge may retell a person's story without a name, so no judgement is kept.
+        erase_caches(project)
+        erase_cases(project, case_ids, found.recordings.exchanges)
+        for suite in suite_names(project):
+            erase_labels(project.evals / suite, {id.removeprefix(f"{suite}/") for id in case_ids})
+        purge_caches(project)
+        for value in found.missed:
+            forget_missed(project, value)
+    if (key := find_key()) is None:
+        return []
+    # Even with nothing found, a killed import or a new copy of a store may have left records.
     with Store(project.stores, key) as store:
-        segments, problems = store.segments(), store.problems
-    jobs = [(each, start) for each in segments for start in range(0, each.length, _AT_ONCE)]
-    total = sum(segment.length for segment in segments)
-    cores = cores_for(total, len(jobs))
-    calls: set[str] = set()
-    notes: set[str] = set()
-    with (ProcessPoolExecutor if cores > 1 else ThreadPoolExecutor)(max(cores, 1)) as pool:
-        search = partial(_search, project.stores, key, mentions)
-        for done, (in_calls, in_notes, unread) in enumerate(pool.map(search, jobs), 1):
-            calls |= in_calls
-            notes |= in_notes
-            problems += unread
-            if progress and total >= RECORDS_WORTH_A_BAR:
-                progress(total * done // len(jobs), total)
-    found = Found(
-        feedback=frozenset(notes),
-        mentions=len(calls | notes),
-        problems=tuple(dict.fromkeys(problems)),
-    )
-    if calls or notes:
-        with suppress(NoTraffic), open_traffic(project) as traffic:
-            return _with_conversations(traffic, found, calls)
+        store.erase(found.recordings.exchanges | found.recordings.feedback)
+        if project.state.exists():
+            Index(project, key).prune(store)
+        return store.problems
+
+
+def _files(project: Project) -> Iterator[Path]:
+    """Yield the files of the suites, and those in which runs keep their options."""
+    yield from files_in(project.evals)
+    yield from (path for path in project.state.glob("runs/*/*.json") if path.name != RUN_FILE)
+
+
+def _surrogates(project: Project, values: Iterable[str]) -> set[str]:
+    """Return what the values become in a case, as whichever kind the anonymizer took them for."""
+    if find_key() is None:
+        return set()
+    anonymizer = keyed_anonymizer(project)
+    kinds = [kind for kind in KINDS if kind not in ("position", "birth_date", "ip")]
+    made = (anonymizer.replace_known(value, {value: kind}) for value in values for kind in kinds)
+    return {one.value for one in made if one.surrogates}
+
+
+class _Suite:
+    """A suite's cases and conversation files. One that cannot be parsed is left out."""
+
+    def __init__(self, folder: Path, texts: Mapping[Path, str]) -> None:
+        self._names = {
+            path: name_in_suite(folder, path) for path in texts if path.is_relative_to(folder)
+        }
+        self.cases: dict[Path, CaseFile] = {}
+        self._conversations: dict[str, ConversationFile] = {}
+        for path, name in self._names.items():
+            if is_case(path) and (case := parsed_as(CaseFile, texts[path])):
+                self.cases[path] = case[1]
+            elif is_conversation(path) and (talk := parsed_as(ConversationFile, texts[path])):
+                self._conversations[name] = talk[1]
+
+    def cases_of(self, sources: frozenset[str], holding: set[Path]) -> list[Path]:
+        """List the cases from these sources or in these files, and their other turns."""
+        talks = {self._names[path] for path in self._conversations_of(sources, holding)}
+        direct = {
+            path
+            for path, case in self.cases.items()
+            if path in holding
+            or (case.source and case.source.id in sources)
+            or (case.turn and case.turn.file in talks)
+        }
+        conversations = {self.cases[path].conversation for path in direct} - {None}
+        return [
+            path
+            for path, case in self.cases.items()
+            if path in direct or (case.source and case.conversation in conversations)
+        ]
+
+    def files_only_of(
+        self, cases: list[Path], sources: frozenset[str], holding: set[Path]
+    ) -> list[Path]:
+        """List the files that were harvested for these cases, and that no other case uses."""
+        theirs = self._used_by(path for path in cases if self.cases[path].source)
+        own = theirs - self._used_by(self.cases.keys() - set(cases))
+        conversations = self._conversations_of(sources, holding)
+        return [
+            path
+            for path, name in self._names.items()
+            if path in conversations or (name in own and name.startswith(_HARVESTED))
+        ]
+
+    def _conversations_of(self, sources: frozenset[str], holding: set[Path]) -> set[Path]:
+        return {
+            path
+            for path, name in self._names.items()
+            if (talk := self._conversations.get(name))
+            and (path in holding or not sources.isdisjoint(talk.exchanges))
+        }
+
+    def _used_by(self, cases: Iterable[Path]) -> set[str]:
+        names = {name for path in cases for name in shared_names(self.cases[path])}
+        talks = (self._conversations[name] for name in names & self._conversations.keys())
+        return names.union(*(references(list(talk.messages)) for talk in talks))
+
+
+def _sources(project: Project, suite: _Suite, mentions: Mentions, common: Search) -> set[str]:
+    """Find the person's cases where the store cannot: a table's rows, and expired exchanges.
+
+    The log of replacements knows the real values. Once it is gone, a row that lists a `common`
+    surrogate may be the person's.
+    """
+    cases = {one.source.id: one for one in suite.cases.values() if one.source and one.source.id}
+    logged = read_replacements(project, cases) if find_key() else {}
+    found = set()
+    for source, case in cases.items():
+        if source in logged:
+            is_theirs = mentions.in_text("\0".join(one.real for one in logged[source]))
+        else:
+            listed = "\0".join(one for some in case.surrogates.values() for one in some)
+            is_theirs = case.recorded is None and common.in_text(listed)
+        if is_theirs:
+            found.add(source)
     return found
-
-
-def _search(
-    roots: Sequence[Path], key: Key, mentions: Mentions, job: tuple[Segment, int]
-) -> tuple[set[str], set[str], list[str]]:
-    """The exchanges and the feedback in one stretch of a segment, and what could not be read."""
-    segment, start = job
-    calls: set[str] = set()
-    notes: set[str] = set()
-    with Store(roots, key) as store:
-        for position, record in store.read(segment, start):
-            if position >= start + _AT_ONCE:
-                break
-            if mentions.in_record(record):
-                (notes if isinstance(record, Feedback) else calls).add(record.id)
-        return calls, notes, store.problems
-
-
-def _with_conversations(traffic: Traffic, found: Found, calls: set[str]) -> Found:
-    """A person's first turn seldom names them, and a later one may point only at a response id."""
-    table, conversations = traffic.table, traffic.links.conversations
-    by_response = lookup(np.array([digest(id) for id in found.feedback], "u8"), table["response"])
-    named = np.concatenate((traffic.rows_of(calls | found.feedback), by_response))
-    theirs = np.unique(conversations[named[named != NONE]])
-    rows = np.flatnonzero(np.isin(conversations, theirs)).tolist()
-    exchanges = filter(None, map(traffic.exchange_at, rows))
-    return structs.replace(
-        found,
-        exchanges=frozenset((*calls, *map(table.id_at, rows))),
-        feedback=found.feedback.union(filter(None, (read_reply(e).id for e in exchanges))),
-        conversations=len(theirs),
-        share=len(theirs) / len(np.unique(conversations)),
-        span=(float(table["at"][rows[0]]), float(table["at"][rows[-1]])) if rows else None,
-    )

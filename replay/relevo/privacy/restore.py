@@ -21,7 +21,7 @@ from relevo.cases.reading import parse
 from relevo.cases.writing import dump
 from relevo.formats import read_text, write_atomic
 from relevo.letters import squeeze
-from relevo.privacy.missed import is_ours
+from relevo.privacy.suite_files import is_ours_in_case
 from relevo.project import CONFIG_NAME, Project
 from relevo_proxy.errors import UserError
 
@@ -100,7 +100,7 @@ def _restore_case(case: Case, originals: Mapping[str, str]) -> None:
     )
 
     # The case comes last: while it lists the surrogate, a repeat can finish the job.
-    value = restored(document.value, keep=partial(is_ours, stored))
+    value = restored(document.value, keep=partial(is_ours_in_case, stored))
     value["surrogates"] = _without(stored.surrogates, originals)
     for key, new in value.items():
         if new != document.value.get(key):

@@ -3,9 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
@@ -14,20 +13,27 @@ from relevo.anonymize import (
     RESERVED_NETWORKS,
     Document,
     Finder,
+    Findings,
     JsonPath,
     Tagging,
     missed_values,
 )
 from relevo.cases.conversations import is_conversation, is_ours_in_conversation
-from relevo.cases.document import Document as CaseDocument
 from relevo.cases.edit import shared_names
-from relevo.cases.formats import CASES, NEW, CaseFile, ConversationFile
-from relevo.cases.ledger import LEDGER_FILE
+from relevo.cases.formats import CASES, NEW, SUITE_FILE, CaseFile, ConversationFile, SuiteFile
+from relevo.cases.labels import FILE_NAME as LABELS_FILE
 from relevo.cases.loader import case_paths
 from relevo.cases.reading import MAX_BYTES, parse, read_bytes
-from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA
-from relevo.letters import RUN, fold, squeeze
-from relevo.privacy.missed import is_ours
+from relevo.letters import RUN, digits_of, fold, squeeze
+from relevo.privacy.suite_files import (
+    COMMENT,
+    files_in,
+    is_case,
+    is_generated,
+    is_ours_in_case,
+    is_yaml,
+    parsed_as,
+)
 from relevo.project import Project
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import find_key
@@ -35,10 +41,8 @@ from relevo_proxy.keys import find_key
 FICTIONAL = "relevo: fictional"
 """In a comment, it declares that the values in a file are made up."""
 
-_GENERATED = (LEDGER_FILE, CASE_SCHEMA, SUITE_SCHEMA, ".gitignore", ".DS_Store")
-_NOT_SUITES = frozenset((".git", ".history"))
 _DECLARED = re.compile(rf"^[ \t]*(?:#|<!--) ?{FICTIONAL}\b", re.MULTILINE | re.IGNORECASE)
-_COMMENT = re.compile(r"(?:^[ \t]*#|[ \t]#[ \t])(?! ?yaml-language-server)(.*)", re.MULTILINE)
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+\.[a-zA-Z][\w.-]*")
 _HASH = re.compile(r"-(?:[\da-f]{4}|(?=\d*[a-f])[\da-f]{6,})\b")
 
 Surrogates = Mapping[str, Sequence[str]]
@@ -59,10 +63,13 @@ class Scanned(Struct, frozen=True):
 
 
 def scan(project: Project, paths: Sequence[Path] = (), tagging: Tagging | None = None) -> Scanned:
-    """With the key, the values that were reported as missed are looked for too."""
+    """Scan these files and folders, or else all the suites.
+
+    With the key, the values that were reported as missed are looked for too.
+    """
     files = list(dict.fromkeys(_files(paths or [project.evals])))
     suites = _Suites(project)
-    parts: list[tuple[Path, Document]] = []
+    parts = [(folder, Document(_name_of(folder))) for folder in _folders(project, files)]
     unread = []
     for path in files:
         data = read_bytes(path)
@@ -70,7 +77,8 @@ def scan(project: Project, paths: Sequence[Path] = (), tagging: Tagging | None =
             raise UserError(f"{path} is over the limit of {MAX_BYTES >> 20} MB. Split it.")
         if b"\0" in data:
             unread.append(path)
-        elif not _DECLARED.search(text := _decoded(data)):
+            parts.append((path, Document(_name_of(path))))
+        elif not _DECLARED.search(text := _text_of(path)):
             parts += ((path, document) for document in _documents(path, text, suites))
 
     finder = Finder(project.config.privacy, tagging)
@@ -80,8 +88,8 @@ def scan(project: Project, paths: Sequence[Path] = (), tagging: Tagging | None =
     for (path, _), found in zip(parts, results, strict=True):
         if found.blocked:
             raise UserError(f"{path} cannot be scanned: {found.blocked}. Simplify or remove it.")
-        real = [value for value in found.values() if not _is_reserved(*value)]
-        text = fold(_decoded(read_bytes(path))) if real else ""
+        real = sorted(set(_real_values(found, finder)))
+        text = fold(_text_of(path)) if real and path.is_file() else ""
         for value, kind in real:
             findings[path, squeeze(value)] = Finding(path, _line_of(value, text), kind, value)
     return Scanned(len(files), sorted(findings.values()), unread)
@@ -91,147 +99,179 @@ def _files(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         if not path.exists():
             raise UserError(f"There is no {path}. Name a file or folder, or run `replay harvest`.")
-        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if (
-                file.is_file()
-                and file.name not in _GENERATED
-                and _NOT_SUITES.isdisjoint(file.parts)
-            ):
-                yield file
+        files = files_in(path) if path.is_dir() else [path]
+        yield from (file for file in files if file.name != ".DS_Store")
 
 
-def _decoded(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace")
+def _folders(project: Project, files: Sequence[Path]) -> list[Path]:
+    """List the folders under evals/ that hold these files. Their names are committed too."""
+    folders = {folder for file in files for folder in file.absolute().parents}
+    return sorted(folder for folder in folders if project.evals in folder.parents)
+
+
+def _text_of(path: Path) -> str:
+    return read_bytes(path).decode("utf-8-sig", errors="replace")
+
+
+def _name_of(path: Path) -> str:
+    name = path.name if path.is_dir() else path.stem
+    return name if "@" in name else _HASH.sub("", name).replace("-", " ")
+
+
+class _Suite:
+    """What a suite's cases say about the files that they share."""
+
+    def __init__(self, project: Project, folder: Path | None) -> None:
+        self._public_sites = project.config.privacy.public.sites
+        paths = case_paths(project, folder) if folder else []
+        parsed = ((path.stem, parsed_as(CaseFile, _text_of(path))) for path in paths)
+        self._cases = {name: case[1] for name, case in parsed if case}
+        self._own: Surrogates = {}
+        if folder and (folder / SUITE_FILE).is_file():
+            settings = parsed_as(SuiteFile, _text_of(folder / SUITE_FILE))
+            self._own = settings[1].surrogates if settings else {}
+        self.surrogates = _pooled([self._own, *(c.surrogates for c in self._cases.values())])
+
+    def surrogates_of(self, case: str) -> Surrogates:
+        """Return the surrogates that a label of this case may quote."""
+        if case not in self._cases:
+            return self.surrogates
+        return _pooled([self._own, self._cases[case].surrogates])
+
+    def is_public(self, path: Path) -> bool:
+        """Tell whether all the cases that use a shared file come from public call sites."""
+        name = f"{path.parent.name}/{path.name}"
+        cases = self._cases.values() if self._public_sites else ()
+        users = [case for case in cases if name in shared_names(case)]
+        return bool(users) and all(_is_public(case, self._public_sites) for case in users)
 
 
 class _Suites:
-    """The surrogates of each case in a suite, for the files that its cases share."""
+    """Reads each suite once, and only when a file of it needs that."""
 
     def __init__(self, project: Project) -> None:
-        self._project = project
-        self._read: dict[Path, dict[str, CaseFile]] = {}
+        self.project = project
+        self._read: dict[Path | None, _Suite] = {}
 
-    def around(self, path: Path) -> dict[str, Surrogates]:
-        return {name: case.surrogates for name, case in self._cases_around(path).items()}
-
-    def is_public(self, case: CaseFile) -> bool:
-        return bool(case.source and case.source.site in self._project.config.privacy.public.sites)
-
-    def only_public_cases_name(self, path: Path) -> bool:
-        if not self._project.config.privacy.public.sites:
-            return False
-        name = f"{path.parent.name}/{path.name}"
-        users = [case for case in self._cases_around(path).values() if name in shared_names(case)]
-        return bool(users) and all(map(self.is_public, users))
-
-    def _cases_around(self, path: Path) -> dict[str, CaseFile]:
-        nearby = path.absolute().parents[:3]
-        folders = (
-            f for f in nearby if f.name != NEW and ((f / CASES).is_dir() or (f / NEW).is_dir())
-        )
-        if (folder := next(folders, None)) is None:
-            return {}
+    def around(self, path: Path) -> _Suite:
+        folder = next(filter(_is_suite, path.absolute().parents[:4]), None)
         if folder not in self._read:
-            cases = ((p.stem, _case(p, read_bytes(p))) for p in case_paths(self._project, folder))
-            self._read[folder] = {name: case[1] for name, case in cases if case}
+            self._read[folder] = _Suite(self.project, folder)
         return self._read[folder]
 
 
-def _case(path: Path, data: bytes) -> tuple[Any, CaseFile] | None:
-    try:
-        document = CaseDocument(data, path)
-        return document.value, document.read(CaseFile)
-    except UserError:
-        # A broken file can be committed too, so it is scanned as plain text.
-        return None
+def _is_suite(folder: Path) -> bool:
+    return folder.name != NEW and any((folder / name).exists() for name in (CASES, NEW, SUITE_FILE))
+
+
+def _is_public(case: CaseFile, sites: Sequence[str]) -> bool:
+    return bool(case.source and case.source.site in sites)
+
+
+def _pooled(lists: Sequence[Surrogates]) -> Surrogates:
+    return {"": [value for one in lists for values in one.values() for value in values]}
 
 
 def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
-    name = _HASH.sub("", path.stem).replace("-", " ")
-    is_yaml = path.suffix.lower() in (".yaml", ".yml")
-    if (
-        is_yaml
-        and path.absolute().parent.name in (CASES, NEW)
-        and (case := _case(path, text.encode()))
-    ):
-        value, stored = case
-        # Under its own key any conversation id would count, even `ticket-17`. A harvested case's
-        # name holds numbers of our own making.
-        names = [re.sub(r"\w*\d\w*", "", name)] if stored.source else [name, stored.conversation]
-        notes = [*names, *_COMMENT.findall(text)]
-        is_public = suites.is_public(stored)
-        keep = partial(_is_kept, stored)
-        yield Document([value, notes], keep, stored.surrogates, lambda _: is_public)
-        return
-    if is_conversation(path) and (document := _conversation(path, text, suites)):
-        yield document
-        return
-    cases = suites.around(path)
-    shared = {
-        "": [value for case in cases.values() for values in case.values() for value in values]
-    }
-    if path.name == "labels.jsonl":
-        for line in text.splitlines():
-            yield _label(line, cases, shared)
-        return
-    content: object
-    try:
-        content = [parse(text.encode(), path), _COMMENT.findall(text)] if is_yaml else text
-    except UserError:
-        content = text
-    if path.suffix.lower() == ".jsonl":
-        content = text.split("\n")
-    is_public = suites.only_public_cases_name(path)
-    yield Document([content, name], surrogates=shared, public=lambda _: is_public)
+    """Read a file as what it is. A broken one can be committed too, and is read as plain text."""
+    if is_generated(path):
+        # Among hashes and figures, only an e-mail address can be told for what it is.
+        yield Document(_EMAIL.findall(text))
+    elif is_case(path) and (case := parsed_as(CaseFile, text)):
+        is_public = _is_public(case[1], suites.project.config.privacy.public.sites)
+        yield _case(path, text, *case, is_public)
+    elif path.name == LABELS_FILE:
+        yield from (_label(line, suites.around(path)) for line in text.split("\n"))
+    else:
+        yield _shared_file(path, text, suites.around(path))
 
 
-def _conversation(path: Path, text: str, suites: _Suites) -> Document | None:
-    try:
-        document = CaseDocument(text.encode(), path)
-        stored = document.read(ConversationFile)
-    except UserError:
-        return None  # A broken file is scanned as plain text.
-
+def _case(path: Path, text: str, value: object, stored: CaseFile, is_public: bool) -> Document:
     def is_kept(place: JsonPath) -> bool:
-        return place[:1] == (0,) and is_ours_in_conversation(stored, place[1:])
+        if place[:1] != (0,) or len(place) == 1:
+            return False
+        if place[1:] == ("category",):
+            return stored.source is not None and stored.category == stored.source.site
+        return place[1:] == ("conversation",) or is_ours_in_case(stored, place[1:])
 
-    is_public = suites.only_public_cases_name(path)
-    content = [document.value, _COMMENT.findall(text)]
+    # A harvested case's name holds numbers of our own making. Another case's conversation is read
+    # without its key, under which any id would count, even `ticket-17`.
+    name = _name_of(path)
+    names = [re.sub(r"\w*\d\w*", "", name)] if stored.source else [name, stored.conversation]
+    content = [value, [*names, *COMMENT.findall(text)]]
     return Document(content, is_kept, stored.surrogates, lambda _: is_public)
 
 
-def _is_kept(stored: CaseFile, path: JsonPath) -> bool:
-    if path[:1] != (0,) or len(path) == 1:
-        return False
-    if path[1:] == ("category",):
-        return stored.source is not None and stored.category == stored.source.site
-    return path[1:] == ("conversation",) or is_ours(stored, path[1:])
+def _shared_file(path: Path, text: str, suite: _Suite) -> Document:
+    is_public = suite.is_public(path)
+    if is_conversation(path) and (talk := parsed_as(ConversationFile, text)):
+        value, stored = talk
 
+        def is_kept(place: JsonPath) -> bool:
+            return place[:1] == (0,) and is_ours_in_conversation(stored, place[1:])
 
-def _label(line: str, cases: Mapping[str, Surrogates], shared: Surrogates) -> Document:
-    """An audit label quotes one case."""
-    try:
-        label = json.loads(line)
-        return Document(
-            [label["task"], label["answers"]], surrogates=cases.get(label["case"], shared)
-        )
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return Document(line, surrogates=shared)
-
-
-def _is_reserved(value: str, kind: str) -> bool:
-    """Set aside for examples, so it is nobody's."""
-    if kind == "email":
-        domain = "." + value.lower().rpartition("@")[2]
-        return domain.endswith((*(f".{name}" for name in RESERVED_DOMAINS), ".example", ".test"))
-    # A position's decimals do not survive being read as a float, so its surrogate is not known.
-    return kind == "position" or (
-        kind == "ip" and value.lower().startswith((*RESERVED_NETWORKS, "2001:db8:"))
+        name = re.sub(r"\w*\d\w*", "", _name_of(path))
+        notes = [name, *COMMENT.findall(text)]
+        return Document([value, notes], is_kept, stored.surrogates, lambda _: is_public)
+    content: object = text.split("\n") if path.suffix.lower() == ".jsonl" else text
+    if is_yaml(path):
+        with suppress(UserError):
+            content = [parse(text.encode(), path), COMMENT.findall(text)]
+    return Document(
+        [content, _name_of(path)], surrogates=suite.surrogates, public=lambda _: is_public
     )
 
 
+def _label(line: str, suite: _Suite) -> Document:
+    """Read all of a label but its run, time and models. The case's name is its file's."""
+    try:
+        label = json.loads(line)
+        surrogates = suite.surrogates_of(label["case"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return Document(line, surrogates=suite.surrogates)
+
+    def is_kept(place: JsonPath) -> bool:
+        is_model = place[:1] == ("answers",) and place[2:] == ("model",)
+        return is_model or place in (("format",), ("case",), ("run",), ("at",))
+
+    return Document(label, is_kept, surrogates)
+
+
+def _real_values(found: Findings, finder: Finder) -> Iterator[tuple[str, str]]:
+    """Yield each value that was found and may be somebody's, with its kind."""
+    surrogates = found.document.surrogates
+    for (text, _), spans in found.spans.items():
+        for span in spans:
+            value = text[span.start : span.end]
+            if span.kind != "position":
+                if not _is_reserved(value, span.kind):
+                    yield value, span.kind
+            elif not _is_made_up_position(value, surrogates):
+                # Only the last decimals are replaced, but a person needs to see the whole number.
+                start = len(text[: span.start].rstrip("-.0123456789"))
+                yield text[start : span.end], span.kind
+    # An app may have put an address where only protocol belongs, such as a header.
+    if emails := [email for leaf in found.kept for email in _EMAIL.findall(leaf.text)]:
+        for inner in finder.find([Document(emails, surrogates=surrogates)]):
+            yield from _real_values(inner, finder)
+
+
+def _is_reserved(value: str, kind: str) -> bool:
+    """Tell whether a value is set aside for examples, and so is nobody's."""
+    if kind == "email":
+        domain = "." + value.lower().rpartition("@")[2]
+        return domain.endswith((*(f".{name}" for name in RESERVED_DOMAINS), ".example", ".test"))
+    return kind == "ip" and value.lower().startswith((*RESERVED_NETWORKS, "2001:db8:"))
+
+
+def _is_made_up_position(decimals: str, surrogates: Surrogates) -> bool:
+    """Compare without the zeros at the end, which a number loses when it is read as a float."""
+    listed = (digits_of(one).rstrip("0") for some in surrogates.values() for one in some)
+    return any(one.endswith(decimals.rstrip("0")) for one in listed)
+
+
 def _line_of(value: str, folded: str) -> int:
-    """The file may wrap or escape the value; then its longest word will do."""
+    """Find a value's line. If the file wraps or escapes the value, its longest word will do."""
     for needle in (value, max(RUN.findall(value), key=len)):
         if match := re.search(rf"(?<![^\W_]){re.escape(fold(needle))}(?![^\W_])", folded):
             return folded.count("\n", 0, match.start()) + 1

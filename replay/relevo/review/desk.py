@@ -82,7 +82,10 @@ class Desk:
         """The rows of the cases in which the value was replaced."""
         from relevo.privacy.missed import add_missed
 
-        return self._changed(add_missed(self._project, missed.value, missed.kind))
+        changed = add_missed(self._project, missed.value, missed.kind)
+        if not self.cases.keys() >= set(changed):
+            self._load()  # A case whose name held the value has a new one.
+        return self._changed(changed)
 
     def _changed(self, case_ids: Sequence[str]) -> list[Row]:
         known = [case_id for case_id in case_ids if case_id in self.cases]

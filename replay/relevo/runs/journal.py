@@ -128,15 +128,18 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def erase_from_journal(folder: Path, cases: Collection[str], exchanges: Collection[str]) -> None:
-    """Erase cases by copying the rest to a new file, since LMDB's delete leaves the bytes."""
-    with locked(folder):
-        old = Journal(folder)
-        entries = list(old.history())
-        kept = [e for e in entries if e.trial.case not in cases and e.exchange not in exchanges]
-        if len(kept) == len(entries):
-            return
-        scratch = folder / "rewrite"
-        shutil.rmtree(scratch, ignore_errors=True)
+    """Erase cases by copying the rest to a new file, since LMDB's delete leaves the bytes.
+
+    The caller holds the run's lock.
+    """
+    scratch = folder / "rewrite"
+    shutil.rmtree(scratch, ignore_errors=True)
+    old = Journal(folder)
+    entries = list(old.history())
+    kept = [e for e in entries if e.trial.case not in cases and e.exchange not in exchanges]
+    if len(kept) == len(entries):
+        return
+    try:
         new = Journal(scratch)
         for entry in kept:
             new.add(entry)
@@ -144,4 +147,5 @@ def erase_from_journal(folder: Path, cases: Collection[str], exchanges: Collecti
         new.sync()
         del old, new
         (scratch / CALLS / "data.mdb").replace(folder / CALLS / "data.mdb")
-        shutil.rmtree(scratch)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -183,5 +183,7 @@ class Run(Struct, frozen=True, kw_only=True):
     """What all of the run's reported usage costs, with judges. None if any is unpriced."""
     unjudged: int = 0
     """Judgements lost to an outage or a cap. Like a `missing` trial, they leave it incomplete."""
+    erased_cases: int = 0
+    """How many cases were erased from it afterwards, because they held personal data."""
     notes: tuple[str, ...] = ()
     """Sentences that the report must carry, such as a parameter adapted or a judge missing."""

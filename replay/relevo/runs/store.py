@@ -1,9 +1,8 @@
 """Runs on disk: `.relevo/runs/ID/` holds `run.json` once graded, and the journal of its calls."""
 
 import os
-import shutil
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +12,6 @@ from msgspec import structs
 from relevo.answers import without_reasoning
 from relevo.formats import write_atomic
 from relevo.project import Project
-from relevo.runs.journal import CALLS, erase_from_journal
 from relevo.runs.model import FORMAT, Run
 from relevo_proxy.errors import UserError
 from relevo_proxy.versions import StoredFormat
@@ -22,6 +20,7 @@ RUN_FILE = "run.json"
 SEARCH_FILE = "search.json"
 """Only the run of a recommendation has this file."""
 CACHES = "grading"
+JUDGEMENTS = "judgements"
 _CACHE_VERSION = 1
 
 T = TypeVar("T")
@@ -89,7 +88,7 @@ def read_versioned(path: Path, kind: type[T]) -> T:
 
 def load_run(project: Project, run: str | None = None) -> Run:
     """Read a run, without the reasoning that earlier releases left in its answers."""
-    stored = _read_run(project, find_run(project, run))
+    stored = read_run(project, find_run(project, run))
     cases = (
         structs.replace(case, recorded=without_reasoning(case.recorded)) if case.recorded else case
         for case in stored.cases
@@ -101,7 +100,8 @@ def load_run(project: Project, run: str | None = None) -> Run:
     return structs.replace(stored, cases=tuple(cases), trials=tuple(trials))
 
 
-def _read_run(project: Project, run_id: str) -> Run:
+def read_run(project: Project, run_id: str) -> Run:
+    """Read a run as it is stored."""
     return read_versioned(run_folder(project, run_id) / RUN_FILE, Run)
 
 
@@ -112,28 +112,3 @@ def save_run(project: Project, run: Run) -> None:
 def cache_folder(project: Project, name: str) -> Path:
     """Name the folder of cached judgements or embeddings. A new format takes a new one."""
     return project.state_folder(CACHES) / f"{name}-{_CACHE_VERSION}"
-
-
-def erase_cases(
-    project: Project, case_ids: Collection[str], exchange_ids: Collection[str] = ()
-) -> None:
-    """Leave no byte of these cases, or those made from these exchanges, in any run or cache."""
-    named, exchanges = set(case_ids), set(exchange_ids)
-    if not (named or exchanges):
-        return
-    # Caches are keyed by hashes, so they cannot tell which entries quote a case.
-    if (project.state / CACHES).exists():
-        shutil.rmtree(project.state / CACHES)
-    for run_id in run_ids(project, CALLS):
-        erase_from_journal(run_folder(project, run_id), named, exchanges)
-    for run_id in run_ids(project):
-        run = _read_run(project, run_id)
-        gone = named | {each.id for each in run.cases if each.exchange in exchanges}
-        kept = structs.replace(
-            run,
-            cases=tuple(each for each in run.cases if each.id not in gone),
-            trials=tuple(each for each in run.trials if each.case not in gone),
-            audit=tuple(each for each in run.audit if each.case not in gone),
-        )
-        if kept != run:
-            save_run(project, kept)

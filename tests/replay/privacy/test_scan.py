@@ -4,11 +4,13 @@ import shutil
 import pytest
 from benchmarks.anonymize import conversations
 
+from relevo.anonymize import KINDS, Anonymizer, Document
 from relevo.cases import load_suites
 from relevo.privacy.leftovers import leftovers
 from relevo.privacy.missed import add_missed
 from relevo.privacy.scan import scan
 from relevo_proxy.keys import key_path, load_key
+from support.harvesting import Recorder
 
 TALK = [
     {"role": "system", "content": "You answer for a shop, whose phone is +34 911 23 45 67. " * 12},
@@ -105,3 +107,92 @@ def test_an_audit_label_may_quote_its_own_cases_surrogates_only(project):
     }
     write(project, "labels.jsonl", json.dumps(label) + "\n")
     assert found(project) == [("labels.jsonl", 1, "person", "Pedro Gimeno")]
+
+
+SAMPLES = {
+    "email": "Write to ana@correo.es",
+    "iban": "Pay into ES91 2100 0418 4502 0005 1332",
+    "card": "The card is 4539 1488 0343 6467",
+    "secret": "My password is hunter2Blue9",
+    "national_id": "DNI 12345678Z",
+    "ip": "It came from 81.45.120.7",
+    "phone": "Ring +34 655 01 92 83",
+    "birth_date": "I was born on 14 March 1985",
+    "username": "My username is aruiz_85",
+    "address": "Address: 12 Harbour Street",
+    "position": "I am at 40.416775, -3.703790 right now",
+    "order_id": "It is order 48213",
+    "person": "My name is Ana Ruiz",
+}
+LABEL = {"case": "a", "run": "r", "at": "2027", "answers": [], "task": {"question": "Hi"}}
+CASE = {"input": "Hi"}
+RECORDED = {"provider": "openai", "at": "2027-01-01T00:00:00Z"}
+
+
+def places_of(text):
+    """Return each file that is committed, with this text in one of its places."""
+    message = {"role": "user", "content": text}
+    call = {"tool": "find", "arguments": {}, "result": text}
+    request = {"dialect": "openai-chat", "model": "m", "body": {"messages": [message]}}
+    content = {
+        "cases/input.yaml": {"input": text},
+        "cases/system.yaml": CASE | {"system": text},
+        "cases/slot.yaml": CASE | {"slots": {"note": text}},
+        "cases/expected.yaml": CASE | {"expected": text},
+        "cases/expect.yaml": CASE | {"expect": [{"must": text}]},
+        "cases/request.yaml": {"request": request},
+        "cases/answer.yaml": CASE | {"recorded": RECORDED | {"answer": {"text": text}}},
+        "cases/note.yaml": CASE | {"source": {"origin": "imported", "note": text}},
+        "cases/turn.yaml": CASE | {"turn": {"calls": [call]}},
+        "conversations/history.yaml": {"dialect": "openai-chat", "messages": [message]},
+        "conversations/results.yaml": {"dialect": "openai-chat", "calls": [call]},
+        "tools/find.yaml": [{"name": "find", "description": text}],
+        "suite.yaml": {"system": text},
+        "labels.jsonl": LABEL | {"references": {"pairwise": [text]}},
+        "new/labels.jsonl": LABEL | {"answers": [{"model": "m", "answer": {"text": text}}]},
+        "rows.json": [{"note": text}],
+    }
+    return {name: json.dumps(value) for name, value in content.items()} | {
+        "cases/comment.yaml": f"input: Hi\n# {text}\n",
+        "prompts/deep/system.txt": text,
+        "README.md": text,
+    }
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_that_is_replaced_is_found_in_every_committed_file(project, kind):
+    assert kind in Anonymizer(bytes(32)).anonymize([Document(SAMPLES[kind])])[0].replaced
+    paths = {write(project, name, text) for name, text in places_of(SAMPLES[kind]).items()}
+    assert {one.path for one in scan(project).findings if one.kind == kind} == paths
+
+
+def test_no_surrogate_of_any_kind_is_reported(project):
+    traffic = Recorder(project)
+    for text in SAMPLES.values():
+        traffic.chat(text)
+    for number in range(40):
+        spot = {"lat": float(f"40.41{number + 1001}"), "lon": -3.703791}
+        traffic.chat("Where?", body={"metadata": spot})
+    traffic.harvest(accept=True)
+    assert found(project) == []
+
+
+def test_a_position_is_shown_whole_so_that_it_can_be_reported_as_missed(project):
+    write(project, "cases/a.yaml", f"input: {SAMPLES['position']}\n")
+    values = [value for *_, value in found(project)]
+    assert sorted(values) == ["-3.703790", "40.416775"]
+    for value in values:
+        add_missed(project, value)
+    assert found(project) == []
+
+
+def test_an_address_is_found_in_protocol_names_and_generated_files(project):
+    request = {"dialect": "openai-chat", "model": "m", "headers": {"from": "ana@correo.es"}}
+    write(project, "cases/header.yaml", json.dumps({"request": request | {"body": {}}}))
+    write(project, "eva@correo.es/notes.md", "Nothing.")
+    write(project, "../.history/run.json", '{"label": "m, user=gil@correo.es", "at": "612345678"}')
+    assert [(name, kind) for name, _, kind, _ in found(project)] == [
+        ("run.json", "email"),
+        ("header.yaml", "email"),
+        ("eva@correo.es", "email"),
+    ]

@@ -1,0 +1,264 @@
+"""Works out how a suite's files and their names change when one value is replaced."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from relevo.anonymize import Anonymized, Anonymizer, Document, JsonPath, Search
+from relevo.cases import edit
+from relevo.cases.conversations import is_conversation, is_ours_in_conversation
+from relevo.cases.formats import SUITE_FILE, CaseFile, ConversationFile, FromFile, SuiteFile
+from relevo.cases.labels import FILE_NAME as LABELS_FILE
+from relevo.cases.labels import label_lines, quoted_in, rename_labels, rewrite_labels
+from relevo.cases.reading import parse
+from relevo.cases.shared import SharedFileError, SharedFiles
+from relevo.cases.writing import dump
+from relevo.formats import write_atomic
+from relevo.letters import RUN, squeeze
+from relevo.privacy.suite_files import (
+    COMMENT,
+    files_in,
+    is_case,
+    is_generated,
+    is_ours_in_case,
+    is_ours_in_suite,
+    is_yaml,
+    name_in_suite,
+    parsed_as,
+)
+from relevo.project import Project
+from relevo_proxy.errors import UserError
+
+Surrogates = Mapping[str, Sequence[str]]
+
+
+class ValueReplacer:
+    """Replaces one value in text and in JSON."""
+
+    def __init__(self, anonymizer: Anonymizer, value: str, kind: str, search: Search) -> None:
+        self._replace = partial(anonymizer.replace_known, originals={value: kind})
+        self._search = search
+        # A date matches in other spellings too, so no file can be passed over.
+        self._words = [""] if kind == "birth_date" else [squeeze(w) for w in RUN.findall(value)]
+
+    def replace(self, document: Document) -> Anonymized:
+        return self._replace(document)
+
+    def may_be_in(self, text: str) -> bool:
+        """Rule out most files quickly."""
+        squeezed = squeeze(text)
+        return any(word in squeezed for word in self._words) or self._search.in_text(text)
+
+    def is_in(self, text: str, surrogates: Surrogates | None = None) -> bool:
+        document = Document(text, surrogates=surrogates or {})
+        return self.may_be_in(text) and self.replace(document).value != text
+
+    def is_in_name(self, name: str) -> bool:
+        # The search passes over digits that a hash in the name holds by chance.
+        return self._search.in_text(name) and self.is_in(name)
+
+    def is_in_file(self, path: Path) -> bool:
+        # Dropping NULs makes most of a UTF-16 file readable.
+        return self.is_in(path.read_text("utf-8", errors="replace").replace("\0", ""))
+
+
+class SuiteEdits:
+    """All the changes to one suite. Making this object changes no file."""
+
+    def __init__(self, project: Project, name: str, replacer: ValueReplacer) -> None:
+        self.folder = project.evals / name
+        self.cases: dict[str, str] = {}
+        """The id of each case that changes, and its id afterwards."""
+        self.left: set[Path] = {self.folder} if replacer.is_in_name(name) else set()
+        """The files and folders that will still hold the value."""
+        self._project = project
+        self._replacer = replacer
+        self._texts = self._read()
+        self._before = dict(self._texts)
+        self._moves: dict[Path, Path] = {}
+        self._added: dict[Path, Surrogates] = {}
+        """The surrogates that each file gains."""
+        self._used: set[str] = set()
+        """The names of the files that cases and suite.yaml refer to."""
+
+        for path in self._texts:
+            self._rename(path)
+        cases = {
+            path: case[1]
+            for path, text in self._texts.items()
+            if is_case(path) and (case := parsed_as(CaseFile, text))
+        }
+        for path in self._texts:
+            self._fix(path, cases.get(path))
+        self._list_surrogates(cases)
+        self._check_outside_files()
+
+    def write(self) -> None:
+        """Write the changes. Files that list surrogates go first, while the others still tell."""
+        for path in sorted(self._texts, key=lambda p: not (is_case(p) or p.name == SUITE_FILE)):
+            if path in self._moves or path not in self._before:
+                write_atomic(self._moves.get(path, path), self._texts[path])
+            elif self._texts[path] != self._before[path]:
+                edit.write_text(path, self._texts[path])
+        rewrite_labels(self.folder, lambda _, quoted: self._in_label(quoted).value)
+        renamed = {old.stem: new.stem for old, new in self._moves.items() if is_case(old)}
+        rename_labels(self.folder, renamed)
+        for path in self._moves:
+            path.unlink()
+
+    def _read(self) -> dict[Path, str]:
+        """Read the files that are ours to change: text, and neither code nor a link out."""
+        texts = {}
+        for path in files_in(self.folder):
+            if is_generated(path) or path.name == LABELS_FILE:
+                continue
+            if not path.is_symlink() and path.suffix != ".py":
+                with suppress(UserError):
+                    if "\0" not in (text := edit.read_text(path)):
+                        texts[path] = text
+            if path not in texts and (
+                self._replacer.is_in_name(path.name) or self._replacer.is_in_file(path)
+            ):
+                self.left.add(path)
+            for folder in path.relative_to(self.folder).parents[:-1]:
+                if self._replacer.is_in_name(folder.name):
+                    self.left.add(self.folder / folder)
+        return texts
+
+    def _rename(self, path: Path) -> None:
+        if path.name == SUITE_FILE or not self._replacer.is_in_name(path.stem):
+            return
+        result = self._replacer.replace(Document(path.stem))
+        if result.blocked:
+            self.left.add(path)
+            return
+        self._moves[path] = path.with_stem(result.value)
+        self._added[path] = result.surrogates
+        if not is_case(path):
+            old, new = (name_in_suite(self.folder, one) for one in (path, self._moves[path]))
+            for other, text in self._texts.items():
+                self._texts[other] = text.replace(old, new)
+
+    def _fix(self, path: Path, case: CaseFile | None) -> None:
+        text = self._texts[path]
+        if not self._replacer.may_be_in(text):
+            return
+        if case:
+            self._fix_yaml(path, CaseFile, partial(is_ours_in_case, case), case.surrogates)
+        elif is_conversation(path) and (talk := parsed_as(ConversationFile, text)):
+            keep = partial(is_ours_in_conversation, talk[1])
+            self._fix_yaml(path, ConversationFile, keep, talk[1].surrogates)
+        elif path == self.folder / SUITE_FILE and (suite := parsed_as(SuiteFile, text)):
+            self._fix_yaml(path, SuiteFile, is_ours_in_suite, suite[1].surrogates)
+        elif is_yaml(path) and _parsed(text) is not None:
+            self._fix_yaml(path, None, lambda _: False, {})
+        else:
+            result = self._replacer.replace(Document(text))
+            self._accept(path, result.value, result.surrogates)
+
+    def _fix_yaml(
+        self, path: Path, kind: type | None, keep: Callable[[JsonPath], bool], listed: Surrogates
+    ) -> None:
+        text = self._texts[path]
+        old = _parsed(text)
+        result = self._replacer.replace(Document(old, keep, listed))
+        # Replacing in the file's own text keeps its layout and mends its comments, where it works.
+        as_text = self._replacer.replace(Document(text, surrogates=listed))
+        if result.blocked:
+            self.left.add(path)
+            return
+        if not as_text.blocked and _parsed(as_text.value) == result.value:
+            text, result = as_text.value, as_text
+        elif not isinstance(old, dict):
+            text = dump(result.value)
+        else:
+            for key, value in result.value.items():
+                if value != old.get(key):
+                    text = edit.with_key(text, key, dump({key: value}))
+            if self._replacer.is_in("\n".join(COMMENT.findall(text)), result.surrogates):
+                self.left.add(path)
+        is_sound = kind is None or parsed_as(kind, text)
+        self._accept(path, text if is_sound else None, result.surrogates)
+
+    def _accept(self, path: Path, text: str | None, surrogates: Surrogates) -> None:
+        if text is None:
+            self.left.add(path)
+        elif text != self._texts[path]:
+            self._texts[path] = text
+            self._added[path] = _merged([self._added.get(path, {}), surrogates])
+
+    def _in_label(self, quoted: Any) -> Anonymized:
+        result = self._replacer.replace(Document(quoted))
+        if result.blocked:
+            self.left.add(self.folder / LABELS_FILE)
+            return Anonymized(quoted, {})
+        return result
+
+    def _list_surrogates(self, cases: Mapping[Path, CaseFile]) -> None:
+        """List the new surrogates, so that `replay scan` does not take them for real values.
+
+        A case lists those in it and in the files that it uses. suite.yaml lists the rest.
+        """
+        shared: dict[str, Surrogates] = {}
+        for path, added in self._added.items():
+            if path not in cases:
+                name = name_in_suite(self.folder, self._moves.get(path, path))
+                shared[name] = _merged([shared.get(name, {}), added])
+            if is_conversation(path) and parsed_as(ConversationFile, self._texts[path]):
+                self._list(path, [added])
+        for path, case in cases.items():
+            names = edit.shared_names(case)
+            self._used |= names
+            added_here = [self._added[path]] if path in self._added else []
+            if gained := [*added_here, *(shared[name] for name in names & shared.keys())]:
+                self._list(path, gained)
+                old, new = (
+                    f"{self.folder.name}/{one.stem}" for one in (path, self._moves.get(path, path))
+                )
+                self.cases[old] = new
+        rest = [added for name, added in shared.items() if name not in self._used]
+        for line in label_lines(self.folder):
+            if f"{self.folder.name}/{line.case}" not in self.cases:
+                rest.append(self._in_label(quoted_in(line)).surrogates)
+        settings = self.folder / SUITE_FILE
+        if any(rest) and parsed_as(SuiteFile, self._texts.get(settings, "")):
+            self._list(settings, rest)
+        for path, target in self._moves.items():
+            # The same text is there if an earlier try was cut short.
+            if target.exists() and edit.read_text(target) != self._texts[path]:
+                raise UserError(f"{path} would be renamed to {target}. Rename one of them first.")
+
+    def _list(self, path: Path, gained: Iterable[Surrogates]) -> None:
+        text = self._texts.get(path, "")
+        listed = (_parsed(text) or {}).get("surrogates") or {}
+        entry = dump({"surrogates": _merged([listed, *gained])})
+        self._texts[path] = edit.with_key(text, "surrogates", entry) if text else entry
+
+    def _check_outside_files(self) -> None:
+        """Name the app's own prompt files that hold the value. They are not ours to edit."""
+        parsed = parsed_as(SuiteFile, self._texts.get(self.folder / SUITE_FILE, ""))
+        settings = parsed[1] if parsed else SuiteFile()
+        named = (one.file for one in (settings.system, settings.tools) if isinstance(one, FromFile))
+        files = SharedFiles(self._project, self.folder, settings.app_prompts)
+        for name in self._used.union(named, settings.app_prompts):
+            with suppress(SharedFileError):
+                path = files.find(name)
+                is_outside = not path.is_relative_to(self._project.evals.resolve())
+                if is_outside and self._replacer.is_in_file(path):
+                    self.left.add(path)
+
+
+def _merged(lists: Sequence[Surrogates]) -> dict[str, list[str]]:
+    kinds = sorted({kind for one in lists for kind in one})
+    return {kind: sorted({value for one in lists for value in one.get(kind, ())}) for kind in kinds}
+
+
+def _parsed(text: str) -> Any:
+    """Parse YAML as a suite's `tools` are, if it is a list. Return None if it is broken."""
+    try:
+        value = parse(text.encode(), "the file")
+        return parse(text.encode(), "the file", "tools") if isinstance(value, list) else value
+    except UserError:
+        return None

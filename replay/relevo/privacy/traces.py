@@ -1,0 +1,65 @@
+"""Finds the cases that runs and labels still quote, also after their files are changed or gone."""
+
+from collections.abc import Collection, Iterator
+
+import msgspec
+
+from relevo.anonymize import Search
+from relevo.cases.labels import label_lines, quoted_in
+from relevo.cases.loader import suite_names
+from relevo.project import Project
+from relevo.runs import run_ids
+from relevo.runs.journal import CALLS, Journal
+from relevo.runs.model import RunCase, Trial
+from relevo.runs.store import read_run, run_folder
+
+
+def cases_in_runs(project: Project, search: Search, exchanges: Collection[str] = ()) -> set[str]:
+    """Return the ids of the cases that mention a value in any run, or came from these exchanges."""
+    return {
+        case
+        for case, exchange, text in _texts_in_runs(project)
+        if exchange in exchanges or _holds(search, text)
+    }
+
+
+def cases_in_labels(project: Project, search: Search) -> set[str]:
+    """Return the ids of the cases whose labels mention a value."""
+    return {
+        f"{suite}/{line.case}"
+        for suite in suite_names(project)
+        for line in label_lines(project.evals / suite)
+        if _holds(search, (line.case, quoted_in(line)))
+    }
+
+
+def _holds(search: Search, text: object) -> bool:
+    return search.in_text(msgspec.json.encode(text).decode())
+
+
+def _texts_in_runs(project: Project) -> Iterator[tuple[str, str | None, object]]:
+    """Yield a case's id, its exchange if that is known, and some text about it.
+
+    Figures are left out, since one could pass for a short id.
+    """
+    for run_id in run_ids(project):
+        run = read_run(project, run_id)
+        yield from ((case.id, case.exchange, _text_of_case(case)) for case in run.cases)
+        yield from ((trial.case, None, _text_of_trial(trial)) for trial in run.trials)
+        yield from ((pair.case, None, pair.judge_reason) for pair in run.audit)
+    for run_id in run_ids(project, CALLS):
+        for entry in Journal(run_folder(project, run_id)).history():
+            history = entry.step.items if entry.step else ()
+            yield entry.trial.case, entry.exchange, (_text_of_trial(entry.trial), history)
+
+
+def _text_of_case(case: RunCase) -> object:
+    names = (case.id, case.conversation, case.category, case.site, case.rephrases)
+    calls = (case.route, case.expected_writes, case.earlier_writes)
+    return names, case.question, case.recorded, calls
+
+
+def _text_of_trial(trial: Trial) -> object:
+    reasons = [(grade.name, grade.reason) for grade in trial.grades]
+    judgement = trial.judgement.reason if trial.judgement else ""
+    return trial.case, trial.answer, trial.route, trial.note, reasons, judgement

@@ -1,0 +1,88 @@
+"""Erases cases from past runs, and entries from the caches of judgements and embeddings."""
+
+import shutil
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from msgspec import structs
+
+from relevo.kv import KeyValueStore
+from relevo.project import Project
+from relevo.runs.journal import CALLS, erase_from_journal, locked
+from relevo.runs.store import CACHES, JUDGEMENTS, RUN_FILE, read_run, save_run
+
+
+def require_no_run_going(project: Project) -> None:
+    """Raise UserError if a run is going on, since it would write back what is erased."""
+    for folder in _run_folders(project):
+        with locked(folder):
+            pass
+
+
+def erase_cases(
+    project: Project, case_ids: Collection[str], exchange_ids: Collection[str] = ()
+) -> None:
+    """Leave no byte of these cases, or of those made from these exchanges, in any run."""
+    named, exchanges = set(case_ids), set(exchange_ids)
+    for folder in _run_folders(project):
+        with locked(folder):
+            # A process that was killed while it saved the run leaves this behind.
+            for partial in folder.glob(".*.partial"):
+                partial.unlink()
+            if (folder / CALLS).exists():
+                erase_from_journal(folder, named, exchanges)
+            if (folder / RUN_FILE).exists():
+                _erase_from_result(project, folder.name, named, exchanges)
+
+
+def count_judgements(project: Project, holds: Callable[[str], bool]) -> int:
+    """Count the cached judgements whose text holds something."""
+    caches = map(KeyValueStore, project.state.glob(f"{CACHES}/{JUDGEMENTS}-*"))
+    return sum(holds(reply.decode()) for cache in caches for reply in cache.values())
+
+
+def erase_caches(project: Project, holds: Callable[[str], bool] | None = None) -> None:
+    """Erase the caches. With `holds`, keep each judgement for whose text it is false.
+
+    An entry's key is a hash, so the judge's reason is all the text that it has. Embeddings cannot
+    be searched, and cost nothing to compute again.
+    """
+    for folder in list(project.state.glob(f"{CACHES}/*")):
+        if holds and folder.name.startswith(f"{JUDGEMENTS}-"):
+            _erase_judgements(folder, holds)
+        elif folder.exists():
+            shutil.rmtree(folder)
+
+
+def _erase_judgements(folder: Path, holds: Callable[[str], bool]) -> None:
+    """Copy the rest to a new file, since LMDB's delete leaves the bytes in place."""
+    entries = dict(KeyValueStore(folder))
+    kept = {key: reply for key, reply in entries.items() if not holds(reply.decode())}
+    if len(kept) < len(entries):
+        scratch = folder.with_name("rewrite")
+        shutil.rmtree(scratch, ignore_errors=True)
+        new = KeyValueStore(scratch)
+        new.put_all(kept)
+        new.sync()
+        del new
+        shutil.rmtree(folder)
+        scratch.rename(folder)
+
+
+def _erase_from_result(project: Project, run_id: str, named: set[str], exchanges: set[str]) -> None:
+    run = read_run(project, run_id)
+    gone = named | {case.id for case in run.cases if case.exchange in exchanges}
+    cases = tuple(case for case in run.cases if case.id not in gone)
+    kept = structs.replace(
+        run,
+        cases=cases,
+        trials=tuple(trial for trial in run.trials if trial.case not in gone),
+        audit=tuple(pair for pair in run.audit if pair.case not in gone),
+        erased_cases=run.erased_cases + len(run.cases) - len(cases),
+    )
+    if kept != run:
+        save_run(project, kept)
+
+
+def _run_folders(project: Project) -> list[Path]:
+    return sorted(path for path in project.state.glob("runs/*") if path.is_dir())
