@@ -23,6 +23,7 @@ from relevo.cases.labels import erase_labels
 from relevo.cases.loader import suite_names
 from relevo.cases.shared import references
 from relevo.letters import fold
+from relevo.privacy.erasure_mark import mark_erasure
 from relevo.privacy.mentions import Mentions
 from relevo.privacy.recordings import Recordings, find_recordings
 from relevo.privacy.suite_files import files_in, is_case, is_generated, name_in_suite, parsed_as
@@ -106,6 +107,9 @@ def erase(project: Project, found: Found) -> list[str]:
     """
     if found.anything:
         require_no_run_going(project)
+    # The person may be only in a dropped case, which a review page holds in memory.
+    mark_erasure(project)
+    if found.anything:
         case_ids = found.traces | {f"{path.parents[1].name}/{path.stem}" for path in found.cases}
         # A judge may retell a person's story without a name, so no judgement is kept.
         erase_caches(project)
@@ -120,8 +124,7 @@ def erase(project: Project, found: Found) -> list[str]:
     # Even with nothing found, a killed import or a new copy of a store may have left records.
     with Store(project.stores, key) as store:
         store.erase(found.recordings.exchanges | found.recordings.feedback)
-        if project.state.exists():
-            Index(project, key).prune(store)
+        Index(project, key).prune(store)
         return store.problems
 
 

@@ -5,6 +5,7 @@ import os
 from relevo.anonymize import Anonymizer, Search, is_ordinary, keyed_anonymizer, remember
 from relevo.cases.loader import suite_names
 from relevo.letters import RUN, fold, squeeze
+from relevo.privacy.erasure_mark import mark_erasure
 from relevo.privacy.replacing import SuiteEdits, ValueReplacer
 from relevo.privacy.suite_files import files_in, is_generated
 from relevo.privacy.traces import cases_in_runs
@@ -33,6 +34,7 @@ def add_missed(project: Project, value: str, kind: str | None = None) -> list[st
     in_runs = cases_in_runs(project, search).union(*(suite.cases for suite in suites))
 
     remember(project, value, kind)
+    mark_erasure(project)
     # The runs go first: once the files are changed, nothing says which cases held the value.
     erase_cases(project, in_runs)
     erase_caches(project, search.in_text)

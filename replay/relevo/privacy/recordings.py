@@ -69,6 +69,10 @@ def find_recordings(
         problems=tuple(dict.fromkeys(problems)),
     )
     if exchanges or feedback:
+        # The stores that are missing are among the problems, and must not stop the rest.
+        missing = unreachable(project.stores)
+        present = tuple(str(root) for root in project.stores[1:] if root not in missing)
+        project = structs.replace(project, config=structs.replace(project.config, stores=present))
         with suppress(NoTraffic), open_traffic(project) as traffic:
             return _with_conversations(traffic, found)
     return found

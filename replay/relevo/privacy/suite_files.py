@@ -19,7 +19,7 @@ T = TypeVar("T")
 COMMENT = re.compile(r"(?:^[ \t]*#|[ \t]#[ \t])(?! ?yaml-language-server)(.*)", re.MULTILINE)
 """A comment in YAML."""
 
-_GENERATED = (LEDGER_FILE, CASE_SCHEMA, SUITE_SCHEMA, ".gitignore", ".DS_Store")
+_GENERATED = (LEDGER_FILE, CASE_SCHEMA, SUITE_SCHEMA, "dropped.json", ".gitignore", ".DS_Store")
 # The places in a case that hold ids, numbers and names of our own making.
 _OURS = {
     "request": ("dialect", "model", "stream", "headers"),

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 import msgspec
+from msgspec import structs
 
 from relevo.anonymize import Search
 from relevo.cases.labels import label_lines, quoted_in
@@ -54,9 +55,7 @@ def _texts_in_runs(project: Project) -> Iterator[tuple[str, str | None, object]]
 
 
 def _text_of_case(case: RunCase) -> object:
-    names = (case.id, case.conversation, case.category, case.site, case.rephrases)
-    calls = (case.route, case.expected_writes, case.earlier_writes)
-    return names, case.question, case.recorded, calls
+    return structs.replace(case, digest="", own_digest="", exchange=None, weight=1.0)
 
 
 def _text_of_trial(trial: Trial) -> object:
