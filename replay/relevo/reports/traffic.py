@@ -78,7 +78,7 @@ def show_outcome(outcome: "Outcome") -> None:
         f"{counted(outcome.calls, 'call')} in production\n"
     )
     figures = (
-        ("Cost per call", outcome.cost_usd, dollars),
+        ("Cost per task", outcome.cost_usd, dollars),
         ("Mean latency", outcome.latency_s, seconds),
         ("Broken answers", outcome.failure_rate, percent),
     )

@@ -149,7 +149,7 @@ def test_a_run_s_prediction_is_set_beside_production(project, replay):
     assert found["cost_usd"]["predicted"]["value"] == pytest.approx(300e-6)
     assert found["cost_usd"]["production"] == pytest.approx(300e-6)
     assert (found["latency_s"]["lies"], found["failure_rate"]["production"]) == ("above", 0.1)
-    assert "Cost per call" in replay("traffic", "--predicted", "small").stdout
+    assert "Cost per task" in replay("traffic", "--predicted", "small").stdout
 
 
 def test_the_summary_warns_of_a_model_with_a_shutdown_date(project, replay):
