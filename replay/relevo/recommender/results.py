@@ -32,6 +32,7 @@ from relevo.stats.estimate import Estimate
 from relevo.stats.intervals import add, bounded, relative_change, unbounded
 
 _NOTHING = Estimate(0.0, 0.0, 0.0)
+_NOT_CHEAPER = "it costs no less than today's model"
 _VERDICTS: dict[State, Verdict] = {State.SAFE: "safe", State.WORSE: "worse"}
 
 
@@ -167,7 +168,7 @@ def _candidate(
         effort=candidate.effort,
         verdict=_VERDICTS.get(option.standing.state, "inconclusive"),
         status=status,
-        reason=why_rejected(audition),
+        reason=_NOT_CHEAPER if status is CandidateStatus.NOT_CHEAPER else why_rejected(audition),
         cases=option.standing.cases,
         cost_change=change,
         monthly_saving_usd=saving.times(1 / months) if saving and months else None,

@@ -57,7 +57,8 @@ def prepare_search(
         if candidate.cost_ratio is None:
             audition.unavailable = _no_price(candidate.target.name)
     if not cheaper:
-        return search.stop(SiteStatus.NOTHING_CHEAPER, "")
+        unpriced = candidates and all(one.cost_ratio is None for one in candidates)
+        return search.stop(SiteStatus.UNTESTABLE if unpriced else SiteStatus.NOTHING_CHEAPER, "")
     if sum(site.unusable.values()) >= margin:
         why = max(site.unusable, key=site.unusable.__getitem__)
         share = percent(site.unusable[why])

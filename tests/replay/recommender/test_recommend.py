@@ -261,3 +261,11 @@ def test_a_lower_effort_of_the_same_model_is_a_candidate(project, models):
     (site,) = recommend((), effort="low").sites
     assert (site.choice, site.effort) == ("shop:large", "low")
     assert site.chosen.cost_change.value < -0.5
+
+
+def test_a_named_model_that_saves_nothing_says_so_and_is_not_called(project, models):
+    record(project, models, {"labels": 100}, model="small", sample_rate=0.1)
+    (site,) = recommend(("shop:medium", "shop:unpriced")).sites
+    assert statuses(site) == ["not_cheaper", "unavailable"]
+    assert all(candidate.reason for candidate in site.candidates)
+    assert not models.calls
