@@ -74,5 +74,5 @@ def test_the_review_page_and_an_export_show_the_results(shop, replay):
     assert MISSED in detail["file"]
     assert [m["role"] for m in detail["messages"] if MISSED in m["text"]] == ["tool"]
     rows = [json.loads(line) for line in replay("export").stdout.splitlines()]
-    assert sum(MISSED in row["turn"]["calls"][0]["result"] for row in rows) == 2
+    assert sum(MISSED in call["result"] for row in rows for call in row["turn"]["calls"]) == 1
     assert "$file" not in json.dumps(rows)
