@@ -59,7 +59,10 @@ class KeyValueStore(MutableMapping[bytes, bytes]):
                 raise UserError(f"{self._env.path()}: {error}. Check the disk's space.") from None
 
     def sync(self) -> None:
-        self._env.sync(True)
+        try:
+            self._env.sync(True)
+        except lmdb.Error as error:
+            raise UserError(f"{self._env.path()}: {error}. Check the disk's space.") from None
 
     def _read(self) -> lmdb.Transaction:
         try:

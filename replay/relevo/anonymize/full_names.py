@@ -5,6 +5,7 @@ form, an XML element or a table's row. They do not in "Ana Gil and Eva Ruiz".
 """
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -62,11 +63,11 @@ def has_full_name(text: Text, matches: Sequence[Sequence[Span]]) -> bool:
         # A login such as `aruiz` is anyone's, unless the given name is in the text too.
         if len(matches) == 2 and span.kind == "username" and text.folded[span.start] == initial:
             return True
-    runs = _runs(text, matches)
+    runs, records = _runs(text, matches), _Records(text.raw)
     for at, run in enumerate(runs):
         words = set(run.words)
         for later in runs[at + 1 : at + 1 + _NEIGHBOURS]:
-            if not later.words <= words and _in_one_record(text.raw, run, later):
+            if not later.words <= words and records.are_in_one(run, later):
                 words |= later.words
         if len(words) == len(matches):
             return True
@@ -113,25 +114,40 @@ def _is_name(word: str) -> bool:
     return word[0].isupper() and is_familiar(fold(word))
 
 
-def _in_one_record(raw: str, one: _Run, other: _Run) -> bool:
-    between = raw[one.end : other.start]
-    first, second = _label_of(raw, one), _label_of(raw, other)
-    if first is None or second is None or "\0" in between:
-        return False
-    if first == second and first in _SAYS_NOTHING:
-        return True
-    if first == second or not (first and second):
-        return fields.kind_of_key(first) != "person" and not _NEXT_ROW.search(between)
-    labels = [re.compile(rf"(?<![\w/]){re.escape(label)}\b") for label in (first, second)]
-    repeats = labels[0].search(between) or len(labels[1].findall(between)) > 1
-    if not repeats and not _NEXT_RECORD.search(between):
-        return True
-    # Among records that all have both labels, the third of one goes with the third of the other.
-    counts = [
-        len(label.findall(raw, 0, run.start))
-        for label, run in zip(labels, (one, other), strict=True)
-    ]
-    return counts[0] == counts[1]
+class _Records:
+    """Tells whether two values of a text are in the same record."""
+
+    def __init__(self, raw: str) -> None:
+        self._raw = raw
+        self._labels: dict[int, str | None] = {}
+        self._places: dict[str, list[int]] = {}
+
+    def are_in_one(self, one: _Run, other: _Run) -> bool:
+        first, second = self._label(one), self._label(other)
+        gap = (self._raw, one.end, other.start)
+        if first is None or second is None or self._raw.find("\0", one.end, other.start) >= 0:
+            return False
+        if first == second and first in _SAYS_NOTHING:
+            return True
+        if first == second or not (first and second):
+            return fields.kind_of_key(first) != "person" and not _NEXT_ROW.search(*gap)
+        # Among records that all have both labels, the nth of one goes with the nth of the other.
+        if self._count(first, one) == self._count(second, other):
+            return True
+        repeats = self._count(first, other) > self._count(first, one)
+        repeats = repeats or self._count(second, other) > self._count(second, one) + 1
+        return not repeats and not _NEXT_RECORD.search(*gap)
+
+    def _label(self, run: _Run) -> str | None:
+        if run.start not in self._labels:
+            self._labels[run.start] = _label_of(self._raw, run)
+        return self._labels[run.start]
+
+    def _count(self, label: str, before: _Run) -> int:
+        if label not in self._places:
+            found = re.finditer(rf"(?<![\w/]){re.escape(label)}\b", self._raw)
+            self._places[label] = [match.start() for match in found]
+        return bisect(self._places[label], before.start)
 
 
 def _label_of(raw: str, run: _Run) -> str | None:

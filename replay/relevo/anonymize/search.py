@@ -5,7 +5,9 @@ name and not one word of it, and an e-mail address that is not the end of a long
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from unicodedata import normalize
 
 from relevo.anonymize import phones
 from relevo.anonymize.escapes import unescape
@@ -18,7 +20,7 @@ from relevo.letters import ATOM, RUN, digits_of, is_chinese, squeeze
 _PHONE = re.compile(r"\(?\+?[\d ()./-]+")
 _FEWEST_PHONE_DIGITS = 7
 _NAME = re.compile(r"(?:[^\W\d_]|[\s.,'’_-])+")
-_CONTEXT = 60
+_CONTEXT = 30
 """How much text on each side of a possible match is read to decide on it."""
 _SHORT = 7
 """A value with fewer letters and digits turns up by chance inside random ids."""
@@ -26,6 +28,12 @@ _SHORT = 7
 _ESCAPED_LINE_BREAK = re.compile(r"\\(?<!\\\\)\\*+(?:r\\++n|[nr])")
 _ESCAPED_TAB = re.compile(r"\\(?<!\\\\)\\*+t")
 _LOGIN = re.compile(r"\\(?<=\w\\)\\*+([nrt][\w.@-]{2,64})")
+_ESCAPED_WORDS = {
+    "\\u": re.compile(r'\\u[^\s"]*+'),
+    "%": re.compile(r'%[\da-fA-F][^\s"]*+'),
+    "&": re.compile(r'&[#a-zA-Z][^\s"]*+'),
+    "<": re.compile(r"</?[a-z]{1,6}(?: [^<>]{0,280})?/?>"),
+}
 _WRAPPED_LINE = re.compile(r"[ \r]?\n[\r> ]*+")
 _SPACES = re.compile(r" {2,}|\u00a0")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -53,11 +61,11 @@ class Search:
         """Tell whether the text mentions any of the values. No value reaches across a NUL."""
         if not self._values:
             return False
-        plain = _decoded(text)
-        letters = _letters_of(plain)
+        letters = _letters_of(text)
         if not (likely := [value for value in self._values if value.may_be_in(letters)]):
             return False
-        tidy = Text(_SPACES.sub(" ", _WRAPPED_LINE.sub("\n", _NOISE.sub(" ", plain))))
+        plain = _NOISE.sub(" ", _decoded(text))
+        tidy = Text(_SPACES.sub(" ", _WRAPPED_LINE.sub("\n", plain)))
         return any(value.is_in(tidy) for value in likely)
 
 
@@ -72,6 +80,7 @@ class _Spellings:
         for key in sorted(self._known.kinds, key=len):
             if not any(clue in key for clue in self._clues):
                 self._clues.append(key)
+        self._longest = max(map(len, self._known.kinds), default=0)
         self._encoded = [clue.encode() for clue in self._clues]
         self._pattern = re.compile("|".join(r"[\W_]{0,3}".join(clue) for clue in self._clues))
 
@@ -82,7 +91,9 @@ class _Spellings:
         """Yield each match. The anonymizer's search is slow, so it reads only around each clue."""
         for clue in self._pattern.finditer(text.folded):
             offset = max(clue.start() - _CONTEXT, 0)
-            around = Text(text.raw[offset : clue.end() + 2 * _CONTEXT].translate(_AS_GAPS))
+            around = Text(
+                text.raw[offset : clue.end() + self._longest + _CONTEXT].translate(_AS_GAPS)
+            )
             for span in self._known.find(around):
                 start, end = span.start + offset, span.end + offset
                 if start < clue.end() and clue.start() < end:
@@ -174,7 +185,25 @@ def _decoded(text: str) -> str:
 
 
 def _letters_of(text: str) -> bytes:
-    """Do what `squeeze` does, several times as fast on a text that is mostly ASCII."""
+    """Return the folded letters and digits of a text, to rule it out quickly.
+
+    Decoding a whole text is slow, so only the words that hold an escape are decoded.
+    """
+    as_typed = ""
+    if "\\" in text:
+        as_typed = text
+        text = text.replace("\\n", " ").replace("\\r", " ").replace("\\t", " ")
+    for mark, escaped_word in _ESCAPED_WORDS.items():
+        if mark in text:
+            text = escaped_word.sub(lambda word: _unescape_word(word[0]), text)
     if not text.isascii():
-        text = _NOT_ASCII.sub(lambda run: squeeze(run[0]), text)
-    return text.encode().lower().translate(None, _SEPARATORS)
+        text = _NOT_ASCII.sub(lambda run: _squeeze_word(run[0]), normalize("NFC", text))
+    return (text + as_typed).encode(errors="ignore").lower().translate(None, _SEPARATORS)
+
+
+def _cached_if_short(change: Callable[[str], str]) -> Callable[[str], str]:
+    cached = lru_cache(maxsize=2**14)(change)
+    return lambda word: cached(word) if len(word) < 100 else change(word)
+
+
+_unescape_word, _squeeze_word = _cached_if_short(unescape), _cached_if_short(squeeze)

@@ -75,11 +75,16 @@ class Client:
         self._transport = Transport(self._project, self._limits.timeout)
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         await self._transport.close()
-        if self.journal:
-            self.save()
-            self.journal.sync()
+        try:
+            if self.journal:
+                self.save()
+                self.journal.sync()
+        except UserError:
+            # A full disk has been reported already, with the way to resume.
+            if not isinstance(error, UserError):
+                raise
 
     def admit(self, target: Target) -> None:
         """Get ready to call a model. Raises UserError if it has no key, or cannot be capped."""

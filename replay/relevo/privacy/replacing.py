@@ -179,7 +179,7 @@ class SuiteEdits:
                     text = edit.with_key(text, key, dump({key: value}))
             if self._replacer.is_in("\n".join(COMMENT.findall(text)), result.surrogates):
                 self.left.add(path)
-        is_sound = kind is None or parsed_as(kind, text)
+        is_sound = kind is None or parsed_as(kind, text) is not None
         self._accept(path, text if is_sound else None, result.surrogates)
 
     def _accept(self, path: Path, text: str | None, surrogates: Surrogates) -> None:
