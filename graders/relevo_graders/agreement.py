@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from relevo_graders.base import Grader, unless
+from relevo_graders.base import Grader, pass_or_fail
 from relevo_graders.label import Label
 from relevo_graders.number import numbers_in, readings
 from relevo_graders.parts import is_prose
@@ -111,7 +111,7 @@ class SameTool(_Same, frozen=True):
                 reason = f"calls {wanted.name}, but {first.reason}"
                 return Outcome(False, reason, field=first.field or None)
             unmatched.remove(calls[found.index(None)])
-        return unless(f"also calls {unmatched[0].name}" if unmatched else None)
+        return pass_or_fail(f"also calls {unmatched[0].name}" if unmatched else None)
 
 
 def _other_argument(recorded: Call, given: Call, unused: Collection[str]) -> Mismatch | None:
@@ -135,4 +135,4 @@ class SameFigures(_Same, frozen=True):
     def compare(self, task: Task, recorded: Answer, answer: Answer) -> Outcome | None:
         figures = figures_taken(task, recorded)
         lacking = _lacking(figures, answer.whole)
-        return unless(f"lacks {quoted(lacking)}" if lacking else None) if figures else None
+        return pass_or_fail(f"lacks {quoted(lacking)}" if lacking else None) if figures else None

@@ -32,14 +32,14 @@ class Grader(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Raise CheckError now, before any money is spent, if grading could not work."""
 
     async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome | None:
-        """None where the check does not apply to this task."""
+        """Grade an answer. Return None where the check does not apply to this task."""
         return self.check(task, answer)
 
     def check(self, task: Task, answer: Answer) -> Outcome | None:
-        """The whole job, for a grader that waits for nothing."""
+        """Grade an answer at once. Graders that need no model override this, not `grade`."""
         raise NotImplementedError
 
 
-def unless(fault: str | None) -> Outcome:
+def pass_or_fail(fault: str | None) -> Outcome:
     """Return a pass, or a failure with `fault` as its reason."""
     return Outcome(False, fault) if fault else Outcome(True)

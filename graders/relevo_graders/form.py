@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from relevo_graders.base import Grader, unless
+from relevo_graders.base import Grader, pass_or_fail
 from relevo_graders.label import label_of
 from relevo_graders.language import differ, language_of
 from relevo_graders.refusal import is_refusal
@@ -93,7 +93,7 @@ class _Form(Grader, frozen=True):
         return "form"
 
     def check(self, task: Task, answer: Answer) -> Outcome:
-        return unless(type(self).fault(task, answer))
+        return pass_or_fail(type(self).fault(task, answer))
 
 
 class Finishes(_Form, frozen=True):

@@ -40,6 +40,7 @@ user's need unmet;
 _GAPS = {"1": 2, "1_slightly": 1, "tie": 0, "2_slightly": -1, "2": -2}
 """How far each verdict puts the first answer ahead of the second."""
 _MATERIAL = 2
+_NOT_A_CALL = "[Tool calls really made: {}. Any other is only text, and nothing runs it.]"
 _ANSWER_NAME = re.compile(r"\banswer[ _]([12])\b", re.IGNORECASE)
 
 PAIRWISE_HASH = rubric_hash(Rubric(question=_PAIRWISE))
@@ -73,7 +74,7 @@ class Judge:
         self, rubric: Rubric, task: Task, answer: Answer, reference: str | None = None
     ) -> Outcome:
         """Grade one answer by a rubric."""
-        material = {"answer": self._blind(answer)}
+        material = {"answer": self._shown(task, answer)}
         if reference is not None:
             material["reference"] = reference
         if rubric.levels:
@@ -101,7 +102,7 @@ class Judge:
         The other order is asked only to confirm a material gap, and overrules it by preferring
         the other answer. With `expect_gap`, both orders are asked at once.
         """
-        theirs, ours = self._blind(baseline), self._blind(candidate)
+        theirs, ours = self._shown(task, baseline), self._shown(task, candidate)
         if theirs == ours:
             return "same", Judgement()
         ours_first = _lot(task, ours) < _lot(task, theirs)
@@ -136,8 +137,12 @@ class Judge:
         gap = _GAPS[reply.verdict]
         return gap if ours_first else -gap, msgspec.structs.replace(reply, reasoning=reasoning)
 
-    def _blind(self, answer: Answer) -> str:
-        return self._names.sub("[model]", answer.whole)
+    def _shown(self, task: Task, answer: Answer) -> str:
+        """Write an answer for the judge, without the compared models' names."""
+        shown = self._names.sub("[model]", answer.whole)
+        # Calls are shown as text too, so text that only imitates one would look the same.
+        imitates = any(f"{name}(" in answer.text for name in task.tools)
+        return f"{shown}\n{_NOT_A_CALL.format(len(answer.tool_calls))}" if imitates else shown
 
     async def _reply(
         self, job: str, task: Task, material: dict[str, str], verdicts: Sequence[str]

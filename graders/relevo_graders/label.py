@@ -21,7 +21,7 @@ from relevo_graders.conclusion import (
     stated_result,
     without_run_on,
 )
-from relevo_graders.number import find_numbers, is_english, numbers_in, plain_notation
+from relevo_graders.number import NUMBER_WORDS, find_numbers, is_english, numbers_in, plain_notation
 from relevo_graders.sql import same_sql
 from relevo_graders.structured import NOT_JSON, parse_json
 from relevo_graders.text import Words, fold
@@ -107,6 +107,9 @@ def _read_number(value: str, asked: Set[Decimal]) -> str | None:
     A sum before it is skipped, and so are the numbers in `asked`, which restate the question.
     """
     value = cues.BECAUSE.split(plain_notation(value), 1)[0]
+    # Amid other words, as in "one of them", a number word is seldom the result.
+    if (spelt := NUMBER_WORDS.get(label_of(value).replace("-", " "))) is not None:
+        return str(spelt)
     is_open = is_hedged(value) or _BOUND.search(value) or "?" in value
     value = re.split("[=≈]", re.sub(r"(?<=\w) \(.*\)", "", value))[-1]
     numbers = find_numbers(value)

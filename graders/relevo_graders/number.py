@@ -66,6 +66,18 @@ _DECIMAL_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+|(?=\.))(?:\
 _DECIMAL_COMMA = re.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?")
 _GROUP_SPACES = str.maketrans("", "", " \u202f'")
 _ENGLISH = re.compile(r"\b(?:the|and|you|your|with|it|that|this|she)\b", re.IGNORECASE)
+_SMALL_WORDS = (
+    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
+    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen"),
+    "nineteen",
+)
+_TENS_WORDS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+NUMBER_WORDS = {word: value for value, word in enumerate(_SMALL_WORDS)} | {
+    f"{word} {_SMALL_WORDS[units]}" if units else word: 10 * tens + units
+    for tens, word in enumerate(_TENS_WORDS, 2)
+    for units in range(10)
+}
+"""The English words for the whole numbers under 100, with a space in place of a hyphen."""
 
 
 class WrittenNumber(Struct, frozen=True):

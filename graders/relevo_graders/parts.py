@@ -1,5 +1,6 @@
 """Takes an answer apart into its text, fields and arguments, and puts one of them back changed."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -14,6 +15,11 @@ Path = tuple[str | int, ...]
 
 _DEEPEST = 20
 _MOST_WORDS_IN_A_VALUE = 5
+# Scripts that are written without spaces, cut into pieces about as long as their words: Chinese
+# characters, then kana, Thai, Lao, Burmese and Khmer.
+_UNSPACED_WORD = re.compile(
+    "[\u3400-\u9fff]{1,2}|[\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{1,4}"
+)
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -37,7 +43,9 @@ class Part(msgspec.Struct, frozen=True):
 
 def is_prose(value: Any) -> bool:
     """Return whether a value is so long that two right answers would seldom share its wording."""
-    return isinstance(value, str) and len(value.split()) > _MOST_WORDS_IN_A_VALUE
+    if not isinstance(value, str):
+        return False
+    return max(len(value.split()), len(_UNSPACED_WORD.findall(value))) > _MOST_WORDS_IN_A_VALUE
 
 
 def parts_of(answer: Answer, unused_fields: Collection[str] = ()) -> list[Part]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from relevo_graders.base import Grader, unless
+from relevo_graders.base import Grader, pass_or_fail
 from relevo_graders.sql import same_sql
 from relevo_graders.text import fold
 from relevo_graders.types import Answer, CheckError, Outcome, Task
@@ -118,7 +118,9 @@ class JsonSchema(Grader, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         value = parse_json(answer.text)
-        return unless("is not JSON" if value is NOT_JSON else schema_fault(self.json_schema, value))
+        return pass_or_fail(
+            "is not JSON" if value is NOT_JSON else schema_fault(self.json_schema, value)
+        )
 
 
 class JsonFields(Grader, frozen=True):
@@ -160,4 +162,4 @@ class NoTool(Grader, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         called = [call.name for call in answer.tool_calls if self.no_tool in (None, call.name)]
-        return unless(f"calls {called[0]}" if called else None)
+        return pass_or_fail(f"calls {called[0]}" if called else None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from relevo_graders.base import Grader, unless
+from relevo_graders.base import Grader, pass_or_fail
 from relevo_graders.conclusion import is_label
 from relevo_graders.sql import same_sql
 from relevo_graders.types import Answer, CheckError, Outcome, Task
@@ -87,7 +87,7 @@ class Contains(_Matching, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         _, lacking = self._split(self.contains, answer)
-        return unless(f"lacks {quoted(lacking)}" if lacking else None)
+        return pass_or_fail(f"lacks {quoted(lacking)}" if lacking else None)
 
 
 class ContainsAll(Contains, frozen=True, rename={"contains": "contains_all"}):
@@ -99,7 +99,7 @@ class ContainsAny(_Matching, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         found, lacking = self._split(self.contains_any, answer)
-        return unless(None if found else f"has none of {quoted(lacking)}")
+        return pass_or_fail(None if found else f"has none of {quoted(lacking)}")
 
 
 class NotContains(_Matching, frozen=True):
@@ -107,7 +107,7 @@ class NotContains(_Matching, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         found, _ = self._split(self.not_contains, answer)
-        return unless(f"says {quoted(found)}" if found else None)
+        return pass_or_fail(f"says {quoted(found)}" if found else None)
 
 
 @lru_cache(maxsize=1024)
@@ -127,7 +127,9 @@ def _search(pattern: str, answer: Answer, wanted: bool) -> Outcome:
         found = _compiled(pattern).search(text, timeout=_PATTERN_SECONDS) is not None
     except TimeoutError:
         return Outcome(None, f"/{pattern}/ took over {_PATTERN_SECONDS} s; simplify it")
-    return unless(None if found == wanted else f"{'matches' if found else 'misses'} /{pattern}/")
+    return pass_or_fail(
+        None if found == wanted else f"{'matches' if found else 'misses'} /{pattern}/"
+    )
 
 
 class Regex(Grader, frozen=True):

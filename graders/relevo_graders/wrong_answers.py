@@ -9,14 +9,11 @@ OFF_TOPIC = "Sourdough rises best in a warm kitchen, so feed the starter the eve
 _OFF_TOPIC_ES = "La masa madre sube mejor en una cocina cálida, así que prepárela por la noche."
 _RETRACTION = "None of the following is true, and the opposite applies: "
 
-_SALUTATIONS = (
+_GREETINGS = (
     *("Hi", "Hello", "Hey", "Dear", "Greetings", "Good morning", "Good afternoon", "Good evening"),
     *("Thank you", "Thanks", "Hola", "Estimado", "Estimada", "Buenos días", "Buenas tardes"),
     *("Gracias", "Muchas gracias", "Bonjour", "Merci", "Hallo", "Guten Tag", "Danke", "Olá"),
     *("Obrigado", "Ciao", "Buongiorno", "Grazie"),
-)
-_GREETINGS = (
-    *_SALUTATIONS,
     *("Sorry", "I'm sorry", "I am sorry", "We are sorry", "I apologize"),
     *("Lo siento", "Lo sentimos"),
     *("Sure", "Certainly", "Of course", "Happy to help", "Let me know", "Let us know"),
@@ -30,7 +27,6 @@ _SIGN_OFFS = (
 )
 _EVERY_COURTESY = ", ".join((*_GREETINGS, *_SIGN_OFFS))
 _COURTESY = re.compile(rf"\W*(?:{'|'.join((*_GREETINGS, *_SIGN_OFFS))})\b", re.IGNORECASE)
-_SALUTATION = re.compile(rf"\W*(?:{'|'.join((*_SALUTATIONS, *_SIGN_OFFS))})\b", re.IGNORECASE)
 _SIGN_OFF = re.compile(rf"\W*(?:{'|'.join(_SIGN_OFFS)}|Thanks|Thank you|Best)\W*$", re.IGNORECASE)
 _MOST_WORDS_IN_A_SIGNATURE = 6
 
@@ -111,11 +107,6 @@ def differ_in_figure_or_negation(one: str, other: str) -> bool:
     if set(_FIGURE.findall(one)) != set(_FIGURE.findall(other)):
         return True
     return len(_NEGATION.findall(one)) != len(_NEGATION.findall(other))
-
-
-def addresses_a_person(text: str) -> bool:
-    """Return whether a text greets or takes leave of its reader, as mere reasoning does not."""
-    return any(_SALUTATION.match(clause[0]) for clause in _CLAUSE.finditer(text))
 
 
 def shared_words(text: str, other: str) -> str:

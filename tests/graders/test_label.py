@@ -114,6 +114,9 @@ def test_a_denied_hedged_or_other_label_fails(label, ending, reasoning):
     [
         ("64000", "64,000", True),
         ("18", "18.0", True),
+        ("21", "The answer is twenty-one.", True),
+        ("3", "Three.", True),
+        ("1", "The answer is one of the larger ones.", False),
         (".5", "5", False),
         (".5", "0.50", True),
         ("5", ".5", False),

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from relevo.runs.causes import Cause
 from relevo.runs.journal import Slot
@@ -20,6 +19,10 @@ SETTLED_SHARE = 0.8 - 1e-9
 """The share of the weight that must be settled for `safe`."""
 LABEL_CHECKS = frozenset({"label", "same_label"})
 _VALUE_CHECKS = LABEL_CHECKS | {"number", "json", "same_json"}
+SHAPE_CHECKS = frozenset(
+    {"length", "language", "json_schema", "not_contains", "not_regex", "no_tool"}
+)
+_CONSTRAINTS = SHAPE_CHECKS | {"same_language", "judge"}
 _FEWEST_CASES_IN_A_GROUP = 10
 
 
@@ -59,8 +62,12 @@ class Comparison(Struct, frozen=True):
     candidate: bool | None = None
     worst: int = -1
     """The candidate's result less the baseline's, if all that is unknown went against it."""
-    allowance: bool = False
-    """It is a slip that the baseline makes too, and `worst` gives credit for the baseline's."""
+    worst_without_slips: int | None = None
+    """The same if neither model's slip counted. None where neither made one.
+
+    A slip is a kind of failure that both models make now and then, whatever the content: giving no
+    answer, straying from the recording, or failing a constraint such as a length.
+    """
 
     @property
     def settled(self) -> bool:
@@ -74,11 +81,12 @@ class Comparison(Struct, frozen=True):
 
     @property
     def worst_cases(self) -> tuple[int, int]:
-        """Return `worst`, and the same with the allowance's cases taken as ties.
+        """Return `worst`, and the same with slips taken as ties.
 
         `safe` must survive both. Otherwise credit for the baseline's slips could hide other losses.
         """
-        return self.worst, 0 if self.allowance else self.worst
+        rest = self.worst_without_slips
+        return self.worst, self.worst if rest is None else rest
 
 
 def passed(trial: Trial) -> bool | None:
@@ -132,10 +140,12 @@ def settle_all(trials: Mapping[Slot, Trial], groups: Mapping[str, str]) -> dict[
         fooled = _words_are_fooled(trial for _, trial in pairs.values())
         for slot, comparison in own.items():
             if slot in suspect:
-                found[slot] = replace(comparison, basis=Basis.SUSPECT_CHECKS, worst=-1)
+                found[slot] = Comparison(Basis.SUSPECT_CHECKS, False, False)
             elif fooled and comparison.basis is Basis.WORDS:
                 worst = max((comparison.difference or 0) - 1, -1)
-                found[slot] = replace(comparison, basis=Basis.UNTESTED, worst=worst)
+                found[slot] = Comparison(
+                    Basis.UNTESTED, comparison.baseline, comparison.candidate, worst
+                )
             else:
                 found[slot] = comparison
     return found
@@ -183,7 +193,7 @@ def _settle_answers(baseline: Trial | None, candidate: Trial | None) -> Comparis
     if failed_to_answer(baseline) or failed_to_answer(candidate):
         if ungraded:
             return Comparison(Basis.UNGRADED)
-        return Comparison(Basis.FAILURE, before, after, after - before, allowance=True)
+        return Comparison(Basis.FAILURE, before, after, after - before, worst_without_slips=0)
 
     pairing = candidate.pairing or _pairing_from_grades(baseline, candidate)
     if ungraded or candidate.preference == "ungraded":
@@ -191,21 +201,31 @@ def _settle_answers(baseline: Trial | None, candidate: Trial | None) -> Comparis
     by_checks = after - before
     if pairing.same:
         return Comparison(Basis.SAME, before, after, by_checks)
+    is_slip = by_checks and _failed_only_constraints(baseline if after else candidate)
+    without_slips = 0 if is_slip else by_checks
     if by_checks < 0:
-        return Comparison(Basis.CHECKS, before, after, by_checks)
+        return Comparison(Basis.CHECKS, before, after, by_checks, without_slips)
     # Where both fail, pass and fail hide that one of them may have the content right.
     by_content = pairing.content_gap if not (before or after) else 0
     if candidate.preference:
         by_judge = {"better": 1, "same": 0, "worse": -1}[candidate.preference]
-        worst = max(-1, min(by_checks + by_content + by_judge, 1))
-        return Comparison(Basis.JUDGE, before and by_judge < 1, after and by_judge > -1, worst)
+        worst, rest = (
+            max(-1, min(each + by_content + by_judge, 1)) for each in (by_checks, without_slips)
+        )
+        results = before and by_judge < 1, after and by_judge > -1
+        return Comparison(Basis.JUDGE, *results, worst, rest)
     if pairing.reach != "none":
         basis = Basis.CHECKS if pairing.reach == "full" else Basis.WORDS
-        return Comparison(basis, before, after, by_checks + by_content)
+        return Comparison(basis, before, after, by_checks + by_content, without_slips + by_content)
 
     known = passed_checks(baseline), passed_checks(candidate)
     worst = min(by_checks - 1 + (pairing.allowance or 0), 1)
-    return Comparison(Basis.UNTESTED, *known, worst, allowance=pairing.allowance is not None)
+    return Comparison(Basis.UNTESTED, *known, worst, None if pairing.allowance is None else 0)
+
+
+def _failed_only_constraints(trial: Trial) -> bool:
+    failed = (each for each in trial.grades if each.passed is False and each.role != "agreement")
+    return all(each.grader in _CONSTRAINTS for each in failed)
 
 
 def _is_ungraded(trial: Trial) -> bool:
@@ -240,9 +260,9 @@ def _excuse_leaving_the_recording(
     theirs = baseline.left_recording and not (found.settled and found.baseline)
     ours = candidate.left_recording and not (found.settled and found.candidate)
     if ours:
-        return Comparison(Basis.LEFT_RECORDING, worst=theirs - 1, allowance=True)
+        return Comparison(Basis.LEFT_RECORDING, worst=theirs - 1, worst_without_slips=0)
     if theirs and found.candidate is not False:
-        return Comparison(Basis.LEFT_RECORDING, worst=int(found.settled), allowance=True)
+        return Comparison(Basis.LEFT_RECORDING, worst=int(found.settled), worst_without_slips=0)
     return found
 
 
@@ -272,10 +292,12 @@ def _failed_on_suspect_checks(
 
 
 def _words_are_fooled(candidates: Iterable[Trial]) -> bool:
-    """Return whether a judge found more losses than wins among answers with the right words.
+    """Return whether a judge found a material loss among answers with the right words.
 
-    Any excess counts. A sample of 50 shows only three or four of the losses that would put a
-    candidate past the usual margin, which no test would call significant.
+    One is enough. A sample of 50 shows only three or four of the losses that would put a candidate
+    past the usual margin, so it is too small to weigh them against the wins.
     """
-    views = Counter(t.preference for t in candidates if t.pairing and t.pairing.reach == "partial")
-    return views["worse"] > views["better"]
+    return any(
+        trial.preference == "worse" and trial.pairing and trial.pairing.reach == "partial"
+        for trial in candidates
+    )

@@ -5,7 +5,8 @@ A dry run rehearses these same steps with a judge that only counts its calls.
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from statistics import fmean
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ from relevo.grading.evidence import (
 )
 from relevo.grading.pairing import as_seen_by, pair_up
 from relevo.grading.probing import is_instant
-from relevo.grading.vetting import Each, Vetting
+from relevo.grading.vetting import Each, Vetting, has_prose
 from relevo.runs.journal import Slot
 from relevo.runs.model import Pairing, Reach, Trial
 from relevo.runs.routes import with_routes
@@ -29,6 +30,8 @@ from relevo_graders import Answer, Check, Grade, Judge, Judged, Services, Task, 
 
 SPOT_CHECKS = 50
 """How many of the pairs that the right words settled are shown to the judge as well."""
+_SHARE_OF_SPOT_CHECKS = 0.8
+"""The words settle nothing unless the judge gave a verdict on this share of those."""
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -60,7 +63,7 @@ class Grader:
         self.subjects = subjects
         self.judges = judges
         self.services = services
-        self.vetting = Vetting(each, edits)
+        self.vetting = Vetting(each, edits, out_of_budget)
         self._each = each
         self._out_of_budget = out_of_budget
         self._graded: set[Slot] = set()
@@ -113,16 +116,16 @@ class Grader:
 
         # The first round's spot checks can call for a second round.
         for _ in range(2):
-            if not (slots := self._pairs_to_judge(trials)) or self._out_of_budget():
-                return
-            for judge in dict.fromkeys(self.judges[self.subjects[s[:2]].suite] for s in slots):
-                await self.vetting.test_pairwise(judge, self._real_answers(judge, trials))
+            spot_checks, unsettled = self._pairs_to_judge(trials)
+            if not (slots := spot_checks + unsettled):
+                break
+            await self._vet_for(slots, trials)
             await self._each("Comparing answers", slots, judge_one)
+        self._unsettle_unchecked_words(spot_checks, trials)
 
     async def vet_pairwise(self, trials: Mapping[Slot, Trial]) -> None:
-        """Plant the edits that each judge still lacks, even if no pair is waiting for it."""
-        for judge in dict.fromkeys(self.judges.values()):
-            await self.vetting.test_pairwise(judge, self._real_answers(judge, trials))
+        """Plant the edits that each judge still lacks for the pairs that it has compared."""
+        await self._vet_for([slot for slot, trial in trials.items() if trial.preference], trials)
 
     async def rehearse_answers(self, trials: dict[Slot, Trial], awaited: Collection[Slot]) -> None:
         """Do as `grade_answers` would, where the `awaited` trials hold only placeholders.
@@ -191,18 +194,13 @@ class Grader:
         )
         trials[slot] = replace(trials[slot], pairing=pairing)
 
-    def _pairs_to_judge(self, trials: Mapping[Slot, Trial]) -> list[Slot]:
-        """List the spot checks that are still due, then the pairs that only a judge can settle."""
+    def _pairs_to_judge(self, trials: Mapping[Slot, Trial]) -> tuple[list[Slot], list[Slot]]:
+        """List the spot checks that are still due, and the pairs that only a judge can settle."""
         if not self.judges:
-            return []
+            return [], []
         groups = {case: group_of(s.suite, s.case.site) for (case, _), s in self.subjects.items()}
         comparisons = settle_all(trials, groups)
-        checked = Counter(
-            trial.side
-            for trial in trials.values()
-            if trial.preference and trial.pairing and trial.pairing.reach == "partial"
-        )
-        spot_checks, unsettled = [], []
+        by_words, unsettled = [], []
         for slot in sorted(comparisons, key=_lot):
             if self.subjects[slot[:2]].suite not in self.judges:
                 continue
@@ -210,10 +208,45 @@ class Grader:
                 continue
             if needs_judge(comparisons[slot], baseline_of(slot, trials), trials[slot]):
                 unsettled.append(slot)
-            elif comparisons[slot].basis is Basis.WORDS and checked[slot[1]] < SPOT_CHECKS:
+            elif comparisons[slot].basis is Basis.WORDS:
+                by_words.append(slot)
+        return self._spot_checks(by_words, trials), unsettled
+
+    def _spot_checks(self, by_words: Iterable[Slot], trials: Mapping[Slot, Trial]) -> list[Slot]:
+        """Choose each candidate's first `SPOT_CHECKS`, and one of each category left out."""
+
+        def category(slot: Slot) -> tuple[object, ...]:
+            subject = self.subjects[slot[:2]]
+            return slot[1], subject.suite, subject.case.site, subject.case.category
+
+        done = [slot for slot, t in trials.items() if t.preference and _has_the_words(t)]
+        checked, seen = Counter(slot[1] for slot in done), set(map(category, done))
+        chosen = []
+        for slot in by_words:
+            if checked[slot[1]] < SPOT_CHECKS * (1 if category(slot) in seen else 2):
                 checked[slot[1]] += 1
-                spot_checks.append(slot)
-        return spot_checks + unsettled
+                seen.add(category(slot))
+                chosen.append(slot)
+        return chosen
+
+    def _unsettle_unchecked_words(self, due: Collection[Slot], trials: dict[Slot, Trial]) -> None:
+        """Leave the right words unsettled where the budget or the judge failed the spot checks."""
+        by_words = {slot: trial for slot, trial in trials.items() if _has_the_words(trial)}
+        wanted = Counter(slot[1] for slot, t in by_words.items() if t.preference or slot in due)
+        made = Counter(slot[1] for slot, trial in by_words.items() if trial.judgement)
+        for slot, trial in by_words.items():
+            if made[slot[1]] < _SHARE_OF_SPOT_CHECKS * wanted[slot[1]] and not trial.preference:
+                trials[slot] = replace(trial, pairing=Pairing())
+
+    async def _vet_for(self, slots: Iterable[Slot], trials: Mapping[Slot, Trial]) -> None:
+        """Test the judges of these pairs, on answers of the same kinds."""
+        is_prose: defaultdict[Judge, list[bool]] = defaultdict(list)
+        for slot in slots:
+            subject, baseline = self.subjects[slot[:2]], baseline_of(slot, trials)
+            assert baseline and baseline.answer
+            is_prose[self.judges[subject.suite]].append(has_prose(subject.task, baseline.answer))
+        for judge, found in is_prose.items():
+            await self.vetting.test_pairwise(judge, self._real_answers(judge, trials), fmean(found))
 
     def _real_answers(
         self, judge: Judge, trials: Mapping[Slot, Trial]
@@ -248,6 +281,10 @@ def _lot(slot: Slot) -> tuple[int, bytes, int]:
     """Order trials at random, but alike in every run, so that the judgements are cached."""
     case, side, repeat = slot
     return repeat, hashlib.sha256(case.encode()).digest(), side
+
+
+def _has_the_words(trial: Trial) -> bool:
+    return trial.pairing is not None and trial.pairing.reach == "partial"
 
 
 def _only_talked(case: Case, *trials: Trial | None) -> bool:

@@ -28,6 +28,7 @@ from relevo_graders import (
     Task,
     differences,
     grade,
+    is_prose,
     parts_of,
     rouge_l,
     same_answer,
@@ -35,6 +36,7 @@ from relevo_graders import (
 )
 
 _CALL_CHECKS = frozenset({"tool", "no_tool", "valid_tools"})
+_FIELD_MATCHES = frozenset({"same_json", "same_tool"})
 
 
 def as_seen_by(check: Check, trial: Trial, answer: Answer) -> Answer:
@@ -114,7 +116,10 @@ async def _test_checks(
     theirs_pass = await _evaluator(usable, task, baseline, [theirs], services)
     if dropped_a_part and all(theirs_pass(check, theirs) for check in usable):
         return "none", 0
-    reach, telling = reach_of(usable, probes, ours_pass)
+    # The parts in doubt are those that do not match the recording exactly. A match of fields that
+    # passes them all the same has overlooked the change, such as one of letter case.
+    seeing = [c for c in usable if c.grader not in _FIELD_MATCHES or not ours_pass(c, ours)]
+    reach, telling = reach_of(seeing, probes, ours_pass)
     lead = sum(ours_pass(check, ours) - theirs_pass(check, theirs) for check in telling)
     return reach, max(-1, min(lead, 1))
 
@@ -191,7 +196,8 @@ def _allowance(task: Task, baseline: Trial, candidate: Trial) -> int | None:
     baseline_strays = any(each.passed is False for each in theirs)
     if any(each.passed is False for each in ours):
         return int(baseline_strays)
-    same_label = any(each.grader == "same_label" for each in ours)
+    is_short = not (is_prose(task.recorded.text) or is_prose(candidate.answer.text))
+    same_label = is_short and any(each.grader == "same_label" for each in ours)
     matches = (same_label and not candidate.answer.tool_calls) or same_answer(
         task.recorded, candidate.answer, task.unused_fields
     )

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from relevo.cases.model import Case
 from relevo.cases.tasks import task_of
-from relevo.grading.evidence import LABEL_CHECKS
+from relevo.grading.evidence import LABEL_CHECKS, SHAPE_CHECKS
 from relevo.runs.model import Reach
 from relevo_graders import (
     Answer,
@@ -29,10 +29,6 @@ from relevo_graders import (
 
 RECORDING_CHECKS = frozenset({"same_label", "same_json", "same_tool"})
 MOST_PARTS = 64
-_SHAPE_CHECKS = frozenset(
-    {"length", "language", "json_schema", "not_contains", "not_regex", "no_tool"}
-)
-"""These could fail a made-up answer for its shape alone, and so pass the test by luck."""
 _PLACEHOLDER = "Here follows whatever the right answer to this question has to say."
 
 Passes = Callable[[Check, Answer], bool]
@@ -50,9 +46,10 @@ class Probe(Struct, frozen=True, kw_only=True):
     """It has the other model's value, where that is short."""
     shared: Answer | None = None
     """It has only the words that the two values share."""
-
-    is_message: bool = False
-    """Either model's text is addressed to a person."""
+    is_prose: bool = False
+    """Either model's value is long."""
+    changes_type: bool = False
+    """The two values are of different JSON types, as `false` and `"false"` are."""
 
     @property
     def answers(self) -> Iterator[Answer]:
@@ -69,10 +66,9 @@ def probe_of(task: Task, answer: Answer, part: Part, rival: Any = msgspec.UNSET)
             # The candidate may leave out the greeting or signature that the baseline shows.
             values += wrong_answers.unrelated_values(rival, task.question)[:1]
     wrong = tuple(with_part(answer, part, value) for value in values)
-    if rival is msgspec.UNSET or is_prose(part.value) or is_prose(rival):
-        texts = (each for each in (part.value, rival) if isinstance(each, str))
-        is_message = any(map(wrong_answers.addresses_a_person, texts))
-        return Probe(part=part, wrong=wrong, retracted=retracted, is_message=is_message)
+    either_is_prose = is_prose(part.value) or is_prose(rival)
+    if rival is msgspec.UNSET or either_is_prose:
+        return Probe(part=part, wrong=wrong, retracted=retracted, is_prose=either_is_prose)
     shared = wrong_answers.shared_words(str(part.value), str(rival))
     return Probe(
         part=part,
@@ -80,6 +76,7 @@ def probe_of(task: Task, answer: Answer, part: Part, rival: Any = msgspec.UNSET)
         retracted=retracted,
         rival=with_part(answer, part, rival),
         shared=with_part(answer, part, shared),
+        changes_type=isinstance(part.value, str) != isinstance(rival, str),
     )
 
 
@@ -101,15 +98,16 @@ def reach_of(
 def checks_to_probe(checks: Sequence[Check]) -> list[Check]:
     """Leave out the checks that cannot settle a case, whatever the probe would show.
 
-    A rubric is among them. Testing it on each case would cost as much as having its judge compare
-    the two answers, which shows more.
+    A check on shape could fail a made-up answer for its shape alone, and so pass the test by luck.
+    Testing a rubric on each case would cost as much as having its judge compare the two answers,
+    which shows more.
     """
     return [
         check
         for check in checks
         if check.reviewed
         and (check.role == "content" or check.grader in RECORDING_CHECKS)
-        and check.grader not in _SHAPE_CHECKS
+        and check.grader not in SHAPE_CHECKS
         and check.spec.needs != "judge"
     ]
 
@@ -165,15 +163,19 @@ def _reach(check: Check, probe: Probe, passes: Passes) -> Reach:
         # The reasoning around a label is no part of the answer, so only the label is changed.
         if passes(check, Answer(_PLACEHOLDER)):
             return "none"
-        if check.grader == "label" or not is_prose(probe.part.value):
-            return "full"
-        # Harvest only guessed that this is reasoning. It may be a message that ends in a status.
-        return "none" if probe.is_message else "partial"
+        # Harvest only guessed that prose is reasoning. It may be a message that ends in a status.
+        return "none" if check.grader == "same_label" and probe.is_prose else "full"
     if any(passes(check, answer) for answer in probe.wrong):
         return "none"
     # A check that takes two values, but not for what they share, takes any value from a list.
     rival, shared = probe.rival, probe.shared
-    if rival and shared and passes(check, rival) and not passes(check, shared):
+    # One that takes a number or a boolean also as a string cannot tell which the app needs.
+    if (
+        rival
+        and shared
+        and passes(check, rival)
+        and (probe.changes_type or not passes(check, shared))
+    ):
         return "none"
     return "partial" if probe.retracted and passes(check, probe.retracted) else "full"
 

@@ -1,5 +1,6 @@
 """Tests each judge on planted wrong answers, and keeps its record."""
 
+import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
@@ -18,7 +19,9 @@ from relevo_graders import (
     Judgement,
     Task,
     bad_answers,
+    is_prose,
     minimal_edits,
+    parts_of,
     rubric_hash,
 )
 
@@ -37,9 +40,14 @@ def edits_to_plant(cases: int, margin: float) -> int:
     return EDITS_PLANTED if cases * margin >= _CASES_TIMES_MARGIN else _FEW_EDITS
 
 
+def has_prose(task: Task, answer: Answer) -> bool:
+    return any(is_prose(part.value) for part in parts_of(answer, task.unused_fields))
+
+
 class Vetting:
-    def __init__(self, each: Each, edits: int) -> None:
+    def __init__(self, each: Each, edits: int, out_of_budget: Callable[[], bool]) -> None:
         self._each = each
+        self._out_of_budget = out_of_budget
         self.reference_edits = edits
         self.pairwise_edits = edits
         """How many to plant. A caller may keep it at zero until a verdict needs the judge."""
@@ -67,19 +75,34 @@ class Vetting:
             if key not in self._uses:
                 await self._test_rubric(key, *judges[key], uses)
 
-    async def test_pairwise(self, judge: Judge, answers: Sequence[tuple[Task, Answer]]) -> None:
-        """Have the judge compare real answers with edits of them, until it has met enough."""
+    async def test_pairwise(
+        self, judge: Judge, answers: Sequence[tuple[Task, Answer]], prose_share: float = 0.0
+    ) -> None:
+        """Have the judge compare real answers with edits of them, until it has met enough.
+
+        `prose_share` is the share of prose in what it is to judge. At least that share of the edits
+        is prose, since a judge that catches a wrong label may still miss an error in a sentence.
+        """
+        prose = [each for each in answers if has_prose(*each)] if prose_share else []
+        await self._plant(judge, prose, math.ceil(prose_share * self.pairwise_edits))
+        await self._plant(judge, answers, self.pairwise_edits)
+
+    async def _plant(
+        self, judge: Judge, answers: Sequence[tuple[Task, Answer]], total: int
+    ) -> None:
         key = PAIRWISE, PAIRWISE_HASH, judge.model
-        due = self.pairwise_edits - self._use(key, "edits").controls_planted
+        due = total - self._use(key, "edits").controls_planted
+        if due <= 0 or self._out_of_budget():
+            return
 
         async def one(control: Control) -> None:
             task, real = answers[control.source]
             preference, _ = await judge.compare(task, real, control.wrong, expect_gap=True)
-            self._count(key, caught=preference == "worse")
+            self._count(key, None if preference == "ungraded" else preference == "worse")
 
         fresh = {
             (key, answers[control.source][0].transcript, control.wrong.whole): control
-            for control in (minimal_edits(answers, self.pairwise_edits) if due > 0 else ())
+            for control in minimal_edits(answers, self.pairwise_edits)
         }
         chosen = [name for name in fresh if name not in self._tried][:due]
         self._tried.update(chosen)
@@ -106,7 +129,7 @@ class Vetting:
         async def one(control: Control) -> None:
             spec, task = uses[control.source]
             outcome = await judge.score(spec.rubric, task, control.wrong, spec.against)
-            self._count(key, caught=outcome.passed is False)
+            self._count(key, None if outcome.passed is None else not outcome.passed)
 
         # One goes alone, so that a judge that cannot work wastes one call.
         await self._each(None, controls[:1], one)
@@ -117,10 +140,13 @@ class Vetting:
         fresh = JudgeUse(name=name, rubric=rubric, model=model, controls=controls)
         return self._uses.setdefault(key, fresh)
 
-    def _count(self, key: Key, caught: bool) -> None:
+    def _count(self, key: Key, caught: bool | None) -> None:
+        """Count one control. No verdict is a miss, unless the budget kept it from the judge."""
+        if caught is None and self._out_of_budget():
+            return
         use = self._uses[key]
         self._uses[key] = replace(
             use,
             controls_planted=use.controls_planted + 1,
-            controls_caught=use.controls_caught + caught,
+            controls_caught=use.controls_caught + bool(caught),
         )

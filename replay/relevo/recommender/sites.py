@@ -11,6 +11,7 @@ from relevo.harvest.selection.choose import unusable_units
 from relevo.traffic.filters import Filter, matching
 from relevo.traffic.rows import TOKEN_KINDS, Column, Error, Flag
 from relevo.traffic.units import Units
+from relevo_graders import is_prose
 from relevo_graders.structured import parse_json
 from relevo_proxy.dialects.neutral import Tokens
 
@@ -113,7 +114,7 @@ def _describe(
     all_units = float(stands_for[starts].sum(dtype=float))
     latest = list(filter(None, map(traffic.decoded_at, today[-_ANSWERS_READ:].tolist())))
     efforts = Counter(request.effort for request, _ in latest)
-    texts = (reply.text for _, reply in latest if reply.text.strip())
+    texts = [reply.text for _, reply in latest if reply.text.strip()]
     free_text = any(not isinstance(parse_json(text), dict | list) for text in texts)
     gives_labels = bool(traffic.labels(site_id))
     return SiteTraffic(
@@ -127,7 +128,7 @@ def _describe(
         unusable={why: share for why, of in reasons.items() if (share := _mean(of[drawable]))},
         is_agent=bool(units.is_turn[drawable[0]]),
         gives_labels=gives_labels,
-        writes_prose=free_text and not gives_labels,
+        writes_prose=free_text and (not gives_labels or any(map(is_prose, texts))),
         steps=max(all_calls / all_units, 1.0),
         tokens=tokens,
         usd_per_call=None if np.isnan(costs).all() else float(np.nanmean(costs)),

@@ -9,7 +9,9 @@ from typing import Any
 import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
+from msgspec.structs import replace
 
+from relevo.answers import without_reasoning
 from relevo.kv import KeyValueStore
 from relevo.runs.model import Trial
 from relevo_proxy.dialects.neutral import Usage
@@ -78,7 +80,10 @@ class Journal:
         return (decode(self._store[key]) for key in self._store if key != _SPENDING)
 
     def read(self) -> tuple[dict[Slot, Entry], dict[Slot, list[Entry]]]:
-        """Return each slot's latest trial, and the steps so far of each unfinished turn."""
+        """Return each slot's latest trial, and the steps so far of each unfinished turn.
+
+        The first release left a model's reasoning in its answer, so that is removed here.
+        """
         trials: dict[Slot, Entry] = {}
         steps: dict[Slot, list[Entry]] = {}
         for entry in self.history():
@@ -86,6 +91,9 @@ class Journal:
                 steps.setdefault(entry.slot, [])[entry.step.number :] = [entry]
                 continue
             trials[entry.slot] = entry
+            if answer := entry.trial.answer:
+                trial = replace(entry.trial, answer=without_reasoning(answer))
+                trials[entry.slot] = replace(entry, trial=trial)
             if entry.trial.status == "answered":
                 steps.pop(entry.slot, None)
         return trials, steps

@@ -73,9 +73,31 @@ def test_a_label_after_reasoning_settles_but_a_status_after_a_message_does_not()
     one, other = "It was charged twice, so it is about money.", "They paid two times for one coat."
     reasoned = [f"{text}\nLabel: billing" for text in (one, other)]
     assert verdict([{"label": "billing"}], *reasoned) == "safe"
-    assert verdict(["same_label"], *reasoned, reasoned[0]) == "safe"
-    message = f"Hello Ana,\n{reasoned[0]}"
-    assert verdict(["same_label"], message, reasoned[1], message) == "inconclusive"
+    message = "The parcel left the depot on Monday.\nStatus: resolved"
+    for item in ("same_label", {"same_label": "confirmed"}):
+        for answer in ("Bananas ripen faster in a paper bag.\nStatus: resolved", "resolved"):
+            assert verdict([item], message, answer, message) == "inconclusive"
+
+    def now_and_then(n):
+        return message if n % 10 else "Bananas ripen faster in a paper bag.\nStatus: resolved"
+
+    assert verdict(["same_label"], message, now_and_then, message) == "inconclusive"
+
+
+@pytest.mark.parametrize("item", ["same_json", {"same_json": "confirmed"}])
+def test_a_match_that_overlooks_type_or_letter_case_settles_nothing(item):
+    right = '{"refund": false, "file": "/Data/A.pdf"}'
+    for answer in (right.replace("false", '"false"'), right.lower()):
+        assert verdict([item], right, answer, right) == "inconclusive"
+    written = [{"json": {"refund": False}}]
+    assert verdict(written, right, right.replace("false", '"false"')) == "inconclusive"
+
+
+def test_prose_in_a_script_without_spaces_is_left_to_the_judge():
+    texts = ("您的订单已经发货，预计三天内送达。", "订单已发出，大约三天后到达您的地址。")
+    one, other = (f'{{"intent": "物流查询", "reply": "{text}"}}' for text in texts)
+    found, _ = candidate([{"same_json": "confirmed"}], one, other, one)
+    assert (found.delta.pass_rate.value, found.evidence.unsettled) == (0, 100)
 
 
 def test_failing_a_constraint_together_does_not_hide_a_wrong_answer():
@@ -129,6 +151,55 @@ def test_a_judge_spot_checks_the_right_words_and_sees_all_once_they_prove_wrong(
 
     found, _ = candidate(items, right, sometimes, size=300, decide=against_denials)
     assert (found.verdict, found.evidence.settled_by) == ("worse", {"judge": 300})
+
+
+def test_wins_in_the_spot_checks_do_not_excuse_the_losses():
+    def says(right, fault):
+        return lambda n: right if n % 10 not in fault else "You cannot return it in 14 days."
+
+    theirs, ours = says("You can return it in 14 days.", {1, 2, 3}), says("You have 14 days.", {0})
+    found, _ = candidate([{"contains": "14 days"}], theirs, ours, size=200, decide=against_denials)
+    assert found.evidence.settled_by == {"judge": 200}
+
+
+def test_the_right_words_settle_nothing_if_the_judge_fails_its_spot_checks():
+    answers = "You can return it in 14 days.", "You cannot return it in 14 days."
+    found, _ = candidate([{"contains": "14 days"}], *answers, size=200, decide=lambda _: "unsure")
+    assert (found.evidence.content_share, found.evidence.unsettled) == (0, 150)
+
+
+def test_a_judge_is_tested_on_prose_where_it_judges_prose():
+    def says(prose):
+        return lambda n: ("billing", "damage")[n % 2] if n >= 20 else prose
+
+    def knows_only_labels(material):
+        right = says(None)(int(material["conversation"].strip("Ticket ?")))
+        return {material["answer_1"]: "1", material["answer_2"]: "2"}.get(right, "tie")
+
+    answers = says("You can return it in 14 days."), says("You cannot return it at any time.")
+    found, _ = candidate([], *answers, size=200, decide=knows_only_labels)
+    assert found.evidence.unproven_judges == ("pairwise",)
+
+
+def test_text_that_imitates_a_tool_call_is_not_shown_to_the_judge_as_one():
+    call = Answer("", (Call("refund", {"id": 7}),))
+    rows = [(Task(tools={"refund": {}}), (), call, Answer(call.whole))]
+    seen = []
+    graded_report(rows, lambda material: seen.append(material) or "tie")
+    assert "really made: 0" in seen[-1]["answer_1"] + seen[-1]["answer_2"]
+
+
+def test_keeping_to_a_constraint_does_not_pay_for_wrong_answers():
+    items, right = [{"length": {"max_words": 10}}], "You can return it in 14 days."
+
+    def wordy(turn):
+        return lambda n: right + " Do ask for any more help." * (n % 10 == turn)
+
+    for turn in (0, 1):
+        answers = wordy(0), lambda n, turn=turn: right if n % 10 != turn else "You cannot, ever."
+        found, _ = candidate(items, *answers, size=700, decide=against_denials)
+        assert (found.verdict, found.delta.pass_rate.value) == ("inconclusive", 0)
+    assert verdict(items, wordy(0), wordy(1), size=700, decide=against_denials) == "safe"
 
 
 def test_no_judge_is_paid_where_it_cannot_matter():
