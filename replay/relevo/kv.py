@@ -42,6 +42,10 @@ class KeyValueStore(MutableMapping[bytes, bytes]):
         with _BUSY:
             data.touch(0o600)
             identity = (folder.resolve(), data.stat().st_ino)
+            # Erasing replaces the file, and a handle on the old one may not be collected yet.
+            for stale in [one for one in _OPEN if one[0] == identity[0] and one != identity]:
+                if (env := _OPEN.pop(stale, None)) is not None:
+                    env.close()
             self._env = _OPEN[identity] = _OPEN.get(identity) or _open(folder)
 
     def put_all(self, items: Mapping[bytes, bytes]) -> None:

@@ -7,6 +7,7 @@ name and not one word of it, and an e-mail address that is not the end of a long
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from unicodedata import normalize
 
 from relevo.anonymize import phones
@@ -15,7 +16,7 @@ from relevo.anonymize.full_names import has_full_name, required_words
 from relevo.anonymize.known import Known, Origin
 from relevo.anonymize.spans import Span
 from relevo.anonymize.text import Text
-from relevo.letters import ATOM, RUN, digits_of, is_chinese, squeeze
+from relevo.letters import ATOM, RUN, digits_of, fold, is_chinese, squeeze
 
 _PHONE = re.compile(r"\(?\+?[\d ()./-]+")
 _FEWEST_PHONE_DIGITS = 7
@@ -106,12 +107,19 @@ class _Exact:
     def __init__(self, spellings: Sequence[str], kind: str = "secret") -> None:
         # No part of a secret counts on its own, as a part of an address or an id would.
         self._spellings = _Spellings(spellings, kind)
+        # The anonymizer spares what looks like a date or a word. The value as typed always counts,
+        # unless it is a short number, which may be a price.
+        typed = fold(spellings[0])
+        is_short_number = typed.isdigit() and len(typed) < _SHORT
+        self._typed = "(?!)" if is_short_number else r"\s*".join(map(re.escape, typed.split()))
 
     def may_be_in(self, letters: bytes) -> bool:
         return self._spellings.may_be_in(letters)
 
     def is_in(self, text: Text) -> bool:
-        return any(self._is_whole(text, span) for span in self._spellings.find(text))
+        typed = re.finditer(rf"(?<![^\W_]){self._typed}(?![^\W_])", text.folded)
+        spans = chain(self._spellings.find(text), (Span(*match.span(), "") for match in typed))
+        return any(self._is_whole(text, span) for span in spans)
 
     def _is_whole(self, text: Text, span: Span) -> bool:
         before = text.raw[max(span.start - _CONTEXT, 0) : span.start]
@@ -128,9 +136,10 @@ class _Email(_Exact):
     def __init__(self, value: str) -> None:
         mailbox, _, domain = value.rpartition("@")
         super().__init__(
-            [
+            [value]
+            + [
                 f"{mailbox} {at} {domain.replace('.', dot)}"
-                for at in ("", "at", "arroba")
+                for at in ("at", "arroba", "@")
                 for dot in (".", " dot ", " punto ")
             ]
         )
@@ -162,7 +171,7 @@ def _value(value: str) -> _Exact | _FullName:
     if "@" in value[1:]:
         return _Email(value)
     if _PHONE.fullmatch(value) and len(digits_of(value)) >= _FEWEST_PHONE_DIGITS:
-        return _Exact(phones.spellings(value))
+        return _Exact([value, *phones.spellings(value)])
     if _NAME.fullmatch(value) and not is_chinese(squeeze(value)):
         if len(words := required_words(value)) > 1:
             return _FullName(value, words)
