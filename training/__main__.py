@@ -26,8 +26,8 @@ from training.vocabulary import Vocabulary, pretrained_weights
 # Chosen on the texts in `development.py`.
 CONFIG = TaggerConfig(
     labels=LABELS,
-    thresholds=dict.fromkeys(PERSONAL, 0.2),
-    neighbour_threshold=0.1,
+    thresholds=dict.fromkeys(PERSONAL, 0.25) | {Kind.NAME: 0.05, Kind.BIRTH_DATE: 0.5},
+    neighbour_threshold=0.05,
     window=WINDOW,
 )
 

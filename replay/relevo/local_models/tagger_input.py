@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag, auto
+from functools import lru_cache
 
 import regex
 from tokenizers import Tokenizer
@@ -20,6 +21,10 @@ _WORD_START = "▁"
 _MAX_CHARACTERS = 32
 _MAX_PIECES = 5
 _MAX_LENGTH = 24
+_REMEMBERED_WORDS = 20_000
+
+# A piece's id, and its word's shape, length and lists.
+_Piece = tuple[int, int, int, int]
 
 
 class Shape(IntEnum):
@@ -76,39 +81,45 @@ class TextEncoder:
     def __init__(self, tokenizer: Tokenizer, lists: Mapping[str, int]) -> None:
         self._tokenize = tokenizer.model.tokenize
         self._lists = lists
+        self._remembered_pieces = lru_cache(_REMEMBERED_WORDS)(self._pieces)
 
     def encode(self, text: str) -> EncodedText:
         encoded = EncodedText()
         previous_end = 0
         for start, end, pieces in self._words(text):
-            word = text[start:end]
             gap = _gap(text[previous_end:start]) if encoded.words else Gap.PARAGRAPH
-            shape, length = _shape(word), min(len(word), _MAX_LENGTH)
-            listed = self._lists.get(fold(word[:_MAX_CHARACTERS]), 0)
             encoded.words.append((start, end))
             encoded.first_rows.append(len(encoded.rows))
-            for piece in pieces[:_MAX_PIECES]:
+            for piece, shape, length, listed in pieces:
                 encoded.rows.append((piece, gap, shape, length, listed))
                 gap = Gap.SAME_WORD
             previous_end = end
         return encoded
 
-    def _words(self, text: str) -> Iterator[tuple[int, int, list[int]]]:
+    def _words(self, text: str) -> Iterator[tuple[int, int, list[_Piece]]]:
         """Yield each word's start, end and pieces. In Chinese, each piece counts as a word."""
         for match in _WORD.finditer(text):
             start, end = match.span()
             if match.lastgroup == "unspaced":
                 for token in self._tokenize(match[0]):
-                    yield start, start + len(token.value), [token.id]
+                    yield start, start + len(token.value), self._describe(token.value, [token.id])
                     start += len(token.value)
-                continue
-            # The tokenizer refuses half of a surrogate pair, which JSON can hold.
-            word = match[0][:_MAX_CHARACTERS].encode(errors="replace").decode()
-            word = unicodedata.normalize("NFKC", word)
-            if match.lastgroup == "marks":
-                yield start, end, [token.id for token in self._tokenize(word)]
             else:
-                yield start, end, self._pieces_in_usual_case(word)
+                split = self._pieces if end - start > _MAX_CHARACTERS else self._remembered_pieces
+                yield start, end, split(match[0], match.lastgroup == "marks")
+
+    def _pieces(self, word: str, is_marks: bool) -> list[_Piece]:
+        # The tokenizer refuses half of a surrogate pair, which JSON can hold.
+        start = word[:_MAX_CHARACTERS].encode(errors="replace").decode()
+        start = unicodedata.normalize("NFKC", start)
+        if is_marks:
+            return self._describe(word, [token.id for token in self._tokenize(start)])
+        return self._describe(word, self._pieces_in_usual_case(start))
+
+    def _describe(self, word: str, pieces: list[int]) -> list[_Piece]:
+        shape, length = _shape(word).value, min(len(word), _MAX_LENGTH)
+        listed = self._lists.get(fold(word[:_MAX_CHARACTERS]), 0)
+        return [(piece, shape, length, listed) for piece in pieces[:_MAX_PIECES]]
 
     def _pieces_in_usual_case(self, word: str) -> list[int]:
         """Split a word in the letter case that the vocabulary knows best: `olivia` as `Olivia`."""
