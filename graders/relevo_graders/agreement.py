@@ -12,7 +12,7 @@ from relevo_graders.label import Label
 from relevo_graders.number import numbers_in, readings
 from relevo_graders.parts import is_prose
 from relevo_graders.sameness import same_answer
-from relevo_graders.structured import NOT_JSON, Mismatch, find_mismatch, parse_json
+from relevo_graders.structured import NOT_JSON, Mismatch, compare_fields, find_mismatch, parse_json
 from relevo_graders.text import fold, quoted
 from relevo_graders.types import Answer, Call, Outcome, Role, Task
 
@@ -87,13 +87,10 @@ class SameJson(_Same, frozen=True):
         wanted = _short_values(parse_json(recorded.text), task.unused_fields)
         if wanted is NOT_JSON or wanted == {}:
             return None
-        given = parse_json(answer.text)
-        if given is NOT_JSON:
-            return Outcome(False, "is not JSON", unread=True)
-        found = find_mismatch(wanted, given)
-        if found is None or same_answer(recorded, answer, task.unused_fields):
-            return Outcome(True)
-        return Outcome(False, found.reason, field=found.field or None)
+        outcome = compare_fields(wanted, parse_json(answer.text))
+        if not outcome.passed and same_answer(recorded, answer, task.unused_fields):
+            return Outcome(True, fields=outcome.fields)
+        return outcome
 
 
 class SameTool(_Same, frozen=True):
@@ -106,12 +103,14 @@ class SameTool(_Same, frozen=True):
             calls = [call for call in unmatched if call.name == wanted.name]
             found = [_other_argument(wanted, call, unused) for call in calls]
             if not calls:
-                return Outcome(False, f"does not call {wanted.name}")
+                return Outcome(False, f"does not call {wanted.name}", tool=wanted.name)
             if None not in found and (first := found[0]):
                 reason = f"calls {wanted.name}, but {first.reason}"
-                return Outcome(False, reason, field=first.field or None)
+                return Outcome(False, reason, field=first.field or None, tool=wanted.name)
             unmatched.remove(calls[found.index(None)])
-        return pass_or_fail(f"also calls {unmatched[0].name}" if unmatched else None)
+        if unmatched:
+            return Outcome(False, f"also calls {unmatched[0].name}", tool=unmatched[0].name)
+        return Outcome(True)
 
 
 def _other_argument(recorded: Call, given: Call, unused: Collection[str]) -> Mismatch | None:

@@ -78,6 +78,19 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     reviewed: bool = True
     """False for a model's draft, which counts only as agreement until a person confirms it."""
 
+    @property
+    def statement(self) -> str:
+        """Return what a judge is asked to confirm, for a `must` or a question with no name."""
+        if isinstance(self.spec, judged.Must):
+            return self.spec.must
+        if isinstance(self.spec, judged.ByRubric) and self.name == _hashed_name(self.spec):
+            return self.spec.rubric.question
+        return ""
+
+
+def _hashed_name(spec: judged.Judged) -> str:
+    return f"judge {rubrics.rubric_hash(spec.rubric)[:6]}"
+
 
 class _Common(msgspec.Struct):
     name: str | None = None
@@ -111,7 +124,7 @@ def parse_check(item: object, own_rubrics: Mapping[str, Rubric] | None = None) -
     except msgspec.ValidationError as error:
         raise CheckError(f"`{key}`: {error}") from None
     if name == "judge" and isinstance(spec, judged.Judged):
-        name = f"judge {rubrics.rubric_hash(spec.rubric)[:6]}"
+        name = _hashed_name(spec)
     role = spec.role if common.reviewed else "agreement"
     return Check(
         name=common.name or name, grader=key, role=role, spec=spec, reviewed=common.reviewed
@@ -158,6 +171,6 @@ async def grade(
         except structured.BadSchema as error:
             outcome = Outcome(None, str(error))
         if outcome is not None:
-            found = msgspec.structs.asdict(outcome)
+            found = msgspec.structs.asdict(outcome) | {"statement": check.statement}
             grades.append(Grade(name=check.name, grader=check.grader, role=check.role, **found))
     return tuple(grades)

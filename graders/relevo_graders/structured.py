@@ -1,6 +1,7 @@
 """Checks on JSON answers and tool calls."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
@@ -90,24 +91,47 @@ def mismatch(wanted: Any, given: Any) -> str | None:
     return found.reason if found else None
 
 
-def find_mismatch(wanted: Any, given: Any, place: str = "") -> Mismatch | None:
+def find_mismatch(wanted: Any, given: Any) -> Mismatch | None:
     """Find the first place where `given` differs. Its objects may have further fields."""
+    return next(_mismatches(wanted, given, ""), None)
+
+
+def _mismatches(wanted: Any, given: Any, place: str) -> Iterator[Mismatch]:
     if isinstance(wanted, dict) and isinstance(given, dict):
-        inner = (
-            find_mismatch(value, given.get(key, NOT_JSON), f"{place}.{key}".lstrip("."))
-            for key, value in wanted.items()
-        )
+        for key, value in wanted.items():
+            yield from _mismatches(value, given.get(key, NOT_JSON), f"{place}.{key}".lstrip("."))
     elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
-        pairs = enumerate(zip(wanted, given, strict=True))
-        inner = (find_mismatch(one, other, f"{place}[{index}]") for index, (one, other) in pairs)
+        for index, (one, other) in enumerate(zip(wanted, given, strict=True)):
+            yield from _mismatches(one, other, f"{place}[{index}]")
     elif given is NOT_JSON:
-        return Mismatch(_INDEX.sub("", place), f"{place} is missing")
-    elif not isinstance(given, dict | list) and _same_scalar(wanted, given):
-        return None
-    else:
+        yield Mismatch(_INDEX.sub("", place), f"{place} is missing")
+    elif isinstance(given, dict | list) or not _same_scalar(wanted, given):
         reason = f"{place or 'the value'} is not {msgspec.json.encode(wanted).decode()}"
-        return Mismatch(_INDEX.sub("", place), reason)
-    return next(filter(None, inner), None)
+        yield Mismatch(_INDEX.sub("", place), reason)
+
+
+def _field_names(value: Any, field: str = "") -> Iterator[str]:
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from _field_names(inner, f"{field}.{key}".lstrip("."))
+    elif isinstance(value, list) and value:
+        for item in value:
+            yield from _field_names(item, field)
+    elif field:
+        yield field
+
+
+def compare_fields(wanted: Any, given: Any) -> Outcome:
+    """Compare a parsed answer, or NOT_JSON, with the wanted value, field by field."""
+    fields = tuple(dict.fromkeys(_field_names(wanted)))
+    if given is NOT_JSON:
+        return Outcome(False, "is not JSON", unread=True, fields=fields, wrong_fields=("",))
+    if not (found := list(_mismatches(wanted, given, ""))):
+        return Outcome(True, fields=fields)
+    wrong = tuple(dict.fromkeys(each.field for each in found))
+    return Outcome(
+        False, found[0].reason, field=wrong[0] or None, fields=fields, wrong_fields=wrong
+    )
 
 
 class JsonSchema(Grader, frozen=True):
@@ -128,12 +152,10 @@ class JsonFields(Grader, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         value = parse_json(answer.text)
-        if value is NOT_JSON:
-            return Outcome(False, "is not JSON", unread=True)
-        if (found := find_mismatch(self.json, value)) is None:
-            return Outcome(True)
-        unread = not self._has_a_field(value)
-        return Outcome(False, found.reason, unread=unread, field=found.field or None)
+        outcome = compare_fields(self.json, value)
+        if outcome.passed or self._has_a_field(value):
+            return outcome
+        return msgspec.structs.replace(outcome, unread=True)
 
     def _has_a_field(self, value: Any) -> bool:
         """Return whether the answer has any of the expected fields, right or wrong."""
@@ -150,10 +172,11 @@ class Tool(Grader, frozen=True):
         calls = (call for call in answer.tool_calls if call.name == self.tool)
         faults = [find_mismatch(self.arguments, call.arguments) for call in calls]
         if not faults:
-            return Outcome(False, f"does not call {self.tool}")
+            return Outcome(False, f"does not call {self.tool}", tool=self.tool)
         if None in faults or (first := faults[0]) is None:
             return Outcome(True)
-        return Outcome(False, f"calls {self.tool}, but {first.reason}", field=first.field or None)
+        reason = f"calls {self.tool}, but {first.reason}"
+        return Outcome(False, reason, field=first.field or None, tool=self.tool)
 
 
 class NoTool(Grader, frozen=True):
@@ -162,4 +185,4 @@ class NoTool(Grader, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         called = [call.name for call in answer.tool_calls if self.no_tool in (None, call.name)]
-        return pass_or_fail(f"calls {called[0]}" if called else None)
+        return Outcome(False, f"calls {called[0]}", tool=called[0]) if called else Outcome(True)

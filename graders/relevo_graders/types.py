@@ -106,6 +106,15 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     field: str | None = None
     """The JSON field or argument that failed it: its keys, joined by dots."""
     fault: Fault | None = None
+    tool: str | None = None
+    """The tool whose call, or missing call, failed it."""
+    fields: tuple[str, ...] = ()
+    """For a check of JSON, the fields that it compared."""
+    wrong_fields: tuple[str, ...] = ()
+    """Every place that differs. An object or a list of another shape is one place, and the whole
+    answer is the empty string."""
+    statement: str = ""
+    """What a judge was asked to confirm, where the check's name does not say."""
 
 
 class Rubric(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -138,6 +147,9 @@ class Outcome(Struct, frozen=True):
     unread: bool = False
     field: str | None = None
     fault: Fault | None = None
+    tool: str | None = None
+    fields: tuple[str, ...] = ()
+    wrong_fields: tuple[str, ...] = ()
 
 
 class Cache(Protocol):

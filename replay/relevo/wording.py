@@ -118,6 +118,12 @@ def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
+def shortened(text: str, most: int) -> str:
+    """Put text on one line, and cut it to at most `most` characters with an ellipsis."""
+    line = one_line(text)
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
 def _signed(value: float, size: str) -> str:
     if not any(digit in size for digit in "123456789"):
         return size

@@ -32,12 +32,12 @@ def command(
 
     from msgspec import json
 
+    from relevo.cli.output import show_blocks
     from relevo.console import say
     from relevo.history import store
     from relevo.history.between import between
     from relevo.project import Project
     from relevo.reports import history as view
-    from relevo.reports.terminal import show_blocks
 
     if len(runs) > 2:
         raise click.UsageError("Name at most two runs.")

@@ -8,11 +8,13 @@ from typing import Any
 import click
 
 from relevo.cli.options import click_options
+from relevo.cli.output import show_recommendation
 from relevo.console import TERMINAL, say
 from relevo.errors import Incomplete
 from relevo.options import LATEST, RECOMMEND_LIMITS, Limits, Search
+from relevo.reports import RECOMMENDATION_FORMATS
 
-_FORMATS = ("terminal", "markdown", "html", "json")
+_FORMAT = click.Choice(RECOMMENDATION_FORMATS, case_sensitive=False)
 _INCOMPLETE = 3
 
 
@@ -32,7 +34,7 @@ _INCOMPLETE = 3
     metavar="SUITE",
     help="Only add the cases that the last recommendation's candidates lost to this suite.",
 )
-@click.option("--format", "format_", type=click.Choice(_FORMATS, False), default="terminal")
+@click.option("--format", "format_", type=_FORMAT, default="terminal")
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 def command(
     against: tuple[str, ...],
@@ -69,7 +71,8 @@ def command(
         return
 
     from relevo import api
-    from relevo.reports import recommendation, terminal
+    from relevo.project import Project
+    from relevo.runs import load_run
 
     # A stop from CI or a shell's background job is handled as Ctrl-C is: paid calls are saved.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -82,13 +85,10 @@ def command(
         sys.exit(_INCOMPLETE)
     except KeyboardInterrupt:
         sys.exit(_INCOMPLETE)
-    if as_json or format_ != "terminal":
-        text = recommendation.render("json" if as_json else format_, found)
-        click.echo(text.encode(), nl=False)
-    else:
-        if found.run:
-            say("")
-        terminal.show_blocks(recommendation.blocks(found))
+    format_ = "json" if as_json else format_
+    if found.run and format_ == "terminal":
+        say("")
+    show_recommendation(format_, found, load_run(Project.find(), found.run) if found.run else None)
 
 
 def _save_failures(suite: str, run: str) -> None:

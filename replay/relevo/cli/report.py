@@ -2,24 +2,21 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from relevo import reports
+from relevo.cli.output import show_recommendation, show_report
 from relevo.console import say
 from relevo.formats import write_atomic
-from relevo.reports import FORMATS
 from relevo_proxy.errors import UserError
-
-if TYPE_CHECKING:
-    from relevo.compare.recommendation import Recommendation
 
 
 @click.command()
 @click.argument("run_id", metavar="[RUN]", required=False)
 @click.option(
     "--format",
-    type=click.Choice(list(FORMATS), case_sensitive=False),
+    type=click.Choice(list(reports.FORMATS), case_sensitive=False),
     help="By default the terminal's, or what the ending of --output implies.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
@@ -56,7 +53,6 @@ def command(
       replay report 20270102-1015 -o answers.csv
       replay report --site extract --against gpt-6-luna
     """
-    from relevo import reports
     from relevo.compare import compare, exit_status
     from relevo.compare.recommendation import find_candidate, run_of_candidate
     from relevo.grading.label_scores import with_labels
@@ -65,7 +61,9 @@ def command(
     from relevo.runs import load_run
     from relevo.runs.store import run_ids
 
-    format = format or ("json" if as_json else _implied(output))
+    if as_json:
+        format = format or "json"
+    format = format or (reports.format_of(output) if output else "terminal")
     project = Project.find()
     if run_id in (None, "latest"):
         run_id = max(run_ids(project), default=None)
@@ -76,39 +74,21 @@ def command(
     elif site or against:
         raise UserError("--site and --against go together, on the run of `replay recommend`.")
     elif found:
-        _show_recommendation(found, format, output)
+        if output:
+            _save(output, format, reports.render_recommendation(format, found, run))
+        else:
+            show_recommendation(format, found, run)
         sys.exit(3 if (check or require) and not found.complete else 0)
     run = with_labels(project, run)
     report = compare(run)
     if output:
-        # Excel reads a CSV file as UTF-8 only if it starts with a byte order mark.
-        encoding = "utf-8-sig" if format == "csv" else "utf-8"
-        write_atomic(output, reports.render(format, report, run).encode(encoding))
-        say(f"Wrote {output}")
-    elif format == "terminal":
-        reports.show(report, run)
+        _save(output, format, reports.render(format, report, run))
     else:
-        click.echo(reports.render(format, report, run).encode(), nl=False)
+        show_report(format, report, run)
     if check or require:
         sys.exit(exit_status(report, require_safe=bool(require)))
 
 
-def _show_recommendation(found: "Recommendation", format: str, output: Path | None) -> None:
-    from relevo.reports import recommendation, terminal
-
-    if output:
-        write_atomic(output, recommendation.render(format, found))
-        say(f"Wrote {output}")
-    elif format == "terminal":
-        terminal.show_blocks(recommendation.blocks(found))
-    else:
-        click.echo(recommendation.render(format, found).encode(), nl=False)
-
-
-def _implied(output: Path | None) -> str:
-    if output is None:
-        return "terminal"
-    for name, (_, endings) in FORMATS.items():
-        if output.suffix.lower() in endings:
-            return name
-    raise UserError(f"{output} does not imply a format. Add --format, one of {', '.join(FORMATS)}.")
+def _save(output: Path, format: str, text: str) -> None:
+    write_atomic(output, text.encode(reports.FORMATS[format].file_encoding))
+    say(f"Wrote {output}")

@@ -12,6 +12,7 @@ import click
 
 from relevo import reports
 from relevo.cli.options import click_options
+from relevo.cli.output import show_report
 from relevo.console import TERMINAL, say
 from relevo.errors import Incomplete, NothingToCompare
 from relevo.options import RUN_OPTIONS
@@ -79,9 +80,7 @@ def command(
         with redirect_stdout(sys.stderr):  # A user's check may print, and the report is data.
             report, run = blocking(api.run_and_compare(models, **options))
     except NothingToCompare as nothing:
-        from relevo.reports import unchanged
-
-        click.echo(unchanged.render(format_, str(nothing)))
+        click.echo(reports.render_unchanged(format_, str(nothing)), nl=False)
         return
     except Incomplete as error:
         say(f"Error: {error}")
@@ -91,12 +90,9 @@ def command(
 
     from relevo.compare import exit_status
 
-    if format_ == "terminal":
-        reports.show(report, run)
-    else:
-        click.echo(reports.render(format_, report, run).removesuffix("\n"))
-        if not report.complete:
-            say(f"The run is incomplete. Continue with: replay --resume {run.id}")
+    show_report(format_, report, run)
+    if format_ != "terminal" and not report.complete:
+        say(f"The run is incomplete. Continue with: replay --resume {run.id}")
     # This stops the interpreter from scanning every trial as it exits: 4% of the CPU time of
     # `benchmarks.engine`.
     gc.freeze()

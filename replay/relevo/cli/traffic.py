@@ -52,6 +52,10 @@ def filter_options(command: F) -> F:
     return command
 
 
+_PIPED_WIDTH = 200
+"""Wide enough that no row or warning wraps, so that `grep` finds it whole."""
+
+
 @click.command()
 @click.option("--each", is_flag=True, help="A line per exchange, oldest first.")
 @click.option("--json", "as_json", is_flag=True, help="JSON; with --each, one object a line.")
@@ -76,8 +80,9 @@ def command(
     """
     import msgspec
 
+    from relevo.cli.output import show_blocks
     from relevo.project import Project
-    from relevo.reports import traffic as terminal
+    from relevo.reports import traffic as view
     from relevo.traffic import open_traffic
     from relevo.traffic.filters import Filter, matching
     from relevo.traffic.reading import describe_unrecorded
@@ -95,7 +100,7 @@ def command(
         if each and as_json:
             sys.stdout.buffer.writelines(map(encoder.encode_lines, lines(traffic, passes)))
         elif each:
-            terminal.show_each(lines(traffic, passes))
+            sys.stdout.writelines(view.tab_separated(lines(traffic, passes)))
         elif predicted:
             from relevo.history import prediction
             from relevo.history.predicted import outcome
@@ -104,11 +109,11 @@ def command(
             if as_json:
                 click.echo(encoder.encode(found))
             else:
-                terminal.show_outcome(found)
+                show_blocks(view.outcome_blocks(found), _PIPED_WIDTH)
         elif as_json:
             click.echo(encoder.encode(summarize(traffic, passes)))
         else:
-            terminal.show_summary(summarize(traffic, passes))
+            show_blocks(view.summary_blocks(summarize(traffic, passes)), _PIPED_WIDTH)
         for problem in traffic.problems:
             say(problem)
         if relayed := describe_unrecorded(project):

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from relevo.compare.actions import ActionTest
 from relevo.compare.advice import advice
+from relevo.compare.causes import find_causes
 from relevo.compare.evidence import plan_confirmation, weigh_evidence, within
 from relevo.compare.groups import UNCATEGORIZED, Grouping, broken_groups, group_results
 from relevo.compare.judges import Audits, Correction
@@ -21,6 +22,7 @@ from relevo.compare.model import (
     Preference,
     Verdict,
 )
+from relevo.compare.outcomes import outcomes_of_pair
 from relevo.compare.pairs import Pair
 from relevo.compare.scores import Population
 from relevo.compare.sentence import sentence
@@ -85,6 +87,7 @@ def candidate_results(
             regressed=population.count(difference < 0),
             improved=population.count(difference > 0),
             coverage=_coverage(run, pair, population, suites),
+            causes=find_causes(outcomes_of_pair(run, index + 1, pair), writes.outcomes),
             evidence=evidence,
             actions=writes.overall,
             confirmation=(

@@ -1,13 +1,13 @@
-"""One side's results by named check, and by label where the checks are labels."""
+"""One side's results by named check, by JSON field, and by label where the checks are labels."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from relevo.compare.model import Classification, GraderResult, LabelResult
+from relevo.compare.model import Classification, FieldResult, GraderResult, LabelResult
 from relevo.compare.scores import Population, Scores, average, numbered
 from relevo.stats.agreement import Tally
 from relevo.stats.classification import classify
@@ -19,10 +19,30 @@ _JUDGE_SCALE = (1.0, 5.0)
 _ROLES = ("content", "form", "agreement")
 
 
+class _Cells:
+    """Averages results within each check and case, so that all checks are estimated at once."""
+
+    def __init__(
+        self, population: Population, rows: Sequence[int], keys: Sequence[tuple[str, str]]
+    ) -> None:
+        """`rows` and `keys` give each result's case, and its check's name and role."""
+        check, self.names = numbered(keys)
+        size = len(population.cases)
+        cells, self._cell = np.unique(check * size + np.array(rows), return_inverse=True)
+        self._check, self._row = np.divmod(cells, size)
+        self._population = population
+        self.cases: list[int] = np.bincount(self._check).tolist()
+
+    def clusters(self, values: Sequence[float | None]) -> Clusters:
+        means = average(self._cell, values, len(self._row))
+        weight, cluster = self._population.weight[self._row], self._population.cluster[self._row]
+        return Clusters.of(means, weight, cluster, self._check, len(self.names))
+
+
 def grader_results(
     scores: Scores, population: Population, audits: Mapping[str, Tally]
 ) -> tuple[GraderResult, ...]:
-    """`audits` holds the labels of the judges that have enough of them to be corrected."""
+    """Work out each check's pass rate. `audits` has the judges with enough labels to correct."""
     inside = (population.weight[scores.row] > 0).tolist()
     found = [
         (row, grade)
@@ -32,25 +52,15 @@ def grader_results(
     ]
     if not found:
         return ()
-    check, names = numbered((grade.name, grade.role) for _, grade in found)
-    # A cell is one check on one case. All checks are estimated at once, however many there are.
-    size = len(population.cases)
-    cells, cell = np.unique(check * size + [row for row, _ in found], return_inverse=True)
-    group, row = np.divmod(cells, size)
-
-    def by_check(values: list[float | None]) -> Clusters:
-        means = average(cell, values, len(cells))
-        return Clusters.of(
-            means, population.weight[row], population.cluster[row], group, len(names)
-        )
-
-    passes = by_check([grade.passed for _, grade in found])
-    marks = by_check([grade.score for _, grade in found])
+    cells = _Cells(population, [row for row, _ in found], [(g.name, g.role) for _, g in found])
+    names = cells.names
+    passes = cells.clusters([grade.passed for _, grade in found])
+    marks = cells.clusters([grade.score for _, grade in found])
     judged = {grade.name for _, grade in found if grade.rubric}
     ungraded = Counter((g.name, g.role) for _, g in found if g.passed is None)
     rows = zip(
         names,
-        np.bincount(group).tolist(),
+        cells.cases,
         bounded(passes).estimates(),
         _mean_scores(marks, [name in judged for name, _ in names]),
         passes.effective_count().tolist(),
@@ -73,8 +83,36 @@ def grader_results(
     return tuple(sorted(results, key=lambda r: (_ROLES.index(r.role), -r.cases, r.name)))
 
 
+def field_results(scores: Scores, population: Population) -> tuple[FieldResult, ...]:
+    """Work out how often each JSON field is right. An answer that is not JSON has none right."""
+    found = [
+        (row, (field, grade.role), not any(_holds(place, field) for place in grade.wrong_fields))
+        for trial, row in zip(scores.trials, scores.row.tolist(), strict=True)
+        for grade in trial.grades
+        if grade.fields and population.weight[row] > 0
+        for field in grade.fields
+    ]
+    if not found:
+        return ()
+    rows, keys, right = zip(*found, strict=True)
+    cells = _Cells(population, rows, keys)
+    results = (
+        FieldResult(name=name, role=role, cases=cases, accuracy=accuracy)
+        for (name, role), cases, accuracy in zip(
+            cells.names, cells.cases, bounded(cells.clusters(right)).estimates(), strict=True
+        )
+    )
+    return tuple(sorted(results, key=lambda r: (r.accuracy.value if r.accuracy else 1, r.name)))
+
+
+def _holds(place: str, field: str) -> bool:
+    """Return whether a field lies at a place, inside it or around it."""
+    one, other = f"{place}.", f"{field}."
+    return not place or one.startswith(other) or other.startswith(one)
+
+
 def _mean_scores(marks: Clusters, judged: list[bool]) -> list[Estimate | None]:
-    """Each check's mean score, on the scale that it turns out to use."""
+    """Estimate each check's mean score, on the scale that its scores fit."""
     if not len(marks.value):
         return [None] * marks.groups
     least, most = marks.extremes()
@@ -90,7 +128,7 @@ def _mean_scores(marks: Clusters, judged: list[bool]) -> list[Estimate | None]:
 
 
 def classifications(scores: Scores, suites: Mapping[str, Population]) -> tuple[Classification, ...]:
-    """For each suite whose cases expect labels."""
+    """Score the labels of each suite whose cases expect them."""
     cases = next(iter(suites.values())).cases if suites else ()
     found: defaultdict[str, list[tuple[int, str, str]]] = defaultdict(list)
     for trial, row in zip(scores.trials, scores.row.tolist(), strict=True):

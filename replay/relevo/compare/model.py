@@ -7,6 +7,7 @@ from msgspec import Struct
 from relevo.compare.action_faults import FaultKind
 from relevo.grading.trust import Doubt
 from relevo.stats.estimate import Estimate as Estimate
+from relevo_graders import Fault
 
 Verdict = Literal["safe", "worse", "inconclusive"]
 CostBasis = Literal["production", "cold", "billed"]
@@ -56,6 +57,16 @@ class GraderResult(Struct, frozen=True, kw_only=True):
     ungraded: int = 0
     corrected: Estimate | None = None
     """For a judge with enough labels, the pass rate with its errors taken out."""
+
+
+class FieldResult(Struct, frozen=True, kw_only=True):
+    """One field of the JSON answers, on the cases whose checks compare it."""
+
+    name: str
+    role: str
+    """`content` is against an expected value, and `agreement` against an unconfirmed recording."""
+    cases: int
+    accuracy: Estimate | None
 
 
 class LabelResult(Struct, frozen=True, kw_only=True):
@@ -141,6 +152,8 @@ class ModelResult(Struct, frozen=True, kw_only=True):
     cost: Cost = Cost()
     turns: Turns | None = None
     graders: tuple[GraderResult, ...] = ()
+    fields: tuple[FieldResult, ...] = ()
+    """The least accurate first."""
     classification: tuple[Classification, ...] = ()
     thresholds: tuple[ThresholdResult, ...] = ()
     noise: Estimate | None = None
@@ -276,6 +289,49 @@ class Actions(Struct, frozen=True, kw_only=True):
     """The turns with a kind of slip that the baseline never makes. Each rules out `safe`."""
 
 
+CauseKind = Literal[
+    "field",
+    "argument",
+    "missing_call",
+    "extra_call",
+    "repeated_call",
+    "reordered_call",
+    "check",
+    "judge",
+    "no_answer",
+]
+
+
+class Example(Struct, frozen=True):
+    case: str
+    reason: str
+
+
+class LossCause(Struct, frozen=True, kw_only=True):
+    """One thing that went wrong, with every case of the run in which it did, sampled or not."""
+
+    name: str
+    """The cause in a few words."""
+    kind: CauseKind
+    check: str | None = None
+    tool: str | None = None
+    field: str | None = None
+    """The JSON field, or the tool's argument."""
+    fault: Fault | None = None
+    """The kind of fault that a judge named."""
+    statement: str | None = None
+    """What a `must` asks for, or why there was no answer."""
+    regressed: tuple[str, ...]
+    """The cases that got worse in this way."""
+    unsettled: tuple[str, ...] = ()
+    """The cases that differ in this way, where nothing shows which answer is right."""
+    example: Example
+
+    @property
+    def cases(self) -> tuple[str, ...]:
+        return (*self.regressed, *self.unsettled)
+
+
 class CandidateResult(ModelResult, frozen=True, kw_only=True):
     verdict: Verdict
     sentence: str
@@ -292,6 +348,8 @@ class CandidateResult(ModelResult, frozen=True, kw_only=True):
     improved: int = 0
     coverage: float | None = None
     """The share of the traffic, or without a sample of the cases, that both sides answered."""
+    causes: tuple[LossCause, ...] = ()
+    """Why cases got worse, the largest cause first."""
     evidence: Evidence | None = None
     actions: Actions | None = None
     """None where nobody writes. Otherwise `safe` needs its verdict to be `safe` too."""

@@ -2,20 +2,31 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from relevo.compare.pairs import pair_sides
+from relevo.compare.model import LossCause
+from relevo.compare.pairs import Pair, pair_sides
 from relevo.compare.scores import score_sides
 from relevo.grading.evidence import Basis, failed_to_answer
 from relevo.runs.model import Run, RunCase, Trial
 
 Change = Literal[
-    "regressed", "unsettled", "failed", "ungraded", "missing", "skipped", "improved", "passed"
+    "regressed",
+    "unsettled",
+    "flaky",
+    "failed",
+    "ungraded",
+    "missing",
+    "skipped",
+    "improved",
+    "passed",
 ]
-"""From the worst news to the best. `failed` and `passed` are the same on both sides."""
+"""From the worst news to the best. `flaky`, `failed` and `passed` are the same on both sides."""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -26,21 +37,23 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """The share of its repeats that passed."""
     candidate_pass: float | None
     change: Change
+    causes: tuple[LossCause, ...] = ()
 
     @property
     def reason(self) -> str:
-        """Why the candidate did not pass, if it did not."""
-        return next(filter(None, map(fault, self.candidate)), "")
+        """Say why the candidate did not pass, if it did not."""
+        return next(filter(None, map(why_it_failed, self.candidate)), "")
 
 
-def fault(trial: Trial) -> str:
+def why_it_failed(trial: Trial) -> str:
     """Name the first thing that kept an answer from passing."""
     if trial.status != "answered" or failed_to_answer(trial):
         return trial.note or trial.status
     for result in (False, None):
         for grade in trial.grades:
             if grade.role != "agreement" and grade.passed is result:
-                return f"{grade.name}: {grade.reason}" if grade.reason else grade.name
+                check = f"{grade.name} “{grade.statement}”" if grade.statement else grade.name
+                return f"{check}: {grade.reason}" if grade.reason else check
     if trial.preference == "ungraded":
         return "the blind judge failed, or its reply was unreadable"
     if trial.preference != "worse":
@@ -49,9 +62,37 @@ def fault(trial: Trial) -> str:
     return f"judge: {reason}" if reason else "a blind judge preferred the baseline's answer"
 
 
-def outcomes(run: Run, side: int = 1) -> list[Outcome]:
-    """List every case for the candidate at `run.sides[side]`, the worst regressions first."""
-    pair = pair_sides(run, score_sides(run))[side - 1]
+def outcomes(run: Run, side: int = 1, causes: Sequence[LossCause] = ()) -> list[Outcome]:
+    """List every case for the candidate at `run.sides[side]`, the worst regressions first.
+
+    With the report's `causes`, each case has its own, and one whose writes differ is listed as
+    worse or unsettled even if it passed its checks.
+    """
+    by_case: defaultdict[str, list[LossCause]] = defaultdict(list)
+    for cause in causes:
+        for case in cause.cases:
+            by_case[case].append(cause)
+    regressed = {case for cause in causes for case in cause.regressed}
+    found = []
+    for outcome in outcomes_of_pair(run, side, pair_sides(run, score_sides(run))[side - 1]):
+        if own := by_case.get(outcome.case.id):
+            change: Change = "regressed" if outcome.case.id in regressed else "unsettled"
+            outcome = replace(outcome, change=change, causes=tuple(own))
+        found.append(outcome)
+    rank = {change: place for place, change in enumerate(get_args(Change))}
+    return sorted(
+        found,
+        key=lambda o: (
+            rank[o.change],
+            (o.candidate_pass or 0) - (o.baseline_pass or 0),
+            -len(o.causes[0].regressed) if o.causes else 0,
+            -o.case.weight,
+        ),
+    )
+
+
+def outcomes_of_pair(run: Run, side: int, pair: Pair) -> list[Outcome]:
+    """List every case in the run's order."""
     unpaired = np.isnan(pair.difference)
     trials: defaultdict[tuple[str, int], list[Trial]] = defaultdict(list)
     for trial in run.trials:
@@ -64,7 +105,7 @@ def outcomes(run: Run, side: int = 1) -> list[Outcome]:
         pair.cases_on(Basis.UNTESTED, Basis.SUSPECT_CHECKS),
         pair.cases_on(Basis.LEFT_RECORDING) & unpaired,
     )
-    found = [
+    return [
         Outcome(
             case=case,
             baseline=tuple(trials[case.id, 0]),
@@ -77,15 +118,6 @@ def outcomes(run: Run, side: int = 1) -> list[Outcome]:
             run.cases, *(column.tolist() for column in columns), strict=True
         )
     ]
-    rank = {change: place for place, change in enumerate(get_args(Change))}
-    return sorted(
-        found,
-        key=lambda o: (
-            rank[o.change],
-            (o.candidate_pass or 0) - (o.baseline_pass or 0),
-            -o.case.weight,
-        ),
-    )
 
 
 def _change(
@@ -103,4 +135,6 @@ def _change(
         return "unsettled"
     if after != before:
         return "ungraded"
+    if 0 < after < 1:
+        return "flaky"
     return "passed" if after == 1 else "failed"

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from relevo.cases.model import Production
-from relevo.compare.checks import classifications, grader_results
+from relevo.compare.checks import classifications, field_results, grader_results
 from relevo.compare.judges import Audits
 from relevo.compare.model import Cost, Latency, ModelResult, Turns
 from relevo.compare.scores import NAN, Population, Scores
@@ -54,6 +54,7 @@ def model_result(
         cost=_cost(run, side, scores, pass_rate.value if pass_rate else None, population, suites),
         turns=_turns(scores, population),
         graders=grader_results(scores, population, audits.correctable),
+        fields=field_results(scores, population),
         classification=labels,
         thresholds=tuple(
             result

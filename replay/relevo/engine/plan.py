@@ -21,6 +21,7 @@ from relevo.formats import read_text
 from relevo.grading.probing import RECORDING_CHECKS, expected_reach, tests_content
 from relevo.options import RECORDED, Experiment
 from relevo.project import Project
+from relevo.runs.messages import Message, messages_of
 from relevo.runs.model import Reach, Side
 from relevo.wording import listed
 from relevo_graders import Task
@@ -37,6 +38,8 @@ class Job(Struct, frozen=True, kw_only=True):
     suite: Suite
     side: int
     task: Task
+    messages: tuple[Message, ...]
+    """The case's own conversation, whatever prompt this side is given."""
     ask: ModelRequest | None
     """None on a side that makes no calls."""
     asked: str = ""
@@ -87,6 +90,7 @@ class Planner:
         """Make a case's job on each side. `baseline_request` has the prompts of another commit."""
         request = _decoded(case, case.request)
         plain = task_of(case, request)
+        messages = tuple(messages_of(request, suite.tool_kinds))
         reach = expected_reach(case, plain, unconfirmed=False)
         has_matches = any(check.grader in RECORDING_CHECKS for check in case.checks)
         untested = reach == "none" and not (has_matches and tests_content(case, plain))
@@ -99,6 +103,7 @@ class Planner:
                         suite=suite,
                         side=0,
                         task=plain,
+                        messages=messages,
                         ask=None,
                         reach=reach,
                         untested=untested,
@@ -122,6 +127,7 @@ class Planner:
                 suite=suite,
                 side=side,
                 task=plain if varied is request else task_of(case, varied),
+                messages=messages,
                 ask=ask,
                 asked=_hash(ask, _turn_settings(case, suite, varied)),
                 reach=reach,

@@ -79,6 +79,7 @@ def run_case(job: Job) -> RunCase:
         signals=tuple(case.signals),
         untested=job.untested,
         question=job.task.question,
+        messages=job.messages,
         recorded=case.recorded.answer if case.recorded else None,
         is_turn=case.turn is not None,
         route=route,

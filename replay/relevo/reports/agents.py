@@ -12,10 +12,10 @@ def agent_tables(baseline: ModelResult, candidate: CandidateResult) -> Iterator[
     models = (baseline.model, candidate.model)
     if actions := candidate.actions:
         yield _actions(actions, models)
-        if actions.faults:
-            yield _faults(actions, models)
     if baseline.turns and candidate.turns:
-        yield _turns(baseline.turns, candidate.turns, models)
+        yield _turns(
+            baseline.turns, candidate.turns, models, candidate.turns.cases < candidate.cases
+        )
 
 
 def _actions(actions: Actions, models: tuple[str, str]) -> Table:
@@ -39,7 +39,8 @@ def _actions(actions: Actions, models: tuple[str, str]) -> Table:
     return Table(title, ("", *models, "Difference"), rows, (0, 1, 2, 3))
 
 
-def _faults(actions: Actions, models: tuple[str, str]) -> Table:
+def write_faults(actions: Actions, models: tuple[str, str]) -> Table:
+    """Count both models' wrong writes by kind. Only the page shows it, as the causes say most."""
     rows = tuple(
         (
             Cell(fault.kind, "bad" if fault.cases > fault.baseline_cases else "plain"),
@@ -56,7 +57,9 @@ def _faults(actions: Actions, models: tuple[str, str]) -> Table:
     return Table(title, ("Write", "Tool", "Argument", *models), rows, (0, 1, 2))
 
 
-def _turns(before: Turns, after: Turns, models: tuple[str, str]) -> Table:
+def _turns(before: Turns, after: Turns, models: tuple[str, str], with_amounts: bool) -> Table:
+    """Where every case is a turn, the first table has given the tokens, cost and time."""
+
     def row(name: str, old: float | None, new: float | None, write: Format) -> tuple[Cell, ...]:
         change = Cell("") if write is percent else relative(old, new, None)
         return Cell(name), Cell(write(old)), Cell(write(new)), change
@@ -64,11 +67,14 @@ def _turns(before: Turns, after: Turns, models: tuple[str, str]) -> Table:
     rows = [
         row("Model calls", before.model_calls, after.model_calls, _two_places),
         row("Tool calls", before.tool_calls, after.tool_calls, _two_places),
-        row("Tokens", before.tokens, after.tokens, number),
-        row("Cost", before.cost_usd, after.cost_usd, dollars),
-        row("Time", before.latency_s, after.latency_s, seconds),
-        row("Left the recording", before.left_recording, after.left_recording, percent),
     ]
+    if with_amounts:
+        rows += [
+            row("Tokens", before.tokens, after.tokens, number),
+            row("Cost", before.cost_usd, after.cost_usd, dollars),
+            row("Time", before.latency_s, after.latency_s, seconds),
+        ]
+    rows.append(row("Left the recording", before.left_recording, after.left_recording, percent))
     if before.step_limit or after.step_limit:
         rows.append(row("Turns at the step limit", before.step_limit, after.step_limit, number))
     return Table("", ("Per turn", *models, "Difference"), tuple(rows), (0, 1, 2, 3))

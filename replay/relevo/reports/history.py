@@ -77,7 +77,7 @@ def _trend(summaries: Sequence[Summary]) -> Iterator[Table]:
 
 
 def _spark(series: Sequence[float | None], write: Format, top: float | None = None) -> Cell:
-    """Bars on a scale of at least a quarter of the top, so that noise does not look like news."""
+    """Draw bars. The scale spans at least a quarter of the top, so small changes look small."""
     values = series[-_TREND_RUNS:]
     known = [value for value in values if value is not None]
     if not known:

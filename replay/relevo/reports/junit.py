@@ -5,15 +5,17 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from relevo.compare.model import CandidateResult, Report
 from relevo.compare.outcomes import Outcome, outcomes
+from relevo.reports.causes import about_cause
 from relevo.reports.tables import limit, measured
 from relevo.runs.model import Run
-from relevo.wording import interval, points, printable
+from relevo.wording import interval, percent, points, printable
 
 _TAGS = {
     "worse": "failure",
     "missed": "failure",
     "regressed": "failure",
     "failed": "failure",
+    "flaky": "failure",
     "missing": "error",
     "inconclusive": "skipped",
     "not_shown": "skipped",
@@ -28,7 +30,20 @@ def render(report: Report, run: Run) -> str:
     root = Element("testsuites", name=f"relevo {report.run}")
     for side, candidate in enumerate(report.candidates, 1):
         root.append(_suite(f"{candidate.model} verdict", report, _verdicts(report, candidate)))
-        root.append(_suite(f"{candidate.model} cases", report, map(_case, outcomes(run, side))))
+        cases = map(_case, outcomes(run, side, candidate.causes))
+        root.append(_suite(f"{candidate.model} cases", report, cases))
+    return _document(root)
+
+
+def render_unchanged(sentence: str) -> str:
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", name="relevo")
+    suite.append(_test("verdict", "skipped", sentence))
+    _count(suite)
+    return _document(root)
+
+
+def _document(root: Element) -> str:
     _count(root)
     indent(root)
     # ASCII with character references reads the same whatever encoding a shell saves it in.
@@ -36,7 +51,8 @@ def render(report: Report, run: Run) -> str:
 
 
 def _verdicts(report: Report, candidate: CandidateResult) -> Iterator[Element]:
-    yield _test("verdict", candidate.verdict, candidate.sentence, "\n".join(candidate.advice))
+    details = (*map(about_cause, candidate.causes), *candidate.advice)
+    yield _test("verdict", candidate.verdict, candidate.sentence, "\n".join(details))
     if not report.complete:
         yield _test("complete run", "missing", "The run is incomplete.")
     for kind, groups in (
@@ -58,6 +74,11 @@ def _case(outcome: Outcome) -> Element:
         status = "failed"
     notes = (trial.note for trial in outcome.baseline)
     message = outcome.reason or next(filter(None, notes), status)
+    if outcome.causes:
+        names = "; ".join(cause.name for cause in outcome.causes)
+        message = f"{names}. {outcome.reason}" if outcome.reason else names
+    elif status == "flaky":
+        message = f"Both models pass {percent(outcome.candidate_pass)} of their repeats. {message}"
     answers = (trial.answer.whole for trial in outcome.candidate if trial.answer)
     test = _test(outcome.case.id, status, message, next(answers, "") if status in _TAGS else "")
     test.set("time", f"{sum(trial.latency_s or 0 for trial in outcome.candidate):.3f}")

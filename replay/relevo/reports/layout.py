@@ -4,7 +4,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from relevo.compare.model import Verdict
 from relevo.stats.estimate import Estimate
 
 Tone = Literal["plain", "good", "bad", "open"]
@@ -30,7 +29,8 @@ class Cell(Struct, frozen=True):
 
 
 class Headline(Struct, frozen=True):
-    verdict: Verdict
+    verdict: str
+    """A key of `TONES`."""
     text: str
     badge: str = ""
     """The word that leads it, if that is not the verdict."""
@@ -49,7 +49,7 @@ class Table(Struct, frozen=True):
     plot: tuple[Estimate | None, ...] = ()
     """A difference for each row, to draw where there is room."""
     detail: bool = False
-    """It may be folded away."""
+    """It comes after the causes, and Markdown folds it away."""
 
 
 class Remarks(Struct, frozen=True):
@@ -57,8 +57,12 @@ class Remarks(Struct, frozen=True):
     items: tuple[str, ...]
 
 
+class Paragraph(Struct, frozen=True):
+    text: str
+
+
 class Footer(Struct, frozen=True):
     text: str
 
 
-Block = Headline | Table | Remarks | Footer
+Block = Headline | Table | Remarks | Paragraph | Footer

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from relevo.compare.model import Report
+from relevo.compare.recommendation import Recommendation
+from relevo.reports import recommendation
 from relevo.reports.content import blocks
-from relevo.reports.layout import Block, Cell, Footer, Headline, Remarks, Table
+from relevo.reports.layout import Block, Cell, Footer, Headline, Paragraph, Remarks, Table
 from relevo.runs.model import Run
 from relevo.wording import one_line
 
@@ -18,10 +20,18 @@ _LIVE = re.compile(r"(?<=@)|(?<=:)(?=//)|(?<=www)(?=\.)|(?<=#)(?=\d)", re.IGNORE
 
 
 def render(report: Report, run: Run) -> str:
-    return write(blocks(report, run))
+    return _write(blocks(report))
 
 
-def write(found: Iterable[Block]) -> str:
+def render_recommendation(found: Recommendation, run: Run | None) -> str:
+    return _write(recommendation.blocks(found))
+
+
+def render_unchanged(sentence: str) -> str:
+    return f"{sentence}\n"
+
+
+def _write(found: Iterable[Block]) -> str:
     parts: list[str] = []
     for folded, run in groupby(found, lambda block: isinstance(block, Table) and block.detail):
         written = map(_block, run)
@@ -39,6 +49,8 @@ def _block(block: Block) -> str:
             return _table(block)
         case Remarks(title, items):
             return f"**{_text(title)}**\n\n" + "\n".join(f"- {_text(item)}" for item in items)
+        case Paragraph(text):
+            return _text(text)
         case Footer(text):
             return f"<sub>{_text(text)}</sub>"
 

@@ -1,10 +1,7 @@
-"""A recommendation as blocks, and in each format."""
+"""A recommendation as blocks."""
 
 import math
 from collections.abc import Iterator, Sequence
-
-import click
-from msgspec import json
 
 from relevo.compare.recommendation import (
     CandidateResult,
@@ -13,7 +10,6 @@ from relevo.compare.recommendation import (
     SiteResult,
     SiteStatus,
 )
-from relevo.reports import markdown, terminal
 from relevo.reports.layout import Block, Cell, Footer, Headline, Remarks, Table
 from relevo.stats.estimate import Estimate
 from relevo.wording import (
@@ -27,9 +23,6 @@ from relevo.wording import (
     printable,
     span,
 )
-from relevo_proxy.errors import UserError
-
-FORMATS = ("terminal", "markdown", "html", "json")
 
 _MOST_SITES = 8
 """Past this many, the sites that keep their model are summed up in one row."""
@@ -45,28 +38,14 @@ _KEPT = {
 _HEADROOM = 2
 
 
-def render(format: str, found: Recommendation) -> str:
-    match format:
-        case "terminal":
-            return click.unstyle(terminal.draw(blocks(found), 80))
-        case "markdown":
-            return markdown.write(blocks(found))
-        case "json":
-            return json.format(json.encode(found), indent=2).decode() + "\n"
-        case "html":
-            from relevo.reports.html.recommendation import render_blocks
-
-            return render_blocks(blocks(found))
-    raise UserError(f"A recommendation has no {format} format. Use one of: {', '.join(FORMATS)}.")
-
-
-def blocks(found: Recommendation) -> list[Block]:
+def blocks(found: Recommendation, with_rejected: bool = True) -> list[Block]:
     """List the headline, the plan, what was rejected and what is left to do."""
     plan = _Plan(found)
     if found.run is None:
         return plan.preview()
     notes = (*plan.obstacles(), *found.notes)
-    shown: list[Block | None] = [plan.headline(), plan.table(), plan.rejected(), plan.undecided()]
+    rejected = plan.rejected() if with_rejected else None
+    shown: list[Block | None] = [plan.headline(), plan.table(), rejected, plan.undecided()]
     shown += [Remarks("Notes", notes) if notes else None, plan.footer()]
     return [block for block in shown if block]
 

@@ -72,7 +72,7 @@ def _quality(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Row]
     if delta.uncorrected_pass_rate:
         yield (Cell("  after the audit"), Cell(""), Cell(""), difference(delta.pass_rate, " pts"))
     if baseline.agreement or candidate.agreement:
-        # Straying from the recording is not a fault, so it gets no colour.
+        # Differing from the recording is not a fault, so it gets no colour.
         gap = difference(delta.agreement, " pts") if delta.agreement else Cell("")
         own = estimated(baseline.agreement) if baseline.agreement else Cell("")
         yield (
@@ -138,7 +138,7 @@ def _amounts(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Row]
 
 
 def relative(before: float | None, after: float | None, paired: Estimate | None) -> Cell:
-    """The change between two amounts, or its `paired` estimate where there is one."""
+    """Write the change between two amounts, or its `paired` estimate where there is one."""
     if not before or after is None:
         return Cell("")
     if paired is None or paired.low is None or paired.high is None:
@@ -193,7 +193,7 @@ def site_amounts(sites: Sequence[Site]) -> Table:
 
 
 def groups(title: str, found: Sequence[Group]) -> Table:
-    """The worst first. A long list keeps every broken group, and the two ends of the rest."""
+    """List groups, the worst first. A long list keeps each broken one and the ends of the rest."""
     head = max(sum(group.verdict == "worse" for group in found), MOST_ROWS - 3)
     hidden = found[head:-2] if len(found) > head + 3 else ()
     shown: list[Group | None] = [*found[:head], None, *found[-2:]] if hidden else [*found]
@@ -217,7 +217,7 @@ def _group(group: Group) -> Row:
 
 
 def checks(baseline: ModelResult, candidate: CandidateResult) -> Iterator[Table]:
-    """Each named check, but for the form checks that no answer failed."""
+    """List each named check, except the checks of form that no answer failed."""
     before = {(one.name, one.role): one for one in baseline.graders}
     pairs = [(before.get((one.name, one.role)), one) for one in candidate.graders]
     telling = [
@@ -247,7 +247,7 @@ def _check(old: GraderResult | None, new: GraderResult) -> Iterator[Row]:
 
 
 def labels(baseline: ModelResult, found: Classification) -> Iterator[Table]:
-    """Precision, recall and F1 by label, and what the candidate took each label for."""
+    """Give precision, recall and F1 by label, and what the candidate took each label for."""
     before = {
         one.label: one
         for theirs in baseline.classification
@@ -316,7 +316,7 @@ def thresholds(candidate: CandidateResult, several_suites: bool) -> Table:
 
 
 def limit(threshold: ThresholdResult) -> str:
-    """A threshold in words: `pass rate ≥ 90%`."""
+    """Write a threshold in words: `pass rate ≥ 90%`."""
     name, write = _METRICS[threshold.metric]
     ends = (("≥", threshold.min), ("≤", threshold.max))
     bounds = " and ".join(f"{sign} {write(end)}" for sign, end in ends if end is not None)

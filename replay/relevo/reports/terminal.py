@@ -1,44 +1,22 @@
-"""The report for a terminal, laid out for its width."""
+"""Lays blocks out for a terminal. Every command's tables are drawn here."""
 
-import os
 import re
-import shutil
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 import click
 
-from relevo.compare.model import Report
-from relevo.reports.content import blocks
-from relevo.reports.layout import TONES, Block, Cell, Headline, Remarks, Table, Tone
-from relevo.runs.model import Run
+from relevo.reports.layout import TONES, Block, Cell, Headline, Paragraph, Remarks, Table, Tone
 from relevo.stats.estimate import Estimate
 from relevo.wording import one_line, printable
 
 _COLOURS: dict[Tone, str | None] = {"plain": None, "good": "green", "bad": "red", "open": "yellow"}
-_ASCII = str.maketrans("─│┼●•·–→≥≤×…“”▁▂▃▄▅▆▇█", '-|+o*.->><x.""12345678')
-"""For a stream that is not Unicode, such as a pipe on Windows. Widths stay the same."""
 _GAP = "  "
 _PLOT_WIDTHS = range(9, 26, 2)
 
 
-def render(report: Report, run: Run) -> str:
-    return click.unstyle(draw(blocks(report, run), 80))
-
-
-def show_blocks(found: Iterable[Block]) -> None:
-    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
-    text = draw(found, min(max(columns, 40), 120))
-    encoding = sys.stdout.encoding or "utf-8"
-    if not encoding.lower().startswith("utf"):
-        text = text.translate(_ASCII)
-    colour = False if os.environ.get("NO_COLOR") else None
-    click.echo(text.encode(encoding, "replace").decode(encoding), nl=False, color=colour)
-
-
 def draw(found: Iterable[Block], width: int) -> str:
-    """With colour codes, and none of the users' own."""
+    """Lay blocks out with colour codes. Control characters in users' text are replaced."""
     parts = ("\n".join(line.rstrip() for line in _block(block, width)) for block in found)
     return "\n\n".join(parts) + "\n"
 
@@ -57,6 +35,8 @@ def _block(block: Block, width: int) -> Iterator[str]:
         for item in block.items:
             for place, line in enumerate(_wrap(one_line(item), width - 2)):
                 yield ("  " if place else "• ") + line
+    elif isinstance(block, Paragraph):
+        yield from _wrap(one_line(block.text), width)
     else:
         yield from map(_dim, _wrap(one_line(block.text), width))
 
@@ -99,7 +79,7 @@ def _table(table: Table, width: int) -> Iterator[str]:
 
 
 def _column(cells: Sequence[Cell], left: bool) -> list[Cell]:
-    """Made printable, and with asides of one width, so that the figures before them line up."""
+    """Make cells printable, and pad their asides so that the figures before them line up."""
     asides = 0 if left else max(len(cell.aside) for cell in cells)
     return [
         Cell(
@@ -114,7 +94,7 @@ def _column(cells: Sequence[Cell], left: bool) -> list[Cell]:
 def _fit(
     header: Sequence[str], columns: Sequence[Sequence[Cell]], words: Sequence[int], width: int
 ) -> list[int]:
-    """Column widths. Long headings wrap first, then words, and figures last."""
+    """Choose the columns' widths. Long headings wrap first, then words, and figures last."""
     bodies = [max(_width(cell.whole) for cell in column) for column in columns]
     widths = [
         min(max(body, _width(name), 1), width) for body, name in zip(bodies, header, strict=True)
@@ -155,7 +135,7 @@ def _box(cell: Cell, size: int, left: bool, heading: bool) -> list[str]:
 
 
 def _plots(table: Table, width: int) -> list[str]:
-    """Each interval as a bar, on one scale with zero in the middle."""
+    """Draw each interval as a bar, on one scale with zero in the middle."""
     ends = [abs(end) for one in table.plot if one for end in (one.low, one.high) if end]
     half = width // 2
     scale = half / max(ends, default=1)

@@ -1,14 +1,12 @@
-"""The terminal output of `replay traffic`."""
+"""What `replay traffic` shows, as blocks to print."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from relevo.reports.layout import Block, Cell, Paragraph, Remarks, Table
 from relevo.traffic.rows import TOKEN_KINDS
 from relevo.traffic.summary import Figures, Line, Summary
 from relevo.wording import counted, dollars, interval, listed, one_line, percent, seconds
@@ -29,54 +27,38 @@ _ERRORS = {
 }
 
 
-def console() -> Console:
-    """Return a console that prints text as it is, and wraps nothing that goes to a file."""
-    width = None if Console().is_terminal else 200
-    return Console(markup=False, emoji=False, highlight=False, width=width)
-
-
-def table_of(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for place, name in enumerate(header):
-        table.add_column(name, justify="right" if place else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(one_line(cell)) for cell in row))
-    return table
-
-
-def show_summary(summary: Summary) -> None:
-    out = console()
+def summary_blocks(summary: Summary) -> list[Block]:
     if not (summary.since and summary.until):
-        out.print("No recorded call passes the filters.")
-        return
-    out.print(
-        f"{counted(summary.calls, 'call')} in {counted(summary.conversations, 'conversation')}, "
-        f"{_minute(summary.since)} to {_minute(summary.until)} UTC\n"
-    )
+        return [Paragraph("No recorded call passes the filters.")]
     shown = summary.sites[:_MOST_SITES]
     named: list[tuple[str, Figures]] = [(site.site, site) for site in shown]
     if len(summary.sites) > 1:
         named.append(("all", summary))
     header = ("Site", "Calls", "Share", "Spend", "Share", "p50", "p95", "Failed")
-    out.print(table_of(header, ((name, *_overview(each, summary)) for name, each in named)), "")
     kinds = ("Tokens", "Input", "Cache read", "Cache write", "Output", "Reasoning")
-    out.print(table_of(kinds, ((name, *_tokens(each)) for name, each in named)), "")
+    found: list[Block] = [
+        Paragraph(
+            f"{counted(summary.calls, 'call')} in "
+            f"{counted(summary.conversations, 'conversation')}, "
+            f"{_minute(summary.since)} to {_minute(summary.until)} UTC"
+        ),
+        _table(header, ((name, *_overview(each, summary)) for name, each in named)),
+        _table(kinds, ((name, *_tokens(each)) for name, each in named)),
+    ]
     for site in shown:
-        out.print(Text.assemble((site.site, "bold"), f"  {site.preview}".rstrip()))
         signals = [f"{name} {n:,}" for name, n in sorted(site.signals.items(), key=lambda s: -s[1])]
-        lists = {"models": list(site.models), "tools": site.tools, "signals": signals}
-        for name, items in lists.items():
-            if items:
-                out.print(f"  {name}: {one_line(listed(items, 5))}", style="dim")
-    out.print("", *_notes(summary), sep="\n")
+        facts = {
+            "prompt": site.preview,
+            "models": listed(list(site.models), 5),
+            "tools": listed(site.tools, 5),
+            "signals": listed(signals, 5),
+        }
+        found.append(Remarks(site.site, tuple(f"{k}: {v}" for k, v in facts.items() if v)))
+    return [*found, *map(Paragraph, _notes(summary))]
 
 
-def show_outcome(outcome: "Outcome") -> None:
-    out = console()
-    out.print(
-        f"{one_line(outcome.model)}: run {outcome.run} against "
-        f"{counted(outcome.calls, 'call')} in production\n"
-    )
+def outcome_blocks(outcome: "Outcome") -> list[Block]:
+    """Set a run's predictions beside what production then showed."""
     figures = (
         ("Cost per task", outcome.cost_usd, dollars),
         ("Mean latency", outcome.latency_s, seconds),
@@ -86,18 +68,28 @@ def show_outcome(outcome: "Outcome") -> None:
         (name, interval(each.predicted, write), write(each.production), each.lies or "")
         for name, each, write in figures
     )
-    out.print(table_of(("", "Predicted (95% interval)", "Production", ""), rows))
+    calls = counted(outcome.calls, "call")
+    found: list[Block] = [
+        Paragraph(f"{outcome.model}: run {outcome.run} against {calls} in production"),
+        _table(("", "Predicted (95% interval)", "Production", ""), rows),
+    ]
     if outcome.calls < _FEW_CALLS:
-        out.print("\nWith so few calls, production's own figures can still move a lot.")
+        found.append(Paragraph("With so few calls, production's own figures can still move a lot."))
     if outcome.other_calls:
         left_out = counted(outcome.other_calls, "call")
-        out.print(f"\nLeft out: {left_out} at call sites that the run did not test.")
+        found.append(Paragraph(f"Left out: {left_out} at call sites that the run did not test."))
+    return found
 
 
-def show_each(batches: Iterable[list[Line]]) -> None:
-    print("time\tid\tsite\tmodel\tstatus\tinput\toutput\tcost\tlatency\tsignals")
+def tab_separated(batches: Iterable[list[Line]]) -> Iterator[str]:
+    """Yield a header, and then the lines of each batch of calls."""
+    yield "time\tid\tsite\tmodel\tstatus\tinput\toutput\tcost\tlatency\tsignals\n"
     for batch in batches:
-        print("\n".join(map(_each_line, batch)))
+        yield "".join(f"{_each_line(line)}\n" for line in batch)
+
+
+def _table(header: tuple[str, ...], rows: Iterable[Iterable[str]]) -> Table:
+    return Table("", header, tuple(tuple(map(Cell, row)) for row in rows))
 
 
 def _each_line(line: Line) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from relevo.cases.model import Origin, Production, Threshold
 from relevo.cases.turns import ToolKind
 from relevo.runs.causes import Cause
+from relevo.runs.messages import Message
 from relevo.runs.routes import Route
 from relevo_graders import Answer, Call, Grade, Judgement, Preference
 from relevo_proxy.dialects.neutral import Tokens
@@ -57,6 +58,8 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A fluent but wrong answer would pass its checks."""
     question: str = ""
     """The user's last message, for reports."""
+    messages: tuple[Message, ...] = ()
+    """The whole conversation. Runs of the first release have only `question`."""
     recorded: Answer | None = None
     """For a turn, its final message and its writes."""
     is_turn: bool = False

@@ -12,6 +12,7 @@ from msgspec import structs
 from relevo.answers import without_reasoning
 from relevo.formats import write_atomic
 from relevo.project import Project
+from relevo.runs.messages import MessagePacker, MessageTable
 from relevo.runs.model import FORMAT, Run
 from relevo_proxy.errors import UserError
 from relevo_proxy.versions import StoredFormat
@@ -24,6 +25,14 @@ JUDGEMENTS = "judgements"
 _CACHE_VERSION = 1
 
 T = TypeVar("T")
+
+
+class _StoredRun(Run, frozen=True, kw_only=True):
+    """A run as its file holds it: each distinct message is in one table, and not in the cases."""
+
+    message_table: MessageTable = MessageTable()
+    conversations: dict[str, tuple[int, ...]] = {}
+    """Each case's messages, as indexes into the table."""
 
 
 def _list_models(run: dict[str, Any]) -> dict[str, Any]:
@@ -101,12 +110,27 @@ def load_run(project: Project, run: str | None = None) -> Run:
 
 
 def read_run(project: Project, run_id: str) -> Run:
-    """Read a run as it is stored."""
-    return read_versioned(run_folder(project, run_id) / RUN_FILE, Run)
+    """Read a run as it was saved."""
+    stored = read_versioned(run_folder(project, run_id) / RUN_FILE, _StoredRun)
+    messages = stored.message_table.unpack()
+    fields = {name: getattr(stored, name) for name in Run.__struct_fields__}
+    fields["cases"] = tuple(
+        structs.replace(
+            case, messages=tuple(messages[i] for i in stored.conversations.get(case.id, ()))
+        )
+        for case in stored.cases
+    )
+    return Run(**fields)
 
 
 def save_run(project: Project, run: Run) -> None:
-    write_atomic(project.state_folder("runs") / run.id / RUN_FILE, msgspec.json.encode(run))
+    """Write a run. Its table is built anew, so it keeps no text of a case that was erased."""
+    packer = MessagePacker()
+    conversations = {case.id: tuple(map(packer.add, case.messages)) for case in run.cases}
+    fields = structs.asdict(run)
+    fields["cases"] = tuple(structs.replace(case, messages=()) for case in run.cases)
+    stored = _StoredRun(**fields, message_table=packer.table(), conversations=conversations)
+    write_atomic(project.state_folder("runs") / run.id / RUN_FILE, msgspec.json.encode(stored))
 
 
 def cache_folder(project: Project, name: str) -> Path:

@@ -24,5 +24,5 @@ def shown_answer(answer: Answer) -> ShownAnswer:
 
 
 def side_key(side: int) -> str:
-    """The baseline is A, and the candidates follow."""
+    """Return a side's letter: A for the baseline, then B onwards for the candidates."""
     return ascii_uppercase[side] if side < len(ascii_uppercase) else str(side + 1)

@@ -55,7 +55,7 @@ def render_page(template: Path, entry: Path, data: object, *, served: bool, **va
 
 
 def _inline(path: Path, seen: set[Path]) -> str:
-    """A file with each import replaced by its text, once.
+    """Read a file, with each import replaced by its text the first time that it occurs.
 
     The modules then share one scope, so their top-level names must differ.
     """

@@ -18,7 +18,7 @@ import relevo
 from relevo.cases import load_suites
 from relevo.history import recommendations
 from relevo.recommender import saved
-from relevo.reports.recommendation import render
+from relevo.reports import render_recommendation
 from support.harvesting import everything_written
 from support.manual import ROOT
 
@@ -79,7 +79,7 @@ def test_a_resume_pays_for_nothing_twice_and_ends_as_one_go_would(project, model
     assert not part.complete
     assert 0 < part.spent_usd <= whole.spent_usd / 3
     assert all(one.usd_to_decide > 0 for site in part.sites for one in site.undecided)
-    assert "replay recommend --resume --budget" in render("markdown", part)
+    assert "replay recommend --resume --budget" in render_recommendation("markdown", part, None)
     # Later traffic must not change the draws.
     record(project, models, {"reply": 50}, start=START + 10 * 86_400)
     rest = relevo.recommend(resume=True, budget=5)
@@ -143,7 +143,9 @@ def test_small_sites_keep_their_models_and_cost_nothing(project, models):
         "reply": "too_little_to_save",
     }
     assert found.monthly_saving_usd.value == models.calls.total() == 0
-    assert "labels: 20 conversations, and it takes 29" in render("terminal", found)
+    assert "labels: 20 conversations, and it takes 29" in render_recommendation(
+        "terminal", found, None
+    )
 
 
 def test_a_short_recording_gives_savings_per_thousand_calls(project, models):
@@ -152,7 +154,7 @@ def test_a_short_recording_gives_savings_per_thousand_calls(project, models):
     truth = 10 * true_saving(models, "labels", 100, "nano")
     assert found.monthly_saving_usd is found.sites[0].monthly_saving_usd is None
     assert found.saving_per_1000_calls_usd.value == pytest.approx(truth, rel=0.01)
-    assert "per 1,000 calls" in render("html", found)
+    assert "per 1,000 calls" in render_recommendation("html", found, None)
 
 
 def test_a_model_that_the_provider_lacks_drops_out(project, models):
@@ -212,7 +214,7 @@ def test_the_stored_formats_stay_readable(project):
     found = recommendations.of_run(project, "sample")
     assert [site.choice for site in found.sites] == ["shop:mini"]
     assert saved.load(project, "sample").search.against == CANDIDATES
-    assert json.loads(render("json", found)) == json.loads(
+    assert json.loads(render_recommendation("json", found, None)) == json.loads(
         (folder / "recommendation.json").read_text()
     )
 

@@ -45,7 +45,7 @@ def test_nothing_overflows_the_terminal_or_controls_it(width):
     names = ("openai:gpt-5.1-2025-11-13 effort=low", "local:" + "x" * 90, "anthropic:claude-haiku")
     run = busy_run(60, 3, 2, text=HOSTILE)
     run = replace(run, sides=tuple(Side(label=name, model=name) for name in names))
-    plain = click.unstyle(draw(blocks(compare(run), run), width))
+    plain = click.unstyle(draw(blocks(compare(run)), width))
     assert max(map(cell_len, plain.splitlines())) <= width
     assert not set(plain) & set("\x1b\x07\x00\u202e")
     assert "[2J" in plain

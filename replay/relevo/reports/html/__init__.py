@@ -1,29 +1,62 @@
-"""The report as one HTML file. Only the list of cases needs scripts."""
+"""A report or a recommendation as one HTML file. Only the list of cases needs scripts."""
 
+from html import escape
 from pathlib import Path
+from typing import Any
 
-from relevo.compare.model import Report
+from relevo.compare import Report, outcomes
+from relevo.compare.recommendation import Recommendation
+from relevo.reports.causes import cause_size, causes_title
 from relevo.reports.html import charts, summary
-from relevo.reports.html.cases import cases_data
+from relevo.reports.html.cases import cases_data, link_to
 from relevo.reports.html.intervals import interval_plots
+from relevo.reports.html.recommendation import site_table
+from relevo.reports.layout import TONES
+from relevo.reports.recommendation import blocks
 from relevo.runs.model import Run
 from relevo.web.page import render_page
 
-_TEMPLATE = Path(__file__).with_name("templates") / "report.html"
+_TEMPLATES = Path(__file__).with_name("templates")
 _ENTRY = Path(__file__).with_name("assets") / "report"
+_NO_RUN = Run(id="", at=0, sides=(), cases=(), trials=())
 
 
 def render(report: Report, run: Run) -> str:
-    return render_page(
-        _TEMPLATE,
-        _ENTRY,
-        cases_data(run),
-        served=False,
+    by_side = {
+        side: outcomes(run, side, candidate.causes)
+        for side, candidate in enumerate(report.candidates, 1)
+    }
+    return _page(
+        "report.html",
+        cases_data(run, by_side, {}),
         title=summary.title(report),
         report=report,
-        summary=summary.summary(report),
+        summary=summary.summary(report, by_side),
         plots=interval_plots(report),
         scatter=charts.quality_against_cost(report),
         latency=charts.latencies(report, run),
         tokens=charts.tokens(report),
+        cause_size=cause_size,
+        causes_title=causes_title,
     )
+
+
+def render_recommendation(found: Recommendation, run: Run | None) -> str:
+    table = site_table(found, run) if run else None
+    site_models = {site.site: site.current for site in found.sites}
+    return _page(
+        "recommendation.html",
+        cases_data(run or _NO_RUN, table.outcomes if table else {}, site_models),
+        title="A model for each call site",
+        blocks=[(type(block).__name__, block) for block in blocks(found, with_rejected=not table)],
+        sites=table,
+        tones=TONES,
+    )
+
+
+def render_unchanged(sentence: str) -> str:
+    return f'<!doctype html><html lang="en"><title>Relevo</title><p>{escape(sentence)}</html>\n'
+
+
+def _page(template: str, data: object, **values: Any) -> str:
+    return render_page(_TEMPLATES / template, _ENTRY, data, served=False, link_to=link_to, **values)

@@ -1,15 +1,32 @@
-"""The cases, as the data that `assets/report.js` draws."""
+"""The cases, as the data that `assets/cases.js` reads. Text that cases share is in it once."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import urlencode
 
 from msgspec import Struct
 
 from relevo import wording
-from relevo.compare import outcomes, passed
-from relevo.runs.model import Run, Trial
+from relevo.compare import Outcome, passed
+from relevo.runs.messages import Message, MessagePacker
+from relevo.runs.model import Run, RunCase, Trial
+from relevo.runs.routes import Route
 from relevo.web.answers import ShownAnswer, shown_answer, side_key
-from relevo_graders import Grade
+from relevo_graders import Answer, Grade, Judgement
+
+_ShownRoute = tuple[tuple[int, str], ...]
+"""Each message's index, and for a call where its result came from."""
+
+
+class _Grade(Struct, frozen=True, omit_defaults=True):
+    name: str
+    role: str
+    passed: bool | None
+    score: str = ""
+    reason: str = ""
+    statement: str = ""
+    fault: str | None = None
 
 
 class _Trial(Struct, frozen=True, omit_defaults=True):
@@ -22,69 +39,109 @@ class _Trial(Struct, frozen=True, omit_defaults=True):
     note: str = ""
     changes: tuple[str, ...] = ()
     preference: str | None = None
+    judgement: Judgement | None = None
+    route: _ShownRoute = ()
 
 
 class _Case(Struct, frozen=True, omit_defaults=True):
     id: str
-    question: str
+    messages: list[int]
     origin: str
     sides: list[list[_Trial]]
     category: str | None = None
     site: str | None = None
     signals: tuple[str, ...] = ()
     recorded: ShownAnswer | None = None
+    is_turn: bool = False
+    route: _ShownRoute = ()
 
 
-def cases_data(run: Run) -> dict[str, Any]:
-    grades: dict[Grade, int] = {}
-    trials: dict[str, list[list[_Trial]]] = defaultdict(lambda: [[] for _ in run.sides])
-    for trial in sorted(run.trials, key=lambda trial: trial.repeat):
-        indexes = [grades.setdefault(grade, len(grades)) for grade in trial.grades]
-        trials[trial.case][trial.side].append(_shown(trial, indexes))
+def link_to(side: int, **view: str) -> str:
+    """Return the address of a candidate's cases. `view` holds a `case`, or filters by name."""
+    return "#" + urlencode({**view, "side": side})
+
+
+def cases_data(
+    run: Run, outcomes: Mapping[int, Sequence[Outcome]], site_models: Mapping[str, str]
+) -> dict[str, Any]:
+    """Gather what the list shows. `outcomes` is by side, and `site_models` names the baselines."""
+    writer = _CaseWriter(run)
+    cases = [writer.case(case) for case in run.cases]
     places = {case.id: place for place, case in enumerate(run.cases)}
     return {
         "sides": [{"key": side_key(i), "name": side.label} for i, side in enumerate(run.sides)],
-        "cases": [
-            _Case(
-                case.id,
-                case.question,
-                case.origin,
-                trials[case.id],
-                case.category,
-                case.site,
-                case.signals,
-                shown_answer(case.recorded) if case.recorded else None,
-            )
-            for case in run.cases
-        ],
-        "grades": [
-            (grade.name, grade.role, grade.passed, _score(grade.score), grade.reason)
-            for grade in grades
-        ],
-        "outcomes": [
-            [(places[outcome.case.id], outcome.change) for outcome in outcomes(run, side)]
-            for side in range(1, len(run.sides))
-        ],
+        "site_models": list(site_models.items()),
+        "cases": cases,
+        "messages": writer.messages.table(),
+        "grades": [_shown_grade(grade) for grade in writer.grades],
+        "outcomes": {
+            side: [(places[o.case.id], o.change, [c.name for c in o.causes]) for o in own]
+            for side, own in outcomes.items()
+        },
     }
 
 
-def _shown(trial: Trial, grades: list[int]) -> _Trial:
-    facts = (
-        wording.seconds(trial.latency_s) if trial.latency_s is not None else "",
-        wording.dollars(trial.cost_usd) if trial.cost_usd is not None else "",
-        wording.counted(trial.tokens.output, "output token") if trial.tokens else "",
-    )
-    return _Trial(
-        shown_answer(trial.answer) if trial.answer else None,
-        passed(trial),
-        grades,
-        " · ".join(filter(None, facts)),
-        trial.status,
-        trial.note,
-        trial.changes,
-        trial.preference,
-    )
+class _CaseWriter:
+    """Converts cases, and collects the distinct messages and grades that they refer to."""
+
+    def __init__(self, run: Run) -> None:
+        self.messages = MessagePacker()
+        self.grades: dict[Grade, int] = {}
+        self._sides = len(run.sides)
+        self._trials: defaultdict[tuple[str, int], list[Trial]] = defaultdict(list)
+        for trial in sorted(run.trials, key=lambda trial: trial.repeat):
+            self._trials[trial.case, trial.side].append(trial)
+
+    def case(self, case: RunCase) -> _Case:
+        messages = case.messages or ([Message("user", case.question)] if case.question else [])
+        return _Case(
+            case.id,
+            [self.messages.add(message) for message in messages],
+            case.origin,
+            [list(map(self._trial, self._trials[case.id, side])) for side in range(self._sides)],
+            case.category,
+            case.site,
+            case.signals,
+            shown_answer(case.recorded) if case.recorded else None,
+            case.is_turn,
+            self._route(case.route, case.recorded),
+        )
+
+    def _trial(self, trial: Trial) -> _Trial:
+        facts = (
+            wording.seconds(trial.latency_s) if trial.latency_s is not None else "",
+            wording.dollars(trial.cost_usd) if trial.cost_usd is not None else "",
+            wording.counted(trial.tokens.output, "output token") if trial.tokens else "",
+        )
+        return _Trial(
+            shown_answer(trial.answer) if trial.answer else None,
+            passed(trial),
+            [self.grades.setdefault(grade, len(self.grades)) for grade in trial.grades],
+            " · ".join(filter(None, facts)),
+            trial.status,
+            trial.note,
+            trial.changes,
+            trial.preference,
+            trial.judgement,
+            self._route(trial.route, trial.answer),
+        )
+
+    def _route(self, route: Route, answer: Answer | None) -> _ShownRoute:
+        """List a turn's steps, but for its final message, which the answer shows."""
+        steps: list[tuple[Message, str]] = []
+        for step in route:
+            if step.text and not (answer and step.text == answer.text):
+                steps.append((Message("assistant", step.text), ""))
+            for call in step.calls:
+                arguments = call.call.render()[len(call.name) + 1 : -1]
+                steps.append((Message("call", arguments, call.name, call.action), call.source))
+                if call.result is not None:
+                    steps.append((Message("result", call.result, call.name, error=call.error), ""))
+        return tuple((self.messages.add(message), source) for message, source in steps)
 
 
-def _score(score: float | None) -> str:
-    return "" if score is None else wording.score(score).removesuffix(".00")
+def _shown_grade(grade: Grade) -> _Grade:
+    score = "" if grade.score is None else wording.score(grade.score).removesuffix(".00")
+    return _Grade(
+        grade.name, grade.role, grade.passed, score, grade.reason, grade.statement, grade.fault
+    )

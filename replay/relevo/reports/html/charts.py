@@ -1,9 +1,12 @@
 """The geometry of the charts that show every model: cost, latency and tokens."""
 
+import math
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relevo import wording
 from relevo.compare.model import Latency, ModelResult, Report
@@ -19,6 +22,8 @@ _TOKEN_KINDS = {
     "output": "Output",
     "reasoning": "Reasoning",
 }
+# In pixels: the scatter plot's height and least width, and the room that a point's marker takes.
+_HEIGHT, _LEAST_WIDTH, _MARKER = 152, 200, 21
 
 
 class Point(Struct, frozen=True):
@@ -26,6 +31,8 @@ class Point(Struct, frozen=True):
     cost: Estimate
     quality: Estimate
     text: str
+    shift: int = 0
+    """How many pixels below its place its marker is drawn, so that it hides no other."""
 
 
 class Scatter(Struct, frozen=True):
@@ -83,16 +90,29 @@ def quality_against_cost(report: Report) -> Scatter | None:
     dearest = max(min(p.cost.high or 0, 2 * p.cost.value) or p.cost.value for p in points)
     lowest = min(p.quality.value if p.quality.low is None else p.quality.low for p in points)
     highest = max(p.quality.high or p.quality.value for p in points)
-    return Scatter(
-        Axis.over(0, dearest or 0.001, _round_dollars, steps=3),
-        Axis.over(max(min(lowest, highest - 0.1), 0), max(highest, 0.1), wording.percent),
-        tuple(points),
-        tuple(left_out),
-    )
+    x = Axis.over(0, dearest or 0.001, _round_dollars, steps=3)
+    y = Axis.over(max(min(lowest, highest - 0.1), 0), max(highest, 0.1), wording.percent)
+    return Scatter(x, y, tuple(_spread(points, x, y)), tuple(left_out))
+
+
+def _spread(points: Sequence[Point], x: Axis, y: Axis) -> Iterator[Point]:
+    """Move each marker up or down by the least that keeps it clear of the earlier ones."""
+    taken: list[tuple[float, float]] = []
+    for point in points:
+        left = x.share(point.cost.value) * _LEAST_WIDTH
+        top = (1 - y.share(point.quality.value)) * _HEIGHT
+        free = (
+            shift
+            for shift in sorted(range(-int(top), int(_HEIGHT - top) + 1), key=abs)
+            if all(math.dist((left, top + shift), other) >= _MARKER for other in taken)
+        )
+        shift = next(free, 0)
+        taken.append((left, top + shift))
+        yield replace(point, shift=shift)
 
 
 def latencies(report: Report, run: Run) -> Latencies | None:
-    """With the same weights as the percentiles drawn on them. The last bin takes the far tail."""
+    """Draw histograms, weighted as the percentiles are. The last bin takes the far tail."""
     timed = {side: m.latency_s for side, m in enumerate(_models(report)) if m.latency_s}
     if not timed:
         return None

@@ -37,8 +37,8 @@ class Plot(Struct, frozen=True):
 
 
 def interval_plots(report: Report) -> list[Plot]:
-    """One for each candidate, all on the same scale."""
-    parts = [_parts(report.baseline, candidate) for candidate in report.candidates]
+    """Make one plot for each candidate, all on the same scale."""
+    parts = [_parts(report.baseline_for(candidate), candidate) for candidate in report.candidates]
     ends = [
         end
         for line in (line for own in parts for part in own for line in part.lines)

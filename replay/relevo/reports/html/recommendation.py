@@ -1,22 +1,91 @@
-"""A recommendation as one HTML file."""
+"""A recommendation's table of call sites and models, and the cases behind each of its cells."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections import defaultdict
 
-from relevo.reports.layout import TONES, Block
-from relevo.web.page import render_page
+from msgspec import Struct
 
-_TEMPLATE = Path(__file__).with_name("templates") / "recommendation.html"
-_ENTRY = Path(__file__).with_name("assets") / "recommendation"
+from relevo.compare import Outcome, outcomes
+from relevo.compare.action_outcomes import case_outcomes
+from relevo.compare.causes import find_causes
+from relevo.compare.recommendation import (
+    CandidateResult,
+    CandidateStatus,
+    Recommendation,
+    SiteResult,
+    run_of_candidate,
+)
+from relevo.reports.html.cases import link_to
+from relevo.reports.layout import Tone
+from relevo.runs.model import Run
+from relevo.web.answers import side_key
+from relevo.wording import change, counted
+
+_STATUSES: dict[CandidateStatus, tuple[str, Tone]] = {
+    CandidateStatus.SAFE: ("safe", "good"),
+    CandidateStatus.WORSE: ("worse", "bad"),
+    CandidateStatus.UNSETTLED: ("unsettled", "open"),
+    CandidateStatus.TOO_LITTLE_TRAFFIC: ("too little traffic", "open"),
+    CandidateStatus.UNDECIDED: ("undecided", "open"),
+    CandidateStatus.NOT_NEEDED: ("not needed", "plain"),
+    CandidateStatus.NOT_CHEAPER: ("not cheaper", "plain"),
+    CandidateStatus.TOO_LITTLE_TO_SAVE: ("too little to save", "plain"),
+    CandidateStatus.UNAVAILABLE: ("unavailable", "plain"),
+}
 
 
-def render_blocks(blocks: Sequence[Block]) -> str:
-    return render_page(
-        _TEMPLATE,
-        _ENTRY,
-        {},
-        served=False,
-        title="A model for each call site",
-        blocks=[(type(block).__name__, block) for block in blocks],
-        tones=TONES,
+class ModelAtSite(Struct, frozen=True, kw_only=True):
+    status: str
+    tone: Tone
+    chosen: bool
+    facts: str
+    reason: str
+    link: str | None
+    """The address of its cases. None if it answered none."""
+
+
+class SiteTable(Struct, frozen=True):
+    models: tuple[tuple[str, str], ...]
+    """Each side's letter and name, the baseline's too."""
+    sides: tuple[int, ...]
+    """The side of each column."""
+    rows: tuple[tuple[SiteResult, dict[int, ModelAtSite]], ...]
+    outcomes: dict[int, list[Outcome]]
+    """By side, every case that it was asked."""
+
+
+def site_table(found: Recommendation, run: Run) -> SiteTable:
+    by_side: defaultdict[int, list[Outcome]] = defaultdict(list)
+    rows = []
+    for site in found.sites:
+        cells = {}
+        for candidate in site.candidates:
+            own = _outcomes(run_of_candidate(run, site, candidate)) if candidate.cases else []
+            by_side[candidate.side] += own
+            cells[candidate.side] = _cell(site, candidate, len(own))
+        rows.append((site, cells))
+    models = tuple((side_key(index), side.label) for index, side in enumerate(run.sides))
+    return SiteTable(models, tuple(sorted(by_side)), tuple(rows), dict(by_side))
+
+
+def _outcomes(run: Run) -> list[Outcome]:
+    if not run.cases:
+        return []
+    causes = find_causes(outcomes(run), case_outcomes(run, 1, trust_judge=True))
+    return outcomes(run, 1, causes)
+
+
+def _cell(site: SiteResult, candidate: CandidateResult, cases: int) -> ModelAtSite:
+    status, tone = _STATUSES[candidate.status]
+    chosen = candidate is site.chosen
+    facts = (
+        f"cost {change(candidate.cost_change.value)}" if candidate.cost_change else "",
+        counted(cases, "case") if cases else "",
+    )
+    return ModelAtSite(
+        status="switch to this" if chosen else status,
+        tone=tone,
+        chosen=chosen,
+        facts=" · ".join(filter(None, facts)),
+        reason=candidate.reason,
+        link=link_to(candidate.side, site=site.site) if cases else None,
     )

@@ -21,12 +21,12 @@ export function marked(text, ranges, wrap) {
 export const prose = (content) => el("div.prose", { dir: "auto" }, content);
 
 // `answer` is { text, calls, finish }. `mark(text, field)` may highlight the text and the calls.
-export function answerBody(answer, mark = (text) => text) {
+export function answerBody(answer, mark = (text) => text, callsLabel = "Tool calls") {
   const { text = "", calls = "", finish } = answer;
   return el(
     "div.answer-body",
     text && prose(mark(text, "text")),
-    calls && [el("span.label", "Tool calls"), el("pre.calls", mark(calls, "calls"))],
+    calls && [el("span.label", callsLabel), el("pre.calls", mark(calls, "calls"))],
     !text.trim() && !calls && el("p.muted", "The answer is empty."),
     finish && el("p", badge(ENDINGS.get(finish) ?? `Ended badly: ${finish}`, "warn")),
   );
@@ -37,11 +37,12 @@ export const answerCard = (heading, ...content) =>
 
 function gradeMark({ role, passed }) {
   if (passed == null) return ["?", "warn", "Ungraded"];
-  // Likeness to the recording is not correctness, so it gets neither a tick nor a cross.
+  // The recording may be wrong too, so a comparison with it gets neither a tick nor a cross.
   if (role === "agreement") return passed ? ["=", "plain", "Agrees"] : ["≠", "warn", "Differs"];
   return passed ? ["✓", "good", "Passed"] : ["✗", "bad", "Failed"];
 }
 
+// Each grade is { name, role, passed, score, reason, statement, fault }. Failures come first.
 export function gradeList(grades) {
   const rank = ({ role, passed }) => (passed ? 2 : role === "agreement" ? 1 : 0);
   const items = grades
@@ -54,6 +55,8 @@ export function gradeList(grades) {
         el(
           "div",
           el("b", grade.name),
+          grade.statement && [": ", el("bdi", grade.statement)],
+          grade.fault && badge(grade.fault.replaceAll("_", " "), "bad"),
           grade.score && el("span.score", grade.score),
           grade.role === "agreement" && el("span.score", "against the recording"),
           grade.reason && el("p.reason", { dir: "auto" }, grade.reason),
@@ -64,8 +67,8 @@ export function gradeList(grades) {
 }
 
 // Closed content is built on first opening: a transcript can run to megabytes.
-export function folded(summary, build) {
-  const details = el("details", el("summary", summary));
-  details.addEventListener("toggle", () => details.append(build()), { once: true });
+export function folded(summary, build, open = false) {
+  const details = el("details", { open }, el("summary", summary), open && build());
+  if (!open) details.addEventListener("toggle", () => details.append(build()), { once: true });
   return details;
 }

@@ -1,26 +1,30 @@
 // A searchable list of cases beside the chosen one. On a phone, one or the other.
-import { button, counted, el, fill } from "./dom.js";
+import { button, counted, el, fill, joined } from "./dom.js";
 import { rowList } from "./rows.js";
 import { searchFor } from "./search.js";
 
 const SCROLL_PX = 240;
+// The width at which browser.css shows either the list or a case.
+const isPhone = () => matchMedia("(max-width: 48rem)").matches;
 
 export const suiteOf = (id) => id.slice(0, id.indexOf("/"));
 export const nameOf = (id) => id.slice(id.indexOf("/") + 1);
 
 export const caseRow = ({ id, question, category }, status) => [
   el("div.row-text", { dir: "auto" }, question.slice(0, 200).trim() || nameOf(id)),
-  el("div.row-foot", el("span", [category, nameOf(id)].filter(Boolean).join(" · ")), status),
+  el("div.row-foot", el("span", joined([category, nameOf(id)])), status),
 ];
 
 // Items have an `id`. `row`, `detail` and `texts` take an item. `detail` gives the nodes to show, or
 // a promise of a function that builds them, which is called only if the case is still the chosen one.
 // Each facet is { name, all, values(item), order }: a menu of the values that occur, with their counts.
-// `mayLeave()` can refuse a move to another case.
-export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect, mayLeave }) {
+// `mayLeave()` can refuse a move to another case. `onChange()` is called when the reader has changed
+// what `view()` gives.
+export function caseBrowser({ row, detail, texts, facets, tools, empty, onChange, mayLeave }) {
   let items = [];
   let shown = [];
   let current;
+  let message;
   let turn = 0;
   let drawn = Promise.resolve();
 
@@ -54,13 +58,16 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect
     el("div.split", list.element, side),
   );
 
-  function fillMenus() {
+  const isReading = () => element.classList.contains("reading");
+
+  // `wanted` gives each menu's value. One that no item has is offered too, so that it can be shown.
+  function fillMenus(wanted = menus.map(({ value }) => value)) {
     facets.forEach(({ all, values, order }, index) => {
       const menu = menus[index];
-      const kept = menu.value;
+      const kept = wanted[index];
       const counts = new Map(kept ? [[kept, 0]] : []);
       for (const item of items) {
-        for (const value of values(item))
+        for (const value of new Set(values(item)))
           if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
       }
       const names = order?.filter((name) => counts.has(name)) ?? [...counts.keys()].sort();
@@ -78,7 +85,7 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect
       if (value) shown = shown.filter((item) => facets[index].values(item).includes(value));
     });
     if (search.value) {
-      const matches = searchFor(search.value);
+      const { matches } = searchFor(search.value);
       shown = shown.filter((item) => matches(texts(item)));
     }
     const total = counted(items.length, "case");
@@ -89,14 +96,17 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect
   }
 
   function refilter() {
-    if (mayLeave?.() !== false) filter();
+    if (mayLeave?.() === false) return;
+    filter();
+    onChange?.();
   }
 
   function select(index) {
     const before = current;
     current = shown[index];
+    message = null;
     list.show(shown, index);
-    element.classList.toggle("none", !current);
+    element.classList.toggle("none", !shown.length);
     if (current && current === before) return;
     if (current?.id !== before?.id) side.scrollTop = 0;
     redraw();
@@ -104,7 +114,7 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect
 
   function redraw() {
     const mine = ++turn;
-    const nothing = items.length ? "No case matches." : empty;
+    const nothing = message ?? (items.length ? "No case matches." : empty);
     const content = current ? detail(current) : el("p.nothing", nothing);
     if (content instanceof Promise)
       drawn = content.then((build) => mine === turn && fill(pane, build()));
@@ -114,7 +124,7 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect
   function choose(index) {
     if (shown[index] !== current && mayLeave?.() === false) return;
     select(index);
-    onSelect?.(current);
+    onChange?.();
   }
 
   function move(step) {
@@ -122,16 +132,29 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect
     if (shown.length) choose(Math.max(0, Math.min(shown.length - 1, index)));
   }
 
+  // On a phone a case is a page of its own in the history, so that Back returns to the list.
   function open(index) {
-    choose(index);
+    if (isPhone() && !isReading()) {
+      onChange?.();
+      history.pushState({ readingCase: true }, "");
+    }
     element.classList.add("reading");
-    if (phoneBar.offsetParent) element.scrollIntoView();
+    choose(index);
+    if (isPhone()) element.scrollIntoView();
+  }
+
+  function setReading(reading) {
+    element.classList.toggle("reading", reading);
+    list.show(shown, shown.indexOf(current));
   }
 
   function backToList() {
-    element.classList.remove("reading");
-    list.show(shown, shown.indexOf(current));
+    if (history.state?.readingCase) return history.back();
+    setReading(false);
+    onChange?.();
   }
+
+  addEventListener("popstate", ({ state }) => setReading(Boolean(state?.readingCase)));
 
   // `wanted` is the id to go to. By default it stays put, or takes the place of a case that went.
   function setItems(newItems, wanted) {
@@ -150,11 +173,39 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect
     if (current) open(shown.indexOf(current));
   }
 
-  function only(name, value) {
-    search.value = "";
-    facets.forEach((facet, index) => (menus[index].value = facet.name === name ? value : ""));
-    element.classList.remove("reading");
-    filter(null);
+  // What is on screen: the search, each facet's value under its name, and the case.
+  function view() {
+    const entries = [
+      ["case", (isReading() || !isPhone()) && current?.id],
+      ["search", search.value],
+      ...facets.map(({ name }, index) => [name, menus[index].value]),
+    ];
+    return Object.fromEntries(entries.filter(([, value]) => value));
+  }
+
+  const listShown = () => JSON.stringify([search, ...menus].map(({ value }) => value));
+
+  // Puts on screen what `view()` gave.
+  function show(wanted) {
+    const before = listShown();
+    search.value = wanted.search ?? "";
+    fillMenus(facets.map(({ name }) => wanted[name] ?? ""));
+    const sameList = before === listShown();
+    element.classList.toggle("reading", Boolean(wanted.case));
+    filter(wanted.case ?? (sameList && isPhone() ? current?.id : null));
+    if (wanted.case && wanted.case !== current?.id) {
+      if (items.some(({ id }) => id === wanted.case)) return show({ case: wanted.case });
+      return showMessage(`This report has no case ${wanted.case}.`);
+    }
+    redraw();
+  }
+
+  // Shows a sentence in place of a case.
+  function showMessage(text) {
+    element.classList.add("reading");
+    select(-1);
+    message = text;
+    redraw();
   }
 
   const inView = (run) => () => {
@@ -183,7 +234,9 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onSelect
     keys,
     setItems,
     reveal,
-    only,
+    view,
+    show,
+    showMessage,
     redraw,
     drawn: () => drawn,
     current: () => current,

@@ -35,6 +35,10 @@ export const button = (label, key, onclick, style = "plain") =>
     key && el("kbd", { "aria-hidden": "true" }, key),
   );
 
+// Names with dots between them. Each keeps its own direction, so Arabic does not reorder the rest.
+export const joined = (names) =>
+  names.filter(Boolean).map((name, place) => [place > 0 && " · ", el("bdi", name)]);
+
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -1,31 +1,96 @@
-// Search that ignores letter case and accents. The query is widened, rather than the text folded,
-// so that tens of megabytes need no preparing.
+// Search that ignores letter case, accents, vowel marks and the style of quotes. The query is
+// widened to match every form, so that tens of megabytes of text need no preparing.
 
-const bare = (text) => text.normalize("NFD").replace(/\p{M}/gu, "");
+// Accents, Hebrew and Arabic vowel marks, the Arabic stretching line, and invisible joiners. Marks
+// that are part of the spelling, as in Hindi or Japanese, are not among them.
+const OPTIONAL_MARK =
+  "[\\u0300-\\u036f\\u0591-\\u05bd\\u05bf\\u05c1\\u05c2\\u05c4\\u05c5\\u05c7\\u0610-\\u061a" +
+  "\\u0640\\u064b-\\u065f\\u0670\\u06d6-\\u06ed\\u00ad\\u200b-\\u200f]";
+const OPTIONAL_MARKS = new RegExp(OPTIONAL_MARK, "g");
+
+// What people type for the characters that Unicode does not take apart.
+const TYPED_FOR = {
+  "'": "‘’‚‛′ʼ׳",
+  '"': "“”„‟«»״",
+  "-": "‐–—−־",
+  d: "đð",
+  h: "ħ",
+  i: "ı",
+  l: "ł",
+  o: "ø",
+  t: "ŧ",
+  ae: "æ",
+  oe: "œ",
+  ss: "ß",
+  σ: "ς",
+  ا: "ٱ",
+  ه: "ة",
+  ي: "ىی",
+  ك: "ک",
+};
+const AS_TYPED = new Map(
+  Object.entries(TYPED_FOR).flatMap(([typed, forms]) => [...forms].map((form) => [form, typed])),
+);
+
 export const literal = (text) => text.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&");
 
-// The accented forms of each Latin, Greek and Cyrillic letter.
-const ACCENTED = new Map();
-for (const [first, last] of [
-  [0xc0, 0x4ff],
-  [0x1e00, 0x1fff],
-]) {
-  for (let code = first; code <= last; code++) {
-    const letter = String.fromCharCode(code);
-    const base = bare(letter).toLowerCase();
-    if (/^\p{L}$/u.test(base)) ACCENTED.set(base, (ACCENTED.get(base) ?? base) + letter);
+function simplified(text) {
+  const unmarked = text.normalize("NFKD").toLowerCase().replace(OPTIONAL_MARKS, "").normalize();
+  return [...unmarked].map((character) => AS_TYPED.get(character) ?? character).join("");
+}
+
+// The other forms of each simple letter or pair of letters, worked out at the first search.
+let otherForms;
+
+function listOtherForms() {
+  const forms = new Map();
+  const blocks = [
+    [0xa1, 0x6ff],
+    [0x1e00, 0x2033],
+    [0x2212, 0x2212],
+    [0xfb00, 0xfb06],
+    [0xff01, 0xff5e],
+  ];
+  for (const [first, last] of blocks) {
+    for (let code = first; code <= last; code++) {
+      const character = String.fromCharCode(code);
+      const simple = simplified(character);
+      if (simple !== character) forms.set(simple, (forms.get(simple) ?? "") + character);
+    }
   }
+  return forms;
 }
 
-function anyForm(character) {
-  if (/\p{Mn}/u.test(character) && character <= "\u036f") return "";
-  const forms = ACCENTED.get(bare(character).toLowerCase());
-  return forms ? `[${forms}][\\u0300-\\u036f]*` : literal(character);
+function wordPattern(word) {
+  otherForms ??= listOtherForms();
+  const letter = (one) =>
+    `(?:${literal(one)}|[${otherForms.get(one) ?? ""}])${OPTIONAL_MARK}*`;
+  const letters = [...word];
+  let source = "";
+  for (let at = 0; at < letters.length; at++) {
+    const ligatures = letters[at + 1] && otherForms.get(letters[at] + letters[at + 1]);
+    if (ligatures) source += `(?:${letter(letters[at])}${letter(letters[++at])}|[${ligatures}])`;
+    else source += letter(letters[at]);
+  }
+  return source;
 }
 
-// A test of a list of texts: whether each word of the query is in one of them.
+// `matches(texts)` tells whether each word of the query is in one of the texts. An array among the
+// texts is searched once, however many cases share it. `ranges(text)` gives each match's place.
 export function searchFor(query) {
-  const words = query.normalize().split(/\s+/).filter(Boolean);
-  const patterns = words.map((word) => new RegExp([...word].map(anyForm).join(""), "i"));
-  return (texts) => patterns.every((pattern) => texts.some((text) => text && pattern.test(text)));
+  const sources = simplified(query).split(/\s+/).filter(Boolean).map(wordPattern);
+  const finders = sources.map((source) => {
+    const pattern = new RegExp(source, "i");
+    const known = new Map();
+    return function holds(text) {
+      if (!Array.isArray(text)) return Boolean(text) && pattern.test(text);
+      if (!known.has(text)) known.set(text, text.some(holds));
+      return known.get(text);
+    };
+  });
+  const anyWord = new RegExp(sources.join("|") || "[]", "gi");
+  return {
+    matches: (texts) => finders.every((holds) => texts.some(holds)),
+    ranges: (text) => [...text.matchAll(anyWord)].map((at) => [at.index, at.index + at[0].length]),
+  };
 }

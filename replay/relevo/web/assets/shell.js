@@ -1,13 +1,28 @@
 // What every page has: keyboard shortcuts, their list, and the theme switch.
 import { button, el, fill } from "./dom.js";
 
+const THEME_KEY = "relevo-theme";
+
+// A browser may refuse storage to a page, which then keeps its theme only until it is reloaded.
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
 function switchTheme() {
   const root = document.documentElement;
   const dark = root.dataset.theme
     ? root.dataset.theme === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = dark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME_KEY, root.dataset.theme));
 }
+
+const savedTheme = withStorage((storage) => storage.getItem(THEME_KEY));
+if (savedTheme) document.documentElement.dataset.theme = savedTheme;
 
 export function showDialog(title, ...content) {
   const close = button("Close", "Esc", () => dialog.close());

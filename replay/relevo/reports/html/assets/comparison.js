@@ -1,13 +1,15 @@
-// One case: the baseline's answer beside a candidate's.
-import { answerBody, answerCard, folded, gradeList, marked, prose } from "../../../web/assets/answer.js";
+// One case: its conversation, and the baseline's answer beside a candidate's.
+import { answerBody, answerCard, folded, gradeList, marked } from "../../../web/assets/answer.js";
 import { nameOf } from "../../../web/assets/browser.js";
+import { conversationView, routeView } from "./conversation.js";
 import { wordDiff } from "./diff.js";
-import { badge, el, fill } from "../../../web/assets/dom.js";
+import { badge, el, fill, joined } from "../../../web/assets/dom.js";
 
 // From the worst news to the best.
 export const CHANGES = new Map([
   ["regressed", ["got worse", "bad"]],
   ["unsettled", ["unsettled", "warn"]],
+  ["flaky", ["flaky", "warn"]],
   ["failed", ["both fail", "plain"]],
   ["ungraded", ["ungraded", "warn"]],
   ["missing", ["missing", "warn"]],
@@ -15,20 +17,39 @@ export const CHANGES = new Map([
   ["improved", ["got better", "good"]],
   ["passed", ["both pass", "plain"]],
 ]);
-const PREFERENCES = {
-  better: "A blind judge preferred this answer.",
-  same: "A blind judge found the two as good as each other.",
-  worse: "A blind judge preferred the baseline's answer.",
-  ungraded: "The blind judge failed, or its reply was unreadable.",
+// What a blind judge's view means for the candidate's answer: whether it passed, and in words.
+const JUDGE_VIEWS = {
+  better: [true, "better than the baseline's answer"],
+  same: [true, "as good as the baseline's answer"],
+  worse: [false, "worse than the baseline's answer"],
+  ungraded: [null, "it failed, or its reply was unreadable"],
 };
 
 export const changeBadge = (change) => badge(...CHANGES.get(change));
 
 function resultOf(trial) {
+  if (trial.passed === false) return ["fail", "bad"];
   if (!trial.answer) return [trial.status, "warn"];
-  if (trial.passed === null) return ["ungraded", "warn"];
-  return trial.passed ? ["pass", "good"] : ["fail", "bad"];
+  return trial.passed ? ["pass", "good"] : ["ungraded", "warn"];
 }
+
+// The blind judge's view as a grade, so that an answer which lost shows a cross beside the reason.
+function judgeGrade({ preference, judgement }) {
+  const [passed, statement] = JUDGE_VIEWS[preference];
+  return { name: "Blind judge", passed, statement, ...judgement };
+}
+
+// A baseline's answer that the candidate's beat before the judge counts as failed.
+function baselineTrials(baseline, candidate) {
+  return baseline.map((trial, repeat) => {
+    const { preference, judgement } = candidate[repeat] ?? {};
+    if (preference !== "better") return { ...trial, passed: trial.passed ?? judged(preference) };
+    const lost = { name: "Blind judge", passed: false, statement: "worse than the candidate's answer" };
+    return { ...trial, passed: false, grades: [{ ...lost, ...judgement }, ...trial.grades] };
+  });
+}
+
+const judged = (preference) => (preference && preference !== "ungraded" ? true : null);
 
 // The ranges that differ, by side and then by field. `tooFar` where some were not worked out.
 function differences(trials) {
@@ -43,20 +64,25 @@ function differences(trials) {
   return found;
 }
 
-export function comparison(item, { sides, grades, withDiff }) {
-  const repeats = sides.map(({ index }) => item.sides[index]);
-  // Of several repeats, start with a pair that shows the change.
-  const telling = item.change === "improved" ? [false, true] : [true, false];
-  const chosen = repeats.map(
-    (trials, column) => trials.find(({ passed }) => passed === telling[column]) ?? trials[0],
+// Of several repeats, start with a pair that shows the change.
+function tellingPair(change, repeats) {
+  const wanted = { regressed: [true, false], improved: [false, true] }[change] ?? [false, false];
+  return repeats.map(
+    (trials, column) => trials.find(({ passed }) => passed === wanted[column]) ?? trials[0],
   );
+}
+
+export function comparison(item, { sides, withDiff, search }) {
+  const repeats = [baselineTrials(item.baseline, item.candidate), item.candidate];
+  const chosen = tellingPair(item.change, repeats);
   const answers = el("div.stack");
+  const callsLabel = item.is_turn ? "Writes" : "Tool calls";
 
   function repeatButtons(column) {
     const choose = (trial, place) => () => {
       chosen[column] = trial;
       draw();
-      answers.querySelectorAll(".answer")[column].querySelectorAll("button")[place].focus();
+      answers.querySelectorAll(".answer")[column].querySelectorAll(".repeat")[place].focus();
     };
     const buttons = repeats[column].map((trial, place) => {
       const [word, tone] = resultOf(trial);
@@ -71,21 +97,34 @@ export function comparison(item, { sides, grades, withDiff }) {
     return buttons.length > 1 && el("div.badges", el("span.aside", "Repeat"), buttons);
   }
 
+  function resultBadge(column, trial) {
+    const all = repeats[column];
+    const passes = all.filter(({ passed }) => passed).length;
+    const graded = all.some(({ passed }) => passed !== null);
+    if (all.length < 2 || !graded) return badge(...resultOf(trial));
+    const tone = passes === all.length ? "good" : passes ? "warn" : "bad";
+    return badge(`${passes} of ${all.length} pass`, tone);
+  }
+
   function card(column, ranges) {
     const { key, name, index } = sides[column];
     const trial = chosen[column] ?? { status: "missing", grades: [] };
     const wrap = (part) => el(column ? "ins" : "del", part);
-    const mark = (text, field) => marked(text, ranges?.[field] ?? [], wrap);
+    const mark = (text, field) =>
+      ranges?.[field] ? marked(text, ranges[field], wrap) : search.mark(text);
     return answerCard(
       [
         el("h4.model", el(`span.key.side-${index % 6}`, key), el("span", name)),
-        badge(...resultOf(trial)),
+        resultBadge(column, trial),
       ],
-      trial.answer ? answerBody(trial.answer, mark) : el("p.muted", trial.note || "No answer."),
+      item.is_turn && routeView(trial.route ?? [], search, chosen[1 - column]?.route),
+      trial.answer
+        ? answerBody(trial.answer, mark, callsLabel)
+        : el("p.muted", trial.note || "No answer."),
       el(
         "div.verdicts",
-        gradeList(trial.grades.map((place) => grades[place])),
-        trial.preference && el("p.reason", PREFERENCES[trial.preference]),
+        gradeList([...(trial.preference ? [judgeGrade(trial)] : []), ...trial.grades]),
+        trial.answer && trial.note && el("p.reason", trial.note),
         trial.changes?.map((change) => el("p.reason", `Changed for this model: ${change}`)),
         el("footer.caption", el("span.aside", trial.facts), repeatButtons(column)),
       ),
@@ -97,25 +136,32 @@ export function comparison(item, { sides, grades, withDiff }) {
     fill(
       answers,
       el(
-        "div.answers",
+        `div.answers${item.is_turn ? ".with-routes" : ""}`,
         [0, 1].map((column) => card(column, diff?.sides[column])),
       ),
       diff?.tooFar && el("p.aside", "These answers differ too much for a word diff."),
     );
   }
 
+  const production = () =>
+    el(
+      "div.quote",
+      item.is_turn && routeView(item.route, search),
+      item.recorded && answerBody(item.recorded, search.mark, callsLabel),
+    );
+
   draw();
-  const tags = [item.category, item.site, item.origin, ...(item.signals ?? [])].filter(Boolean);
   return [
     el(
       "div.case-head",
       el("h3", { title: item.id }, nameOf(item.id)),
       changeBadge(item.change),
-      el("span.aside", tags.join(" · ")),
+      el("span.aside", joined([item.category, item.site, item.origin, ...(item.signals ?? [])])),
     ),
-    item.question && el("div.quote", el("span.label", "The user asked"), prose(item.question)),
+    item.causes.length > 0 && el("p.case-causes", joined(item.causes)),
+    item.messages.length > 0 && conversationView(item.messages, search),
     answers,
-    item.recorded &&
-      folded("What production answered", () => el("div.quote", answerBody(item.recorded))),
+    item.recorded && folded("What production answered", production),
+    !item.recorded && item.route.length > 0 && folded("The calls that the case expects", production),
   ];
 }

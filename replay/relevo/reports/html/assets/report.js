@@ -1,55 +1,52 @@
-// The report's list of cases.
+// The list of cases of a report or a recommendation, kept in step with the page's address.
+import { marked } from "../../../web/assets/answer.js";
 import { caseBrowser, caseRow, suiteOf } from "../../../web/assets/browser.js";
+import { baselineOf, candidates, casesOf, sides, textsOfCase } from "./cases.js";
 import { CHANGES, changeBadge, comparison } from "./comparison.js";
-import { el, fill, pageData } from "../../../web/assets/dom.js";
+import { el, fill } from "../../../web/assets/dom.js";
+import { searchFor } from "../../../web/assets/search.js";
 import { startShell } from "../../../web/assets/shell.js";
 
-const run = pageData();
-const grades = run.grades.map(([name, role, passed, score, reason]) => ({
-  name,
-  role,
-  passed,
-  score,
-  reason,
-}));
-const sides = run.sides.map((side, index) => ({ ...side, index }));
-let candidate = 1;
-
-const gradesOf = (trials) => trials.flatMap((trial) => trial.grades.map((place) => grades[place]));
+// The same words as in the table of categories, whose links set this filter.
+const NO_CATEGORY = "(no category)";
 
 const isFlaky = (trials) =>
   trials.some(({ passed }) => passed) && trials.some(({ passed }) => passed === false);
 
+function failedChecks({ candidate }) {
+  const failed = candidate.flatMap(({ grades }) => grades).filter(({ passed }) => passed === false);
+  return failed.map(({ role, name }) => `${role === "agreement" ? "differs by" : "fails"} ${name}`);
+}
+
 const FACETS = [
   {
+    name: "result",
     all: "All results",
-    order: [...[...CHANGES.values()].map(([name]) => name), "flaky"],
-    values: (item) => [
-      CHANGES.get(item.change)[0],
-      (isFlaky(item.sides[0]) || isFlaky(item.sides[candidate])) && "flaky",
+    order: [...CHANGES.values()].map(([name]) => name),
+    values: ({ change, baseline, candidate }) => [
+      CHANGES.get(change)[0],
+      (isFlaky(baseline) || isFlaky(candidate)) && "flaky",
     ],
   },
-  { name: "suite", all: "All suites", values: (item) => [suiteOf(item.id)] },
-  { name: "category", all: "All categories", values: (item) => [item.category] },
-  { name: "site", all: "All call sites", values: (item) => [item.site] },
-  {
-    all: "All checks",
-    values(item) {
-      const failed = gradesOf(item.sides[candidate]).filter(({ passed }) => passed === false);
-      const named = ({ role, name }) => `${role === "agreement" ? "differs by" : "fails"} ${name}`;
-      return [...new Set(failed.map(named))];
-    },
-  },
+  { name: "cause", all: "All causes", values: ({ causes }) => causes },
+  { name: "suite", all: "All suites", values: ({ id }) => [suiteOf(id)] },
+  { name: "category", all: "All categories", values: ({ category }) => [category || NO_CATEGORY] },
+  { name: "site", all: "All call sites", values: ({ site }) => [site] },
+  { name: "check", all: "All checks", values: failedChecks },
 ];
 
-function textsOfCase(item) {
-  const { id, category, site, origin, signals = [], question } = item;
-  const texts = [id, category, site, origin, ...signals, question];
-  for (const trial of [...item.sides[0], ...item.sides[candidate]]) {
-    texts.push(trial.answer?.text, trial.answer?.calls, trial.note);
-    for (const place of trial.grades) texts.push(grades[place].reason);
-  }
-  return texts;
+let candidate = 0;
+let drawnQuery = "";
+
+function drawCase(item) {
+  drawnQuery = browser.view().search ?? "";
+  const { ranges } = searchFor(drawnQuery);
+  const search = {
+    mark: (text) => marked(text, ranges(text), (part) => el("mark", part)),
+    isIn: (part) => part.some(({ tool = "", text }) => ranges(`${tool} ${text}`).length > 0),
+  };
+  const compared = [baselineOf(item), sides[candidate]];
+  return comparison(item, { sides: compared, withDiff: diffBox.checked, search });
 }
 
 const diffBox = el("input", { type: "checkbox", checked: true, onchange: () => browser.redraw() });
@@ -57,63 +54,71 @@ const candidateMenu = el(
   "select",
   {
     "aria-label": "Candidate",
-    hidden: sides.length < 3,
-    onchange: () => showCandidate(Number(candidateMenu.value)),
+    hidden: candidates.length < 2,
+    onchange: () => chooseCandidate(Number(candidateMenu.value)),
   },
-  sides.slice(1).map(({ key, name, index }) => el("option", { value: index }, `${key}: ${name}`)),
+  candidates.map(({ key, name, index }) => el("option", { value: index }, `${key}: ${name}`)),
 );
 const browser = caseBrowser({
   row: (item) => caseRow(item, changeBadge(item.change)),
-  detail: (item) =>
-    comparison(item, { sides: [sides[0], sides[candidate]], grades, withDiff: diffBox.checked }),
+  detail: drawCase,
   texts: textsOfCase,
   facets: FACETS,
   tools: [candidateMenu, el("label", diffBox, "Word diff")],
   empty: "This run has no cases.",
-  onSelect: ({ id }) =>
-    history.replaceState(null, "", `#${new URLSearchParams({ case: id, side: candidate })}`),
+  onChange() {
+    writeAddress();
+    if ((browser.view().search ?? "") !== drawnQuery) browser.redraw();
+  },
 });
 
-function showCandidate(index) {
+function loadCandidate(index) {
+  if (index === candidate) return;
   candidateMenu.value = candidate = index;
-  const items = run.outcomes[index - 1].map(([place, change]) => ({ ...run.cases[place], change }));
-  browser.setItems(items);
+  browser.setItems(casesOf(index));
 }
 
-// The address names the chosen case, so that it can be passed on with the file.
+function chooseCandidate(index) {
+  loadCandidate(index);
+  writeAddress();
+}
+
+function nextCandidate() {
+  const place = candidates.findIndex(({ index }) => index === candidate);
+  chooseCandidate(candidates[(place + 1) % candidates.length].index);
+}
+
+// The address says what is on screen, so that it can be passed on with the file.
+function writeAddress() {
+  const view = new URLSearchParams({ ...browser.view(), side: candidate });
+  history.replaceState(history.state, "", `#${view}`);
+}
+
 function followAddress() {
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  if (!wanted.has("case")) return;
-  const side = Number(wanted.get("side"));
-  if (side && sides[side] && side !== candidate) showCandidate(side);
-  browser.reveal(wanted.get("case"));
+  const { side, ...view } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  if (!side && !view.case) return;
+  const found = side ? candidates.find(({ index }) => String(index) === side) : candidates[0];
+  if (found) {
+    loadCandidate(found.index);
+    browser.show(view);
+  } else {
+    browser.showMessage("The link is to a model that is not in this report.");
+  }
   browser.element.scrollIntoView();
 }
 
-function onSummaryClick({ target }) {
-  if (target.matches("[data-facet]")) {
-    showCandidate(Number(target.dataset.side));
-    browser.only(target.dataset.facet, target.dataset.value);
-  } else if (target.matches(".unfold")) {
-    for (const row of target.closest("tbody").rows) row.hidden = row.contains(target);
-  }
+function unfoldRows({ target }) {
+  if (target.matches(".unfold")) target.closest(".folds").classList.remove("folds");
 }
 
 fill(document.getElementById("cases"), browser.element);
-showCandidate(1);
+if (candidates.length) loadCandidate(candidates[0].index);
+else browser.setItems([]);
 followAddress();
 addEventListener("hashchange", followAddress);
-document.addEventListener("click", onSummaryClick);
+document.addEventListener("click", unfoldRows);
 startShell(() => [
   ...browser.keys,
   { key: "w", does: "Word diff on or off", run: () => diffBox.click() },
-  ...(sides.length > 2
-    ? [
-        {
-          key: "c",
-          does: "Next candidate",
-          run: () => showCandidate((candidate % (sides.length - 1)) + 1),
-        },
-      ]
-    : []),
+  ...(candidates.length > 1 ? [{ key: "c", does: "Next candidate", run: nextCandidate }] : []),
 ]);

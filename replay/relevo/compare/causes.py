@@ -1,0 +1,236 @@
+"""Groups the cases that a candidate lost by what went wrong, the largest group first."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from relevo.compare.action_outcomes import CaseOutcome, State
+from relevo.compare.model import CauseKind, Example, LossCause
+from relevo.compare.outcomes import Outcome, why_it_failed
+from relevo.grading.evidence import failed_to_answer
+from relevo.runs.causes import Cause
+from relevo.runs.model import RunCase, Trial
+from relevo.runs.routes import calls_of
+from relevo.wording import shortened
+from relevo_graders import Difference, Fault, Grade, differences, is_prose
+
+_LONGEST_VALUE = 60
+_LONGEST_STATEMENT = 120
+_LONGEST_REASON = 300
+_CHECKS_OF_LIKENESS = ("cosine", "rouge_l")
+"""A low likeness to the recording says that the wording differs, and not what is wrong."""
+_NO_ANSWER = {
+    Cause.INVALID_OUTPUT: "Output that the provider rejected",
+    Cause.CONTEXT_OVERFLOW: "Too long for the context window",
+}
+_CALL_KINDS: dict[str, CauseKind] = {
+    "wrong": "argument",
+    "missing": "missing_call",
+    "extra": "extra_call",
+    "repeated": "repeated_call",
+    "reordered": "reordered_call",
+}
+
+
+class _Key(Struct, frozen=True):
+    """What two cases must share to have the same cause. See `LossCause` for the fields."""
+
+    kind: CauseKind
+    check: str | None = None
+    tool: str | None = None
+    field: str | None = None
+    fault: Fault | None = None
+    statement: str | None = None
+
+
+class _Finding(Struct, frozen=True):
+    """One thing that went wrong in one case."""
+
+    key: _Key
+    reason: str
+    case: str = ""
+    regressed: bool = False
+
+
+def find_causes(
+    outcomes: Sequence[Outcome], writes: Sequence[CaseOutcome] = ()
+) -> tuple[LossCause, ...]:
+    """Name why cases got worse, and where the unsettled ones differ. A case can have many causes.
+
+    `writes` adds the cases whose actions differ, which may have passed every check.
+    """
+    lost = {outcome.case.id for outcome in outcomes if outcome.change == "regressed"}
+    findings = [*_findings_in_writes(writes, lost)]
+    for outcome in outcomes:
+        if outcome.change in ("regressed", "unsettled"):
+            findings += _findings_in_answers(outcome)
+    groups: defaultdict[_Key, list[_Finding]] = defaultdict(list)
+    for finding in _with_shared_statements(findings):
+        groups[finding.key].append(finding)
+    causes = [_cause(key, group) for key, group in groups.items()]
+    return tuple(sorted(causes, key=lambda c: (-len(c.cases), -len(c.regressed), c.name)))
+
+
+def _findings_in_answers(outcome: Outcome) -> Iterator[_Finding]:
+    regressed = outcome.change == "regressed"
+    baselines = {trial.repeat: trial for trial in outcome.baseline}
+    for candidate in outcome.candidate:
+        if baseline := baselines.get(candidate.repeat) or baselines.get(0):
+            explain = _explain_loss if regressed else _explain_difference
+            for finding in explain(outcome.case, baseline, candidate):
+                yield replace(finding, case=outcome.case.id, regressed=regressed)
+
+
+def _explain_loss(case: RunCase, baseline: Trial, candidate: Trial) -> list[_Finding]:
+    if candidate.cause and failed_to_answer(candidate):
+        key = _Key("no_answer", statement=_NO_ANSWER.get(candidate.cause))
+        return [_Finding(key, why_it_failed(candidate))]
+    changed = _differences(case, baseline, candidate)
+    failed = [g for g in _newly_failed(baseline, candidate) if g.role != "agreement"]
+    if failed or candidate.preference != "worse":
+        return [each for grade in failed for each in _explain_grade(grade, candidate, changed)]
+    # A changed value says more than the judge's kind of fault does.
+    if values := list(_explain_values(changed)):
+        return values
+    fault = candidate.judgement.fault if candidate.judgement else None
+    return [_Finding(_Key("judge", fault=fault), why_it_failed(candidate))]
+
+
+def _explain_difference(case: RunCase, baseline: Trial, candidate: Trial) -> list[_Finding]:
+    if candidate.left_recording:
+        return []
+    changed = _differences(case, baseline, candidate)
+    return list(_explain_values(changed)) or [
+        finding
+        for grade in _newly_failed(baseline, candidate)
+        if grade.grader not in _CHECKS_OF_LIKENESS
+        for finding in _explain_grade(grade, candidate, changed)
+    ]
+
+
+def _newly_failed(baseline: Trial, candidate: Trial) -> list[Grade]:
+    """List the checks that only the candidate fails."""
+    theirs = {(grade.name, grade.statement) for grade in baseline.grades if grade.passed is False}
+    failed = (grade for grade in candidate.grades if grade.passed is False)
+    return [grade for grade in failed if (grade.name, grade.statement) not in theirs]
+
+
+def _differences(case: RunCase, baseline: Trial, candidate: Trial) -> list[Difference]:
+    if baseline.answer is None or candidate.answer is None:
+        return []
+    return differences(baseline.answer, candidate.answer, case.unused_fields)
+
+
+def _explain_grade(grade: Grade, trial: Trial, changed: Sequence[Difference]) -> Iterator[_Finding]:
+    fields = () if grade.unread else grade.wrong_fields or filter(None, [grade.field])
+    keys = [_Key("argument" if grade.tool else "field", None, grade.tool, f) for f in fields if f]
+    for key in keys:
+        own = (d for d in changed if (d.tool, d.field) == (key.tool, key.field))
+        yield _Finding(key, next(map(_describe, own), grade.reason))
+    if keys:
+        return
+    if grade.tool:
+        calls = (*calls_of(trial.route), *(trial.answer.tool_calls if trial.answer else ()))
+        called = any(call.name == grade.tool for call in calls)
+        kind: CauseKind = "extra_call" if called else "missing_call"
+        yield _Finding(_Key(kind, tool=grade.tool), grade.reason)
+    else:
+        key = _Key("check", grade.name, fault=grade.fault, statement=grade.statement or None)
+        yield _Finding(key, grade.reason)
+
+
+def _explain_values(changed: Iterable[Difference]) -> Iterator[_Finding]:
+    """Name the calls, arguments and fields that differ. Prose is left out, as it always does."""
+    for gap in changed:
+        if is_prose(gap.one) and is_prose(gap.other):
+            continue
+        if gap.field:
+            kind: CauseKind = "argument" if gap.tool else "field"
+            yield _Finding(_Key(kind, tool=gap.tool, field=gap.field), _describe(gap))
+        elif gap.tool and gap.other is msgspec.UNSET:
+            yield _Finding(_Key("missing_call", tool=gap.tool), f"does not call {gap.tool}")
+        elif gap.tool and gap.one is msgspec.UNSET:
+            yield _Finding(_Key("extra_call", tool=gap.tool), f"also calls {gap.tool}")
+
+
+def _findings_in_writes(writes: Iterable[CaseOutcome], lost: set[str]) -> Iterator[_Finding]:
+    for one in writes:
+        ours, theirs = one.candidate, one.baseline
+        if one.same or ours.state not in (State.WRONG, State.DIFFERENT):
+            continue
+        shown_wrong = ours.state is State.WRONG and theirs.state is State.RIGHT
+        regressed = shown_wrong or one.case.id in lost
+        for fault in ours.faults:
+            if fault in theirs.faults:
+                continue
+            made, meant = (
+                ", ".join(call.render() for call in calls if call.name == fault.tool) or "nothing"
+                for calls in (ours.calls, one.case.expected_writes or theirs.calls)
+            )
+            key = _Key(_CALL_KINDS[fault.kind], tool=fault.tool, field=fault.argument)
+            yield _Finding(key, f"wrote {made} in place of {meant}", one.case.id, regressed)
+
+
+def _describe(gap: Difference) -> str:
+    def written(value: Any) -> str:
+        if value is msgspec.UNSET:
+            return "nothing"
+        return shortened(msgspec.json.encode(value).decode(), _LONGEST_VALUE)
+
+    return f"gave {written(gap.other)} where the baseline gave {written(gap.one)}"
+
+
+def _with_shared_statements(findings: Sequence[_Finding]) -> Iterator[_Finding]:
+    """Group a `must` by its statement where cases share that, and otherwise by the kind of fault."""
+    cases: defaultdict[str, set[str]] = defaultdict(set)
+    for finding in findings:
+        if finding.key.kind == "check" and finding.key.statement:
+            cases[finding.key.statement].add(finding.case)
+    for finding in findings:
+        key = finding.key
+        if key.kind != "check" or not key.statement:
+            yield finding
+        elif len(cases[key.statement]) > 1 or len(cases) == 1:
+            yield replace(finding, key=replace(key, fault=None))
+        else:
+            reason = f"“{shortened(key.statement, _LONGEST_STATEMENT)}” {finding.reason}"
+            yield replace(finding, key=replace(key, statement=None), reason=reason)
+
+
+def _cause(key: _Key, findings: Sequence[_Finding]) -> LossCause:
+    regressed = dict.fromkeys(f.case for f in findings if f.regressed)
+    unsettled = dict.fromkeys(f.case for f in findings if f.case not in regressed)
+    reasons = Counter(finding.reason for finding in findings)
+    # The last of a case's findings comes from its answers, and gives the values in fewer words.
+    first = max(findings, key=lambda f: (f.regressed, reasons[f.reason]))
+    typical = [f for f in findings if f.case == first.case][-1]
+    return LossCause(
+        **asdict(key),
+        name=_name(key, known_wrong=bool(regressed)),
+        regressed=tuple(regressed),
+        unsettled=tuple(unsettled),
+        example=Example(typical.case, shortened(typical.reason, _LONGEST_REASON)),
+    )
+
+
+def _name(key: _Key, known_wrong: bool) -> str:
+    wrong = "Wrong" if known_wrong else "Different"
+    fault = f": {key.fault.replace('_', ' ')}" if key.fault else ""
+    if key.kind == "check" and key.statement:
+        return f"Fails “{shortened(key.statement, _LONGEST_STATEMENT)}”"
+    names: dict[CauseKind, str] = {
+        "field": f"{wrong} {key.field}",
+        "argument": f"{wrong} {key.field or 'arguments'} in {key.tool}",
+        "missing_call": f"Missing call to {key.tool}",
+        "extra_call": f"Extra call to {key.tool}",
+        "repeated_call": f"Repeated call to {key.tool}",
+        "reordered_call": f"Call to {key.tool} out of order",
+        "check": f"{'Fails' if known_wrong else 'Differs by'} {key.check}{fault}",
+        "judge": f"Judged worse{fault}",
+        "no_answer": key.statement or "No usable answer",
+    }
+    return names[key.kind]
