@@ -185,7 +185,7 @@ def _describe(gap: Difference) -> str:
 
 
 def _with_shared_statements(findings: Sequence[_Finding]) -> Iterator[_Finding]:
-    """Group a `must` by its statement where cases share that, and otherwise by the kind of fault."""
+    """Group a `must` by its statement if cases share that, and else by the kind of fault."""
     cases: defaultdict[str, set[str]] = defaultdict(set)
     for finding in findings:
         if finding.key.kind == "check" and finding.key.statement:

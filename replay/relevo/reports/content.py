@@ -17,7 +17,7 @@ _TITLES = {
 
 
 def blocks(report: Report) -> list[Block]:
-    """List the verdicts, then each candidate beside the baseline, then what holds for the whole run."""
+    """List the verdicts, each candidate beside the baseline, and the notes on the whole run."""
     found: list[Block] = [Headline(one.verdict, one.sentence) for one in report.candidates]
     notes = tuple(remarks.about_run(report))
     several = len(report.candidates) > 1
