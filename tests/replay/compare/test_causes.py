@@ -26,9 +26,9 @@ def test_a_swapped_date_is_the_first_cause_in_every_format(project):
     run = planted.swapped_dates(project)
     report = compare(run)
     assert first_in_terminal(run) == (
-        "Wrong invoice_date (8 worse). In shop/case-5: "
-        'gave "2026-05-01" where the baseline gave "2026-01-05"'
-    ).replace("shop/case-5", causes(run)[0].example.case)
+        f"Wrong invoice_date (8 worse). In {run.cases[0].suite}/case-10: "
+        'gave "2026-10-01" where the baseline gave "2026-01-10"'
+    )
     assert "- Wrong invoice\\_date (8 worse)" in render("markdown", report, run)
     (candidate,) = json.loads(render("json", report, run))["candidates"]
     assert [(c["field"], len(c["regressed"])) for c in candidate["causes"]] == [

@@ -3,21 +3,12 @@ from msgspec.structs import replace
 
 from relevo.compare import compare
 from relevo.reports import render
+from relevo.runs.messages import Message
 from relevo_graders import Answer, Call
 from support.browser import DESKTOP, HOSTILE, PHONE, assert_unharmed, expect
 from support.runs import busy_run, case, grade, run_from, run_of, shop_run, trial
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture
-def show(visit, tmp_path):
-    def open_report(run, fragment="", **options):
-        path = tmp_path / "report.html"
-        path.write_text(render("html", compare(run), run), "utf-8")
-        return visit(path.as_uri() + fragment, **options)
-
-    return open_report
 
 
 def pair(before, after, **fields):
@@ -28,16 +19,19 @@ def pair(before, after, **fields):
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
 def test_hostile_text_stays_text(show, viewport):
     run = busy_run(14, sides=3, text=HOSTILE, notes=(HOSTILE,), commit=HOSTILE)
+    kinds = ("system", "user", "call", "result")
+    messages = tuple(Message(kind, HOSTILE, HOSTILE) for kind in kinds)
     run = replace(
         run,
         sides=tuple(replace(side, label=side.label + HOSTILE) for side in run.sides),
-        cases=tuple(replace(one, site=one.site + HOSTILE) for one in run.cases),
+        cases=tuple(replace(one, site=one.site + HOSTILE, messages=messages) for one in run.cases),
     )
     page = show(run, viewport=viewport)
     assert_unharmed(page)
     page.locator(".row").first.click()
     page.get_by_text("What production answered").click()
-    expect(page.locator(".pane .prose")).to_have_count(4)
+    page.get_by_text("System prompt").click()
+    expect(page.locator(".pane .prose")).to_have_count(5)
     for text in page.locator(".pane .prose, .grades .reason:has-text('Ok.')").all_text_contents():
         assert text.endswith(HOSTILE)
     assert_unharmed(page)

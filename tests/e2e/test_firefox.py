@@ -1,0 +1,52 @@
+"""Both pages work in Firefox. The other browser tests use Chromium."""
+
+import subprocess
+
+import pytest
+
+from relevo.compare import compare
+from relevo.reports import render
+from support import judged, planted
+from support.firefox import firefox
+from support.processes import REPLAY
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    with firefox(tmp_path_factory.mktemp("firefox") / "profile") as running:
+        yield running
+
+
+def test_the_report(page, project):
+    run = planted.wrong_amount(project)
+    path = project.root / "report.html"
+    path.write_text(render("html", compare(run), run), "utf-8")
+    page.open(path.as_uri())
+    page.click(".cause")
+    page.wait_for_text(".count", "2 of")
+    page.wait_for_text(".route .write", "999")
+    page.type("t/ORDER 13")
+    page.wait_for_text(".count", "1 of")
+    address = page.evaluate("location.href")
+    page.open("about:blank")
+    page.open(address)
+    page.wait_for_text(".conversation", "Order 13 arrived broken.")
+    assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_review_page(page, project):
+    with judged.provider() as served:
+        judged.write_suite(project, served, size=2, new=(1, 2))
+    command = [REPLAY, "review", "--no-open"]
+    with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            page.open(server.stdout.readline().strip())
+            page.wait_for_text(".pane", "Where is order 1?")
+            page.type("a")
+            page.wait_for_text(".pane", "Where is order 2?")
+        finally:
+            server.terminate()
+    assert [path.name for path in project.evals.glob("*/cases/*")] == ["order-1.yaml"]
