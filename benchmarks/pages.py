@@ -26,20 +26,25 @@ from tests.support.runs import busy_run
 from benchmarks.harness import REPLAY, measure, print_table
 from relevo.project import Project
 from relevo.runs import save_run
+from relevo.runs.messages import Message
 from relevo.runs.model import Run
+from relevo.runs.routes import RouteCall, Step
 
 ROUNDS = 5
 _PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def wordy_run(size: int) -> Run:
-    """Each answer has 100 words of its own, and each question and judge's reason 35."""
+def random_texts() -> Callable[[int], str]:
+    """Return a function that makes a text of so many made-up words."""
     rng = random.Random(0)
     words = ["".join(rng.choices("aeioulnrstdcmpñ", k=rng.randint(2, 8))) for _ in range(5000)]
 
-    def text(length: int) -> str:
-        return " ".join(rng.choices(words, k=length))
+    return lambda length: " ".join(rng.choices(words, k=length))
 
+
+def wordy_run(size: int) -> Run:
+    """Each answer has 100 words of its own, and each question and judge's reason 35."""
+    text = random_texts()
     run = busy_run(size)
     cases = (
         replace(case, question=text(35), recorded=replace(case.recorded, text=text(100)))
@@ -53,6 +58,44 @@ def wordy_run(size: int) -> Run:
         )
         for trial in run.trials
     )
+    return replace(run, cases=tuple(cases), trials=tuple(trials))
+
+
+def agent_run(size: int) -> Run:
+    """Each case is a conversation of its own, of 62 messages and 30 KB, and a turn of three calls.
+
+    All share a prompt of 9 KB, whose first line differs.
+    """
+    text = random_texts()
+    rules = "\n".join(text(25) for _ in range(60))
+
+    def exchange() -> tuple[Message, ...]:
+        call = Message("call", f'{{"query": "{text(4)}"}}', "search")
+        result = Message("result", text(180), "search")
+        return Message("user", text(15)), call, result, Message("assistant", text(40))
+
+    run = wordy_run(size)
+    routes = {
+        case.id: tuple(
+            Step(calls=(RouteCall(name="search", arguments={"query": text(4)}, result=text(180)),))
+            for _ in range(3)
+        )
+        for case in run.cases
+    }
+    cases = (
+        replace(
+            case,
+            is_turn=True,
+            route=routes[case.id],
+            messages=(
+                Message("system", f"The customer is {text(2)}.\n{rules}"),
+                *(message for _ in range(15) for message in exchange()),
+                Message("user", "Yes please"),
+            ),
+        )
+        for case in run.cases
+    )
+    trials = (replace(trial, route=routes[trial.case]) for trial in run.trials)
     return replace(run, cases=tuple(cases), trials=tuple(trials))
 
 
@@ -91,9 +134,9 @@ def browser_cpu_s() -> float:
     return total
 
 
-def report_row(browser: Browser, folder: Path, size: int) -> list[object]:
+def report_row(browser: Browser, folder: Path, run: Run) -> list[object]:
     folder.mkdir()
-    save_run(Project.find(folder), wordy_run(size))
+    save_run(Project.find(folder), run)
     written = measure([REPLAY, "report", "--format", "html"], ok=(0, 1), cwd=folder)
     path = folder / "report.html"
     path.write_text(written.output)
@@ -107,7 +150,8 @@ def report_row(browser: Browser, folder: Path, size: int) -> list[object]:
         rest = key_ms(page, "j"), search_ms(page)
         page.close()
     megabytes = path.stat().st_size / 1e6
-    return [size, megabytes, written.cpu_s, *map(statistics.median, (opening, cpu_s)), *rest]
+    name = f"{len(run.cases):,}{' agent turns' if run.cases[0].is_turn else ''}"
+    return [name, megabytes, written.cpu_s, *map(statistics.median, (opening, cpu_s)), *rest]
 
 
 def new_cases(demo: Path, folder: Path, size: int) -> None:
@@ -152,10 +196,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         root = Path(scratch)
         os.environ["XDG_CONFIG_HOME"] = str(root / "config")
+        reports = [(wordy_run, 1000), (wordy_run, 10000), (agent_run, 2000)][: 2 * sizes - 1]
         header = ["Report, cases", "MB", "Write, CPU s", "Open, s", "Open, CPU s"]
         print_table(
             [*header, "Next, ms", "Search, ms"],
-            [report_row(browser, root / f"report-{n}", n) for n in (1000, 10000)[:sizes]],
+            [report_row(browser, root / f"report-{n}", make(n)) for make, n in reports],
         )
         measure([REPLAY, "demo", "--quick", root / "demo"])
         rows = []

@@ -1,6 +1,7 @@
 """Both pages work in Firefox. The other browser tests use Chromium."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -8,7 +9,6 @@ from relevo.compare import compare
 from relevo.reports import render
 from support import judged, planted
 from support.firefox import firefox
-from support.processes import REPLAY
 
 pytestmark = pytest.mark.browser
 
@@ -40,7 +40,7 @@ def test_the_report(page, project):
 def test_the_review_page(page, project):
     with judged.provider() as served:
         judged.write_suite(project, served, size=2, new=(1, 2))
-    command = [REPLAY, "review", "--no-open"]
+    command = [sys.executable, "-m", "relevo", "review", "--no-open"]
     with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE, text=True) as server:
         try:
             page.open(server.stdout.readline().strip())

@@ -68,6 +68,7 @@ def test_a_long_category_name_leaves_room_for_the_plot(show, width):
     run = run_of([True] * 8, [True, False] * 4, each={"category": names * 4})
     page = show(run, viewport={"width": width, "height": 800})
     assert page.locator(".overall svg").bounding_box()["width"] > 200
+    assert page.locator(".card:has(.intervals)").evaluate("(c) => c.scrollWidth <= c.clientWidth")
     for link in page.locator(".intervals th:has(a)").all():
         assert link.evaluate("(cell) => cell.scrollWidth <= cell.clientWidth")
     assert_unharmed(page)
