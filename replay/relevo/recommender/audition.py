@@ -48,6 +48,10 @@ _LEAST_PASS_RATE = 0.1
 _JUDGE_CALLS_PER_PAIR = 2
 # Until there are results, this share of the labels or JSON answers is taken to need a judge.
 _SHORT_ANSWERS_JUDGED = 0.1
+_MOST_UNMATCHED_SLIPS = 5
+"""Of two equally good models, one makes all of the first five slips only one time in 32."""
+_WAIT_FOR_SLIPS = 4
+"""The wait ends at this many times the fewest conversations that `safe` takes."""
 _LEAST_MARGIN = 1e-4
 
 
@@ -86,6 +90,7 @@ class Audition:
         self.actions = untried(rule) if cases.writing_conversations(1) else None
         """None for as long as nobody has written."""
         self.grading: Grading | None = None
+        self._judge_was_tested = False
         self._length = 0
         self._writing_taken = 0
         self._rows: dict[int, Row] = {}
@@ -98,6 +103,9 @@ class Audition:
         cannot_be_safe = self.judge_in_doubt or self.baseline_mostly_fails
         if self.unavailable or (cannot_be_safe and found.state is not State.WORSE):
             return replace(found, state=State.UNSETTLED)
+        if found.state is State.SAFE and self.evidence and self.evidence.doubt:
+            # The budget ran out while the judge was being tested.
+            return replace(found, state=State.OPEN, cases_needed=EDITS_PLANTED)
         return found
 
     @property
@@ -105,7 +113,7 @@ class Audition:
         """Tell whether the results rest on a judge that failed its test, or could not take it."""
         doubt = self.evidence and self.evidence.doubt
         if doubt is Doubt.TOO_FEW_CONTROLS:
-            return self.quality.state is State.SAFE
+            return self._judge_was_tested and self.quality.state is State.SAFE
         return doubt is not None
 
     @property
@@ -166,15 +174,16 @@ class Audition:
             if not await self._ask(rest, length, bench):
                 return False
             evidence = self._read()
+        self._length, self._writing_taken = length, taken
+        self._assess(evidence)
         if self._judge_is_due(evidence):
             assert self.grading
             self.grading.grader.vetting.pairwise_edits = EDITS_PLANTED
             await self.grading.grader.vet_pairwise(self._trials)
             if self._is_cut_short(bench):
                 return False
-            evidence = self._read()
-        self._length, self._writing_taken = length, taken
-        self._assess(evidence)
+            self._judge_was_tested = True
+            self._assess(self._read())
         return True
 
     def _actions_come_next(self) -> bool:
@@ -270,7 +279,9 @@ class Audition:
     def _judge_is_due(self, evidence: Evidence) -> bool:
         """Tell whether the judge must now be tested, as a `safe` may come to rest on it."""
         far_enough = len(evidence.run.cases) >= _VETTING_FROM * self.rule.fewest_conversations
-        return far_enough and evidence.doubt is Doubt.TOO_FEW_CONTROLS
+        # A candidate that wins a few cases can be safe sooner than that.
+        needed = far_enough or self.quality.state is State.SAFE
+        return needed and evidence.doubt is Doubt.TOO_FEW_CONTROLS
 
     def _read(self) -> Evidence:
         """Put the trials so far together as an ordinary run."""
@@ -306,10 +317,17 @@ class Audition:
         unseen = self._unseen_writing() if site.is_agent else self.results.unseen_cases
         if actions := evidence.of_actions(unseen):
             self.actions = assess_conversations(actions, self._rule_at(evidence.margin_for_actions))
-            if self.actions.state is State.SAFE and evidence.slips_alone:
-                self.actions = replace(self.actions, state=State.UNSETTLED)
+            if self.actions.state is State.SAFE and (slips := evidence.unmatched_slips):
+                self.actions = self._wait_for_the_baseline(self.actions.cases, slips, unseen)
         elif self.actions and not unseen:
             self.actions = Standing(State.UNSETTLED)
+
+    def _wait_for_the_baseline(self, conversations: int, slips: int, unseen: int) -> Standing:
+        """Withhold `safe`, but go on for a while: the baseline may yet slip as well."""
+        left = min(_WAIT_FOR_SLIPS * self.rule.fewest_conversations - conversations, unseen)
+        if slips >= _MOST_UNMATCHED_SLIPS or left <= 0:
+            return Standing(State.UNSETTLED, conversations)
+        return Standing(State.OPEN, conversations, cases_needed=left)
 
     def _rule_at(self, margin: float) -> Rule:
         return replace(self.rule, margin=max(margin, _LEAST_MARGIN))

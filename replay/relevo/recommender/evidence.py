@@ -99,6 +99,6 @@ class Evidence(Struct, frozen=True, kw_only=True):
         return self.run.margin * (self.caught if cleared else 1.0)
 
     @property
-    def slips_alone(self) -> bool:
-        """Tell whether the candidate made a kind of wrong write that the baseline never made."""
-        return bool(slips_that_the_baseline_never_makes(self.actions))
+    def unmatched_slips(self) -> int:
+        """Count the candidate's wrong writes of a kind that the baseline never made."""
+        return len(slips_that_the_baseline_never_makes(self.actions))
