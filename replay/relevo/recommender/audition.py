@@ -90,7 +90,6 @@ class Audition:
         self.actions = untried(rule) if cases.writing_conversations(1) else None
         """None for as long as nobody has written."""
         self.grading: Grading | None = None
-        self._judge_was_tested = False
         self._length = 0
         self._writing_taken = 0
         self._rows: dict[int, Row] = {}
@@ -104,7 +103,7 @@ class Audition:
         if self.unavailable or (cannot_be_safe and found.state is not State.WORSE):
             return replace(found, state=State.UNSETTLED)
         if found.state is State.SAFE and self.evidence and self.evidence.doubt:
-            # The budget ran out while the judge was being tested.
+            # The judge has yet to be tested, which takes more answers or more budget.
             return replace(found, state=State.OPEN, cases_needed=EDITS_PLANTED)
         return found
 
@@ -113,7 +112,8 @@ class Audition:
         """Tell whether the results rest on a judge that failed its test, or could not take it."""
         doubt = self.evidence and self.evidence.doubt
         if doubt is Doubt.TOO_FEW_CONTROLS:
-            return self._judge_was_tested and self.quality.state is State.SAFE
+            tried = self._has_enough_answers_to_edit() and not self.interruption
+            return tried and self.quality.state is State.SAFE
         return doubt is not None
 
     @property
@@ -182,7 +182,6 @@ class Audition:
             await self.grading.grader.vet_pairwise(self._trials)
             if self._is_cut_short(bench):
                 return False
-            self._judge_was_tested = True
             self._assess(self._read())
         return True
 
@@ -278,10 +277,15 @@ class Audition:
 
     def _judge_is_due(self, evidence: Evidence) -> bool:
         """Tell whether the judge must now be tested, as a `safe` may come to rest on it."""
-        far_enough = len(evidence.run.cases) >= _VETTING_FROM * self.rule.fewest_conversations
-        # A candidate that wins a few cases can be safe sooner than that.
-        needed = far_enough or self.quality.state is State.SAFE
+        # A candidate that wins a few cases can be safe before it has many.
+        needed = self._has_enough_answers_to_edit() or self.quality.state is State.SAFE
         return needed and evidence.doubt is Doubt.TOO_FEW_CONTROLS
+
+    def _has_enough_answers_to_edit(self) -> bool:
+        if self.evidence is None or self.results is None:
+            return False
+        enough = max(_VETTING_FROM * self.rule.fewest_conversations, EDITS_PLANTED)
+        return len(self.evidence.run.cases) >= enough or not self.results.unseen_cases
 
     def _read(self) -> Evidence:
         """Put the trials so far together as an ordinary run."""
