@@ -50,7 +50,7 @@ def errors() -> None:
             few_long,
         ),
     }
-    runs = 20 if QUICK else 200
+    runs = 20 if QUICK else 100
     options = {"runs": runs, "seed": 1, "most_calls": 30_000, "interrupted": 0.1}
     rows = []
     for name, (world, sizes) in worlds.items():
