@@ -31,6 +31,7 @@ from relevo.anonymize.words import pattern, word_set
 from relevo.letters import ATOM, RUN, digits_of, fold, is_chinese
 
 _SURE = 0.9
+_LIKELY = 0.5
 _OPEN_ENDED = ("person", "address")
 """The kinds whose ends a rule may not know. Of any other kind, it knows them better."""
 _NUMBERS = ("order_id", "phone")
@@ -109,7 +110,7 @@ def _between_address_parts(text: Text, spans: Sequence[Span]) -> Iterator[Span]:
 
 
 def _trimmed(text: Text, span: Span) -> Span | None:
-    """Cut the marks from both ends, and a word such as "order" or "ID" from before a number."""
+    """Cut the marks from both ends, and a word such as "order" or "Then" from the front."""
     words = list(RUN.finditer(text.folded, span.start, span.end))
     while span.kind in _NUMBERS and words and text.raw[words[0].end() : words[0].end() + 1] in " :":
         word = words[0][0]
@@ -118,7 +119,15 @@ def _trimmed(text: Text, span: Span) -> Span | None:
         ):
             break
         del words[0]
+    while span.kind == "person" and words and _opens_a_clause(words[0][0]):
+        del words[0]
     return replace(span, start=words[0].start(), end=words[-1].end()) if words else None
+
+
+def _opens_a_clause(word: str) -> bool:
+    """Tell whether this is a word such as "Then" or "Ayer", which is nobody's given name."""
+    is_small_word = word in FUNCTION_WORDS and word not in PARTICLES and len(word) > 3
+    return is_small_word and not is_given_name(word)
 
 
 def _is_part_of_the_task(text: Text, span: Span) -> bool:
@@ -197,7 +206,7 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
         is_rare = any(classify_word(word) not in NEVER_NAMES for word in words)
         if value.islower():
             return is_listed and span.score >= _SURE
-        return is_listed or (is_full_name and is_rare)
+        return (is_full_name and is_rare) or (is_listed and span.score >= _LIKELY)
     if len(words) == 1 and is_ordinary(words[0]) and text.raw.startswith(":", span.end):
         # It is a label, unless it names a speaker.
         return is_given_name(words[0]) and is_familiar(words[0])

@@ -271,7 +271,7 @@ def _parts(value: str, kind: str) -> Iterator[tuple[str, str]]:
             return
         case "order_id" | "phone" | "secret" | "username" if len(value) < 3 and value.isalpha():
             return
-        case "order_id" if len(value) < 5 and is_ordinary(fold(value)):
+        case "order_id" if len(value) < 5 and value.isalpha() and is_ordinary(fold(value)):
             return
         case "person":
             yield from ((part, kind) for part in _parts_of_a_name(value))

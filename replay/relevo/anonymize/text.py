@@ -63,6 +63,7 @@ _ARITHMETIC = re.compile(
 _ARITHMETIC_IN_WORDS = re.compile(
     rf"{WORD_START}{pattern('figures.arithmetic')}{WORD_END}(?:[^.?!\n]|\.\d){{0,200}}"
 )
+_OPEN_EQUATION = re.compile(r"[\d)] ?= ?\??\s*$")
 _DIGIT = re.compile(r"\d")
 _REST_OF_A_TAG = re.compile(r"/?>| [\w:-]{1,40}=")
 _GLUED_BEFORE = re.compile(r"(?:[\w@\\{$]|[a-z0-9][./]|%\()\Z", re.ASCII)
@@ -82,7 +83,9 @@ class Text:
     @cached_property
     def has_arithmetic(self) -> bool:
         return self.has_digits and (
-            1 in self._arithmetic or bool(_ARITHMETIC_IN_WORDS.search(self.folded))
+            1 in self._arithmetic
+            or bool(_OPEN_EQUATION.search(self.folded))
+            or bool(_ARITHMETIC_IN_WORDS.search(self.folded))
         )
 
     def is_quantity(self, start: int, end: int) -> bool:

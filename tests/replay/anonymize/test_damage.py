@@ -28,6 +28,7 @@ def area(args, Elif=48213):  # As Rose asked.
     "value",
     [
         ["What is 123456 + 111111?", "234567"],
+        ["(-7)^(4)=", "2401"],
         ["987654 - 123456 =", "it is 864198"],
         ["calculate the sum of 48213 and 77120", "125333"],
         ["a farm has 35000 hens and doubles them. how many are there?", "70000"],
