@@ -53,7 +53,7 @@ def test_an_unreadable_reply_is_ungraded_and_not_cached(reply):
 
 
 def test_without_a_judge_the_grade_says_what_is_missing():
-    found = graded({"reference": RIGHT}, RIGHT)
+    found = graded({"reference": RIGHT}, "You have a fortnight.")
     assert found.passed is None
     assert "--judge" in found.reason
 

@@ -42,8 +42,9 @@ def advice_on(actions: Actions | None) -> Iterator[str]:
             "that does not matter goes under `unused_fields` in suite.yaml."
         )
     if not actions.unmatched and not within(actions.worst_case, actions.margin):
+        least = ", and even a flawless model needs about 70 at a margin of 5 points"
         yield (
             f"Harvest more conversations that write, with a larger `replay harvest --sample`: "
-            f"there {'is' if actions.conversations == 1 else 'are'} {actions.conversations:,}, and "
-            "even a flawless model needs about 70 at a margin of 5 points."
+            f"there {'is' if actions.conversations == 1 else 'are'} {actions.conversations:,}"
+            f"{least if actions.conversations <= 70 else ''}."
         )

@@ -38,8 +38,9 @@ def advice(result: CandidateResult, run: Run, judges: Sequence[JudgeResult]) -> 
         return ("Get answers from both models first: the notes say what stopped them.",)
     steps = list(advice_on(result.actions))
     # Where even the plain difference is too uncertain, the gaps may be only part of the trouble.
-    if evidence.content_share < SETTLED_SHARE or not within(evidence.worst_case, evidence.margin):
-        steps += _close_the_gaps(evidence, run)
+    survives = within(evidence.worst_case, evidence.margin) and not evidence.groups_in_doubt
+    if evidence.content_share < SETTLED_SHARE or not survives:
+        steps += list(_close_the_gaps(evidence, run)) or _read_hidden_losses(result, evidence)
     steps += _prove_the_judges(evidence.unproven_judges, judges, result.confirmation)
     if not evidence.margin and not evidence.suspect_checks:
         steps.append("Look at the checks: the baseline passes none of its cases.")
@@ -87,6 +88,17 @@ def _close_the_gaps(evidence: Evidence, run: Run) -> Iterator[str]:
         )
 
 
+def _read_hidden_losses(result: CandidateResult, evidence: Evidence) -> list[str]:
+    """Explain a worst case that lies below the difference although every case is settled."""
+    worst, difference = evidence.worst_case, result.delta.pass_rate
+    if not (evidence.groups_in_doubt or (worst and difference and worst.value < difference.value)):
+        return []
+    return [
+        "Read the answers with `replay report -o report.html`. The candidate loses on content, "
+        "which the pass rate hides because the baseline fails other checks or calls."
+    ]
+
+
 def _prove_the_judges(
     names: Sequence[str], judges: Sequence[JudgeResult], plan: Confirmation | None
 ) -> Iterator[str]:
@@ -99,7 +111,8 @@ def _prove_the_judges(
             # A confirmation run would be large enough to plant them all.
             yield (
                 f"The {name} judge must catch {percent(SHARE_TO_CATCH)} of {EDITS_PLANTED} planted "
-                "errors, and has met fewer. Run `replay --regrade`, or try `replay audit`."
+                "errors, and has met fewer. If the budget cut that short, run `replay --regrade "
+                "--budget USD`. Otherwise give it more cases, or check it with `replay audit`."
             )
 
 

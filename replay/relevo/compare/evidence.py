@@ -1,20 +1,24 @@
 """Whether the evidence can carry a `safe` verdict, and what run would settle an open one."""
 
 import math
+from collections.abc import Collection, Iterable
 from itertools import compress
 
 import numpy as np
 
+from relevo.compare.groups import groups_in_doubt
 from relevo.compare.judges import Audits, Correction
 from relevo.compare.model import ByWords, Confirmation, Evidence
 from relevo.compare.pairs import Pair
 from relevo.compare.scores import Population
 from relevo.grading.evidence import SETTLED_SHARE, Basis
-from relevo.grading.trust import margin_to_meet
+from relevo.grading.trust import PAIRWISE, margin_to_meet
 from relevo.runs.model import Run
+from relevo.stats.clusters import Floats, Mask
 from relevo.stats.decisions import clusters_needed
 from relevo.stats.estimate import Estimate
 from relevo.stats.intervals import DIFFERENCE, bounded
+from relevo.stats.student import ALPHA
 
 
 def within(difference: Estimate | None, margin: float) -> bool:
@@ -25,21 +29,37 @@ def weigh_evidence(
     run: Run, pair: Pair, population: Population, audits: Audits, correction: Correction
 ) -> Evidence:
     settled_share = population.mean(pair.settled) or 0.0
-    scenarios = (
-        correction.apply(bounded(population.clusters(column), DIFFERENCE).estimate())
-        for column in pair.worst_differences
-    )
-    worst = min(filter(None, scenarios), key=lambda one: one.low or 0, default=None)
+    baseline_rate = population.mean(pair.baseline_by_checks)
+
+    def worst_case(columns: Iterable[Floats], alpha: float = ALPHA) -> Estimate | None:
+        scenarios = (
+            correction.apply(bounded(population.clusters(column), DIFFERENCE, alpha).estimate())
+            for column in columns
+        )
+        return min(filter(None, scenarios), key=lambda one: one.low or 0, default=None)
+
+    worst = worst_case(pair.worst_differences)
     deciding = audits.deciding(pair, population)
     unproven = audits.unproven(deciding)
+    # A rubric on a few cases cannot be tested fully, and need not be if they can all be lost.
+    # The pairwise judge always must, since its spot checks vouch for other cases too.
+    if unproven and PAIRWISE not in unproven:
+        others = deciding - set(unproven)
+        graded = _graded_by(unproven, pair)
+        lost = (np.where(graded, -1, column) for column in pair.worst_differences)
+        to_meet = margin_to_meet(run.margin, baseline_rate, audits.share_caught(others))
+        if within(worst_case(lost, ALPHA / (len(run.sides) - 1)), to_meet):
+            deciding, unproven = others, ()
     caught = 1.0 if unproven else audits.share_caught(deciding)
-    margin = margin_to_meet(run.margin, population.mean(pair.baseline_by_checks), caught)
+    margin = margin_to_meet(run.margin, baseline_rate, caught)
+    in_doubt = groups_in_doubt(population, pair, run.margin)
+    survives = within(worst, margin) and not in_doubt
 
     def cases(*bases: Basis) -> int:
         return population.count(pair.cases_on(*bases))
 
     return Evidence(
-        enough=settled_share >= SETTLED_SHARE and within(worst, margin) and not unproven,
+        enough=settled_share >= SETTLED_SHARE and survives and not unproven,
         content_share=settled_share,
         margin=margin,
         share_caught=caught,
@@ -52,7 +72,15 @@ def weigh_evidence(
         by_words=_by_words(pair, population),
         worst_case=worst,
         unproven_judges=unproven,
+        groups_in_doubt=in_doubt,
     )
+
+
+def _graded_by(judges: Collection[str], pair: Pair) -> Mask:
+    """Mark the cases where the answers differ and one of these judges graded the candidate's."""
+    graded = [bool(t and any(each.name in judges for each in t.grades)) for t in pair.trials]
+    rows = pair.row[np.array(graded, bool) & ~pair.on(Basis.SAME)]
+    return np.bincount(rows, minlength=len(pair.settled)) > 0
 
 
 def _by_words(pair: Pair, population: Population) -> ByWords | None:

@@ -95,6 +95,24 @@ def broken_groups(grouping: Grouping, pairs: Sequence[Pair], margin: float) -> l
     ]
 
 
+def groups_in_doubt(population: Population, pair: Pair, margin: float) -> tuple[str, ...]:
+    """Name the categories, sites and suites that have clearly broken in the worst case.
+
+    A small one can be lost whole without taking the overall difference past the margin.
+    """
+    if not any((worst < np.nan_to_num(pair.difference)).any() for worst in pair.worst_differences):
+        return ()
+    grouping = Grouping.of(population)
+    names = {test: name for kind, name, test in grouping.names if kind != "outside_sample"}
+    data = [grouping.clusters(worst) for worst in pair.worst_differences]
+    family = grouping.partial & np.isin(np.arange(len(grouping.partial)), list(names))
+    broken = holm(
+        lambda alpha: np.fmin(*(bounded(one, DIFFERENCE, alpha).high for one in data)) < -margin,
+        family & (data[0].effective_count() > z_quantile() ** 2),
+    )
+    return tuple(name for test, name in names.items() if broken[test])
+
+
 def group_results(
     grouping: Grouping, pair: Pair, margin: float, broken: Mask, overall: str, caught: float
 ) -> dict[Kind, tuple[Group, ...]]:

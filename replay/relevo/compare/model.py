@@ -225,6 +225,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """A model lost after it asked for a tool's result that was not recorded."""
     worst_case: Estimate | None
     """The difference if every case that is not settled went against the candidate."""
+    groups_in_doubt: tuple[str, ...] = ()
+    """The categories, sites and suites that have clearly broken in that worst case."""
     unproven_judges: tuple[str, ...] = ()
 
 

@@ -119,6 +119,9 @@ def _doubt(result: CandidateResult, bound: str) -> str:
         ]
         worst = _bound(evidence.worst_case).removeprefix("at most ")
         cause = listed(gaps) or "its losses on cases that both fail, or that the baseline errs on,"
+        if evidence.groups_in_doubt:
+            names = listed(evidence.groups_in_doubt)
+            return f"its pass rate is {bound}, but {cause} could mean that it breaks {names}"
         return f"its pass rate is {bound}, but {cause} could make it {worst}"
     if open_actions:
         return f"its pass rate is {bound}, but {action_words.finding(open_actions)}"

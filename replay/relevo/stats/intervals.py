@@ -170,7 +170,11 @@ def _coarseness(data: Clusters, ratio: Floats) -> Floats:
     """What to add to the normal point where the outcomes come in large steps."""
     least, most = data.extremes()
     share = np.abs(data.mean())
-    rare = _RAISE * (1 - share * np.abs(1 - share) / ratio / _ENOUGH) * (least * most >= 0)
+    # Changes the other way end the raise in step with their weight. If a light gain ended it at
+    # once, it would lower the upper end by more than it adds to the mean.
+    other_way = (data.sum(data.share * np.abs(data.value)) - share) / 2
+    one_way = np.maximum(1 - other_way / ratio, 0)
+    rare = _RAISE * (1 - share * np.abs(1 - share) / ratio / _ENOUGH) * one_way
     added = np.maximum(_COARSE * (ratio - 1 / _FEW), rare)
     return np.where(most - least > 1e-12, np.maximum(added, 0), 0)
 

@@ -275,3 +275,14 @@ def test_a_safe_headline_says_when_a_threshold_is_missed():
 def test_no_run_can_show_a_margin_of_nothing():
     answers = [[True, True, False]] * 30
     assert only(run_of(answers, answers, margin=0)).confirmation is None
+
+
+@pytest.mark.parametrize("unsettled", ["skipped", (FORM,)])
+def test_a_small_category_that_is_all_unsettled_keeps_a_candidate_from_safe(unsettled):
+    each = {"category": ["fraud"] * 16 + ["billing"] * 784}
+    found = only(run_of([True] * 800, [unsettled] * 16 + [True] * 784, each=each))
+    assert (found.verdict, found.evidence.groups_in_doubt) == ("inconclusive", ("fraud",))
+    assert "could mean that it breaks fraud" in found.sentence
+    assert "16 cases" in found.advice[0]
+    scattered = [True if n % 50 else unsettled for n in range(800)]
+    assert only(run_of([True] * 800, scattered, each=each)).verdict == "safe"

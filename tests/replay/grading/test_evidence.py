@@ -202,6 +202,17 @@ def test_keeping_to_a_constraint_does_not_pay_for_wrong_answers():
     assert verdict(items, wordy(0), wordy(1), size=700, decide=against_denials) == "safe"
 
 
+@pytest.mark.parametrize(("references", "found"), [(2, "safe"), (12, "inconclusive")])
+def test_a_few_references_need_no_tested_judge_if_they_could_all_be_lost(references, found):
+    right, reworded = "You can return it in 14 days.", Answer("You have 14 days.")
+    tasks = [Task(transcript=str(n)) for n in range(200)]
+    reference = (parse_check({"reference": right}),)
+    rows = [(task, reference, Answer(right), reworded) for task in tasks[:references]]
+    rows += [(task, (), reworded, reworded) for task in tasks[references:]]
+    report, _ = graded_report(rows, lambda seen: "yes" if seen["answer"] == reworded.text else "no")
+    assert report.candidates[0].verdict == found
+
+
 def test_no_judge_is_paid_where_it_cannot_matter():
     for answer in ("It comes by Monday, as usual.", "SEUR brings it."):
         found, calls = candidate(

@@ -175,3 +175,12 @@ def test_a_p95_has_no_upper_end_until_the_tail_must_have_been_seen():
     assert found(40, rng).high is None
     intervals = [found(200, rng) for _ in range(200)]
     assert np.mean([one.low <= 0.95 <= one.high for one in intervals]) >= 0.92
+
+
+def test_a_light_gain_does_not_lower_the_upper_end_of_a_difference():
+    weights = [0.01] + [1] * 119
+    before, after = (
+        bounded(Clusters.of([first] + [-1] * 4 + [0] * 115, weights), DIFFERENCE).high[0]
+        for first in (0, 1)
+    )
+    assert after >= before
