@@ -1,7 +1,7 @@
 """python -m benchmarks.anonymize.damage [--every N] [--clones FOLDER]
 
 Measures how often anonymizing changes real code, SQL and arithmetic. None of these sources played
-a part in training the tagger or in writing the rules. A sample is a question with its answer.
+a part in training the tagger. A sample is a question with its answer.
 It also checks that each file of Python's standard library keeps its syntax tree.
 """
 
