@@ -9,6 +9,7 @@ NAMES = (
     "dialects",
     "traffic",
     "anonymize",
+    "anonymize.accuracy",
     "graders",
     "cases",
     "importing",

@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from relevo.formats import decode_text
 from relevo.local_models.tagger_input import FEATURE_SIZES, TextEncoder
 from relevo.local_models.tagger_spans import TaggedSpan, find_spans
 from relevo_proxy.errors import UserError
@@ -75,7 +76,8 @@ class Tagger:
         """Load the model in a folder, or the shipped one."""
         folder = folder or SHIPPED
         files = {name: _read(folder / name) for name in _FILES}
-        config = _FORMAT.decode(files["config.json"], TaggerConfig, folder / "config.json", _FIX)
+        path = folder / "config.json"
+        config = _FORMAT.decode(decode_text(files[path.name], path), TaggerConfig, path, _FIX)
         # Neither ONNX Runtime's errors nor the tokenizer's have a more particular base class.
         name = "words.json"
         try:

@@ -29,8 +29,9 @@ def found(tagger, text):
 
 
 def change_config(folder, **changes):
+    """Edit the config, and save it with a byte order mark as some editors do."""
     path = folder / "config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes), "utf-8-sig")
 
 
 @pytest.mark.parametrize(
