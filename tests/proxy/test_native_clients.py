@@ -4,6 +4,7 @@ import copy
 import json
 import re
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import anthropic
@@ -132,6 +133,22 @@ def test_anthropics_bedrock_client_is_recorded(proxy, mock, stream):
     record = new_record(proxy, before)
     assert (record.provider, record.site, record.status) == ("bedrock", "orders", 200)
     assert read_reply(record).text == "Un momento, señora."
+
+
+def test_the_proxys_token_never_reaches_aws(proxy, mock, tmp_path):
+    token = "made-up-token-0123456789"
+    with recording(tmp_path, {"up": mock.url}, env={"RELEVO_TOKEN": token}) as guarded:
+        names = {"AnthropicBedrock": anthropic.AnthropicBedrock}
+        exec(documented_line("client = AnthropicBedrock", guarded, mock), names)
+        with names["client"] as client:
+            ask = partial(client.messages.create, model=CLAUDE, **ASKED)
+            with pytest.raises(anthropic.AuthenticationError, match="Proxy-Authorization"):
+                ask(extra_headers={"x-relevo-token": token})
+            with pytest.raises(anthropic.AuthenticationError, match="needs its token"):
+                ask(extra_headers={"Proxy-Authorization": f"Bearer {token[1:]}"})
+            assert ask(extra_headers={"Proxy-Authorization": f"Bearer {token}"}).content
+    (call,) = mock.seen
+    assert token not in str(call.headers.items())
 
 
 def test_anthropics_bedrock_client_with_an_api_key_needs_only_a_variable(proxy, monkeypatch):

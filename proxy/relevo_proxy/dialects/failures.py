@@ -57,7 +57,8 @@ _BY_WORDING: tuple[tuple[str, tuple[int, ...] | None, ErrorKind], ...] = (
     (
         r"insufficient.(quota|balance|credit|funds)|billing_(error|hard_limit|not_active)"
         r"|credit balance is too low|spend(ing)?.limit|specified [\w ]{0,30}usage limit"
-        r"|(out of|all available) credits|budget.(has.been.)?exceeded",
+        r"|(out of|all available) credits|budget.(has.been.)?exceeded|over budget"
+        r"|\b(key|usage|credit) limit (exceeded|reached)",
         None,
         "quota",
     ),
@@ -108,6 +109,8 @@ _SETTINGS = (
     r"|service_tier|inference_geo|speed|response_format|(?:reasoning[_.])?effort"
     r"|thinking(?:[_ ]?(?:level|budget))?|reasoning"
 )
+# The output limit, as hosts spell it: `maxTokens`, `maxOutputTokens`, "the maximum tokens".
+_OUTPUT_LIMIT = r"(?i)\bmax(imum)?[_ ]?(output|completion|new)?[_ ]?tokens"
 # In "thinking mode does not support this tool_choice", the refused setting is the second.
 _MENTIONED = (
     rf"(?i)(?:not|n't) support (?:this |the )?[`'\"]?({_SETTINGS})\b",
@@ -202,10 +205,10 @@ def _name_in(param: object, said: object, message: str) -> str:
             return ".".join(map(str, [*(p for p in parents if p not in _NOT_FIELDS), field]))
     if found := re.search(_NAMED, message):
         return found[found.lastindex or 0]
-    if not re.search(_REFUSED, message):
-        return ""
-    found = next(filter(None, (re.search(pattern, message) for pattern in _MENTIONED)), None)
-    return found[1].lower().replace(" ", "_") if found else ""
+    mentions = (re.search(pattern, message) for pattern in _MENTIONED)
+    if re.search(_REFUSED, message) and (found := next(filter(None, mentions), None)):
+        return found[1].lower().replace(" ", "_")
+    return "max_tokens" if re.search(_OUTPUT_LIMIT, message) else ""
 
 
 def _retry_delay(fields: dict[str, Any]) -> float | None:

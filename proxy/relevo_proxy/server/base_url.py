@@ -20,7 +20,7 @@ from relevo_proxy.recording.recorder import Recorder
 from relevo_proxy.records import Ending
 from relevo_proxy.server import control
 from relevo_proxy.server.client_connection import ClientConnection
-from relevo_proxy.server.relay import Relay
+from relevo_proxy.server.relay import Relay, signed_headers
 from relevo_proxy.server.upstream import TunnelRefused, Upstream
 
 _IN_FLIGHT = CELL["in_flight", ""]
@@ -107,6 +107,16 @@ class BaseUrlListener:
         target = request.raw_path
         if self._token is not None and target != control.HEALTH:
             offered = request.headers.get("x-relevo-token", "")
+            if offered and b"x-relevo-token" in signed_headers(request):
+                return self._refuse(
+                    target,
+                    401,
+                    "bad_token",
+                    "the call's AWS signature covers x-relevo-token, and the token is never sent "
+                    "on. Send it as the header `Proxy-Authorization: Bearer TOKEN` instead.",
+                )
+            if not offered:
+                offered = request.headers.get("Proxy-Authorization", "").removeprefix("Bearer ")
             if target.startswith("/_token/"):
                 offered, target = _first_segment(target.removeprefix("/_token"))
             if not hmac.compare_digest(offered.encode("utf-8", "replace"), self._token.encode()):

@@ -24,10 +24,10 @@ _HOP_BY_HOP = frozenset(
     {b"connection", b"keep-alive", b"proxy-connection", b"te", b"trailer", b"upgrade"}
     | {b"transfer-encoding", b"proxy-authorization"}
 )
-_OWN_HEADERS = frozenset(
-    b"x-relevo-%b" % name for name in (b"category", b"conversation", b"site", b"skip", b"token")
+_LABELS = frozenset(
+    b"x-relevo-%b" % name for name in (b"category", b"conversation", b"site", b"skip")
 )
-_NOT_FORWARDED = _HOP_BY_HOP | _OWN_HEADERS | {b"host", b"expect", b"http2-settings"}
+_NOT_FORWARDED = _HOP_BY_HOP | _LABELS | {b"x-relevo-token", b"host", b"expect", b"http2-settings"}
 _SIGNED_HEADERS = re.compile(r"SignedHeaders=([\w;.-]+)", re.ASCII)
 _VERSION = b"HTTP/1.1 "
 _UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
@@ -132,9 +132,9 @@ class Relay:
         dropped = _NOT_FORWARDED
         if (named := request.headers.get("Connection", "keep-alive")) != "keep-alive":
             dropped |= _names(named.encode("utf-8", "replace"))
-        if self.is_signed and (signed := _SIGNED_HEADERS.search(request.headers["Authorization"])):
+        if self.is_signed:
             # AWS refuses a request that has lost a header which its signature covers.
-            dropped -= _OWN_HEADERS.intersection(signed[1].encode().split(b";"))
+            dropped -= _LABELS.intersection(signed_headers(request))
         line = f"{request.method} {upstream.target_prefix}{path} HTTP/1.1\r\n"
         kept = [pair for pair in request.raw_headers if pair[0].lower() not in dropped]
         return b"".join(
@@ -278,6 +278,12 @@ class Relay:
         self.ending = self.ending or ending
         if self._wake and not self._wake.done():
             self._wake.set_result(None)
+
+
+def signed_headers(request: web.BaseRequest) -> list[bytes]:
+    """List the headers that a request's AWS signature covers, if it has one."""
+    found = _SIGNED_HEADERS.search(request.headers.get("Authorization", ""))
+    return found[1].encode().split(b";") if found else []
 
 
 def _chunk(data: bytes) -> bytes:

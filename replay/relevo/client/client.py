@@ -324,11 +324,12 @@ class Client:
                 self.budget.charge(worst_usd, assumed=True)
         self._timeouts += attempt.broke == "timeout"
         cost = self._cost(target, attempt.answer) if attempt.answer else None
+        may_be_gateway = target.provider_name in self._project.config.providers
         if cost is not None:
             self.budget.charge(cost)
             if cost > priced.worst_usd:
                 model.overrun_usd = max(model.overrun_usd, cost)
-        elif attempt.may_be_billed:
+        elif attempt.may_be_billed(may_be_gateway):
             self.budget.charge(worst_usd, assumed=True)
         return attempt, cost or 0.0
 

@@ -23,6 +23,7 @@ _RATE_LIMIT_FACTOR = 10
 """Rate limits are waited out for this many times `--retry-for`."""
 _LOWEST_OUTPUT_LIMIT = 1024
 _UNKNOWN_NAME = re.compile("supported|unknown|unrecognized|extra", re.IGNORECASE)
+_EXPIRED = re.compile(r"\b(token|key|signature|credentials?)\b.{0,40}expired", re.IGNORECASE)
 
 
 class CallState(Struct, frozen=True, kw_only=True):
@@ -140,10 +141,13 @@ def _setup_problem(state: CallState, attempt: Attempt) -> UserError | None:
     kind = attempt.error.kind if attempt.error and not attempt.should_retry else None
     if 300 <= status < 400:
         return UserError(messages.redirected(target, status))
-    # Once the model has answered, a 403 or a 404 is about one request or one moment.
-    if attempt.error and kind == "auth" and (status != 403 or not state.model_has_answered):
-        words = messages.redact(attempt.error.message, state.request, state.secrets)
-        return UserError(messages.bad_key(target, state.key_source, status, words))
+    # Once the model has answered, a 403 or a 404 is about one request or one moment. The
+    # exception is AWS, which answers 403 when temporary credentials run out.
+    if attempt.error and kind == "auth":
+        message = attempt.error.message
+        if status != 403 or not state.model_has_answered or _EXPIRED.search(message):
+            words = messages.redact(message, state.request, state.secrets)
+            return UserError(messages.bad_key(target, state.key_source, status, words))
     if state.model_has_answered:
         return None
     if kind == "not_found":
@@ -175,7 +179,7 @@ def _after_refusal(state: CallState, sent: PricedRequest, status: int, error: Re
 
     give_up = GiveUp(Cause.UNKNOWN, note)
     name, message = error.parameter, error.message
-    about_limit = neutral_name(name or "") == "max_tokens" or (not name and "max_tokens" in message)
+    about_limit = neutral_name(name or "") == "max_tokens"
     # A refusal of the limit's value quotes a number. A refusal of its name does not.
     misnamed = about_limit and _UNKNOWN_NAME.search(message) and not re.search(r"\d{4}", message)
     if about_limit and not misnamed and lower and not request.option_for("max_tokens"):

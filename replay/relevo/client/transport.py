@@ -56,15 +56,21 @@ class Attempt(Struct, frozen=True, kw_only=True):
             return None
         return reply
 
-    @property
-    def may_be_billed(self) -> bool:
-        """Whether the model may have worked. Only a clear refusal shows that it has not."""
+    def may_be_billed(self, by_gateway: bool) -> bool:
+        """Tell whether the model may have worked. Only a clear refusal shows that it has not.
+
+        A gateway can refuse a call after reading the model's answer, as output guardrails do. So
+        its refusal is clear only if we know the reason.
+        """
         if self.broke == "unreachable":
             return False
         if self.status < 300 or self.answer or self.status in _LATE_REFUSALS:
             return True
-        overloaded = self.error is not None and self.error.kind == "overloaded"
-        return self.status >= 500 and not overloaded
+        kind = self.error.kind if self.error else None
+        if self.status >= 500:
+            return kind != "overloaded"
+        unexplained = kind == "bad_request" or (kind == "auth" and self.status == 403)
+        return by_gateway and unexplained and not (self.error and self.error.parameter)
 
 
 class Proxy(Struct, frozen=True):

@@ -1,7 +1,9 @@
 """Whole runs against a provider that keeps its own bill, and fails in every way that we know."""
 
+import asyncio
 import os
 import random
+import time
 from collections import Counter
 from contextlib import suppress
 
@@ -19,6 +21,7 @@ BILLED_FAULTS = (
     Refused(400, "Failed to generate JSON.", fields={"code": "json_validate_failed"}),
     Refused(400, "Could not finish the message. Please try again with higher max_tokens."),
     Refused(500, "error parsing tool call"),
+    *(Refused(status, "A guardrail blocked the answer.") for status in (400, 403, 446)),
     CUT,
     ENDS_EARLY,
 )
@@ -27,7 +30,6 @@ FREE_FAULTS = (
     Refused(529, "Overloaded"),
     Refused(503, "The model is overloaded."),
     Refused(400, "The prompt is too long."),
-    Refused(400, "Computer says no."),
 )
 
 
@@ -87,14 +89,13 @@ def test_the_bill_never_passes_the_budget_and_no_healthy_call_is_paid_twice(lab,
     assert hangs or not billing.paid_again
 
 
-def test_a_gateway_that_bills_and_then_fails_stays_within_the_budget_and_the_report_says_so(lab):
+@pytest.mark.parametrize("fault", [Refused(502), Refused(400, "A guardrail blocked the answer.")])
+def test_a_gateway_that_bills_and_then_fails_stays_within_the_budget(lab, fault):
     lab.configure(price=(1, 10))
     lab.suite(parameters={"max_tokens": 1000})
     lab.cases(50)
     chance = random.Random(0)
-    lab.provider.answer = lambda c: (
-        Refused(502) if chance.random() < 0.7 else Said(right(c), output=1000)
-    )
+    lab.provider.answer = lambda c: fault if chance.random() < 0.7 else Said(right(c), output=1000)
     report = lab.replay(budget=0.5)
     assert 0.4 < len(lab.calls()) * 0.0101 <= 0.5
     assert any("may have cost up to" in note for note in report.notes)
@@ -116,6 +117,66 @@ def test_only_silence_times_out(lab):
     assert lab.replay(timeout=1.5).complete
     assert len(lab.calls()) == 2
     assert all(trial.latency_s > 1.5 for trial in lab.run().trials)
+
+
+@pytest.mark.parametrize(("timeout", "paid_again"), [(None, False), (300, True)])
+def test_a_slow_call_among_fast_ones_is_paid_once(lab, monkeypatch, timeout, paid_again):
+    """The clock jumps while one call thinks. A shorter `--timeout` shows that the jump is felt."""
+    jumped_s = []
+    monkeypatch.setattr(asyncio.BaseEventLoop, "time", lambda _: time.monotonic() + sum(jumped_s))
+
+    def answer(call):
+        if len(lab.calls()) == 25:
+            jumped_s.append(500)
+        return right(call)
+
+    lab.cases(15)
+    lab.provider.answer = answer
+    run = relevo.replay_async("local:new", timeout=timeout, concurrency=1, retry_for=0.3)
+    assert asyncio.run(run).complete
+    assert len(lab.calls()) == 30 + paid_again
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Refused(403, "Key limit exceeded (total limit)."),
+        Refused(400, "ExceededBudget: User=ana over budget. Spend=10.2, Budget=10.0"),
+    ],
+)
+def test_a_gateways_spend_limit_leaves_the_run_incomplete(lab, refusal):
+    lab.cases(10)
+    lab.provider.answer = lambda call: refusal if len(lab.calls()) > 10 else right(call)
+    assert not lab.replay().complete
+    assert {trial.cause for trial in lab.run().trials} <= {None, "quota", "stopped"}
+
+
+def test_credentials_that_expire_midway_stop_the_run_for_a_resume(lab):
+    lab.cases(10)
+    expired = Refused(403, "The security token included in the request is expired")
+    lab.provider.answer = lambda call: expired if len(lab.calls()) > 10 else right(call)
+    with pytest.raises(relevo.UserError, match="--resume"):
+        lab.replay(concurrency=1)
+    assert len(lab.calls()) == 11
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The maximum tokens you requested exceeds the model limit of 10000.",
+        "Malformed input request: #/inferenceConfig/maxTokens: {} is not less or equal to 10000",
+        "It has a maxOutputTokens value of {} but the supported range is from 1 to 10001.",
+    ],
+)
+def test_the_budgets_output_limit_is_lowered_however_the_host_spells_it(lab, words):
+    lab.configure(price=(1, 3))
+    lab.cases(2)
+    lab.provider.answer = lambda call: (
+        Refused(400, words.format(call.max_tokens)) if call.max_tokens > 10_000 else right(call)
+    )
+    assert not lab.replay().notes
+    assert {trial.status for trial in lab.run().trials} == {"answered"}
+    assert {call.max_tokens for call in lab.calls()} == {16_384, 8192}
 
 
 def test_a_hang_is_asked_again_and_counts_at_its_worst(lab):

@@ -118,12 +118,12 @@ def test_a_bad_key_or_name_depends_on_whether_the_model_has_answered(status, lat
 )
 def test_what_a_retry_would_not_cure_ends_at_once_with_its_cause(attempt, cause, billed):
     assert step(call(max_tokens=100), attempt).cause is cause
-    assert attempt.may_be_billed == billed
+    assert attempt.may_be_billed(by_gateway=False) == billed
 
 
 @pytest.mark.parametrize("status", [408, 499, 500, 502, 503, 504, 522, 599])
 def test_an_error_that_is_not_a_clear_refusal_is_never_free(status):
-    assert refusal(status, "Never seen before.").may_be_billed
+    assert refusal(status, "Never seen before.").may_be_billed(by_gateway=False)
 
 
 @pytest.mark.parametrize(
