@@ -13,6 +13,7 @@ from relevo_graders.judged import Judged
 from relevo_graders.label import closing_label, given_label
 from relevo_graders.likeness import rouge_l
 from relevo_graders.parts import Part, is_prose, parts_of, with_part
+from relevo_graders.rubrics import BUILT_IN as BUILT_IN_RUBRICS
 from relevo_graders.rubrics import rubric_hash
 from relevo_graders.sameness import Difference, canonical_arguments, differences, same_answer
 from relevo_graders.types import (
@@ -29,6 +30,7 @@ from relevo_graders.types import (
 )
 
 __all__ = [
+    "BUILT_IN_RUBRICS",
     "GRADERS",
     "PAIRWISE_HASH",
     "TEXT_KEYS",

@@ -1,4 +1,4 @@
-"""Draws the answers that a person labels.
+"""Draws the answers that a person labels, and keeps the labels.
 
 Cases come in a random order that owes nothing to the judge's grades, and each brings the answer of
 every model. So the labels are a fair sample of the judge's errors, also of those in a difference.
@@ -6,9 +6,11 @@ every model. So the labels are a fair sample of the judge's errors, also of thos
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
+import msgspec
+from filelock import FileLock
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -16,49 +18,81 @@ from relevo.cases import reload_case, task_of
 from relevo.cases.labels import Asked, Label, Labelled, LabelledAnswer, save_labels
 from relevo.cases.model import Case
 from relevo.grading.label_scores import PairKey, labels_of
-from relevo.grading.questions import (
-    Question,
-    deciding_grade,
-    pairwise_question,
-    questions_of,
-)
+from relevo.grading.questions import Question, deciding_grade, pairwise_question, questions_of
 from relevo.grading.trust import PAIRWISE
 from relevo.project import Project
 from relevo.runs.model import Run, Trial
+from relevo.runs.routes import with_routes
 from relevo_graders import Answer
 from relevo_proxy.errors import UserError
 
 
-class Blind(Struct, frozen=True):
+class Outdated(UserError):
+    """A case or its labels changed while a person was labelling it."""
+
+
+class UnattributedAnswer(Struct, frozen=True):
     """An answer to be shown without its authors, who are several if they said the same."""
 
     answer: Answer
     models: tuple[str, ...]
 
 
-class Drawn(Struct, frozen=True):
+class CaseToLabel(Struct, frozen=True, kw_only=True):
     case: Case
     questions: tuple[Question, ...]
-    answers: tuple[Blind, ...]
+    answers: tuple[UnattributedAnswer, ...]
     """In random order."""
-    graded: tuple[Blind, ...]
-    """Those that get labels: all, or in a comparison the candidate's."""
+    graded: tuple[UnattributedAnswer, ...]
+    """The answers that get labels: all of them, or in a comparison the candidate's."""
+    trials: tuple[Trial, ...]
+    saved: tuple[dict[str, bool], ...] = ()
+    """For each graded answer, the verdicts that it has already, by question."""
 
     @property
     def is_comparison(self) -> bool:
-        """Its one question is about both answers, and its reference must not be shown."""
+        """Whether its one question is about both answers. The reference must not be shown then."""
         return self.graded != self.answers
 
     @property
     def task(self) -> Asked:
-        whole = task_of(self.case)
+        """What the judge read, which for an agent's turn includes the results of its tools."""
+        whole = with_routes(task_of(self.case), *self.trials)
         return Asked(whole.question, whole.transcript)
+
+    @property
+    def version(self) -> str:
+        """A hash of the saved verdicts, by which to notice that someone else has given others."""
+        return hashlib.sha256(msgspec.json.encode(self.saved, order="sorted")).hexdigest()[:16]
+
+    def with_questions(self, names: Collection[str]) -> "CaseToLabel":
+        return replace(
+            self,
+            questions=tuple(question for question in self.questions if question.name in names),
+            saved=tuple({n: v for n, v in each.items() if n in names} for each in self.saved),
+        )
 
 
 def draw(
     project: Project, run: Run, cases: Mapping[str, Case], checks: Sequence[str] = ()
-) -> Iterator[Drawn]:
-    """The run's cases that still lack labels. The order is the same each time for one run.
+) -> Iterator[CaseToLabel]:
+    """Yield the run's cases that still lack labels, each with only its open questions."""
+    require_judged(run, checks)
+    if not _unchanged_since(run, cases):
+        raise UserError(
+            f"Every case has changed since run {run.id}. Make a new run to label more answers. "
+            "To try a changed rubric on the labels that you have: replay audit --rescore"
+        )
+    for one in judged_cases(project, run, cases, checks):
+        names = [q.name for q in one.questions if not all(q.name in each for each in one.saved)]
+        if names:
+            yield one.with_questions(names)
+
+
+def judged_cases(
+    project: Project, run: Run, cases: Mapping[str, Case], checks: Sequence[str] = ()
+) -> Iterator[CaseToLabel]:
+    """Yield the cases that a judge graded, labelled or not, in an order that the run's id fixes.
 
     A case that changed since the run is left out: the answers were to other text, which may have
     held a personal value that has been replaced since.
@@ -67,59 +101,59 @@ def draw(
     for trial in sorted(run.trials, key=lambda trial: trial.repeat):
         if trial.answer is not None:
             trials[trial.case].setdefault(trial.side, trial)
-    require_judged(run, checks)
     labels = labels_of(project, {case.suite for case in run.cases})
-    current = [c for c in run.cases if c.id in cases and cases[c.id].digest == c.digest]
-    if not current:
-        raise UserError(
-            f"Every case has changed since run {run.id}. Make a new run to label more answers. "
-            "To try a changed rubric on the labels that you have: replay audit --rescore"
-        )
-
-    for case in sorted((cases[c.id] for c in current), key=lambda c: _lot(run.id, c.id)):
+    for case in sorted(_unchanged_since(run, cases), key=lambda c: _shuffle_key(run.id, c.id)):
         answered = {run.sides[side].label: trial for side, trial in trials[case.id].items()}
-        whole = _for_rubrics(run, case, answered) or _for_pairwise(run, case, answered)
-        if whole:
-            asked = (q for q in whole.questions if not checks or q.name in checks)
-            if questions := tuple(q for q in asked if not _is_labelled(labels, whole, q)):
-                yield replace(whole, questions=questions)
+        one = _for_rubrics(run, case, answered) or _for_pairwise(run, case, answered)
+        if one and checks:
+            one = one.with_questions(checks)
+        if one and one.questions:
+            yield _with_saved(one, labels)
 
 
-def record(project: Project, run: Run, drawn: Drawn, choices: Sequence[Mapping[str, str]]) -> None:
-    """Keep a case's labels. For each graded answer, `choices` has a key for each question.
+def is_current(project: Project, one: CaseToLabel) -> bool:
+    """Tell whether a case's file still holds what the run's answers were given to."""
+    return _reloaded(project, one) is not None
 
-    A case is kept whole or not at all, so that no model's answer is labelled without the others.
+
+def record(
+    project: Project,
+    run: Run,
+    one: CaseToLabel,
+    choices: Sequence[Mapping[str, str]],
+    version: str | None = None,
+) -> CaseToLabel:
+    """Keep a case's labels, and return the case with them. Raises Outdated if it is too late.
+
+    For each graded answer, `choices` has a key for each question. One that is left out keeps its
+    saved verdict. `version` is that of the labels which the person saw, by default those of `one`.
     """
-    passes = {q.name: {choice.key: choice.passes for choice in q.choices} for q in drawn.questions}
-    if len(choices) != len(drawn.graded) or not all(
-        chosen.get(name) in keys for chosen in choices for name, keys in passes.items()
-    ):
-        raise UserError("Answer every question about every answer of this case.")
-    # It may have been accepted, dropped or cleared of a missed value while the person read it.
-    case = reload_case(project, drawn.case.id)
-    if case.digest != drawn.case.digest:
-        raise UserError(
-            f"{case.path} changed just now, so these labels were not kept. Start again."
+    suite = one.case.id.partition("/")[0]
+    with FileLock(project.state_folder("locks") / "labels.jsonl.lock"):
+        if (case := _reloaded(project, one)) is None:
+            raise Outdated(f"{one.case.id} changed just now, so its labels were not kept.")
+        current = _with_saved(one, labels_of(project, [suite]))
+        if current.version != (version or one.version):
+            raise Outdated(
+                f"{one.case.id} was labelled elsewhere just now. Those labels were kept, and "
+                "these were not."
+            )
+        verdicts = _verdicts(current, choices)
+        answers = tuple(
+            LabelledAnswer(model=model, passed=passed, answer=graded.answer)
+            for graded, passed in zip(one.graded, verdicts, strict=True)
+            for model in graded.models
         )
-    answers = tuple(
-        LabelledAnswer(
-            model=model,
-            passed={name: keys[chosen[name]] for name, keys in passes.items()},
-            answer=blind.answer,
+        labelled = Labelled(
+            case=case.path.stem,
+            run=run.id,
+            at=datetime.now(UTC).isoformat(timespec="seconds"),
+            answers=answers,
+            references={q.name: q.references for q in one.questions if q.references},
+            task=one.task,
         )
-        for blind, chosen in zip(drawn.graded, choices, strict=True)
-        for model in blind.models
-    )
-    labelled = Labelled(
-        case=drawn.case.path.stem,
-        run=run.id,
-        at=datetime.now(UTC).isoformat(timespec="seconds"),
-        answers=answers,
-        references={q.name: q.references for q in drawn.questions if q.references},
-        task=drawn.task,
-    )
-
-    save_labels(case.path.parent.parent, labelled, accepted=case.accepted)
+        save_labels(case.path.parent.parent, labelled, accepted=case.accepted)
+    return replace(one, saved=verdicts)
 
 
 def require_judged(run: Run, checks: Sequence[str]) -> None:
@@ -136,22 +170,60 @@ def require_judged(run: Run, checks: Sequence[str]) -> None:
             f"No check in run {run.id} is decided by a judge, so there is nothing to audit. "
             "Add one, such as `- judge: tone`, and run with --judge MODEL."
         )
-    for name in set(checks) - judged:
-        raise UserError(f"No judge grades {name!r}. Use one of: {', '.join(sorted(judged))}.")
+    if unknown := [name for name in checks if name not in judged]:
+        raise UserError(f"No judge grades {unknown[0]!r}. Use one of: {', '.join(sorted(judged))}.")
 
 
-def _for_rubrics(run: Run, case: Case, answered: Mapping[str, Trial]) -> Drawn | None:
+def _unchanged_since(run: Run, cases: Mapping[str, Case]) -> list[Case]:
+    return [cases[c.id] for c in run.cases if c.id in cases and cases[c.id].digest == c.digest]
+
+
+def _reloaded(project: Project, one: CaseToLabel) -> Case | None:
+    """Read a case again, as it may have been accepted. None if it was edited or dropped."""
+    try:
+        case = reload_case(project, one.case.id)
+    except UserError:
+        return None
+    return case if case.digest == one.case.digest else None
+
+
+def _verdicts(
+    one: CaseToLabel, choices: Sequence[Mapping[str, str]]
+) -> tuple[dict[str, bool], ...]:
+    """Turn keys into verdicts. Half a case is refused, as it would favour some model's answers."""
+    incomplete = UserError("Answer every question about every answer of this case.")
+    if len(choices) != len(one.graded) or not one.questions:
+        raise incomplete
+    verdicts = []
+    for saved, chosen in zip(one.saved, choices, strict=True):
+        passed = dict(saved)
+        for question in one.questions:
+            by_key = {choice.key: choice.passes for choice in question.choices}
+            key = chosen.get(question.name)
+            if key in by_key:
+                passed[question.name] = by_key[key]
+            elif key is not None or question.name not in saved:
+                raise incomplete
+        verdicts.append(passed)
+    return tuple(verdicts)
+
+
+def _for_rubrics(run: Run, case: Case, answered: Mapping[str, Trial]) -> CaseToLabel | None:
     questions = tuple(
         question
         for name, question in questions_of(case).items()
         if any(deciding_grade(trial.grades, name) for trial in answered.values())
     )
-    answers = _blind(run, case, answered)
-    return Drawn(case, questions, answers, answers) if questions else None
+    if not questions:
+        return None
+    answers, trials = _unattributed(run, case, answered), tuple(answered.values())
+    return CaseToLabel(
+        case=case, questions=questions, answers=answers, graded=answers, trials=trials
+    )
 
 
-def _for_pairwise(run: Run, case: Case, answered: Mapping[str, Trial]) -> Drawn | None:
-    """The baseline and one candidate. With more, the one in every pair would stand out."""
+def _for_pairwise(run: Run, case: Case, answered: Mapping[str, Trial]) -> CaseToLabel | None:
+    """Pair the baseline with one candidate. With more pairs, the baseline would stand out."""
     first = run.sides[0].label
     baseline = answered.get(first)
     if baseline is None or baseline.answer is None:
@@ -163,31 +235,45 @@ def _for_pairwise(run: Run, case: Case, answered: Mapping[str, Trial]) -> Drawn 
     ]
     if not compared:
         return None
-    model = min(compared, key=lambda model: _lot(run.id, case.id, PAIRWISE, model))
-    answers = _blind(run, case, {first: baseline, model: answered[model]})
-    question = pairwise_question(baseline.answer, baseline_first=first in answers[0].models)
-    return Drawn(case, (question,), answers, tuple(a for a in answers if model in a.models))
-
-
-def _is_labelled(labels: Mapping[PairKey, Label], drawn: Drawn, question: Question) -> bool:
-    return all(
-        (label := labels.get((question.name, drawn.case.id, model)))
-        and (label.answer, label.references) == (blind.answer, question.references)
-        for blind in drawn.graded
-        for model in blind.models
+    model = min(compared, key=lambda model: _shuffle_key(run.id, case.id, PAIRWISE, model))
+    answers = _unattributed(run, case, {first: baseline, model: answered[model]})
+    return CaseToLabel(
+        case=case,
+        questions=(pairwise_question(baseline.answer, baseline_first=first in answers[0].models),),
+        answers=answers,
+        graded=tuple(answer for answer in answers if model in answer.models),
+        trials=(baseline, answered[model]),
     )
 
 
-def _blind(run: Run, case: Case, answered: Mapping[str, Trial]) -> tuple[Blind, ...]:
+def _with_saved(one: CaseToLabel, labels: Mapping[PairKey, Label]) -> CaseToLabel:
+    """Look up the verdicts that were given to these very answers, under the same references."""
+
+    def verdict(graded: UnattributedAnswer, question: Question) -> bool | None:
+        found = [labels.get((question.name, one.case.id, model)) for model in graded.models]
+        wanted = graded.answer, question.references
+        matching = [each for each in found if each and (each.answer, each.references) == wanted]
+        return matching[0].passed if len(matching) == len(found) else None
+
+    saved = tuple(
+        {q.name: passed for q in one.questions if (passed := verdict(graded, q)) is not None}
+        for graded in one.graded
+    )
+    return replace(one, saved=saved)
+
+
+def _unattributed(
+    run: Run, case: Case, answered: Mapping[str, Trial]
+) -> tuple[UnattributedAnswer, ...]:
     distinct: list[tuple[Answer, list[str]]] = []
-    for model in sorted(answered, key=lambda model: _lot(run.id, case.id, model)):
+    for model in sorted(answered, key=lambda model: _shuffle_key(run.id, case.id, model)):
         answer = answered[model].answer or Answer()
         if same := next((models for other, models in distinct if other == answer), None):
             same.append(model)
         else:
             distinct.append((answer, [model]))
-    return tuple(Blind(answer, tuple(models)) for answer, models in distinct)
+    return tuple(UnattributedAnswer(answer, tuple(models)) for answer, models in distinct)
 
 
-def _lot(*names: str) -> bytes:
+def _shuffle_key(*names: str) -> bytes:
     return hashlib.sha256("\0".join(names).encode()).digest()

@@ -1,13 +1,14 @@
 """What the labels say of each judge."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from relevo import wording
 from relevo.grading.label_scores import labels_of
 from relevo.project import Project
+from relevo.reports.layout import Block, Cell, Remarks, Table
 from relevo.runs.model import AuditPair
 from relevo.stats.agreement import Tally
 from relevo.stats.estimate import Estimate
@@ -30,7 +31,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     check: str
     labels: int
-    """Those that the judge also graded."""
+    """How many labelled answers the judge also graded."""
     ungraded: int
     agreement: Estimate | None
     kappa: Estimate | None
@@ -39,7 +40,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     disagreements: tuple[Disagreement, ...]
 
     def figures(self) -> list[tuple[str, str]]:
-        """Names and values, as the terminal and the page show them."""
+        """List names and values, as the terminal and the page show them."""
         kappa = wording.interval(self.kappa, wording.score) if self.kappa else "undefined"
         return [
             ("Labels", wording.number(self.labels + self.ungraded)),
@@ -49,6 +50,21 @@ class Finding(Struct, frozen=True, kw_only=True):
             ("Failed what you passed", wording.number(self.too_harsh)),
             *([("Not graded by the judge", str(self.ungraded))] if self.ungraded else []),
         ]
+
+    def blocks(self) -> Iterator[Block]:
+        rows = tuple((Cell(name), Cell(value)) for name, value in self.figures())
+        yield Table("", (self.check, "The judge and you"), rows, words=(0, 1))
+        for one in self.disagreements:
+            yours, judges = ("passed", "failed") if one.person else ("failed", "passed")
+            yield Remarks(
+                f"{one.case}, {one.model}: you {yours} it, the judge {judges} it",
+                (
+                    f"The user asked: {one.question}",
+                    f"The answer: {one.answer.whole}",
+                    *(f"Held against: {reference}" for reference in one.references),
+                    f"The judge's reason: {one.judge_reason}",
+                ),
+            )
 
 
 def findings(project: Project, pairs: Iterable[AuditPair]) -> list[Finding]:

@@ -20,7 +20,7 @@ async def rescored(
     budget_usd: float,
     say: Callable[[str], None],
 ) -> tuple[AuditPair, ...]:
-    """The judge is `model`, else the suite's, else the latest run's. No candidate is called."""
+    """Grade the labelled answers with `model`, else the suite's judge, else the latest run's."""
     labelled = [(s, n) for s in load_suites(project, names) if (n := len(read_labels(s.path)))]
     judges = [model or suite.judge or _latest_judge(project) for suite, _ in labelled]
     pairs: list[AuditPair] = []

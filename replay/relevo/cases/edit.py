@@ -3,18 +3,19 @@
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from relevo.cases.conversations import conversation_paths
 from relevo.cases.document import Document
-from relevo.cases.formats import CASES, NEW, CaseFile, FromFile
-from relevo.cases.labels import erase_labels, promote_labels
+from relevo.cases.formats import CASES, NEW, SUITE_FILE, CaseFile, FromFile
+from relevo.cases.labels import move_labels
 from relevo.cases.loader import SuiteReader, case_path, case_paths, expect_items
 from relevo.cases.model import Case
-from relevo.cases.reading import parse, places, read_bytes
+from relevo.cases.new_folder import hide_new_from_git
+from relevo.cases.reading import Place, parse, places, read_bytes
 from relevo.cases.shared import references
 from relevo.cases.writing import dump
 from relevo.formats import write_atomic
@@ -25,14 +26,13 @@ _DASH = re.compile(r"( *)- ")
 _INDENTED_COMMENT = re.compile(r" +#.*\n")
 
 
-def accept(project: Project, case_ids: Iterable[str]) -> None:
-    """Move new cases into cases/, with the shared files and labels that go with them."""
-    by_suite = defaultdict(list)
-    for case_id in dict.fromkeys(case_ids):
-        path = case_path(project, case_id)
-        if path.parent.name == NEW:
-            by_suite[path.parent.parent].append(path)
-    for folder, paths in by_suite.items():
+def accept(project: Project, case_ids: Iterable[str]) -> list[Path]:
+    """Move new cases into cases/, with the shared files and labels that go with them.
+
+    Return the new paths of those shared files.
+    """
+    moved = []
+    for folder, paths in _by_suite(project, case_ids, NEW).items():
         (folder / CASES).mkdir(exist_ok=True)
         new = folder / NEW
         waiting = {
@@ -44,20 +44,41 @@ def accept(project: Project, case_ids: Iterable[str]) -> None:
                 used = waiting & shared_names(Document(read_bytes(path), path).read(CaseFile))
                 for name in used:
                     _move(new / name, folder / name)
+                    moved.append(folder / name)
                 waiting -= used
             _move(path, folder / CASES / path.name)
-        promote_labels(folder, {path.stem for path in paths})
+        move_labels(folder, {path.stem for path in paths}, into_git=True)
         for inner in sorted(new.rglob("*/"), reverse=True):
             if inner.is_dir() and not any(inner.iterdir()):
                 inner.rmdir()
+    return moved
 
 
-def drop(project: Project, case_id: str) -> None:
-    """Delete a case. The suite remembers its source, so no harvest brings it back."""
-    path = case_path(project, case_id)
-    erase_labels(path.parent.parent, {path.stem})
-    path.unlink()
-    remove_unused_conversations(project, path.parent.parent)
+def unaccept(project: Project, case_ids: Iterable[str], shared: Collection[Path]) -> None:
+    """Undo `accept`, which returned `shared`. A file that an accepted case names stays in git."""
+    for folder, paths in _by_suite(project, case_ids, CASES).items():
+        hide_new_from_git(folder)
+        move_labels(folder, {path.stem for path in paths}, into_git=False)
+        for path in paths:
+            _move(path, folder / NEW / path.name)
+        own = (path for path in shared if path.is_relative_to(folder) and path.exists())
+        unused = [path.relative_to(folder).as_posix() for path in own]
+        for path in (*folder.glob(SUITE_FILE), *case_paths(project, folder)):
+            if unused and path.parent.name != NEW:
+                text = read_bytes(path)
+                unused = [name for name in unused if name.encode() not in text]
+        for name in unused:
+            _move(folder / name, folder / NEW / name)
+
+
+def _by_suite(project: Project, case_ids: Iterable[str], part: str) -> dict[Path, list[Path]]:
+    """Find the files of those cases that lie in one part of their suite, new/ or cases/."""
+    by_suite = defaultdict(list)
+    for case_id in dict.fromkeys(case_ids):
+        path = case_path(project, case_id)
+        if path.parent.name == part:
+            by_suite[path.parent.parent].append(path)
+    return by_suite
 
 
 def remove_unused_conversations(project: Project, folder: Path) -> None:
@@ -72,7 +93,11 @@ def remove_unused_conversations(project: Project, folder: Path) -> None:
 
 def read_expect(case: Case) -> str:
     """Return the YAML under a case's `expect`, as `update` takes it."""
-    text = read_text(case.path)
+    return expect_text(read_text(case.path))
+
+
+def expect_text(text: str) -> str:
+    """Cut the YAML under `expect` out of a case's file."""
     if (span := _spans(text).get("expect")) is None:
         return ""
     first, _, rest = text[span[0] : span[1]].partition(":")[2].partition("\n")
@@ -87,15 +112,24 @@ def update(
     reader = SuiteReader(project, case_id.partition("/")[0])
     text = read_text(path)
     if category is not None:
-        text = with_key(text, "category", dump({"category": category}) if category else "")
+        text = with_category(text, category)
     if expect is not None:
-        expect = textwrap.dedent(expect.replace("\r\n", "\n")).strip("\n").rstrip(" ")
-        typed = Document(f"{expect}\n".encode(), "expect", "expect")
-        reader.read_checks(typed, typed.value, ())
-        entry = f"expect:\n{textwrap.indent(expect, '  ')}\n" if expect.strip() else ""
-        text = with_key(text, "expect", entry)
+        text = with_expect_text(text, expect, reader)
     reader.case(path, text.encode())
     write_text(path, text)
+
+
+def with_category(text: str, category: str) -> str:
+    return with_key(text, "category", dump({"category": category}) if category else "")
+
+
+def with_expect_text(text: str, expect: str, reader: SuiteReader) -> str:
+    """Put typed YAML under `expect`. An error gives the line within what was typed."""
+    expect = textwrap.dedent(expect.replace("\r\n", "\n")).strip("\n").rstrip(" ")
+    typed = Document(f"{expect}\n".encode(), "expect", "expect")
+    reader.read_checks(typed, typed.value, ())
+    entry = f"expect:\n{textwrap.indent(expect, '  ')}\n" if expect.strip() else ""
+    return with_key(text, "expect", entry)
 
 
 def shared_names(stored: CaseFile) -> set[str]:
@@ -169,6 +203,35 @@ def with_expect_changed(text: str, remove: Sequence[Any], add: Sequence[Any]) ->
             more = textwrap.indent(dump(list(add)), dash[1]) if add else ""
             return with_key(text, "expect", head + "".join(kept) + more)
     return with_key(text, "expect", dump({"expect": wanted}))
+
+
+def with_items_replaced(text: str, wanted: Sequence[Any]) -> str:
+    """Give each item of `expect` its new value, changing only the keys that differ."""
+    items = expect_items(parse(text.encode(), "the case").get("expect"))
+    found = {place.where: place for place in places(text.encode())}
+    edits: list[tuple[Place | None, str]] = []
+    for index, (old, new) in enumerate(zip(items, wanted, strict=True)):
+        if old == new:
+            continue
+        if isinstance(old, str):
+            edits.append((found.get(("expect", index)), dump(new)))
+            continue
+        for key in old:
+            if key not in new or old[key] != new[key]:
+                entry = dump({key: new[key]}) if key in new else ""
+                edits.append((found.get(("expect", index, key)), entry))
+    edited = text
+    for place, entry in reversed(edits):
+        if place:
+            before, after = edited[: place.start], edited[place.end :]
+            # A removed key takes its line, or its comma, with it.
+            before = before if entry else before.rstrip().removesuffix(",")
+            edited = before + entry.rstrip("\n") + after
+    with suppress(UserError):
+        if parse(edited.encode(), "the case").get("expect") == list(wanted):
+            return edited
+    # The layout is an unusual one, so the key is written anew.
+    return with_key(text, "expect", dump({"expect": list(wanted)}))
 
 
 def _spans(text: str) -> dict[str | int, tuple[int, int]]:

@@ -1,7 +1,7 @@
 """A person's labels, kept with the suite.
 
 Labels quote their case, so they follow it: `labels.jsonl` for accepted cases, and
-`new/labels.jsonl`, which git ignores, for the rest. Only `promote_labels` moves text into git.
+`new/labels.jsonl`, which git ignores, for the rest. Only `move_labels` moves text into git.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo.cases.new_folder import hide_new_from_git
 from relevo.formats import read_text, write_atomic
 from relevo_graders import Answer
 from relevo_proxy.versions import StoredFormat
@@ -74,7 +75,7 @@ def quoted_in(line: Labelled) -> Any:
 
 
 def read_labels(suite: Path) -> list[Label]:
-    """The newest label for each check, case and model."""
+    """Read the newest label for each check, case and model."""
     lines = sorted(label_lines(suite), key=lambda line: line.at)
     newest = {
         (check, line.case, one.model): Label(
@@ -103,19 +104,19 @@ def save_labels(suite: Path, labelled: Labelled, *, accepted: bool) -> None:
             labelled = _merged(line, labelled)
         else:
             lines.append(line)
-    ignore = waiting.with_name(".gitignore")
-    if not accepted and not ignore.exists():
-        write_atomic(ignore, "*\n")
+    if not accepted:
+        hide_new_from_git(suite)
     _write(path, [*lines, labelled])
 
 
-def promote_labels(suite: Path, cases: Collection[str]) -> None:
-    """Move the labels of cases that were just accepted into the file that git sees."""
+def move_labels(suite: Path, cases: Collection[str], *, into_git: bool) -> None:
+    """Move the labels of some cases into the file that git sees, or back out of it."""
     in_git, waiting = _files(suite)
-    lines = _read(waiting)
+    source, target = (waiting, in_git) if into_git else (in_git, waiting)
+    lines = _read(source)
     if moving := [line for line in lines if line.case in cases]:
-        _write(in_git, [*_read(in_git), *moving])
-        _write(waiting, [line for line in lines if line.case not in cases])
+        _write(target, [*_read(target), *moving])
+        _write(source, [line for line in lines if line.case not in cases])
 
 
 def erase_labels(suite: Path, cases: Collection[str]) -> None:
@@ -169,7 +170,7 @@ def _read(path: Path) -> list[Labelled]:
     if not path.exists():
         return []
     text = read_text(path)
-    # Not `splitlines`, which also breaks at characters that JSON strings may hold.
+    # `splitlines` would also break at characters that JSON strings may hold.
     numbered = enumerate(text.split("\n"), start=1)
     return [_parse(line, f"{path}:{number}") for number, line in numbered if line.strip()]
 
@@ -183,7 +184,7 @@ def _parse(line: str, place: str) -> Labelled:
 
 
 def _write(path: Path, lines: Iterable[Labelled]) -> None:
-    # In order of case, so that two people's additions seldom meet in a merge.
+    # Sorting by case keeps two people's additions apart, so that they seldom conflict in a merge.
     ordered = sorted(lines, key=lambda line: (line.case, line.at))
     if ordered:
         write_atomic(path, msgspec.json.Encoder().encode_lines(ordered))

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC
 from hashlib import blake2b
 from pathlib import Path
@@ -49,13 +50,32 @@ def load_suites(
     parameters in suite.yaml. What the revision lacks is read as it is now.
     """
     revision = Revision(project.root, prompts_at) if prompts_at else None
+    require_suites(project, names)
+    wanted = dict.fromkeys(names) or suite_names(project)
+    suites = [SuiteReader(project, name, revision).load() for name in wanted]
+    return suites if names else [suite for suite in suites if suite.cases]
+
+
+def require_suites(project: Project, names: Sequence[str]) -> None:
     known = suite_names(project)
     for name in names:
         if name not in known:
             hint = did_you_mean(name, known) if known else "Run `replay harvest` to make one."
             raise UserError(f"There is no suite {name!r} in {project.evals}. {hint}")
-    suites = [SuiteReader(project, name, revision).load() for name in dict.fromkeys(names) or known]
-    return suites if names else [suite for suite in suites if suite.cases]
+
+
+def category_key(category: str) -> str:
+    """Return what the spellings of one category have in common."""
+    return " ".join(unicodedata.normalize("NFC", category).casefold().split())
+
+
+def category_spellings(cases: Iterable[Case]) -> dict[str, str]:
+    """Choose each category's spelling, which is that of its first case, by `category_key`."""
+    spellings: dict[str, str] = {}
+    for case in cases:
+        if case.category:
+            spellings.setdefault(category_key(case.category), case.category.strip())
+    return spellings
 
 
 def reload_case(project: Project, case_id: str) -> Case:
@@ -185,10 +205,10 @@ class SuiteReader:
     def load(self) -> Suite:
         paths = case_paths(self._project, self.folder)
         cases = [self.case(path, read_bytes(path)) for path in paths]
-        spellings: dict[str, str] = {}
+        spellings = category_spellings(cases)
         for at, case in enumerate(cases):
             if case.category:
-                name = spellings.setdefault(case.category.strip().casefold(), case.category.strip())
+                name = spellings[category_key(case.category)]
                 cases[at] = case if name == case.category else replace(case, category=name)
         ledger = read_ledger(self.folder)
         production = ledger.production

@@ -71,9 +71,9 @@ def command(
 
     from relevo.audit.findings import findings
     from relevo.audit.rescoring import rescored
-    from relevo.audit.terminal import show_findings
     from relevo.project import Project
-    from relevo.review.labelling import Sitting
+    from relevo.reports.terminal import show_blocks
+    from relevo.review.labelling import LabellingOptions
     from relevo.runs import load_run
 
     rescore = rescore or judge is not None
@@ -81,8 +81,8 @@ def command(
         raise click.UsageError("--page is for labelling. Use --rescore, --judge or --json alone.")
     project = Project.find()
     if page:
-        sitting = Sitting(run=load_run(project, run_id).id, checks=checks, answers=count)
-        open_page(project, suites, sitting, port, no_open, view="audit")
+        options = LabellingOptions(run=load_run(project, run_id).id, checks=checks, answers=count)
+        open_page(project, suites, options, port, no_open, view="audit")
         return
     if rescore:
         pairs = asyncio.run(rescored(project, suites, judge, budget, say))
@@ -98,7 +98,7 @@ def command(
     if as_json:
         click.echo(msgspec.json.encode({"checks": found}))
     elif found:
-        show_findings(found)
+        show_blocks(block for finding in found for block in finding.blocks())
     else:
         say(
             "No answer has a label yet. Run `replay audit` in a terminal, or `replay audit --page`."
@@ -113,8 +113,8 @@ def _labelled(
     count: int,
 ) -> tuple["AuditPair", ...]:
     from relevo.audit.draw import draw, require_judged
-    from relevo.audit.terminal import ask_for_labels
     from relevo.cases import load_suites
+    from relevo.cli.labelling import ask_for_labels
     from relevo.grading.label_scores import with_labels
     from relevo.runs import load_run
 

@@ -9,7 +9,7 @@ from relevo.console import say
 
 if TYPE_CHECKING:
     from relevo.project import Project
-    from relevo.review.labelling import Sitting
+    from relevo.review.labelling import LabellingOptions
 
 
 def browser_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,7 +30,7 @@ def browser_options(function: Callable[..., Any]) -> Callable[..., Any]:
 def command(suites: tuple[str, ...], port: int, no_open: bool) -> None:
     """Go through new cases, or label answers, in the browser.
 
-    See what was replaced, mark a value that was missed, edit expectations and categories, and
+    See what was replaced, mark a value that was missed, add checks, set categories, and
     accept or drop each case. Every change is written to the case's file at once.
 
     \b
@@ -40,15 +40,15 @@ def command(suites: tuple[str, ...], port: int, no_open: bool) -> None:
       replay review --port 8790 --no-open    over ssh -L 8790:127.0.0.1:8790
     """
     from relevo.project import Project
-    from relevo.review.labelling import Sitting
+    from relevo.review.labelling import LabellingOptions
 
-    open_page(Project.find(), suites, Sitting(), port, no_open)
+    open_page(Project.find(), suites, LabellingOptions(), port, no_open)
 
 
 def open_page(
     project: "Project",
     suites: tuple[str, ...],
-    sitting: "Sitting",
+    options: "LabellingOptions",
     port: int,
     no_open: bool,
     view: str = "cases",
@@ -61,7 +61,7 @@ def open_page(
     from relevo.review.server import serving
 
     async def serve() -> None:
-        async with serving(project, suites, sitting, port) as page:
+        async with serving(project, suites, options, port) as page:
             click.echo(f"{page.address}#{view}")
             say("The page is at that address, for this machine only. Ctrl-C stops it.")
             if not no_open:

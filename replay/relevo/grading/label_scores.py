@@ -11,7 +11,7 @@ from relevo.grading.questions import Question, deciding_grade, questions_of
 from relevo.grading.trust import PAIRWISE
 from relevo.project import Project
 from relevo.runs.model import AuditPair, Run
-from relevo_graders import Answer, Grade, Judge, Services, Task, grade
+from relevo_graders import Answer, Grade, Judge, Judgement, Services, Task, grade
 
 PairKey = tuple[str, str, str]
 """A check's name, a case's id and a model."""
@@ -36,8 +36,7 @@ async def score_labels(suite: Suite, judge: Judge) -> tuple[AuditPair, ...]:
         task = Task(question=label.task.question, transcript=label.task.transcript)
         if question is None:
             baseline = Answer("".join(label.references))
-            preference, _ = await judge.compare(task, baseline, label.answer)
-            return _compared(key, label, preference)
+            return _compared(key, label, *await judge.compare(task, baseline, label.answer))
         grades = await grade(question.checks, task, label.answer, Services(judge=judge))
         return _graded(key, label, deciding_grade(grades, label.check))
 
@@ -65,7 +64,7 @@ def with_labels(project: Project, run: Run) -> Run:
             and baseline
             and (label.answer, *label.references) == (trial.answer, baseline.whole)
         ):
-            own.setdefault(key, _compared(key, label, trial.preference))
+            own.setdefault(key, _compared(key, label, trial.preference, trial.judgement))
         for name in {one.name for one in trial.grades}:
             key = name, trial.case, run.sides[trial.side].label
             label = labels.get(key)
@@ -78,11 +77,14 @@ def _graded(key: PairKey, label: Label, judged: Grade | None) -> AuditPair:
     return _pair(key, label, judged.passed, judged.reason) if judged else _pair(key, label, None)
 
 
-def _compared(key: PairKey, label: Label, preference: str | None) -> AuditPair:
+def _compared(
+    key: PairKey, label: Label, preference: str | None, judgement: Judgement | None
+) -> AuditPair:
     if preference in (None, "ungraded"):
         return _pair(key, label, None)
-    view = "as good as" if preference == "same" else f"{preference} than"
-    return _pair(key, label, preference != "worse", f"It is {view} the baseline's answer.")
+    view = "about as good as" if preference == "same" else f"materially {preference} than"
+    reason = f"It is {view} the baseline's answer. {judgement.reason if judgement else ''}"
+    return _pair(key, label, preference != "worse", reason.strip())
 
 
 def _pair(key: PairKey, label: Label, judge: bool | None, reason: str = "") -> AuditPair:

@@ -31,11 +31,16 @@ class Question(Struct, frozen=True):
 def pairwise_question(baseline: Answer, baseline_first: bool) -> Question:
     """Ask a person what the pairwise judge is asked. Only a material loss fails."""
     choices = (
-        Choice("1", "Answer 1", passes=not baseline_first),
-        Choice("2", "Answer 2", passes=baseline_first),
-        Choice("s", "Neither: either one would do", passes=True),
+        Choice("1", "Answer 1, materially", passes=not baseline_first),
+        Choice("2", "Answer 2, materially", passes=baseline_first),
+        Choice("3", "Answer 1, but the other would do as well", passes=True),
+        Choice("4", "Answer 2, but the other would do as well", passes=True),
+        Choice("s", "Neither: they are as good, or as bad", passes=True),
     )
-    text = "Which answer is materially better, the other being wrong, harmful or no help?"
+    text = (
+        "Which answer serves the user better? It is materially better if the other is wrong, "
+        "harmful, or leaves the user's need unmet."
+    )
     return Question(PAIRWISE, text, choices, (baseline.whole,))
 
 

@@ -12,4 +12,5 @@ class LeftOut(StrEnum):
     MEDIA_RESULT = "a tool call in them holds or returns a file, so they need --steps"
     UNREADABLE = "they could not be read whole"
     UNFINISHED = "their recording stops in the middle of the turn"
+    DROPPED = "they hold the text of a case that was dropped"
     TOO_LARGE = "they are over a case's limits of size or nesting"

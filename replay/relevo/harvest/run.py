@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.anonymize import open_anonymizer
+from relevo.cases.dropped import read_dropped
 from relevo.cases.edit import remove_unused_conversations
 from relevo.cases.formats import SUITE_FILE
 from relevo.cases.ledger import read_ledger
@@ -22,6 +23,7 @@ from relevo.harvest.anonymizing import anonymize_drafts
 from relevo.harvest.case_files import case_file, case_name, expectations
 from relevo.harvest.categories import ConversationTopic, categorize, topic_text
 from relevo.harvest.drafts import Draft, DraftReader, read_endings
+from relevo.harvest.dropped import without_dropped
 from relevo.harvest.expectations import scratchpads, unusual_forms
 from relevo.harvest.judging import screen, suggest
 from relevo.harvest.left_out import LeftOut
@@ -130,7 +132,10 @@ class _Harvest:
             late = feedback.late_picks(units, suite)
             picks = (*selection.picks, *trial, *late)
             reader = DraftReader(units, prices, kinds, keep_media=keep_media)
-            drafts = reader.read(picks)
+            drafts = reader.read([*selection.picks, *trial])
+            kept = without_dropped(drafts, units, read_dropped(project))
+            self._left_out[LeftOut.DROPPED] += len(drafts) - len(kept)
+            drafts = kept + reader.read(late)
             endings = read_endings(traffic, drafts, prices)
             classifying = {site for site in {pick.site for pick in picks} if traffic.labels(site)}
             self._notes += traffic.problems

@@ -14,6 +14,7 @@ from relevo.cases.formats import CASES, FORMAT, NEW, SUITE_FILE, CaseFile
 from relevo.cases.ledger import read_ledger, write_ledger
 from relevo.cases.loader import SuiteReader, suite_folder
 from relevo.cases.model import Case
+from relevo.cases.new_folder import hide_new_from_git
 from relevo.cases.reading import parse
 from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA, modeline, write_schemas
 from relevo.cases.turns import ToolKind, guess_kind
@@ -149,12 +150,9 @@ class SuiteWriter:
         folder = self.reader.folder
         if not self._added:
             # The ignore file comes first, so that git never sees a case that nobody has looked at.
-            for path, text in (
-                (folder / NEW / ".gitignore", "*\n"),
-                (folder / SUITE_FILE, _STARTER),
-            ):
-                if not path.exists():
-                    write_atomic(path, text)
+            hide_new_from_git(folder)
+            if not (folder / SUITE_FILE).exists():
+                write_atomic(folder / SUITE_FILE, _STARTER)
             write_schemas(self._project.evals)
         return folder / NEW
 

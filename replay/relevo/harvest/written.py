@@ -11,8 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.anonymize import Anonymizer, Document, JsonPath
+from relevo.cases.dropped import read_dropped
 from relevo.cases.formats import CaseFile, Source
 from relevo.harvest.anonymizing import occurring
+from relevo.harvest.left_out import LeftOut
 from relevo.harvest.suite_writer import open_suite_for_writing
 from relevo.harvest.summary import Summary
 from relevo.project import Project
@@ -52,6 +54,9 @@ def add_rows(
     with open_suite_for_writing(project, suite) as target:
         taken = target.taken
         asked_before = {source.rpartition("-")[0] for source in taken}
+        dropped = read_dropped(project)
+        dropped_questions = {source.rpartition("-")[0] for source in dropped}
+        dropped_conversations = set(dropped.values())
         left_out: Counter[str] = Counter()
         conversations: defaultdict[str, dict[str, Row]] = defaultdict(dict)
         for number, row in enumerate(rows, start=1):
@@ -60,7 +65,10 @@ def add_rows(
             conversation = f"c-{mark(row.conversation)}" if row.conversation else question
             if source in taken:
                 continue
-            if question in asked_before:
+            may_quote = isinstance(row.input, list) and conversation in dropped_conversations
+            if question in dropped_questions or may_quote:
+                left_out[LeftOut.DROPPED.value] += 1
+            elif question in asked_before:
                 left_out[
                     "their input is a case already, with another `expected`; edit that case"
                 ] += 1

@@ -8,11 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from relevo.anonymize import Anonymizer
+from relevo.cases.dropped import read_dropped
 from relevo.cases.loader import SuiteReader, suite_names
 from relevo.cases.model import Case, Suite
 from relevo.harvest.anonymizing import anonymize_drafts
 from relevo.harvest.case_files import case_in_memory, expectations
 from relevo.harvest.drafts import DraftReader, read_endings
+from relevo.harvest.dropped import without_dropped
 from relevo.harvest.left_out import LeftOut
 from relevo.harvest.selection.actions import whole_conversations, writing_turns
 from relevo.harvest.selection.choose import Pick
@@ -67,6 +69,7 @@ class SiteCases:
         self._reader = reader
         self._prices = Prices(project.config.prices, project.providers)
         self._keep_media = project.config.privacy.keep_media
+        self._dropped = read_dropped(project)
         self._cases: dict[int, Case | None] = {}
         self._writing: list[int] = []
         self._writing_sought = 0
@@ -92,7 +95,9 @@ class SiteCases:
         picks = self._picks(new)
         kinds, traffic = self.suite.tool_kinds, self._units.traffic
         reader = DraftReader(self._units, self._prices, kinds, keep_media=self._keep_media)
-        drafts = reader.read(picks)
+        readable = reader.read(picks)
+        drafts = without_dropped(readable, self._units, self._dropped)
+        reader.left_out[LeftOut.DROPPED] += len(readable) - len(drafts)
         endings = read_endings(traffic, drafts, self._prices)
         drafts, blocked = anonymize_drafts(drafts, endings, anonymizer, None)
         classifying = {self.site.id} if self.site.gives_labels else set()

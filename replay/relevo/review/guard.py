@@ -22,12 +22,12 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Guard:
-    """The token is no cookie, since a browser sends those to every port of a host."""
+    """Checks each request. The token is not a cookie, as browsers send those to every port."""
 
     def __init__(self) -> None:
         self.token = secrets.token_urlsafe(24)
         self.ticket: str | None = secrets.token_urlsafe(24)
-        """Good for the token once. It opens the browser, whose arguments any user can read."""
+        """Exchanged once for the token. The browser gets it, as any user can read its arguments."""
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -1,71 +1,82 @@
 """The page's side of an audit. No model's name or judge's grade is sent before the findings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from relevo.audit.draw import Drawn, draw, record
+from relevo.audit.draw import (
+    CaseToLabel,
+    Outdated,
+    draw,
+    is_current,
+    judged_cases,
+    record,
+)
 from relevo.audit.findings import findings
-from relevo.cases.model import Case
 from relevo.grading.label_scores import with_labels
 from relevo.project import Project
+from relevo.review.case_editor import CaseEditor, CaseId
 from relevo.runs import load_run
 from relevo.runs.model import Run
 from relevo.web.answers import shown_answer
-from relevo_proxy.errors import UserError
+
+_ROW_CHARACTERS = 200
+_NOT_TO_LABEL = "That case has changed or is gone, so its answers can no longer be labelled."
 
 
-class Sitting(Struct, frozen=True, kw_only=True):
-    """What to label."""
-
+class LabellingOptions(Struct, frozen=True, kw_only=True):
     run: str | None = None
     checks: tuple[str, ...] = ()
     answers: int = 10
+    """How many answers to ask about before the findings."""
+
+
+class Skipped(Struct, frozen=True):
+    cases: list[str] = []
 
 
 class Labels(Struct, frozen=True):
     case: str
+    version: str
+    """Of the case's labels when it was shown."""
+    questions: list[str]
     choices: list[dict[str, str]]
 
 
 class Labelling:
-    def __init__(self, project: Project, cases: Mapping[str, Case], sitting: Sitting) -> None:
+    def __init__(self, project: Project, editor: CaseEditor, options: LabellingOptions) -> None:
         self._project = project
-        self._cases = cases
-        self._sitting = sitting
+        self._editor = editor
+        self._options = options
         self._loaded: Run | None = None
-        self._shown: dict[str, Drawn] = {}
 
-    def next(self) -> dict[str, Any] | None:
-        drawn = next(draw(self._project, self._run(), self._cases, self._sitting.checks), None)
-        if drawn is None:
-            return None
-        self._shown[drawn.case.id] = drawn
-        task = drawn.task
-        return {
-            "case": drawn.case.id,
-            "comparison": drawn.is_comparison,
-            "question": task.question,
-            "transcript": task.transcript,
-            "answers": [shown_answer(blind.answer) for blind in drawn.answers],
-            "questions": [
-                {
-                    "name": question.name,
-                    "text": question.text,
-                    "references": () if drawn.is_comparison else question.references,
-                    "choices": [{"key": one.key, "text": one.text} for one in question.choices],
-                }
-                for question in drawn.questions
-            ],
-        }
+    def next(self, skipped: Skipped) -> dict[str, Any] | None:
+        """Draw the next case that lacks labels."""
+        for one in draw(self._project, self._run(), self._editor.cases, self._options.checks):
+            if one.case.id not in skipped.cases and is_current(self._project, one):
+                return _shown(one)
+        return None
 
-    def label(self, labels: Labels) -> None:
-        """A case that was shown before can be labelled again, to mend a slip."""
-        drawn = self._shown.get(labels.case)
-        if drawn is None:
-            raise UserError("That case was not drawn here. Reload the page.")
-        record(self._project, self._run(), drawn, labels.choices)
+    def labelled(self) -> list[dict[str, Any]]:
+        """List the run's cases that have labels, from this page or from any earlier one."""
+        return [
+            {"case": one.case.id, "question": one.task.question[:_ROW_CHARACTERS]}
+            for one in self._judged()
+            if any(one.saved)
+        ]
+
+    def reopen(self, wanted: CaseId) -> dict[str, Any]:
+        return _shown(self._find(wanted.id))
+
+    def label(self, labels: Labels) -> dict[str, str]:
+        """Keep a case's labels. Return their new version, or else the reason for a refusal."""
+        try:
+            one = self._find(labels.case).with_questions(labels.questions)
+            kept = record(self._project, self._run(), one, labels.choices, labels.version)
+        except Outdated as error:
+            return {"refusal": str(error)}
+        return {"version": kept.version}
 
     def findings(self) -> Sequence[dict[str, Any]]:
         return [
@@ -80,7 +91,50 @@ class Labelling:
             for finding in findings(self._project, with_labels(self._project, self._run()).audit)
         ]
 
+    def _judged(self) -> list[CaseToLabel]:
+        cases, checks = self._editor.cases, self._options.checks
+        return list(judged_cases(self._project, self._run(), cases, checks))
+
+    def _find(self, case_id: str) -> CaseToLabel:
+        cases = {each: case for each, case in self._editor.cases.items() if each == case_id}
+        for one in judged_cases(self._project, self._run(), cases, self._options.checks):
+            if is_current(self._project, one):
+                return one
+        raise Outdated(_NOT_TO_LABEL)
+
     def _run(self) -> Run:
-        # Kept, so that a run which ends during the sitting cannot swap the answers under a label.
-        self._loaded = self._loaded or load_run(self._project, self._sitting.run)
+        # The run is kept, so that a newer one cannot swap the answers that are being labelled.
+        self._loaded = self._loaded or load_run(self._project, self._options.run)
         return self._loaded
+
+
+def _shown(one: CaseToLabel) -> dict[str, Any]:
+    task = one.task
+    return {
+        "case": one.case.id,
+        "version": one.version,
+        "comparison": one.is_comparison,
+        "question": task.question,
+        "transcript": task.transcript,
+        "answers": [shown_answer(each.answer) for each in one.answers],
+        "questions": [
+            {
+                "name": question.name,
+                "text": question.text,
+                "references": () if one.is_comparison else question.references,
+                "choices": [{"key": each.key, "text": each.text} for each in question.choices],
+            }
+            for question in one.questions
+        ],
+        "saved": [_saved_keys(one, verdicts) for verdicts in one.saved],
+    }
+
+
+def _saved_keys(one: CaseToLabel, verdicts: dict[str, bool]) -> dict[str, str | None]:
+    """Give the key that was pressed for each saved verdict, or None if several lead to it."""
+    saved = {}
+    for question in one.questions:
+        if question.name in verdicts:
+            keys = [each.key for each in question.choices if each.passes == verdicts[question.name]]
+            saved[question.name] = keys[0] if len(keys) == 1 else None
+    return saved

@@ -14,9 +14,10 @@ from msgspec import Struct
 
 from relevo.anonymize import KINDS
 from relevo.project import Project
-from relevo.review.desk import Change, Desk, Missed, Named, Several
+from relevo.review.case_editor import CaseEditor, CaseId, Change, Missed, ShownCases, UndoId
+from relevo.review.check_form import FORM_CHECKS
 from relevo.review.guard import HEADERS, Guard
-from relevo.review.labelling import Labelling, Labels, Sitting
+from relevo.review.labelling import Labelling, LabellingOptions, Labels, Skipped
 from relevo.web.page import BLANK_PAGE, render_page
 from relevo_proxy.errors import UserError
 
@@ -32,14 +33,15 @@ class Page(Struct, frozen=True):
 
 @asynccontextmanager
 async def serving(
-    project: Project, suites: Sequence[str], sitting: Sitting, port: int = 0
+    project: Project, suites: Sequence[str], options: LabellingOptions, port: int = 0
 ) -> AsyncIterator[Page]:
-    desk = Desk(project, suites)
+    editor = CaseEditor(project, suites)
     guard = Guard()
-    # One thread takes every edit in turn, so no two of them meet in a file.
+    # One thread runs every edit in turn, so that no two write to a file at once.
     with ThreadPoolExecutor(1) as in_turn:
-        app = _application(guard, desk, Labelling(project, desk.cases, sitting), sitting, in_turn)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
+        app = _application(guard, editor, Labelling(project, editor, options), options, in_turn)
+        # Handlers are not cancelled, so an edit is still made if its tab is closed meanwhile.
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
             try:
@@ -53,9 +55,13 @@ async def serving(
 
 
 def _application(
-    guard: Guard, desk: Desk, labelling: Labelling, sitting: Sitting, in_turn: Executor
+    guard: Guard,
+    editor: CaseEditor,
+    labelling: Labelling,
+    options: LabellingOptions,
+    in_turn: Executor,
 ) -> web.Application:
-    data = {"kinds": KINDS, "answers": sitting.answers}
+    data = {"kinds": KINDS, "checks": FORM_CHECKS, "answers": options.answers}
     html = render_page(BLANK_PAGE, _ENTRY, data, served=True, title="Review")
 
     async def page(_: web.Request) -> web.Response:
@@ -67,17 +73,21 @@ def _application(
     def leftover_words() -> object:
         from relevo.privacy.leftovers import leftovers
 
-        cases = in_turn.submit(lambda: list(desk.cases.values())).result()
+        cases = in_turn.submit(lambda: list(editor.cases.values())).result()
         return leftovers([case for case in cases if not case.accepted])
 
     actions: dict[str, tuple[Callable[..., object], type | None]] = {
-        "cases": (desk.rows, None),
-        "open": (desk.open, Named),
-        "update": (desk.update, Change),
-        "accept": (desk.accept, Several),
-        "drop": (desk.drop, Named),
-        "replace": (desk.replace, Missed),
-        "draw": (labelling.next, None),
+        "cases": (editor.list_cases, None),
+        "open": (editor.open, CaseId),
+        "update": (editor.update, Change),
+        "confirm": (editor.confirm, ShownCases),
+        "accept": (editor.accept, ShownCases),
+        "drop": (editor.drop, ShownCases),
+        "undo": (editor.undo, UndoId),
+        "replace": (editor.replace, Missed),
+        "draw": (labelling.next, Skipped),
+        "labelled": (labelling.labelled, None),
+        "reopen": (labelling.reopen, CaseId),
         "label": (labelling.label, Labels),
         "findings": (labelling.findings, None),
     }
@@ -86,7 +96,7 @@ def _application(
     app.router.add_get("/", page)
     for name, (action, body) in actions.items():
         app.router.add_post(f"/api/{name}", _handler(action, body, in_turn))
-    # It reads every case, so it must not hold up the person's next key.
+    # This one is slow and changes nothing, so it runs beside the edits and does not delay them.
     app.router.add_post("/api/leftovers", _handler(leftover_words, None, None))
     return app
 
@@ -99,8 +109,9 @@ def _handler(action: Callable[..., object], body: Any, executor: Executor | None
             raise web.HTTPBadRequest(
                 text="The request is not the JSON that was expected."
             ) from None
+        running = asyncio.get_running_loop().run_in_executor(executor, action, *arguments)
         try:
-            result = await asyncio.get_running_loop().run_in_executor(executor, action, *arguments)
+            result = await running
         except UserError as error:
             raise web.HTTPUnprocessableEntity(text=str(error)) from None
         except OSError as error:

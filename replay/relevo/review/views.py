@@ -1,31 +1,40 @@
 """A case, in the forms that the review page draws."""
 
-import re
-from typing import Any
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from relevo.answers import answer_of
 from relevo.cases import edit, task_of
-from relevo.cases.conversations import conversation_paths, shared_name
+from relevo.cases.document import Document
+from relevo.cases.formats import CaseFile
+from relevo.cases.loader import SuiteReader, expect_items
 from relevo.cases.model import Case
-from relevo.cases.turns import as_messages
-from relevo.grading.probing import tests_content
+from relevo.cases.turns import is_action, is_write
+from relevo.formats import decode_text
+from relevo.grading.probing import expected_reach, tests_content
 from relevo.project import Project
+from relevo.review.check_form import confirmed_items, shown_checks, suggestions
 from relevo.web.answers import shown_answer
+from relevo_graders import Answer
 from relevo_proxy.dialects import DecodeError, decode_request
-from relevo_proxy.dialects.neutral import Message, Request
+from relevo_proxy.dialects.neutral import Media, Message, Reply, Request, Text, ToolResult
 from relevo_proxy.errors import UserError
 
 _ROW_CHARACTERS = 400
-_BARE_AGREEMENT = re.compile(r"^( *- +same_(?:label|json|tool|figures))(?= *(?:#.*)?$)", re.M)
-_DRAFT_MARK = re.compile(r"^ +reviewed: false *\n|, *reviewed: false", re.M)
+
+Testing = Literal["nothing", "recording", "unknown", "partial", "full"]
+"""What a case's checks test. `recording` is only a match with an unconfirmed recording."""
 
 
 class Row(Struct, frozen=True, kw_only=True):
     """What the list shows, searches and filters by."""
 
     id: str
+    version: str
     question: str
     answer: str
     category: str | None
@@ -33,65 +42,135 @@ class Row(Struct, frozen=True, kw_only=True):
     signals: tuple[str, ...]
     accepted: bool
     tests_content: bool
+    can_confirm: bool
 
 
-def row_of(case: Case) -> Row:
-    return Row(
-        id=case.id,
-        question=_request(case).last_user_text[:_ROW_CHARACTERS],
-        answer=case.recorded.answer.whole[:_ROW_CHARACTERS] if case.recorded else "",
-        category=case.category,
-        origin=case.origin,
-        signals=tuple(case.signals),
-        accepted=case.accepted,
-        tests_content=tests_content(case),
-    )
+class OpenCase:
+    """A case together with the bytes that it was read from."""
+
+    def __init__(self, reader: SuiteReader, case: Case, data: bytes) -> None:
+        self.reader = reader
+        self.case = case
+        self._data = data
+        # The digest covers the shared files and the suite's checks.
+        identity = f"{case.path}\0{case.digest}\0".encode() + data
+        self.version = hashlib.sha256(identity).hexdigest()[:24]
+
+    @property
+    def text(self) -> str:
+        return decode_text(self._data, self.case.path).replace("\r\n", "\n")
+
+    def encoded(self, text: str) -> bytes:
+        """Encode a new text for this case's file, keeping its kind of line break."""
+        return (text.replace("\n", "\r\n") if b"\r\n" in self._data else text).encode()
+
+    @cached_property
+    def stored(self) -> CaseFile:
+        return Document(self._data, self.case.path).read(CaseFile)
+
+    @property
+    def items(self) -> list[Any]:
+        return expect_items(self.stored.expect)
+
+    @property
+    def confirmed_items(self) -> list[Any]:
+        return confirmed_items(self.case, self.items, self.stored.expected)
+
+    @cached_property
+    def request(self) -> Request:
+        try:
+            return decode_request(self.case.request)
+        except DecodeError as error:
+            problem = f"{self.case.path}: {error}. Correct its `request`, and reload."
+            raise UserError(problem) from None
+
+    @cached_property
+    def row(self) -> Row:
+        case = self.case
+        return Row(
+            id=case.id,
+            version=self.version,
+            question=self.request.last_user_text[:_ROW_CHARACTERS],
+            answer=case.recorded.answer.whole[:_ROW_CHARACTERS] if case.recorded else "",
+            category=case.category,
+            origin=case.origin,
+            signals=tuple(case.signals),
+            accepted=case.accepted,
+            tests_content=tests_content(case, task_of(case, self.request)),
+            can_confirm=self.confirmed_items != self.items,
+        )
 
 
-def detail_of(project: Project, case: Case) -> dict[str, Any]:
-    request = _request(case)
-    expect = edit.read_expect(case)
+def detail_of(project: Project, opened: OpenCase) -> dict[str, Any]:
+    """Describe all that the page shows of one case, apart from its row."""
+    case, stored, reader = opened.case, opened.stored, opened.reader
     inside = case.path.is_relative_to(project.root)
+    answer = case.recorded.answer if case.recorded else None
+    if answer and case.turn:
+        # A turn's calls are shown in its route.
+        answer = Answer(answer.text, finish=answer.finish)
     return {
-        "row": row_of(case),
         "path": str(case.path.relative_to(project.root) if inside else case.path),
-        "file": _files_of(case),
-        "messages": [
-            {"role": message.role, "text": _as_text(case, request, message)}
-            for message in (
-                *request.messages,
-                *as_messages(case.turn.own_calls if case.turn else ()),
-            )
-        ],
+        "file": _files_of(opened),
+        "messages": [shown for each in opened.request.messages for shown in _shown(each)],
+        "route": _route(opened) if case.turn else None,
         "model": case.request.model,
-        "recorded": shown_answer(case.recorded.answer) if case.recorded else None,
+        "recorded": shown_answer(answer) if answer else None,
         "signals": case.signals,
+        "feedback": stored.source.feedback if stored.source else None,
+        "note": case.note,
+        "expected": stored.expected,
         "surrogates": case.surrogates,
-        "expect": expect,
-        "confirmed": _confirmed(expect),
+        "expect": edit.expect_text(opened.text),
+        "checks": shown_checks(case, opened.items, stored.expected, reader),
+        "testing": _testing(opened),
+        "judge": reader.settings.judge,
+        "suggestions": suggestions(reader, opened.request),
     }
 
 
-def _files_of(case: Case) -> str:
+def _testing(opened: OpenCase) -> Testing:
+    if not opened.row.tests_content:
+        return "nothing"
+    reach = expected_reach(opened.case, task_of(opened.case, opened.request), unconfirmed=False)
+    if reach is None:
+        return "unknown"
+    return "recording" if reach == "none" else reach
+
+
+def _files_of(opened: OpenCase) -> str:
     """Return the case's file, and for a turn also the conversation file that goes with it."""
-    text = edit.read_text(case.path)
-    shared = conversation_paths(case.path.parent.parent) if case.turn else ()
-    named = [path for path in shared if shared_name(path) in text]
-    return "\n".join([text, *(f"# {shared_name(path)}\n{edit.read_text(path)}" for path in named)])
+    turn = opened.stored.turn
+    if not (turn and turn.file):
+        return opened.text
+    return f"{opened.text}\n# {turn.file}\n{edit.read_text(opened.reader.shared.find(turn.file))}"
 
 
-def _request(case: Case) -> Request:
-    try:
-        return decode_request(case.request)
-    except DecodeError as error:
-        raise UserError(f"{case.path}: {error}. Correct its `request`, and reload.") from None
+def _shown(message: Message) -> Iterator[dict[str, Any]]:
+    """Describe a message. Each tool result in it is shown as a message of its own."""
+    lines = []
+    for part in message.parts:
+        if isinstance(part, Text):
+            lines.append(part.text)
+        elif isinstance(part, Media):
+            lines.append(f"({part.kind} not shown)")
+        elif isinstance(part, ToolResult):
+            yield {"role": "tool", "tool": part.name, "failed": part.is_error, "text": part.text}
+    calls = answer_of(Reply(parts=tuple(message.tool_calls), finish="tool_calls")).tool_calls
+    if lines or calls:
+        rendered = "\n".join(call.render() for call in calls)
+        yield {"role": message.role, "text": "\n".join(lines), "calls": rendered}
 
 
-def _as_text(case: Case, request: Request, message: Message) -> str:
-    """As a judge reads it, without the line that names its role."""
-    return task_of(case, replace(request, messages=(message,))).transcript.partition("\n")[2]
-
-
-def _confirmed(expect: str) -> str:
-    """The same expectations, with those drafted or taken from the recording made a person's own."""
-    return _DRAFT_MARK.sub("", _BARE_AGREEMENT.sub(r"\1: confirmed", expect))
+def _route(opened: OpenCase) -> list[dict[str, Any]]:
+    kinds = opened.reader.settings.tool_kinds
+    return [
+        {
+            "call": call.call.render(),
+            "result": None if call.final else call.result_text,
+            "writes": is_write(call.tool, kinds),
+            "is_action": is_action(call, kinds),
+            "failed": call.error,
+        }
+        for call in (opened.case.turn.own_calls if opened.case.turn else ())
+    ]

@@ -63,6 +63,17 @@ def test_stopping_keeps_the_finished_cases(project, run):
     assert [label.passed for label in read_labels(project.evals / "shop")] == [True, True]
 
 
+def test_the_last_answer_can_be_mended_and_a_change_is_kept_on_stopping(project, run):
+    # Skip a case, label the next, go back from the end, change its first answer, and stop.
+    keys = iter(["x", "y", "b", "y", "y", "b", "n", "q"])
+    first, second, *_ = judged.drawn(project, run)
+    at_a_terminal("audit", "--count", "2", reply=lambda _: next(keys))
+    labels = {(one.case, one.model): one.passed for one in read_labels(project.evals / "shop")}
+    name, models = second.case.path.stem, [answer.models[0] for answer in second.answers]
+    assert labels == {(name, models[0]): False, (name, models[1]): True}
+    assert judged.drawn(project, run)[0] == first
+
+
 def test_nothing_is_asked_without_a_terminal(project, run, replay):
     assert "No answer has a label" in replay("audit", stdin="y\n" * 20).stderr
     assert read_labels(project.evals / "shop") == []

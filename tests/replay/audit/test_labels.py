@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from relevo.cases import edit
 from relevo.cases.labels import Asked, Labelled, LabelledAnswer, read_labels, save_labels
 from relevo.privacy.missed import add_missed
+from relevo.review.dropping import drop
 from relevo_graders import Answer, Call
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import load_key
@@ -93,7 +94,7 @@ def test_labels_reach_git_only_with_their_case(project, run):
     assert "help with order 7" in in_git(project) and "order 8" not in in_git(project)
     assert len(read_labels(project.evals / "shop")) == 16
 
-    edit.drop(project, "shop/order-7")
+    drop(project, ["shop/order-7"])
     assert "order 7" not in in_git(project)
 
 

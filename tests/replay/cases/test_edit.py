@@ -1,7 +1,8 @@
 import pytest
 
 from relevo.cases import reload_case
-from relevo.cases.edit import accept, drop, read_expect, update
+from relevo.cases.edit import accept, read_expect, update
+from relevo.review.dropping import drop
 from relevo_proxy.errors import UserError
 from support.harvesting import cases, write
 
@@ -73,7 +74,7 @@ def test_an_id_cannot_name_another_file(project):
     write(project, "cases/a.yaml", "input: a")
     path = write(project, "suite.yaml", "margin: 0.1")
     with pytest.raises(UserError, match="no case"):
-        drop(project, "shop/../suite")
-    drop(project, "shop/a")
+        drop(project, ["shop/../suite"])
+    drop(project, ["shop/a"])
     assert path.exists()
     assert cases(project) == []

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from relevo.anonymize import open_anonymizer
 from relevo.cases import cases_from, load_suites
-from relevo.cases.edit import drop, update
+from relevo.cases.edit import update
 from relevo.harvest.written import Row, add_rows
 from relevo.project import Project
+from relevo.review.dropping import drop
 from relevo_proxy.dialects import decode_request
 from support.harvesting import NEW_YEAR, PROMPT, TOOLS, Recorder, cases, everything_written, write
 
@@ -37,7 +38,7 @@ def test_harvesting_again_adds_only_what_is_new(project, traffic):
     kept, edited, deleted = (traffic.chat(f"Do you sell {x}?") for x in ("hats", "socks", "belts"))
     traffic.harvest()
     update(project, traffic.case(edited).id, category="mine")
-    drop(project, traffic.case(deleted).id)
+    drop(project, [traffic.case(deleted).id])
     before = files(project)
     assert traffic.harvest().added == ()
     assert files(project) == before

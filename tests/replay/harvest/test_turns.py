@@ -4,6 +4,7 @@ import pytest
 
 from relevo.cases import edit, load_suites
 from relevo.cases.turns import guess_kind
+from relevo.review.dropping import drop
 from relevo_graders import Call
 from relevo_proxy.dialects import decode_request
 from relevo_proxy.dialects.neutral import ToolResult
@@ -197,7 +198,7 @@ def test_a_conversation_file_moves_and_goes_with_its_cases(shop, project):
 
     edit.accept(project, [first])
     assert len(list(folder.glob("conversations/*"))) == 1
-    edit.drop(project, first)
+    drop(project, [first])
     assert len(cases(project)) == 1
-    edit.drop(project, second)
+    drop(project, [second])
     assert not list(folder.rglob("conversations/*"))

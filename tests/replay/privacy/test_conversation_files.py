@@ -8,7 +8,7 @@ from relevo.privacy.leftovers import leftovers
 from relevo.privacy.missed import add_missed
 from relevo.privacy.restore import restore
 from relevo.privacy.scan import scan
-from relevo.review.views import detail_of
+from relevo.review.case_editor import CaseEditor, CaseId
 from support.agents import open_shop, run_tool
 from support.harvesting import cases, everything_written
 
@@ -70,9 +70,9 @@ def test_forget_lists_the_file_with_its_cases_and_erases_the_routes(shop, replay
 
 
 def test_the_review_page_and_an_export_show_the_results(shop, replay):
-    detail = detail_of(shop.project, shop.recorder.case(shop.theirs[0]))
+    detail = CaseEditor(shop.project, ()).open(CaseId(shop.recorder.case(shop.theirs[0]).id))
     assert MISSED in detail["file"]
-    assert [m["role"] for m in detail["messages"] if MISSED in m["text"]] == ["tool"]
+    assert MISSED in detail["route"][0]["result"]
     rows = [json.loads(line) for line in replay("export").stdout.splitlines()]
     assert sum(MISSED in call["result"] for row in rows for call in row["turn"]["calls"]) == 1
     assert "$file" not in json.dumps(rows)

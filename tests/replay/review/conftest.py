@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from relevo.project import Project
-from relevo.review.labelling import Sitting
+from relevo.review.labelling import LabellingOptions
 from relevo.review.server import serving
 from relevo.runs import run_ids
 from support import judged
@@ -36,8 +36,8 @@ def in_a_thread(manager):
 def review(project):
     """Starts the page's server on the project, and gives its addresses."""
     with ExitStack() as servers:
-        yield lambda **sitting: servers.enter_context(
-            in_a_thread(serving(project, (), Sitting(**sitting)))
+        yield lambda **options: servers.enter_context(
+            in_a_thread(serving(project, (), LabellingOptions(**options)))
         )
 
 

@@ -28,6 +28,10 @@ def send(address, target, body=None, token=None, **headers):
     return response
 
 
+def version_of(address):
+    return json.loads(send(address, "/api/open", {"id": "shop/one"}).text)["row"]["version"]
+
+
 @pytest.fixture
 def case_file(project):
     return write(project, "new/one.yaml", CASE)
@@ -47,13 +51,16 @@ def case_file(project):
     ids=ascii,
 )
 def test_requests_from_elsewhere_are_refused(case_file, review, wrong):
-    refused = send(review().address, "/api/drop", {"id": "shop/one"}, **wrong)
+    address = review().address
+    refused = send(address, "/api/drop", {"versions": {"shop/one": version_of(address)}}, **wrong)
     assert refused.status == 403 and case_file.exists()
 
 
 def test_it_works_through_a_forwarded_port(case_file, review):
     forwarded = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
-    assert send(review().address, "/api/drop", {"id": "shop/one"}, **forwarded).status == 200
+    address = review().address
+    shown = {"versions": {"shop/one": version_of(address)}}
+    assert send(address, "/api/drop", shown, **forwarded).status == 200
     assert not case_file.exists()
 
 
@@ -74,8 +81,8 @@ def test_the_page_needs_the_token_and_the_ticket_gives_it_once(case_file, review
         (b"{", 400),
         (b'{"id": "\xff"}', 400),
         (b'{"x":' + b"[" * 100_000, 400),
-        ({"id": 7}, 400),
-        ({"id": "shop/../../replay"}, 422),
+        ({"versions": 7}, 400),
+        ({"versions": {"shop/../../replay": ""}}, 200),
         (b" " * (MOST_BODY_BYTES + 1), 413),
     ],
     ids=range(6),
@@ -87,7 +94,7 @@ def test_bad_requests_change_nothing(case_file, review, body, status):
 
 def test_an_edit_made_elsewhere_is_not_overwritten(case_file, review):
     address = review().address
-    version = json.loads(send(address, "/api/open", {"id": "shop/one"}).text)["version"]
+    version = version_of(address)
     case_file.write_text(f"{CASE}category: mine\n")
     change = {"id": "shop/one", "version": version, "category": "theirs"}
     assert "has changed" in send(address, "/api/update", change).text
@@ -98,7 +105,7 @@ def test_reloading_finds_cases_added_since(project, case_file, review):
     address = review().address
     send(address, "/api/cases", {})
     write(project, "new/two.yaml", CASE)
-    assert len(json.loads(send(address, "/api/cases", {}).text)) == 2
+    assert len(json.loads(send(address, "/api/cases", {}).text)["rows"]) == 2
 
 
 def test_a_case_with_an_unreadable_request_is_named(project, review):

@@ -19,18 +19,28 @@ export async function call(action, body = {}) {
   return response.json();
 }
 
-export function tell(text, tone = "plain") {
-  const line = el(`p.${tone}`, text);
+// Shows a message for a few seconds. `control` is an optional button beside it.
+export function tell(text, tone = "plain", control = null) {
+  const line = el(`p.${tone}`, el("span", text), control);
   fill(notice, line);
-  setTimeout(() => line.remove(), tone === "bad" ? 12000 : 4000);
+  setTimeout(() => line.remove(), tone === "bad" ? 12000 : 6000);
 }
 
-// Wraps actions so that each starts when the one before has ended. Keys pressed in quick
-// succession then act on the cases in order, and none is lost.
-export function inTurn() {
+// Returns a wrapper for actions, which starts each one when the one before it has ended. Keys
+// pressed in quick succession then act in order. An action that fails cancels those behind it,
+// because they were pressed on the assumption that it would work.
+export function actionQueue() {
   let last = Promise.resolve();
+  let failures = 0;
   return (action) => () => {
-    last = last.then(action).catch((error) => tell(error.message, "bad"));
+    const failuresBefore = failures;
+    last = last
+      .then(() => failures === failuresBefore && action())
+      .catch((error) => {
+        failures += 1;
+        tell(error.message, "bad");
+      });
+    return last;
   };
 }
 

@@ -1,195 +1,248 @@
 // The view in which cases are checked, edited, and accepted or dropped.
-import { folded } from "../../web/assets/answer.js";
 import { caseBrowser, caseRow, nameOf, suiteOf } from "../../web/assets/browser.js";
-import { badge, button, counted, el, fill } from "../../web/assets/dom.js";
-import { showDialog } from "../../web/assets/shell.js";
-import { call, inTurn, problem, tell } from "./api.js";
-import { conversation, replacedValues } from "./conversation.js";
-import { caseEditor } from "./editor.js";
-import { highlighter, kindName } from "./highlight.js";
+import { button, counted, el, fill } from "../../web/assets/dom.js";
+import { actionQueue, call, problem, tell } from "./api.js";
+import { kindName } from "./highlight.js";
 import { askForMissed, showLeftovers } from "./missed.js";
+import { casePane, stateOf } from "./pane.js";
+import { askToConfirm, askToDrop } from "./questions.js";
+import { typeAhead, typingGuard } from "./typing.js";
 
-const stateOf = (row) => (row.accepted ? badge("accepted", "good") : badge("new", "warn"));
-const REVIEW_FACETS = [
-  { all: "New and accepted", values: (row) => [row.accepted ? "accepted" : "new"] },
-  { all: "All suites", values: (row) => [suiteOf(row.id)] },
-  { all: "All categories", values: (row) => [row.category] },
-  {
-    all: "All kinds",
-    values: (row) => [
-      row.origin,
-      ...row.signals.map(kindName),
-      !row.tests_content && "tests no content",
-    ],
-  },
+const MOST_REFUSALS_NAMED = 5;
+
+// While a case is being edited, it also stays listed under what it was before the edit.
+const nowAndBefore = (read) => (row) => [
+  ...new Set([...read(row), ...(row.before ? read(row.before) : [])]),
 ];
+const REVIEW_FACETS = Object.entries({
+  "New and accepted": (row) => [row.accepted ? "accepted" : "new"],
+  "All suites": (row) => [suiteOf(row.id)],
+  "All categories": (row) => [row.category],
+  "All kinds": (row) => [
+    row.origin,
+    ...row.signals.map(kindName),
+    !row.tests_content && "tests no content",
+    row.can_confirm && "can be confirmed",
+  ],
+}).map(([all, values]) => ({ all, values: nowAndBefore(values) }));
 
-export function casesView(kinds) {
-  const queued = inTurn();
-  const firstWithPrompt = new Map();
+const versionsOf = (rows) => Object.fromEntries(rows.map(({ id, version }) => [id, version]));
+
+function refusalsIn({ refused }) {
+  const all = Object.entries(refused).map(([id, why]) => `${nameOf(id)} ${why}.`);
+  const more = all.length - MOST_REFUSALS_NAMED;
+  return [...all.slice(0, MOST_REFUSALS_NAMED), more > 0 ? `So it is with ${more} more.` : ""];
+}
+
+export function casesView({ kinds: valueKinds, checks: checkKinds }) {
+  const queued = actionQueue();
+  // Rows are changed in place, because the list builds a new pane for a row that is a new object.
   let rows = [];
-  let editor;
-  let justSaved;
-  let markAgain;
+  let pane;
+  let undoOffer;
   let leftovers = [];
-  let finding;
 
-  const acceptAllButton = button("Accept all…", "A", askToAcceptAll);
+  const undo = queued(undoLatest);
+  const acceptAll = queued(askToAcceptAll);
+  const confirmAll = queued(askToConfirmAll);
+  const listWords = queued(() => listLeftovers("Leftover words"));
+  const tools = {
+    words: button("Leftover words", "w", listWords),
+    confirm: button("Confirm all…", "C", confirmAll),
+    accept: button("Accept all…", "A", acceptAll),
+    undo: button("Undo", "u", undo),
+  };
   const browser = caseBrowser({
     row: (row) => caseRow(row, stateOf(row)),
-    texts: (row) => [row.id, row.category, row.question, row.answer],
+    texts: nowAndBefore((row) => [row.id, row.category, row.question, row.answer]),
     detail: load,
     facets: REVIEW_FACETS,
-    tools: [button("Leftover words", "w", () => listLeftovers("Leftover words")), acceptAllButton],
+    tools: Object.values(tools),
     empty: "There are no cases left.",
     mayLeave,
   });
 
   function mayLeave() {
-    if (editor?.isDirty()) tell("Save or discard your edit first.", "bad");
-    return !editor?.isDirty();
+    if (pane?.editor.isDirty()) tell("Save or discard your edit first.", "bad");
+    return !pane?.editor.isDirty();
   }
 
-  // A case that was just saved is drawn at once, so that the next key is not lost in between.
   function load(row) {
-    if (justSaved?.row === row) return pane(justSaved);
+    pane = null;
+    for (const other of rows) other.before = null;
     return call("open", { id: row.id }).then(
-      (detail) => () => pane(detail),
-      (error) => () => {
-        editor = null;
-        return problem(error);
+      (detail) => () => buildPane(row, detail),
+      (error) => () => problem(error),
+    );
+  }
+
+  function buildPane(row, detail) {
+    if (row.version !== detail.row.version) {
+      // The file was changed elsewhere. The list is redrawn once this pane is in place.
+      queueMicrotask(() => showDetail(detail));
+      findLeftovers();
+    }
+    pane = casePane(detail, {
+      kinds: checkKinds,
+      categories: () => [...new Set(rows.map(({ category }) => category))].filter(Boolean),
+      leftovers: (id) => leftovers.filter(({ cases }) => cases.includes(id)),
+      onSaved: (newer) => {
+        const removed = newer.undo?.id > (undoOffer?.id ?? 0);
+        showDetail(newer);
+        tell("Saved.", "plain", removed && button("Undo", null, undo));
       },
-    );
-  }
-
-  function onSaved(detail) {
-    justSaved = detail;
-    replaceRows([detail.row]);
-    justSaved = null;
-    tell("Saved.");
-  }
-
-  function pane(detail) {
-    const { row } = detail;
-    const turns = el("div");
-    let mark;
-    markAgain = () => {
-      mark = highlighter(
-        detail.surrogates,
-        leftovers.filter(({ cases }) => cases.includes(row.id)),
-      );
-      fill(
-        turns,
-        conversation(detail, mark, (prompt) => shownEarlier(prompt, row.id)),
-      );
-    };
-    markAgain();
-    editor = caseEditor(detail, {
-      categories: [...new Set(rows.map(({ category }) => category))].filter(Boolean),
-      onSaved,
+      onRefused: readAgain,
       onDiscard: browser.redraw,
+      onConfirm: confirm,
+      onAccept: accept,
+      onDrop: drop,
+      onMissed: replaceSelection,
     });
-    return [
-      el(
-        "div.case-head",
-        el("h3", nameOf(row.id)),
-        el("div.badges", stateOf(row), badge(row.origin)),
-        el(
-          "div.actions",
-          button("Missed value", "m", replaceSelection),
-          button("Drop", "d", askToDrop, "danger"),
-          !row.accepted && button("Accept", "a", acceptOnClick, "primary"),
-        ),
-      ),
-      el(
-        "div.columns",
-        el(
-          "div.stack",
-          turns,
-          folded(`The whole file: ${detail.path}`, () => el("pre.calls", mark(detail.file))),
-        ),
-        el(
-          "div.stack",
-          editor.element,
-          !row.tests_content && el("p.caution", "No expectation tests what the answer says."),
-          replacedValues(detail.surrogates),
-        ),
-      ),
-    ];
+    return pane.nodes;
   }
 
-  function shownEarlier(prompt, id) {
-    if (!firstWithPrompt.has(prompt)) firstWithPrompt.set(prompt, id);
-    return firstWithPrompt.get(prompt) !== id;
+  // Takes in a newer state of one case, and stays on it even if it no longer passes the filters.
+  function showDetail(detail) {
+    const row = rows.find(({ id }) => id === detail.row.id);
+    const filters = browser.element.querySelectorAll(".toolbar :is(select, [type=search])");
+    if ([...filters].some(({ value }) => value)) row.before ??= { ...row };
+    Object.assign(row, detail.row);
+    if (pane?.id === row.id) pane.show(detail);
+    undoOffer = detail.undo;
+    drawList();
   }
 
-  function setRows(newRows, wanted) {
-    rows = newRows;
-    acceptAllButton.hidden = rows.every((row) => row.accepted);
+  async function readAgain() {
+    // If the case cannot be read, the refusal that led here has already said so.
+    const detail = pane && (await call("open", { id: pane.id }).catch(() => null));
+    if (detail) showDetail(detail);
+  }
+
+  function drawList(wanted) {
+    tools.accept.hidden = rows.every((row) => row.accepted);
+    tools.confirm.hidden = !rows.some((row) => row.can_confirm);
+    tools.undo.hidden = !undoOffer;
+    tools.undo.title = undoOffer?.action ?? "";
     browser.setItems(rows, wanted);
+    if (!browser.current()) pane = null;
   }
 
-  function replaceRows(changed, wanted) {
-    const byId = new Map(changed.map((row) => [row.id, row]));
-    setRows(
-      rows.map((row) => byId.get(row.id) ?? row),
-      wanted,
-    );
+  // Takes in the rows of an outcome. With `isWhole`, they are all that there are.
+  async function showOutcome(outcome, { wanted, isWhole } = {}) {
+    const known = new Map(rows.map((row) => [row.id, row]));
+    const updated = outcome.rows.map((row) => Object.assign(known.get(row.id) ?? {}, row));
+    const gone = new Set(outcome.gone);
+    rows = isWhole ? updated : rows.filter(({ id }) => !gone.has(id));
+    undoOffer = outcome.undo;
+    drawList(wanted);
+    if (pane && pane.detail().row.version !== browser.current().version) await readAgain();
   }
 
-  async function acceptRows(chosen, wanted) {
-    if (editor && !(await editor.save())) return;
-    replaceRows(await call("accept", { ids: chosen.map(({ id }) => id) }), wanted);
-    const left = rows.filter((row) => !row.accepted).length;
-    tell(`Accepted ${counted(chosen.length, "case")}. ${counted(left, "new case")} left.`);
+  const readAllAgain = async (wanted) => showOutcome(await call("cases"), { wanted, isWhole: true });
+
+  // Says what an action did. Throws if it left a case alone, which also cancels the queued keys.
+  function report(verb, outcome, ...more) {
+    const did = `${verb} ${counted(outcome.done.length, "case")}.`;
+    if (Object.keys(outcome.refused).length) {
+      findLeftovers();
+      const lead = outcome.done.length ? did : `Nothing was ${verb.toLowerCase()}.`;
+      throw new Error([lead, ...refusalsIn(outcome)].join(" ").trim());
+    }
+    tell([did, ...more].join(" "), "plain", outcome.done.length > 0 && button("Undo", null, undo));
   }
 
-  // Keys act only on a case that can be seen.
-  async function onScreen() {
+  // Resolves to the row of the case that can be seen, with its edits saved. Keys act on no other.
+  async function savedRowOnScreen() {
     await browser.drawn();
-    const row = browser.current();
-    return row && editor?.id === row.id ? row : null;
+    if (!pane) return null;
+    if (!(await pane.editor.save())) throw new Error("Your edit was not saved. See the form.");
+    return pane.detail().row;
+  }
+
+  async function acceptCases(versions, next) {
+    const outcome = await call("accept", { versions });
+    await showOutcome(outcome, { wanted: outcome.done.length ? next : undefined });
+    const left = rows.filter((row) => !row.accepted).length;
+    report("Accepted", outcome, `${counted(left, "new case")} left.`);
   }
 
   const accept = queued(async () => {
-    const row = await onScreen();
+    const row = await savedRowOnScreen();
     if (!row || row.accepted) return;
-    const later = browser.shown().slice(browser.shown().indexOf(row) + 1);
-    await acceptRows([row], later.find(({ accepted }) => !accepted)?.id);
+    const later = browser.shown().slice(browser.shown().indexOf(browser.current()) + 1);
+    browser.current().before = null;
+    await acceptCases(versionsOf([row]), later.find(({ accepted }) => !accepted)?.id);
   });
 
-  // The second half of a double click would land on the next case, unread.
-  const acceptOnClick = ({ detail: clicks }) => clicks < 2 && accept();
-
-  function askToAcceptAll() {
+  async function askToAcceptAll() {
+    await savedRowOnScreen();
     const chosen = browser.shown().filter((row) => !row.accepted);
     if (!chosen.length) return;
-    const label = `Accept ${counted(chosen.length, "case")}`;
-    listLeftovers("Before they go into git", { label, run: queued(() => acceptRows(chosen)) });
+    await listLeftovers("Before they go into git", () => {
+      // These are the versions whose words are listed. A case that is gone is named afterwards.
+      const versions = versionsOf(chosen);
+      const present = new Set(rows);
+      const count = chosen.filter((row) => present.has(row) && !row.accepted).length;
+      return { label: `Accept ${counted(count, "case")}`, run: queued(() => acceptCases(versions)) };
+    });
   }
 
-  const askToDrop = queued(() => {
-    const row = browser.current();
-    if (!row) return;
-    const drop = queued(async () => {
-      await call("drop", { id: row.id });
-      editor = null;
-      setRows(rows.filter(({ id }) => id !== row.id));
-      tell(`Dropped ${nameOf(row.id)}.`);
-    });
-    const confirm = button("Drop", "Enter", drop, "primary");
-    confirm.addEventListener("click", () => dialog.close());
-    const warning = "Its file is deleted, and no later harvest brings it back.";
-    const content = el("div.stack", el("p", warning), el("div.actions", confirm));
-    const dialog = showDialog(`Drop ${nameOf(row.id)}?`, content);
-    confirm.focus();
+  async function confirmCases(versions) {
+    const outcome = await call("confirm", { versions });
+    if (Object.keys(versions).length === 1) await readAgain();
+    await showOutcome(outcome);
+    report("Confirmed", outcome);
+  }
+
+  const confirm = queued(async () => {
+    const row = await savedRowOnScreen();
+    if (row?.can_confirm) await confirmCases(versionsOf([row]));
+    else if (row) tell("This case has nothing to confirm.");
   });
+
+  async function askToConfirmAll() {
+    await savedRowOnScreen();
+    const chosen = browser.shown().filter((row) => row.can_confirm);
+    const versions = versionsOf(chosen);
+    if (!chosen.length) tell("No listed case has anything to confirm.");
+    else
+      askToConfirm(
+        chosen.length,
+        queued(() => confirmCases(versions)),
+      );
+  }
+
+  async function dropCases(versions) {
+    const outcome = await call("drop", { versions });
+    await showOutcome(outcome);
+    report("Dropped", outcome);
+  }
+
+  const drop = queued(async () => {
+    await browser.drawn();
+    await pane?.editor.settled();
+    const { row, related } = pane?.detail() ?? { row: browser.current(), related: {} };
+    if (row && mayLeave()) askToDrop(row, related, (chosen) => queued(() => dropCases(chosen))());
+  });
+
+  async function undoLatest() {
+    await pane?.editor.settled();
+    if (!undoOffer || !mayLeave()) return;
+    const { id, action, case: wanted } = undoOffer;
+    try {
+      await call("undo", { id });
+    } finally {
+      await readAllAgain(wanted);
+    }
+    findLeftovers();
+    tell(`Undone: ${action}.`);
+  }
 
   function replaceValue(value) {
     if (!mayLeave()) return;
-    askForMissed(value, kinds, (fixed) => {
-      replaceRows(fixed);
-      tell(`Replaced in ${counted(fixed.length, "case")}.`);
+    askForMissed(value, valueKinds, async (outcome) => {
+      await showOutcome(outcome, { isWhole: true });
+      tell(`Replaced in ${counted(outcome.done.length, "case")}.`);
       findLeftovers();
     });
   }
@@ -199,46 +252,64 @@ export function casesView(kinds) {
   }
 
   function findLeftovers() {
-    finding = call("leftovers").then((words) => {
+    const finding = call("leftovers").then((words) => {
       leftovers = words;
-      if (!String(getSelection())) markAgain?.();
+      // Redrawing would clear text that is being selected as a missed value.
+      if (!String(getSelection())) pane?.drawText();
+      return words;
     });
     finding.catch((error) => tell(error.message, "bad"));
+    return finding;
   }
 
-  function listLeftovers(title, footer) {
-    const stillNew = () => {
-      const waiting = new Set(rows.filter((row) => !row.accepted).map(({ id }) => id));
-      return leftovers
-        .map((word) => ({ ...word, cases: word.cases.filter((id) => waiting.has(id)) }))
-        .filter(({ cases }) => cases.length);
-    };
-    showLeftovers(title, finding.then(stillNew), {
+  // The files are read again first, so that the list is never stale.
+  async function listLeftovers(title, makeFooter) {
+    if (!mayLeave()) return;
+    await showLeftovers(title, readAllAgain().then(findLeftovers), {
       onReplace: ({ word }) => replaceValue(word),
       onShow: ({ cases }) => browser.reveal(cases[0]),
-      footer,
+      makeFooter,
     });
   }
 
-  const withEditor = (action) => queued(async () => (await onScreen()) && editor[action]());
+  function editing(focus) {
+    let field;
+    const focusing = queued(async () => {
+      await browser.drawn();
+      field = pane?.editor[focus]();
+    });
+    return () => typeAhead(focusing().then(() => field));
+  }
+
+  const shellKeys = ["t", "v", "?"];
+  const guarded = typingGuard((key) => shellKeys.includes(key) || keys.some((k) => k.key === key));
+  const actions = [
+    ["a", "Accept, and go to the next new case", accept],
+    ["A", "Accept all the cases listed", acceptAll],
+    ["c", "Confirm the recording and the drafted checks", confirm],
+    ["C", "Confirm all the cases listed", confirmAll],
+    ["d", "Drop", drop],
+    ["u", "Undo", undo],
+    ["e", "Add a check", editing("focusCheck")],
+    ["E", "Edit the checks as YAML", editing("focusYaml")],
+    ["g", "Edit the category", editing("focusCategory")],
+    ["m", "Replace a missed value, or the selected text", replaceSelection],
+    ["w", "List the leftover words", listWords],
+  ];
+  // The search field takes the focus at once, so that no letter of the query runs as a shortcut.
+  const afterSaving = (run) => queued(() => Promise.resolve(pane?.editor.settled()).then(run));
+  const inOrder = (key) => (key.key === "/" ? key : { ...key, run: afterSaving(key.run) });
   const keys = [
-    ...browser.keys.map((key) => ({ ...key, run: queued(key.run) })),
-    { key: "a", does: "Accept, and go to the next new case", run: accept },
-    { key: "A", does: "Accept all the cases listed", run: askToAcceptAll },
-    { key: "d", does: "Drop", run: askToDrop },
-    { key: "e", does: "Edit the expectations", run: withEditor("editExpect") },
-    { key: "g", does: "Edit the category", run: withEditor("editCategory") },
-    { key: "c", does: "Confirm the expectations", run: withEditor("confirm") },
-    { key: "m", does: "Replace a missed value, or the selected text", run: replaceSelection },
-    { key: "w", does: "List the leftover words", run: () => listLeftovers("Leftover words") },
+    ...browser.keys.map(inOrder),
+    ...actions.map(([key, does, run]) => ({ key, does, run: guarded(run) })),
   ];
 
   const element = el("div", el("p.nothing", "Reading the cases…"));
-  addEventListener("beforeunload", (event) => editor?.isDirty() && event.preventDefault());
+  addEventListener("beforeunload", (event) => pane?.editor.isDirty() && event.preventDefault());
   call("cases").then(
-    (loaded) => {
+    (outcome) => {
       fill(element, browser.element);
-      setRows(loaded);
+      showOutcome(outcome, { isWhole: true });
       findLeftovers();
     },
     (error) => fill(element, problem(error)),

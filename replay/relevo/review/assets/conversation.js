@@ -1,37 +1,72 @@
-// What a case asks, and what production answered.
+// What a case asks, what production did and answered, and what people said of that.
 import { answerBody, folded, prose } from "../../web/assets/answer.js";
 import { badge, el } from "../../web/assets/dom.js";
 import { kindName } from "./highlight.js";
 
-const ROLES = {
-  system: "System prompt",
-  user: "User",
-  assistant: "Assistant",
-  tool: "Tool result",
-};
+const SPEAKERS = { system: "System prompt", user: "User", assistant: "Assistant" };
 
-function turnOf({ role, text }, mark, isRead) {
-  const body = () => (role === "tool" ? el("pre.calls", mark(text)) : prose(mark(text)));
+function caseMessage({ role, text, calls, tool, failed }, mark, isRead) {
+  if (role === "tool") {
+    const heading = `${tool || "The tool"} ${failed ? "failed" : "returned"}`;
+    return el("div.turn.tool", el("span.label", heading), el("pre.calls", mark(text)));
+  }
   if (role === "system" && isRead(text))
-    return folded("The system prompt, as in an earlier case", body);
-  return el(`div.turn.${role}`, el("span.label", ROLES[role]), body());
+    return folded("The system prompt, as in an earlier case", () => prose(mark(text)));
+  return el(
+    `div.turn.${role}`,
+    el("span.label", SPEAKERS[role]),
+    text && prose(mark(text)),
+    calls && el("pre.calls", mark(calls)),
+  );
+}
+
+function recordedCall({ call, result, writes, is_action: isAction, failed }, mark) {
+  let kind = badge("read");
+  if (writes) kind = badge("write", isAction ? "warn" : "plain");
+  else if (isAction) kind = badge("output", "warn");
+  return el(
+    isAction ? "li.acts" : "li",
+    el("div.badges", kind, failed && badge("failed", "bad")),
+    el("div", el("pre", mark(call)), result !== null && el("pre.calls", mark(result))),
+  );
+}
+
+function recording({ recorded, route, model }, mark) {
+  const title = route ? "What production did" : "What production answered";
+  // A turn can end with a tool call and no message, and its answer is not empty for that.
+  const hasAnswer = recorded && (recorded.text || recorded.finish || !route?.length);
+  return el(
+    "div.turn.recorded",
+    el("span.label", recorded ? `${title} (${model})` : "What the tools answer"),
+    route?.length > 0 &&
+      el(
+        "ol.recorded-route",
+        route.map((step) => recordedCall(step, mark)),
+      ),
+    route?.length === 0 && el("p.muted", "No tool was called in this turn."),
+    hasAnswer && answerBody(recorded, mark),
+  );
+}
+
+function feedbackOn({ signals, feedback, note, expected }, mark) {
+  const quoted = (title, text) => el("div.turn", el("span.label", title), prose(mark(text)));
+  return [
+    Object.entries(signals).map(([name, reason]) =>
+      el("p.reason", badge(kindName(name), "bad"), " ", mark(reason)),
+    ),
+    feedback === "positive" && el("p.reason", badge("positive feedback", "good")),
+    note && quoted("The feedback's note", note),
+    expected && quoted("The expected answer", expected),
+  ];
 }
 
 // A system prompt for which `isRead(text)` holds is folded away.
-export function conversation({ messages, recorded, model, signals }, mark, isRead) {
-  const failures = Object.entries(signals).map(([name, reason]) =>
-    el("p.reason", badge(kindName(name), "bad"), " ", reason),
-  );
+export function caseConversation(detail, mark, isRead) {
   return el(
     "div.turns",
-    messages.map((message) => turnOf(message, mark, isRead)),
-    recorded &&
-      el(
-        "div.turn.recorded",
-        el("span.label", `What production answered (${model})`),
-        answerBody(recorded, mark),
-      ),
-    failures,
+    detail.messages.map((message) => caseMessage(message, mark, isRead)),
+    (detail.recorded || detail.route) && recording(detail, mark),
+    feedbackOn(detail, mark),
   );
 }
 

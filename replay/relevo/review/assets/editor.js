@@ -1,96 +1,193 @@
-// The form for a case's category and expectations.
+// The form for a case's category and checks. Its fields stay in place through every save, so that
+// they keep the focus and whatever is typed meanwhile.
 import { button, el, fill } from "../../web/assets/dom.js";
 import { call } from "./api.js";
+import { checkForm, checkItem, testingNote } from "./checks.js";
 
-// `onSaved(detail)` gets the case as its file then stands. `onDiscard` should show it afresh.
-export function caseEditor(detail, { categories, onSaved, onDiscard }) {
+// `onSaved(detail)` gets the case as its file then stands, and `onRefused()` should read it again.
+// Both should end in a call to `show`. `onDiscard` should build a new editor.
+export function caseEditor(detail, { kinds, categories, onSaved, onRefused, onDiscard, onConfirm }) {
   let saved = detail;
-  const category = el("input", { list: "categories", autocomplete: "off" });
-  const expect = el("textarea", { spellcheck: "false", placeholder: "- contains: 14 days" });
+  let savedYaml = detail.expect;
+  let savedCategory = detail.row.category ?? "";
+  // Checks that have left the form and have not reached the file.
+  let unsent = [];
+  let saving = Promise.resolve(true);
+
+  const category = el("input", {
+    list: "categories",
+    dir: "auto",
+    autocomplete: "off",
+    onkeydown: (event) => saveOnEnter(event, true),
+  });
+  const yaml = el("textarea", {
+    "aria-label": "Expectations, in YAML",
+    spellcheck: "false",
+    placeholder: "- contains: 14 days",
+    onkeydown: (event) => saveOnEnter(event, event.ctrlKey || event.metaKey),
+  });
+  const yamlBox = el("details", el("summary", "Edit as YAML"), yaml);
+  const form = checkForm(kinds, detail, () => {
+    if (form.mayBeEmpty() && !form.isFilled()) unsent.push(form.take());
+    save();
+  });
+  const categoryOptions = el("datalist", { id: "categories" });
+  const checks = el("div.checks");
   const error = el("p.error", { role: "alert" });
-  const confirmButton = button("Confirm expectations", "c", confirm);
-  const saveButton = button("Save", null, save, "primary");
-  const unsaved = [saveButton, button("Discard", null, onDiscard)];
+  const confirmButton = button("Confirm", "c", onConfirm);
+  const unsavedControls = [
+    button("Save", null, saveOnClick, "primary"),
+    button("Discard", null, onDiscard),
+  ];
   const hint = el("p.muted");
+  let lastField = form.field;
   const element = el(
     "div.editor",
-    { oninput: refresh, onkeydown },
+    {
+      oninput: (event) => {
+        lastField = event.target;
+        refreshControls();
+      },
+    },
     el("label", el("span.label", "Category"), category),
-    el(
-      "datalist",
-      { id: "categories" },
-      categories.map((value) => el("option", { value })),
-    ),
-    el("label", el("span.label", "Expectations, in YAML"), expect),
+    categoryOptions,
+    checks,
+    form.element,
+    yamlBox,
     error,
-    el("div.actions", unsaved, confirmButton, hint),
+    el("div.actions", unsavedControls, confirmButton, hint),
   );
 
-  function changes() {
-    const changed = {};
-    if (expect.value !== saved.expect) changed.expect = expect.value;
-    if (category.value.trim() !== (saved.row.category ?? "")) {
-      changed.category = category.value.trim();
-    }
-    return changed;
-  }
+  const isYamlDirty = () => yaml.value !== savedYaml;
+  const isCategoryDirty = () => category.value.trim() !== savedCategory;
+  const isDirty = () => isYamlDirty() || isCategoryDirty() || form.isFilled() || unsent.length > 0;
 
-  const isDirty = () => Object.keys(changes()).length > 0;
-
-  function refresh() {
+  function refreshControls() {
     const dirty = isDirty();
-    expect.rows = Math.min(20, Math.max(3, expect.value.split("\n").length));
-    for (const control of unsaved) control.hidden = !dirty;
-    confirmButton.hidden = dirty || saved.confirmed === saved.expect;
-    if (dirty) fill(hint, "Ctrl+Enter saves.");
-    else fill(hint, !confirmButton.hidden && "Once confirmed, they count towards the pass rate.");
+    yaml.rows = Math.min(20, Math.max(3, yaml.value.split("\n").length));
+    for (const control of unsavedControls) control.hidden = !dirty;
+    confirmButton.hidden = dirty || !saved.row.can_confirm;
+    const confirms = "Makes drafts, and matches with the recording, count in the pass rate.";
+    fill(hint, isYamlDirty() ? "Ctrl+Enter saves." : !confirmButton.hidden && confirms);
   }
 
-  function reset() {
-    expect.value = saved.expect;
-    category.value = saved.row.category ?? "";
-    refresh();
+  function drawChecks() {
+    const inFile = saved.checks.map((check) =>
+      checkItem(check, check.index !== null && (() => remove(check.index))),
+    );
+    const waiting = unsent.map((entry) => {
+      const { phrase } = kinds.find(({ kind }) => kind === entry.kind);
+      const discard = () => {
+        unsent = unsent.filter((other) => other !== entry);
+        drawChecks();
+      };
+      return checkItem({ phrase, value: entry.values.join(": ") }, discard, true);
+    });
+    fill(checks, el("span.label", "Checks"), el("ul", inFile, waiting), testingNote(saved));
+    fill(
+      categoryOptions,
+      categories().map((value) => el("option", { value })),
+    );
+    refreshControls();
   }
 
-  // Resolves to whether the file now holds what the form shows.
-  async function save() {
-    if (!isDirty()) return true;
+  // Takes in a newer state of the case, and leaves alone each field that has unsaved text.
+  function show(newer) {
+    if (newer.expect !== saved.expect) {
+      // Saving the typed YAML would undo this change, so the old version stays and is refused.
+      if (isYamlDirty()) return;
+      yaml.value = savedYaml = newer.expect;
+    }
+    const spelled = newer.row.category ?? "";
+    if (!isCategoryDirty() && category.value !== spelled) category.value = spelled;
+    savedCategory = spelled;
+    saved = newer;
+    drawChecks();
+  }
+
+  async function send(change) {
+    let newer;
     try {
-      saved = await call("update", { id: saved.row.id, version: saved.version, ...changes() });
+      newer = await call("update", { id: saved.row.id, version: saved.row.version, ...change });
     } catch (refusal) {
+      await onRefused();
       fill(error, refusal.message);
       error.scrollIntoView({ block: "nearest" });
       return false;
     }
-    reset();
-    onSaved(saved);
+    if (change.category !== undefined) savedCategory = change.category;
+    if (change.expect !== undefined) {
+      savedYaml = change.expect;
+      saved = { ...saved, expect: newer.expect };
+    }
+    onSaved(newer);
     return true;
   }
 
-  function confirm() {
-    if (confirmButton.hidden) return null;
-    expect.value = saved.confirmed;
-    return save();
-  }
-
-  function onkeydown(event) {
-    if (event.key === "Enter" && (event.target === category || event.ctrlKey || event.metaKey)) {
-      event.preventDefault();
-      save();
+  async function sendAll() {
+    fill(error);
+    const change = {};
+    if (isYamlDirty()) change.expect = yaml.value;
+    if (isCategoryDirty()) change.category = category.value.trim();
+    if (Object.keys(change).length && !(await send(change))) return false;
+    let allSent = true;
+    for (const entry of unsent.slice()) {
+      if (await send({ add: entry })) unsent = unsent.filter((other) => other !== entry);
+      else allSent = false;
     }
+    if (!allSent && unsent.length === 1 && !form.isFilled()) form.putBack(unsent.pop());
+    drawChecks();
+    return allSent;
   }
 
-  reset();
+  // Resolves to whether the file now holds what the form showed.
+  function save() {
+    if (form.isFilled()) unsent.push(form.take());
+    drawChecks();
+    saving = saving.then(sendAll);
+    return saving;
+  }
+
+  // The button is hidden once all is saved, and the focus must not be left on nothing.
+  function saveOnClick() {
+    lastField.focus();
+    save();
+  }
+
+  function saveOnEnter(event, saves) {
+    if (event.key !== "Enter" || event.isComposing || !saves) return;
+    event.preventDefault();
+    save();
+  }
+
+  function remove(index) {
+    const { version } = saved.row;
+    if (isYamlDirty()) fill(error, "Save or discard your YAML first.");
+    else saving = saving.then(() => send({ remove: index, version }));
+  }
+
+  const focused = (field) => {
+    field.focus();
+    return field;
+  };
+
+  yaml.value = savedYaml;
+  category.value = savedCategory;
+  drawChecks();
   return {
-    id: detail.row.id,
     element,
     isDirty,
     save,
-    confirm,
-    editExpect: () => expect.focus(),
-    editCategory: () => {
-      category.focus();
+    show,
+    settled: () => saving,
+    focusCheck: () => focused(form.field),
+    focusYaml() {
+      yamlBox.open = true;
+      return focused(yaml);
+    },
+    focusCategory() {
       category.select();
+      return focused(category);
     },
   };
 }

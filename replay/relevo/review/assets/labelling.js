@@ -1,174 +1,216 @@
 // The view in which a person labels answers, without seeing their model or the judge's grade.
-import { answerBody, answerCard, folded, prose } from "../../web/assets/answer.js";
+import { nameOf } from "../../web/assets/browser.js";
 import { button, counted, el, fill } from "../../web/assets/dom.js";
-import { call, inTurn, problem } from "./api.js";
+import { actionQueue, call, problem, tell } from "./api.js";
 import { findingCards } from "./findings.js";
+import { labelSheet } from "./sheet.js";
 
-export function labellingView(perSitting) {
+export function labellingView(answersPerRound) {
   const element = el("div.sheet");
-  const queued = inTurn();
-  let goal = perSitting;
-  let done = 0;
-  let drawn;
-  // One step for each question about each answer: { answer, question, chosen }.
-  let steps = [];
-  let place = 0;
-  let previous;
-  let transcript;
+  const queued = actionQueue();
+  // The cases drawn on this page, in order. A case is saved once all its questions have answers,
+  // and again at each later change.
+  let sheets = [];
+  // The case on screen, or null on the list of labels and on the findings.
+  let sheet = null;
+  const skipped = [];
+  let goal = answersPerRound;
+  let whyNoMore = "";
 
-  async function advance() {
-    steps = [];
-    try {
-      drawn = done < goal ? await call("draw") : null;
-      if (drawn) showCase();
-      else await showFindings(done >= goal);
-    } catch (error) {
-      fill(element, el("div.card", problem(error)));
-    }
+  const done = () => sheets.reduce((sum, one) => sum + (one.isSaved() ? one.answers : 0), 0);
+  const heading = (title, ...rest) => el("div.case-head", el("h2", title), rest);
+
+  function draw(...content) {
+    fill(element, content);
     scrollTo(0, 0);
   }
 
-  function goOnFor(answers) {
-    goal = done + answers;
-    return advance();
+  function newSheet(drawn) {
+    const made = labelSheet(drawn, (index, key) => answer(made, () => index, key));
+    return made;
   }
 
-  // A comparison is one question about both answers, and makes one label.
-  const graded = () => (drawn.comparison ? [drawn.answers] : drawn.answers);
-
-  function showCase() {
-    steps = graded().flatMap((_, answer) =>
-      drawn.questions.map((question) => ({ answer, question, node: el("div.step") })),
-    );
-    const total = Math.max(goal, done + graded().length);
-    const cards = drawn.answers.map((answer, index) =>
-      answerCard(
-        el("h4", `Answer ${index + 1}`),
-        answerBody(answer),
-        !drawn.comparison &&
-          el(
-            "div.steps",
-            steps.filter((step) => step.answer === index).map(({ node }) => node),
-          ),
-      ),
-    );
-    const wasOpen = transcript?.open;
-    transcript = folded("The whole conversation", () => el("div.quote", prose(drawn.transcript)));
-    transcript.open = wasOpen;
-    fill(
-      element,
-      el(
-        "div.case-head",
-        el("h2", "Label these answers"),
-        el("progress", { max: total, value: done, "aria-label": "Answers labelled" }),
-        el("span.muted", `${done} of ${total}`),
+  function showSheet(wanted) {
+    wanted.transcript.open = sheet?.transcript.open;
+    sheet = wanted;
+    const total = Math.max(goal, done() + (sheet.isSaved() ? 0 : sheet.answers));
+    const canGoBack = sheets.indexOf(sheet) > 0;
+    draw(
+      heading(
+        sheet.isSaved() ? "Change these labels" : "Label these answers",
+        el("progress", { max: total, value: done(), "aria-label": "Answers labelled" }),
+        el("span.muted", `${done()} of ${total}`),
         el(
           "div.actions",
-          previous && button("Back", "k", back),
-          button("Stop and see the findings", "f", stop),
+          canGoBack && button("Back", "k", back),
+          button(sheet.isSaved() ? "Next" : "Skip", "x", skip),
+          button("Your labels", "l", listLabels),
+          button("Findings", "f", stop),
         ),
       ),
-      el(
-        "div.card.stack",
-        el("div.quote", el("span.label", "The user asked"), prose(drawn.question)),
-        transcript,
-        el("div.answers", cards),
-        drawn.comparison && steps[0].node,
-      ),
+      sheet.element,
       el("p.muted", "The answers are in random order. The judge's grades are shown at the end."),
     );
-    goTo(0);
+    sheet.goTo(Math.max(0, sheet.firstOpen()));
   }
 
-  function drawStep(step, index) {
-    const { text, references, choices } = step.question;
-    const choice = ({ key, text: meaning }) =>
+  // Goes to the case after the one at `index`, drawing a new one if need be.
+  async function goPast(index) {
+    if (index + 1 < sheets.length) return showSheet(sheets[index + 1]);
+    if (done() >= goal) return showLabels();
+    const drawn = await call("draw", { cases: [...skipped, ...sheets.map(({ id }) => id)] }).catch(
+      (error) => error,
+    );
+    if (drawn?.case) {
+      sheets.push(newSheet(drawn));
+      return showSheet(sheets.at(-1));
+    }
+    whyNoMore = drawn?.message ?? "No answer of this run is left to label.";
+    return showLabels();
+  }
+
+  // A case that was opened from the list of labels leads back to that list.
+  const goOn = () => (sheets.includes(sheet) ? goPast(sheets.indexOf(sheet)) : showLabels());
+
+  function leaveOut(unwanted) {
+    const index = sheets.indexOf(unwanted);
+    sheets = sheets.filter((one) => one !== unwanted);
+    return index < 0 ? showLabels() : goPast(index - 1);
+  }
+
+  // Saves the case on screen if it is complete. Resolves to false if it was refused and left.
+  async function saveSheet() {
+    if (!sheet?.hasUnsaved() || sheet.firstOpen() >= 0) return true;
+    const { version, refusal } = await call("label", sheet.labels());
+    if (refusal) {
+      tell(refusal, "bad");
+      await leaveOut(sheet);
+    } else sheet.markSaved(version);
+    return !refusal;
+  }
+
+  // A key counts only for the case that was on screen when it was pressed.
+  function answer(seen, placeOf, key) {
+    queued(async () => {
+      if (!seen || seen !== sheet) return;
+      const wasSaved = sheet.isSaved();
+      const index = placeOf();
+      if (!sheet.choose(index, key) || !(await saveSheet())) return;
+      if (wasSaved) tell("The label was changed.");
+      if (!sheet.goTo(wasSaved ? index + 1 : sheet.firstOpen())) await goOn();
+    })();
+  }
+
+  function summary() {
+    const half = sheets.some((one) => one.hasUnsaved());
+    return el(
+      "p.muted",
+      `You labelled ${counted(done(), "answer")}. ${whyNoMore}`,
+      half && " One case is half labelled, and is saved once you finish it.",
+    );
+  }
+
+  const moreButton = (style) =>
+    (!whyNoMore || sheets.some((one) => !one.isSaved())) && button("Label more", "m", more, style);
+
+  async function showLabels() {
+    sheet = null;
+    const labelled = await call("labelled").catch((error) => error);
+    if (labelled instanceof Error) return draw(el("div.card", problem(labelled)));
+    const item = ({ case: id, question }) =>
       el(
-        "button",
-        {
-          type: "button",
-          "aria-pressed": String(step.chosen === key),
-          onclick: queued(() => steps[index] === step && choose(index, key)),
-        },
-        el("kbd", key),
-        meaning,
+        "li",
+        el("div", el("div.row-text", { dir: "auto" }, question), el("span.label", nameOf(id))),
+        button(
+          "Change",
+          null,
+          queued(() => reopen(id)),
+        ),
       );
-    step.node.classList.toggle("current", index === place);
-    fill(
-      step.node,
-      el("b", text),
-      references.map((reference) =>
-        el("div.quote", el("span.label", "The reference"), prose(reference)),
+    // The case that was labelled last comes first, as the likeliest to hold a slip.
+    const age = ({ case: id }) => sheets.findIndex((one) => one.id === id);
+    const items = labelled.toSorted((a, b) => age(b) - age(a)).map(item);
+    return draw(
+      heading(
+        "Your labels",
+        el(
+          "div.actions",
+          sheets.length > 0 && button("Back", "k", back),
+          moreButton("plain"),
+          button("See the findings", "f", stop, "primary"),
+        ),
       ),
-      el(choices.length > 3 ? "div.choices.scale" : "div.choices", choices.map(choice)),
-    );
-  }
-
-  function goTo(index) {
-    place = index;
-    steps.forEach(drawStep);
-    if (index > 0) steps[index].node.scrollIntoView({ block: "nearest" });
-  }
-
-  async function choose(index, key) {
-    if (!steps[index]?.question.choices.some((choice) => choice.key === key)) return;
-    steps[index].chosen = key;
-    const open = steps.findIndex(({ chosen }) => !chosen);
-    goTo(open < 0 ? index : open);
-    if (open >= 0) return;
-    const choices = graded().map((_, answer) =>
-      Object.fromEntries(
-        steps.filter((step) => step.answer === answer).map((s) => [s.question.name, s.chosen]),
-      ),
-    );
-    await call("label", { case: drawn.case, choices });
-    done += choices.length;
-    previous = drawn;
-    await advance();
-  }
-
-  async function showFindings(moreLeft) {
-    // Once the judge's grades have been seen, a label can no longer be given blind.
-    previous = null;
-    const findings = await call("findings");
-    const summary = moreLeft
-      ? `You labelled ${counted(done, "answer")}.`
-      : "Every answer that can be drawn from this run has a label.";
-    fill(
-      element,
+      summary(),
       el(
-        "div.case-head",
-        el("h2", "How the judge compares with you"),
-        el("span.muted", summary),
-        el("div.actions", moreLeft && button("Label more", "m", more, "primary")),
+        "div.card",
+        items.length ? el("ul.labelled", items) : el("p.nothing", "No answer has a label yet."),
       ),
+      el("p.muted", "Mend slips before you see the findings, while you still label blind."),
+    );
+  }
+
+  async function reopen(id) {
+    const drawn = await call("reopen", { id });
+    // This page's own copy knows the keys that were pressed, unless another tab changed a label.
+    const own = sheets.find((one) => one.id === id && one.labels().version === drawn.version);
+    showSheet(own ?? newSheet(drawn));
+  }
+
+  async function showFindings() {
+    const findings = await call("findings").catch((error) => error);
+    sheet = null;
+    if (findings instanceof Error) return draw(el("div.card", problem(findings)));
+    return draw(
+      heading(
+        "How the judge compares with you",
+        el("div.actions", button("Your labels", "l", listLabels), moreButton("primary")),
+      ),
+      summary(),
       findingCards(findings),
     );
   }
 
-  const back = queued(() => {
-    if (steps.length && place > 0) goTo(place - 1);
-    else if (previous) {
-      [drawn, previous] = [previous, null];
-      done -= graded().length;
-      showCase();
-    }
+  // A save that failed, as when the server was busy, is tried again before the case is left.
+  const afterSaving = (action) => queued(async () => (await saveSheet()) && action());
+  const back = afterSaving(() => {
+    if (sheet?.goTo(sheet.place() - 1)) return;
+    const earlier = sheet ? sheets[sheets.indexOf(sheet) - 1] : sheets.at(-1);
+    if (earlier) showSheet(earlier);
   });
-  const stop = queued(() => goOnFor(0));
-  const more = queued(() => !steps.length && goOnFor(perSitting || 10));
-  const answering = (key, does) => ({ key, does, run: queued(() => choose(place, key)) });
+  const forward = afterSaving(() => sheet && !sheet.goTo(sheet.place() + 1) && sheet.isSaved() && goOn());
+  const skip = afterSaving(() => {
+    if (!sheet || sheet.isSaved()) return sheet && goOn();
+    if (sheet.hasUnsaved() && !confirm("Skip this case, and discard your labels of it?")) return null;
+    skipped.push(sheet.id);
+    return leaveOut(sheet);
+  });
+  const listLabels = afterSaving(showLabels);
+  const stop = afterSaving(showFindings);
+  const more = queued(() => {
+    if (sheet) return null;
+    if (done() >= goal) goal = done() + (answersPerRound || 10);
+    const unfinished = sheets.find((one) => !one.isSaved());
+    return unfinished ? showSheet(unfinished) : goPast(sheets.length - 1);
+  });
+
+  const answering = (key, does) => ({ key, does, run: () => answer(sheet, () => sheet.place(), key) });
   const keys = [
     answering("y", "Yes"),
     answering("n", "No"),
-    answering("s", "The same, in a comparison"),
-    ...["1", "2", "3", "4", "5"].map((key) =>
-      answering(key, key === "1" && "To 5: a score, or the better answer"),
-    ),
+    answering("s", "Neither is better, in a comparison"),
+    answering("1", "To 5: a score, or the better answer"),
+    ...["2", "3", "4", "5"].map((key) => answering(key)),
     { key: "k", does: "Back one question, or to the case before", run: back },
-    { key: "c", does: "The whole conversation", run: () => transcript?.toggleAttribute("open") },
-    { key: "f", does: "Stop and see the findings", run: stop },
+    { key: "j", does: "On one question, leaving its label as it is", run: forward },
+    { key: "x", does: "Skip this case", run: skip },
+    { key: "c", does: "The whole conversation", run: () => sheet?.transcript.toggleAttribute("open") },
+    { key: "l", does: "List your labels, to change any", run: listLabels },
+    { key: "f", does: "See the findings", run: stop },
     { key: "m", does: "Label more", run: more },
   ];
-  queued(advance)();
+  addEventListener("beforeunload", (event) => {
+    if ([...sheets, sheet].some((one) => one?.hasUnsaved())) event.preventDefault();
+  });
+  queued(() => (goal ? goPast(-1) : showFindings()))();
   return { element, keys };
 }

@@ -4,7 +4,7 @@ import { showDialog } from "../../web/assets/shell.js";
 import { call, problem } from "./api.js";
 import { highlighter, kindName } from "./highlight.js";
 
-// `onReplaced(rows)` gets the cases that held the value.
+// `onReplaced(outcome)` gets every case, and the ids of those that held the value.
 export function askForMissed(text, kinds, onReplaced) {
   const value = el("input", { value: text, autocomplete: "off", spellcheck: "false", onkeydown });
   const kind = el(
@@ -28,16 +28,16 @@ export function askForMissed(text, kinds, onReplaced) {
   value.focus();
 
   function onkeydown(event) {
-    if (event.key === "Enter") replace();
+    if (event.key === "Enter" && !event.isComposing) replace();
   }
 
   async function replace() {
     if (submit.disabled) return;
     submit.disabled = true;
     try {
-      const rows = await call("replace", { value: value.value, kind: kind.value || null });
+      const outcome = await call("replace", { value: value.value, kind: kind.value || null });
       dialog.close();
-      onReplaced(rows);
+      onReplaced(outcome);
     } catch (refusal) {
       fill(error, refusal.message);
     }
@@ -45,8 +45,8 @@ export function askForMissed(text, kinds, onReplaced) {
   }
 }
 
-// `leftovers` is a promise of the words. `footer` is added once they are shown.
-export async function showLeftovers(title, leftovers, { onReplace, onShow, footer }) {
+// `leftovers` is a promise of the words. `makeFooter()` gives a last button once they are known.
+export async function showLeftovers(title, leftovers, { onReplace, onShow, makeFooter }) {
   const body = el("div.stack", el("p.nothing", "Reading the cases…"));
   const dialog = showDialog(title, body);
   dialog.classList.add("wide");
@@ -58,6 +58,7 @@ export async function showLeftovers(title, leftovers, { onReplace, onShow, foote
     fill(body, problem(error));
   });
   if (!words) return;
+  const footer = makeFooter?.();
   const item = (leftover) =>
     el(
       "li",

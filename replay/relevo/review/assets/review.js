@@ -6,7 +6,7 @@ import { labellingView } from "./labelling.js";
 
 const settings = pageData();
 const views = [
-  { hash: "#cases", name: "Cases", make: () => casesView(settings.kinds) },
+  { hash: "#cases", name: "Cases", make: () => casesView(settings) },
   { hash: "#audit", name: "Audit", make: () => labellingView(settings.answers) },
 ];
 const activeView = () => views.find(({ hash }) => hash === location.hash) ?? views[0];

@@ -1,0 +1,55 @@
+// The dialogs that ask before cases are dropped or confirmed.
+import { nameOf } from "../../web/assets/browser.js";
+import { button, counted, el } from "../../web/assets/dom.js";
+import { showDialog } from "../../web/assets/shell.js";
+
+// Each choice is [label, key, action, style]. Returns their buttons.
+function askFirst(title, paragraphs, choices) {
+  const buttons = choices.filter(Boolean).map(([label, key, action, style]) => {
+    const choose = () => {
+      dialog.close();
+      action();
+    };
+    return button(label, key, choose, style);
+  });
+  const text = paragraphs.filter(Boolean).map((paragraph) => el("p", paragraph));
+  const dialog = showDialog(title, el("div.stack", text, el("div.actions", buttons)));
+  return buttons;
+}
+
+// `drop(versions)` gets the chosen cases. `related` are those that quote this one.
+export function askToDrop({ id, version }, related, drop) {
+  const others = Object.keys(related).length;
+  const [dropOne] = askFirst(
+    `Drop ${nameOf(id)}?`,
+    [
+      "Its file, its labels and the text that only it uses are deleted. No harvest brings it " +
+        "back, in any suite. You can undo this until the command stops.",
+      others > 0 &&
+        `Its text stays in ${counted(others, "other case")}: later turns of its conversation, ` +
+          "or copies of it.",
+    ],
+    [
+      ["Drop", "Enter", () => drop({ [id]: version }), "primary"],
+      others > 0 && [
+        `Drop all ${others + 1}`,
+        null,
+        () => drop({ [id]: version, ...related }),
+        "danger",
+      ],
+    ],
+  );
+  dropOne.focus();
+}
+
+export function askToConfirm(count, confirm) {
+  askFirst(
+    "Confirm the listed cases?",
+    [
+      "Their recorded labels, fields, tool calls and figures become right answers, and a model's " +
+        "drafted checks become yours. All of these then count towards the pass rate.",
+      "A recording that failed, or that feedback corrected, is never confirmed.",
+    ],
+    [[`Confirm ${counted(count, "case")}`, null, confirm, "primary"]],
+  );
+}

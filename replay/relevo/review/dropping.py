@@ -1,0 +1,184 @@
+"""Drops cases, with the labels and the shared text that no other case uses."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from relevo.answers import answer_of
+from relevo.cases import edit
+from relevo.cases.conversations import conversation_text, is_conversation, read_conversation
+from relevo.cases.document import Document
+from relevo.cases.dropped import editing_dropped
+from relevo.cases.formats import CONVERSATIONS, NEW, SUITE_FILE, CaseFile, ConversationFile
+from relevo.cases.labels import erase_labels, label_lines, save_labels
+from relevo.cases.loader import SuiteReader, case_path, case_paths, suite_names
+from relevo.cases.new_folder import hide_new_from_git
+from relevo.cases.reading import read_bytes
+from relevo.cases.shared import FILE_KEY
+from relevo.cases.turns import RecordedCall
+from relevo.harvest.anonymizing import occurring
+from relevo.project import Project
+from relevo.review.undo import FileChanges
+from relevo_graders import Call
+from relevo_proxy.dialects import decode_request
+from relevo_proxy.dialects.neutral import Reply
+
+_HARVESTED_FOLDERS = ("prompts", "tools", CONVERSATIONS)
+
+
+def drop(project: Project, case_ids: Sequence[str]) -> Callable[[], None]:
+    """Delete cases, and keep them out of later harvests. Return a function that undoes it."""
+    files = {path: _stored(path) for path in (case_path(project, each) for each in case_ids)}
+    labels = {
+        path: [line for line in label_lines(_suite_of(path)) if line.case == path.stem]
+        for path in files
+    }
+    sources = {
+        stored.source.id: stored.conversation or ""
+        for stored in files.values()
+        if stored.source and stored.source.id
+    }
+    # Everything is read before anything is written, so that a broken file stops the whole drop.
+    with editing_dropped(project) as dropped:
+        newly_dropped = sources.keys() - dropped.keys()
+        dropped |= sources
+        shared = {
+            path: _what_stays(project, path, name, files, dropped)
+            for path, name in _shared_files(files).items()
+        }
+    changes = FileChanges(project)
+    for path in files:
+        erase_labels(_suite_of(path), {path.stem})
+    changes.apply(dict.fromkeys(files))
+    changes.apply({path: text for path, text in shared.items() if text != read_bytes(path)})
+
+    def undo() -> None:
+        for path in files:
+            if path.parent.name == NEW:
+                hide_new_from_git(_suite_of(path))
+        changes.revert()
+        for path, lines in labels.items():
+            for line in lines:
+                save_labels(_suite_of(path), line, accepted=path.parent.name != NEW)
+        with editing_dropped(project) as dropped:
+            for source in newly_dropped:
+                dropped.pop(source, None)
+
+    return undo
+
+
+def _stored(path: Path) -> CaseFile:
+    return Document(read_bytes(path), path).read(CaseFile)
+
+
+def _suite_of(case: Path) -> Path:
+    return case.parent.parent
+
+
+def _shared_files(cases: dict[Path, CaseFile]) -> dict[Path, str]:
+    """Find the files that a harvest wrote for these cases, with the names that refer to them."""
+    return {
+        base / name: name
+        for path, stored in cases.items()
+        if stored.recorded
+        for name in edit.shared_names(stored)
+        if str(Path(name).parent) in _HARVESTED_FOLDERS
+        for base in (_suite_of(path), _suite_of(path) / NEW)
+        if (base / name).is_file()
+    }
+
+
+def _what_stays(
+    project: Project, path: Path, name: str, going: Collection[Path], dropped: Collection[str]
+) -> bytes | None:
+    """Work out a shared file's content once some cases are gone. None if nothing uses it."""
+    base = path.parent.parent
+    suite = base.parent if base.name == NEW and base.parent != project.evals else base
+    users = _files_naming(project, suite, name, going)
+    if is_conversation(path):
+        turns = list(users)
+        if not turns:
+            return None
+        return _trimmed(SuiteReader(project, suite.name), path, name, turns, dropped)
+    # Another suite can name a prompt by its path from the project's folder.
+    others = (project.evals / other for other in suite_names(project) if other != suite.name)
+    elsewhere = (
+        user for other in others for user in _files_naming(project, other, f"/{name}", going)
+    )
+    return read_bytes(path) if any(chain(users, elsewhere)) else None
+
+
+def _files_naming(
+    project: Project, suite: Path, name: str, going: Collection[Path]
+) -> Iterator[Path]:
+    for path in (*suite.glob(SUITE_FILE), *case_paths(project, suite)):
+        if path not in going and name.encode() in read_bytes(path):
+            yield path
+
+
+def _trimmed(
+    reader: SuiteReader, path: Path, name: str, users: Sequence[Path], dropped: Collection[str]
+) -> bytes:
+    """Take out of a conversation file the text that only dropped turns used.
+
+    Cases refer to messages and calls by number, so one in the middle leaves a placeholder.
+    """
+    conversation = read_conversation(path)
+    turns: set[int] = set()
+    used: defaultdict[str, set[int]] = defaultdict(set)
+    calls_in_history: list[Call] = []
+    for user in users:
+        stored = _stored(user)
+        turns.add(stored.turn.number if stored.turn else 0)
+        _collect_numbers(stored.request.body if stored.request else None, name, used)
+        for message in decode_request(reader.case(user, read_bytes(user)).request).messages:
+            reply = Reply(parts=tuple(message.tool_calls), finish="tool_calls")
+            calls_in_history += answer_of(reply).tool_calls
+    last_used = max(used["messages"], default=0)
+    messages = [
+        message if number in used["messages"] else None
+        for number, message in enumerate(conversation.messages[:last_used], 1)
+    ]
+    _collect_numbers(messages, name, used)
+
+    # A turn that follows a dropped one may repeat its text, so it goes too unless it is a case.
+    dropped_turns = (n for n, source in enumerate(conversation.exchanges, 1) if source in dropped)
+    first_dropped = min(dropped_turns, default=len(conversation.exchanges) + 1)
+
+    def is_needed(number: int, call: RecordedCall) -> bool:
+        if call.turn < first_dropped or call.turn in turns or number in used["results"]:
+            return True
+        return call.turn < max(turns) and call.call in calls_in_history
+
+    numbered = list(enumerate(conversation.calls, 1))
+    needed = {number for number, call in numbered if is_needed(number, call)}
+    calls = [
+        call if number in needed else replace(call, arguments={}, result="(dropped)")
+        for number, call in numbered[: max(needed, default=0)]
+    ]
+    trimmed = replace(conversation, messages=tuple(messages), calls=tuple(calls))
+    return read_bytes(path) if trimmed == conversation else _as_file(trimmed)
+
+
+def _collect_numbers(value: Any, name: str, used: defaultdict[str, set[int]]) -> None:
+    """Add to `used` the messages and results of a conversation file that `value` refers to."""
+    if isinstance(value, dict) and value.get(FILE_KEY) == name:
+        if "from" in value:
+            used["messages"].update(range(value["from"], value["to"] + 1))
+        if "result" in value:
+            used["results"].add(value["result"])
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _collect_numbers(item, name, used)
+
+
+def _as_file(conversation: ConversationFile) -> bytes:
+    fields = msgspec.json.decode(msgspec.json.encode(conversation))
+    left = [fields.get("messages"), fields.get("calls")]
+    fields["surrogates"] = occurring(conversation.surrogates, left)
+    return conversation_text(fields).encode()
