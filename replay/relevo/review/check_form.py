@@ -26,7 +26,7 @@ _PHRASES = {
     "number": "Holds the number",
     "json": "Has the JSON field",
     "tool": "Calls the tool",
-    "no_tool": "Calls no tool",
+    "no_tool": "Does not call",
     "length": "Is within the length",
     "language": "Is in the language",
     "reference": "Is as good as",
@@ -202,6 +202,8 @@ def _value_of(check: Check) -> str:
         value = value.question
     elif check.grader in ("rouge_l", "cosine") and not value:
         value = "the recorded answer"
+    elif check.grader == "no_tool" and not value:
+        value = "any tool"
     elif isinstance(value, float) and value.is_integer():
         value = int(value)
     elif check.grader == "length":

@@ -1,6 +1,7 @@
 import asyncio
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -10,6 +11,7 @@ from relevo.review.labelling import LabellingOptions
 from relevo.review.server import serving
 from relevo.runs import run_ids
 from support import judged
+from support.agents import open_shop
 from support.browser import HOSTILE, browser, visit  # noqa: F401
 from support.harvesting import write
 
@@ -52,6 +54,19 @@ def judged_folder(tmp_path_factory):
         judged.without_rubrics(Project.find())
         judged.run_suite(Project.find())
     return root
+
+
+@pytest.fixture
+def agent_suite(project):
+    """Harvest two turns of one conversation, in a thread, as the browser has this one's loop."""
+
+    def harvest():
+        with open_shop(project) as shop:
+            shop.record([1], thanks=True)
+            shop.harvest()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(harvest).result()
 
 
 @pytest.fixture
