@@ -225,7 +225,10 @@ def with_items_replaced(text: str, wanted: Sequence[Any]) -> str:
         if place:
             before, after = edited[: place.start], edited[place.end :]
             # A removed key takes its line, or its comma, with it.
-            before = before if entry else before.rstrip().removesuffix(",")
+            if not entry and before.rstrip().endswith(("-", "{")):
+                after = after.removeprefix(",").lstrip()
+            elif not entry:
+                before = before.rstrip().removesuffix(",")
             edited = before + entry.rstrip("\n") + after
     with suppress(UserError):
         if parse(edited.encode(), "the case").get("expect") == list(wanted):

@@ -68,7 +68,7 @@ def test_a_bad_value_is_explained_and_changes_nothing(project, kind, value, prob
         ("[same_label, rouge_l]  # kept", "[same_label: confirmed, rouge_l]  # kept"),
         ("same_label", "\n  - same_label: confirmed"),
         ("[{must: A, reviewed: false}]", "[{must: A}]"),
-        ("\n- reviewed: false\n  must: A", "\n  - must: A"),
+        ("\n- reviewed: false\n  must: A", "\n- must: A"),
         ("\n- same_label:\n  name: é  # kept", "\n- same_label: confirmed\n  name: é  # kept"),
         (
             "\n- must: |\n    - same_label\n    reviewed: false\n- same_label",

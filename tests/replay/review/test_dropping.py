@@ -104,12 +104,12 @@ def test_text_that_only_dropped_turns_used_goes_and_stays_away(project, shop, di
     assert [case.request for case in cases(project)] == [requests[first], requests[third]]
     drop(project, [third])
     assert [(c.request, len(c.turn.calls)) for c in cases(project)] == [(requests[first], 3)]
+    assert shop.replay(shop.models["old"]).candidates[0].actions.doubtful == 0
 
     assert len(shop.harvest(suite="turns").added) == 1
     assert len(shop.harvest(suite="steps", steps=True).added) == 4
     assert "teapot" not in in_suites(project) and "kettle" not in in_suites(project)
     assert scan(project).findings == []
-    assert shop.replay(shop.models["old"]).candidates[0].actions.doubtful == 0
 
 
 def test_dropping_a_step_keeps_its_whole_turn_out(project, shop):
