@@ -70,8 +70,8 @@ def test_only_a_case_on_the_screen_is_acted_on(project, files, page):
     expect(page.locator(".pane h3")).to_have_text("b")
     page.get_by_label("Search").fill("nowhere")
     page.keyboard.press("Escape")
-    page.keyboard.type("ca/")
-    expect(page.get_by_label("Search")).to_be_focused()
+    page.keyboard.type("cadw")
+    expect(page.get_by_role("dialog")).to_contain_text("Leftover words")
     assert accepted(project) == {"a": True, "b": False, "c": False}
     assert files[1].read_text() == before
 
@@ -288,7 +288,7 @@ def test_the_listed_cases_are_confirmed_at_once_and_that_is_undone(files, page):
 def test_accept_and_drop_are_undone_even_after_a_reload(project, files, page):
     before = files[1].read_text()
     page.keyboard.type("ad")
-    page.get_by_role("dialog").press("Enter")
+    page.get_by_role("dialog").get_by_role("button", name="Drop").press("Enter")
     expect(page.locator(".notice")).to_contain_text("Dropped 1 case")
     page.reload()
     expect(page.locator(".count")).to_have_text("2 cases")
@@ -304,7 +304,7 @@ def test_a_case_changed_elsewhere_is_shown_and_not_acted_on(project, files, page
     files[0].write_text(changed)
     page.keyboard.press(key)
     if key == "d":
-        page.get_by_role("dialog").press("Enter")
+        page.get_by_role("dialog").get_by_role("button", name="Drop").press("Enter")
     expect(page.locator(".notice")).to_contain_text("a has changed since it was shown")
     expect(page.locator(".turn .suspect", has_text="Zorblatt")).to_be_visible()
     assert files[0].read_text() == changed
@@ -341,7 +341,7 @@ def test_accepting_all_names_what_another_tab_dropped(project, page, visit, when
         other = visit(page.url)
         expect(other.locator(".pane h3")).to_have_text("a")
         other.keyboard.type("jd")
-        other.get_by_role("dialog").press("Enter")
+        other.get_by_role("dialog").get_by_role("button", name="Drop").press("Enter")
         expect(other.locator(".count")).to_have_text("2 cases")
 
     if when == "before":

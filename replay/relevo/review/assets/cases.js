@@ -63,8 +63,9 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
   });
 
   function mayLeave() {
-    if (pane?.editor.isDirty()) tell("Save or discard your edit first.", "bad");
-    return !pane?.editor.isDirty();
+    const isDirty = browser.current() && pane?.editor.isDirty();
+    if (isDirty) tell("Save or discard your edit first.", "bad");
+    return !isDirty;
   }
 
   function load(row) {
@@ -124,7 +125,6 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
     tools.undo.hidden = !undoOffer;
     tools.undo.title = undoOffer?.action ?? "";
     browser.setItems(rows, wanted);
-    if (!browser.current()) pane = null;
   }
 
   // Takes in the rows of an outcome. With `isWhole`, they are all that there are.
@@ -135,7 +135,8 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
     rows = isWhole ? updated : rows.filter(({ id }) => !gone.has(id));
     undoOffer = outcome.undo;
     drawList(wanted);
-    if (pane && pane.detail().row.version !== browser.current().version) await readAgain();
+    const shown = rows.find(({ id }) => id === pane?.id);
+    if (shown && shown.version !== pane.detail().row.version) await readAgain();
   }
 
   const readAllAgain = async (wanted) => showOutcome(await call("cases"), { wanted, isWhole: true });
@@ -151,9 +152,15 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
     tell([did, ...more].join(" "), "plain", outcome.done.length > 0 && button("Undo", null, undo));
   }
 
-  // Resolves to the row of the case that can be seen, with its edits saved. Keys act on no other.
-  async function savedRowOnScreen() {
+  // Waits for the chosen case to be drawn. Keys act on no case but the one that can be seen.
+  async function waitForPane() {
     await browser.drawn();
+    if (pane?.id !== browser.current()?.id) pane = null;
+  }
+
+  // Saves the edits of the case on screen, and resolves to its row.
+  async function savedRowOnScreen() {
+    await waitForPane();
     if (!pane) return null;
     if (!(await pane.editor.save())) throw new Error("Your edit was not saved. See the form.");
     return pane.detail().row;
@@ -219,7 +226,7 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
   }
 
   const drop = queued(async () => {
-    await browser.drawn();
+    await waitForPane();
     await pane?.editor.settled();
     const { row, related } = pane?.detail() ?? { row: browser.current(), related: {} };
     if (row && mayLeave()) askToDrop(row, related, (chosen) => queued(() => dropCases(chosen))());
@@ -275,7 +282,7 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
   function editing(focus) {
     let field;
     const focusing = queued(async () => {
-      await browser.drawn();
+      await waitForPane();
       field = pane?.editor[focus]();
     });
     return () => typeAhead(focusing().then(() => field));
