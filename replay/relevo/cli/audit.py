@@ -71,8 +71,8 @@ def command(
 
     from relevo.audit.findings import findings
     from relevo.audit.rescoring import rescored
+    from relevo.cli.output import show_blocks
     from relevo.project import Project
-    from relevo.reports.terminal import show_blocks
     from relevo.review.labelling import LabellingOptions
     from relevo.runs import load_run
 
