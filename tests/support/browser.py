@@ -86,5 +86,5 @@ def assert_unharmed(page):
     """No text became markup or script, or pushed the page wider than the screen."""
     assert page.evaluate("window.broken") is None
     assert page.locator("img, [onload], [onerror], a[href^=javascript], body style").count() == 0
-    assert page.locator("script").count() == 2
+    assert page.locator("script:not([type='application/json'])").count() == 1
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -83,7 +83,8 @@ class _Plan:
             text = "No cheaper model is shown to be safe" + ("." if found.complete else " yet.")
             return Headline("inconclusive", text, badge="keep")
         sites = f"{switching} of {counted(len(found.sites), 'call site')}"
-        bounds = f" ({span(saving, dollars)})" if _reach(saving) else ""
+        is_a_range = _reach(saving) and dollars(saving.low) != dollars(saving.high)
+        bounds = f" ({span(saving, dollars)})" if is_a_range else ""
         text = (
             f"Switch {sites if len(found.sites) > 1 else 'the model'} to save "
             f"{dollars(saving.value)} {self._period}{bounds}, which is "

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,30 @@ _IMPORT = re.compile(r'^(?:import \{[^}]*\} from|@import) "([^"]+)";\n', re.MULT
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
-def render_page(template: Path, entry: Path, data: object, *, served: bool, **values: Any) -> str:
+class LazyLists:
+    """Holds the long lists of a page in blocks, which `lazyList` in dom.js parses when needed."""
+
+    _BLOCK_SIZE = 250
+
+    def __init__(self) -> None:
+        self.blocks: list[Sequence[object]] = []
+
+    def add(self, items: Sequence[object]) -> dict[str, object]:
+        """Return what stands for a list in the page's data: its start, and where the rest is."""
+        size, first = self._BLOCK_SIZE, len(self.blocks)
+        self.blocks += (items[at : at + size] for at in range(size, len(items), size))
+        return {"start": items[:size], "firstBlock": first}
+
+
+def render_page(
+    template: Path,
+    entry: Path,
+    data: object,
+    *,
+    served: bool,
+    lazy: LazyLists | None = None,
+    **values: Any,
+) -> str:
     """Fill a template with `entry.js`, `entry.css`, all that they import, and `data` as JSON.
 
     Only a `served` page may make requests, and only to its own server.
@@ -36,8 +60,6 @@ def render_page(template: Path, entry: Path, data: object, *, served: bool, **va
         "trusted-types 'none'",
         *(["connect-src 'self'"] if served else []),
     ]
-    # Without a "<", no text can close the element that holds the data.
-    payload = msgspec.json.encode(data).replace(b"<", b"\\u003c").decode()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, BLANK_PAGE.parent]),
         autoescape=True,
@@ -49,9 +71,15 @@ def render_page(template: Path, entry: Path, data: object, *, served: bool, **va
         policy="; ".join(policy),
         script=Markup(script),
         style=Markup(style),
-        data=Markup(payload),
+        data=_embedded(data),
+        data_blocks=map(_embedded, lazy.blocks if lazy else ()),
         **values,
     )
+
+
+def _embedded(data: object) -> Markup:
+    # Without a "<", no text can close the element that holds the data.
+    return Markup(msgspec.json.encode(data).replace(b"<", b"\\u003c").decode())
 
 
 def _inline(path: Path, seen: set[Path]) -> str:

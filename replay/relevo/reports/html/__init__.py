@@ -1,10 +1,11 @@
 """A report or a recommendation as one HTML file. Only the list of cases needs scripts."""
 
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from relevo.compare import Report, outcomes
+from relevo.compare import Outcome, Report, outcomes
 from relevo.compare.recommendation import Recommendation
 from relevo.reports.causes import cause_size, causes_title
 from relevo.reports.html import charts, summary
@@ -14,7 +15,7 @@ from relevo.reports.html.recommendation import site_table
 from relevo.reports.layout import TONES
 from relevo.reports.recommendation import blocks
 from relevo.runs.model import Run
-from relevo.web.page import render_page
+from relevo.web.page import LazyLists, render_page
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _ENTRY = Path(__file__).with_name("assets") / "report"
@@ -28,7 +29,9 @@ def render(report: Report, run: Run) -> str:
     }
     return _page(
         "report.html",
-        cases_data(run, by_side, {}),
+        run,
+        by_side,
+        site_models={},
         title=summary.title(report),
         report=report,
         summary=summary.summary(report, by_side),
@@ -43,10 +46,11 @@ def render(report: Report, run: Run) -> str:
 
 def render_recommendation(found: Recommendation, run: Run | None) -> str:
     table = site_table(found, run) if run else None
-    site_models = {site.site: site.current for site in found.sites}
     return _page(
         "recommendation.html",
-        cases_data(run or _NO_RUN, table.outcomes if table else {}, site_models),
+        run or _NO_RUN,
+        table.outcomes if table else {},
+        site_models={site.site: site.current for site in found.sites},
         title="A model for each call site",
         blocks=[(type(block).__name__, block) for block in blocks(found, with_rejected=not table)],
         sites=table,
@@ -58,5 +62,15 @@ def render_unchanged(sentence: str) -> str:
     return f'<!doctype html><html lang="en"><title>Relevo</title><p>{escape(sentence)}</html>\n'
 
 
-def _page(template: str, data: object, **values: Any) -> str:
-    return render_page(_TEMPLATES / template, _ENTRY, data, served=False, link_to=link_to, **values)
+def _page(
+    template: str,
+    run: Run,
+    by_side: Mapping[int, Sequence[Outcome]],
+    site_models: Mapping[str, str],
+    **values: Any,
+) -> str:
+    lazy = LazyLists()
+    data = cases_data(run, by_side, site_models, lazy)
+    return render_page(
+        _TEMPLATES / template, _ENTRY, data, served=False, lazy=lazy, link_to=link_to, **values
+    )

@@ -13,6 +13,7 @@ from relevo.runs.messages import Message, MessagePacker
 from relevo.runs.model import Run, RunCase, Trial
 from relevo.runs.routes import Route
 from relevo.web.answers import ShownAnswer, shown_answer, side_key
+from relevo.web.page import LazyLists
 from relevo_graders import Answer, Grade, Judgement
 
 _ShownRoute = tuple[tuple[int, str], ...]
@@ -62,17 +63,22 @@ def link_to(side: int, **view: str) -> str:
 
 
 def cases_data(
-    run: Run, outcomes: Mapping[int, Sequence[Outcome]], site_models: Mapping[str, str]
+    run: Run,
+    outcomes: Mapping[int, Sequence[Outcome]],
+    site_models: Mapping[str, str],
+    lazy: LazyLists,
 ) -> dict[str, Any]:
     """Gather what the list shows. `outcomes` is by side, and `site_models` names the baselines."""
     writer = _CaseWriter(run)
     cases = [writer.case(case) for case in run.cases]
+    table = writer.messages.table()
     places = {case.id: place for place, case in enumerate(run.cases)}
     return {
         "sides": [{"key": side_key(i), "name": side.label} for i, side in enumerate(run.sides)],
         "site_models": list(site_models.items()),
         "cases": cases,
-        "messages": writer.messages.table(),
+        "texts": lazy.add(table.texts),
+        "messages": lazy.add(table.messages),
         "grades": [_shown_grade(grade) for grade in writer.grades],
         "outcomes": {
             side: [(places[o.case.id], o.change, [c.name for c in o.causes]) for o in own]

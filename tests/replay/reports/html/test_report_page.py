@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -187,3 +189,5 @@ def test_ten_thousand_cases_draw_only_what_is_in_view(show):
     page.get_by_role("listbox").evaluate("list => list.scrollTo(0, list.scrollHeight)")
     expect(page.locator(".row").last).to_contain_text("case-9998")
     assert page.locator("*").count() < 1500
+    page.get_by_label("Search the cases").fill("order 53250")
+    expect(page.locator(".row")).to_have_text([re.compile(r"order 53250\?case-5250")])

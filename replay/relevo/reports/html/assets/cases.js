@@ -1,9 +1,11 @@
 // The cases that `cases.py` put in the page, as the items of the list.
-import { unpackMessages } from "./conversation.js";
-import { pageData } from "../../../web/assets/dom.js";
+// Conversations can run to tens of megabytes, so a message is read only when it is needed.
+import { lazyList, pageData } from "../../../web/assets/dom.js";
 
 const run = pageData();
-const messages = unpackMessages(run.messages);
+const textAt = lazyList(run.texts);
+const packedMessageAt = lazyList(run.messages);
+const readMessages = [];
 const SHORT_QUESTION = 60;
 
 export const sides = run.sides.map((side, index) => ({ ...side, index }));
@@ -15,8 +17,26 @@ export const baselineOf = ({ site }) => ({
   name: run.site_models.find(([name]) => name === site)?.[1] ?? sides[0].name,
 });
 
+// A message has `lines`, which it shares with other messages, and `text`, which joins them.
+class Message {
+  constructor([kind, indexes, tool, write, error]) {
+    Object.assign(this, { kind, lines: indexes.map(textAt), tool, write, error });
+  }
+
+  get text() {
+    return this.lines.join("\n");
+  }
+}
+
+const messageAt = (index) => (readMessages[index] ??= new Message(packedMessageAt(index)));
+
 const routeOf = (steps = []) =>
-  steps.map(([index, source]) => ({ message: messages[index], source }));
+  steps.map(([index, source]) => ({
+    source,
+    get message() {
+      return messageAt(index);
+    },
+  }));
 
 const trialOf = (trial) => ({
   status: "answered",
@@ -36,13 +56,16 @@ function titleOf(own) {
 export function casesOf(side) {
   return (run.outcomes[side] ?? []).map(([place, change, causes]) => {
     const stored = run.cases[place];
-    const own = stored.messages.map((index) => messages[index]);
     return {
       ...stored,
       change,
       causes,
-      question: titleOf(own),
-      messages: own,
+      get messages() {
+        return stored.messages.map(messageAt);
+      },
+      get question() {
+        return titleOf(this.messages);
+      },
       route: routeOf(stored.route),
       baseline: stored.sides[0].map(trialOf),
       candidate: stored.sides[side].map(trialOf),

@@ -11,24 +11,6 @@ const SOURCES = {
 };
 const LONGEST_OPEN_RESULT = 160;
 
-// Each message gets `lines`, which the search reads, and `text`, which joins them when asked.
-export function unpackMessages({ texts, messages }) {
-  return messages.map(
-    ([kind, indexes, tool, write, error]) =>
-      new Message(kind, indexes.map((index) => texts[index]), tool, write, error),
-  );
-}
-
-class Message {
-  constructor(kind, lines, tool, write, error) {
-    Object.assign(this, { kind, lines, tool, write, error });
-  }
-
-  get text() {
-    return this.lines.join("\n");
-  }
-}
-
 // `search.mark(text)` highlights what the reader searched for, and `search.isIn(messages)` finds it.
 function messageView(message, search, ...badges) {
   const { kind, text, tool, write, error } = message;
