@@ -171,6 +171,7 @@ async def grade(
         except structured.BadSchema as error:
             outcome = Outcome(None, str(error))
         if outcome is not None:
-            found = msgspec.structs.asdict(outcome) | {"statement": check.statement}
+            found = msgspec.structs.asdict(outcome)
+            found["statement"] = check.statement
             grades.append(Grade(name=check.name, grader=check.grader, role=check.role, **found))
     return tuple(grades)

@@ -134,9 +134,9 @@ def _explain_grade(grade: Grade, trial: Trial, changed: Sequence[Difference]) ->
     if keys:
         return
     if grade.tool:
-        calls = (*calls_of(trial.route), *(trial.answer.tool_calls if trial.answer else ()))
-        called = any(call.name == grade.tool for call in calls)
-        kind: CauseKind = "extra_call" if called else "missing_call"
+        called = {call.name for call in calls_of(trial.route)}
+        called.update(call.name for call in (trial.answer.tool_calls if trial.answer else ()))
+        kind: CauseKind = "extra_call" if grade.tool in called else "missing_call"
         yield _Finding(_Key(kind, tool=grade.tool), grade.reason)
     else:
         key = _Key("check", grade.name, fault=grade.fault, statement=grade.statement or None)

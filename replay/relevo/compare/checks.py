@@ -57,7 +57,9 @@ def grader_results(
     passes = cells.clusters([grade.passed for _, grade in found])
     marks = cells.clusters([grade.score for _, grade in found])
     judged = {grade.name for _, grade in found if grade.rubric}
-    ungraded = Counter((g.name, g.role) for _, g in found if g.passed is None)
+    ungraded: Counter[tuple[str, str]] = Counter(
+        (g.name, g.role) for _, g in found if g.passed is None
+    )
     rows = zip(
         names,
         cells.cases,
