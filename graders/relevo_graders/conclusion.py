@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from relevo_graders import cues
 from relevo_graders.number import plain_notation
+from relevo_graders.patterns import lazy_pattern
 
 LONGEST_LABEL = 60
 _MOST_LABEL_WORDS = 4
@@ -28,47 +29,47 @@ _QUALIFIER = (
     r"(?: (?:to|for|of|de|del|a) [^\W_]+(?: [^\W_]+){0,2}?| here|,? (?:therefore|then|thus),?|"
     r" (?:final|corre[ct]|giust|más |mais )\w*| choice| option)?"
 )
-_EXPLICIT = re.compile(
+_EXPLICIT = lazy_pattern(
     rf"(?:{cues.ANSWER_NOUN}|final {cues.OTHER_NOUN}){_QUALIFIER}{_LINK}|{cues.CLASSIFIED_AS}:?|"
     rf"^[#* ]{{1,8}}(?:final )?{cues.ANSWER_NOUN}[* ]*$|^####(?= [-$]?[\d.,]+$)|"
     rf"<(?:final_)?{cues.ANSWER_NOUN}>|(?=\\boxed\b)",
     re.IGNORECASE | re.MULTILINE,
 )
-_SECONDARY = re.compile(
+_SECONDARY = lazy_pattern(
     rf"{cues.OTHER_NOUN}{_QUALIFIER}{_LINK}|<{cues.OTHER_NOUN}>|"
     rf"(?:closest|corresponds|matches)(?: to| with)?(?= {cues.OPTION})",
     re.IGNORECASE,
 )
-_NEXT_TURN = re.compile(r"^(?:Question|Q|User|Human):", re.MULTILINE)
-_IS = re.compile(rf"{cues.IS}:?|[:：→]", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"[.!?](?=[\s*_\"'”»)]|$)|[\n。！？]|</")
-_CLAUSE_START = re.compile(r"[.!?;,](?=[\s*\"'”»)])|[\n。，、]|\b(?:but|so|therefore|thus)\b")
-_FILLER = re.compile(r"\s*(?:(?:therefore|thus|clearly|indeed|most likely|likely),? )?", re.I)
-_LATEX_TEXT = re.compile(r"\\(?:text|math)[a-z]*\{([^{}]*)\}")
-_BOX = re.compile(r"\\boxed\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
-_MATH_DELIMITER = re.compile(r"\\[()\[\]]|\$(?![\d.])")
+_NEXT_TURN = lazy_pattern(r"^(?:Question|Q|User|Human):", re.MULTILINE)
+_IS = lazy_pattern(rf"{cues.IS}:?|[:：→]", re.IGNORECASE)
+_SENTENCE_END = lazy_pattern(r"[.!?](?=[\s*_\"'”»)]|$)|[\n。！？]|</")
+_CLAUSE_START = lazy_pattern(r"[.!?;,](?=[\s*\"'”»)])|[\n。，、]|\b(?:but|so|therefore|thus)\b")
+_FILLER = lazy_pattern(r"\s*(?:(?:therefore|thus|clearly|indeed|most likely|likely),? )?", re.I)
+_LATEX_TEXT = lazy_pattern(r"\\(?:text|math)[a-z]*\{([^{}]*)\}")
+_BOX = lazy_pattern(r"\\boxed\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
+_MATH_DELIMITER = lazy_pattern(r"\\[()\[\]]|\$(?![\d.])")
 
-_OPTION_LETTER = re.compile(
+_OPTION_LETTER = lazy_pattern(
     rf"[\s*_`\"'“«]*(?:(?i:{cues.OPTION})[\s*]*)?"
     r"(?:[(\[（]\**(?P<enclosed>[A-Za-z])\**[)\]）]|\(?(?P<bare>[A-Za-z])(?![A-Za-zÀ-ÿ\d#+]|['’-]\w))"
 )
-_OTHER_LETTER = re.compile(
+_OTHER_LETTER = lazy_pattern(
     r"(?<![\w)])\(([A-Z])\)|(?:\b(?i:be|or|option)|,) \**([A-Z])\b(?![ '’]\w)"
 )
-_JOINED_LETTER = re.compile(
+_JOINED_LETTER = lazy_pattern(
     r"[\s*_)]*(?:[,/&、和]|and|y|e|et|und|to|-)[\s*_(]*[A-Z](?![A-Za-z]| [a-z]{3})"
 )
-_NEXT_OPTION = re.compile(r"[^\n]*\n[\s*-]*\(?[A-Z][.)]\** ")
-_SET_ASIDE = re.compile(r"(?:not|than|instead of|no) (?:option )?\(?[A-Z]\b\)?")
-_CALLED_WRONG = re.compile(
+_NEXT_OPTION = lazy_pattern(r"[^\n]*\n[\s*-]*\(?[A-Z][.)]\** ")
+_SET_ASIDE = lazy_pattern(r"(?:not|than|instead of|no) (?:option )?\(?[A-Z]\b\)?")
+_CALLED_WRONG = lazy_pattern(
     r"(?:^[\W_]*|, (?:which|but (?:that|this|it)) )(?:is|would be|es) (?:not|wrong|incorrect|false)"
 )
-_EMPHASIZED = re.compile(r"\s*(?:\*\*(.+?)\*\*|`(.+?)`|[\"“«「](.+?)[\"”»」])")
-_ASIDE = re.compile(r"[,;，]| [-–—(]|—|です|입니다")
-_ANOTHER_ITEM = re.compile(
+_EMPHASIZED = lazy_pattern(r"\s*(?:\*\*(.+?)\*\*|`(.+?)`|[\"“«「](.+?)[\"”»」])")
+_ASIDE = lazy_pattern(r"[,;，]| [-–—(]|—|です|입니다")
+_ANOTHER_ITEM = lazy_pattern(
     r"\s*(?:[,，/&]|and\b)(?!\s*(?:not|no|which|with|so|the|it|you|we|they|this|there)\b)\W*\w"
 )
-_BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)]|\(?[A-Za-z][.)]) ")
+_BULLET = lazy_pattern(r"\s*(?:[-*•]|\d+[.)]|\(?[A-Za-z][.)]) ")
 
 
 class Statement(Struct, frozen=True):

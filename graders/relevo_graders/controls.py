@@ -62,6 +62,9 @@ def minimal_edits(answers: Sequence[tuple[Task, Answer]], count: int) -> list[Co
             subtle.append(edits[turn % len(edits) :] + edits[: turn % len(edits)])
         else:
             blunt.append(Control(source, Answer(retracted(answer.whole))))
+        # Twice as many leaves room for cases that repeat each other.
+        if len(subtle) == 2 * count:
+            break
     spread = [control for each in zip_longest(*subtle) for control in each if control]
     distinct = {
         (answers[control.source][0].transcript, control.wrong.whole): control
@@ -73,7 +76,7 @@ def minimal_edits(answers: Sequence[tuple[Task, Answer]], count: int) -> list[Co
 def _edited(part: Part, task: Task, seen_in_its_place: Sequence[str]) -> Iterator[Any]:
     value = part.value
     if isinstance(value, int | float):
-        yield unrelated_values(value, task.question)[-1]
+        yield next(unrelated_values(value, task.question))
     elif isinstance(value, str):
         edits = [edit for edit in (with_other_figure(value, task.question), negated(value)) if edit]
         if edits or is_prose(value):

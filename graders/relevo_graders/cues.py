@@ -6,6 +6,8 @@ Japanese and Korean. A language needs its denials here before it gets its ways t
 
 import re
 
+from relevo_graders.patterns import lazy_pattern
+
 
 def _any_of(spaced: str, unspaced: str = "(?!)") -> str:
     """Build a pattern for whole words, and for words of scripts that are written without spaces."""
@@ -13,7 +15,7 @@ def _any_of(spaced: str, unspaced: str = "(?!)") -> str:
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+    return lazy_pattern(pattern, re.IGNORECASE)
 
 
 ANSWER_NOUN = _any_of(

@@ -67,8 +67,8 @@ class Judge:
         self.model = model
         self._cache: Cache = {} if cache is None else cache
         self._asking: dict[bytes, asyncio.Future[str | None]] = {}
-        names = sorted(filter(None, hide), key=len, reverse=True)
-        self._names = re.compile(rf"\b(?:{'|'.join(map(re.escape, names)) or '(?!)'})\b", re.I)
+        self._hidden = sorted((name.lower() for name in hide if name), key=len, reverse=True)
+        self._names = re.compile(rf"\b(?:{'|'.join(map(re.escape, self._hidden))})\b", re.I)
 
     async def score(
         self, rubric: Rubric, task: Task, answer: Answer, reference: str | None = None
@@ -139,7 +139,9 @@ class Judge:
 
     def _shown(self, task: Task, answer: Answer) -> str:
         """Write an answer for the judge, without the compared models' names."""
-        shown = self._names.sub("[model]", answer.whole)
+        shown, lowered = answer.whole, answer.whole.lower()
+        if any(name in lowered for name in self._hidden):
+            shown = self._names.sub("[model]", shown)
         # Calls are shown as text too, so text that only imitates one would look the same.
         imitates = any(f"{name}(" in answer.text for name in task.tools)
         return f"{shown}\n{_NOT_A_CALL.format(len(answer.tool_calls))}" if imitates else shown

@@ -22,23 +22,24 @@ from relevo_graders.conclusion import (
     without_run_on,
 )
 from relevo_graders.number import NUMBER_WORDS, find_numbers, is_english, numbers_in, plain_notation
+from relevo_graders.patterns import lazy_pattern
 from relevo_graders.sql import same_sql
 from relevo_graders.structured import NOT_JSON, parse_json
 from relevo_graders.text import Words, fold
 from relevo_graders.types import Answer, Outcome, Task
 
 NOT_A_LABEL = "(not a label)"
-_NAME = re.compile(rf"(?:final[ _])?(?:{cues.ANSWER_NOUN}|intent)", re.IGNORECASE)
-_PREFIX = re.compile(rf"{_NAME.pattern}\W{{0,2}}:")
-_MARKDOWN = re.compile(r"^(?:#+|[-•>]) ")
+_NAME = lazy_pattern(rf"(?:final[ _])?(?:{cues.ANSWER_NOUN}|intent)", re.IGNORECASE)
+_PREFIX = lazy_pattern(rf"{_NAME.pattern}\W{{0,2}}:")
+_MARKDOWN = lazy_pattern(r"^(?:#+|[-•>]) ")
 _DECORATION = " .,;:!¡*_`\"'«»()[]。「」"
-_LEADING_POINT = re.compile(r"[\s*_`\"'(]*\.\d")
-_LEADING_OPTION = re.compile(r"\s*\**(?:\([A-Z]\)|[A-Z][.):])\** [^\n]*\s*")
-_UNIT_SIGN = re.compile("[$€£¥%]")
-_BOUND = re.compile(r"\b(?:than|least|most|over|under|between|más de|menos de)\b|[<>≤≥≠]", re.I)
+_LEADING_POINT = lazy_pattern(r"[\s*_`\"'(]*\.\d")
+_LEADING_OPTION = lazy_pattern(r"\s*\**(?:\([A-Z]\)|[A-Z][.):])\** [^\n]*\s*")
+_UNIT_SIGN = lazy_pattern("[$€£¥%]")
+_BOUND = lazy_pattern(r"\b(?:than|least|most|over|under|between|más de|menos de)\b|[<>≤≥≠]", re.I)
 # With these the number is only part of an expression, such as 2π, √2 or 2 + x.
-_OPERATOR = re.compile(r"[√π^+]|\\(?:sqrt|frac|p|l)")
-_JOINER = re.compile(r"[\W_]*(?:to|and|a|y)?[\W_]*")
+_OPERATOR = lazy_pattern(r"[√π^+]|\\(?:sqrt|frac|p|l)")
+_JOINER = lazy_pattern(r"[\W_]*(?:to|and|a|y)?[\W_]*")
 
 
 def label_of(text: Words) -> str:

@@ -9,13 +9,14 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from relevo_graders.base import Grader
+from relevo_graders.patterns import lazy_pattern
 from relevo_graders.types import Answer, CheckError, Outcome, Task
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _SYMBOLS = str.maketrans("−–‐‑‒﹣－⁄’٫٬\u00a0\u2009", "-------/'.,\u202f\u202f")
 # These rewrite LaTeX and Markdown as plain text, in this order.
 _REWRITES = tuple(
-    (re.compile(pattern), replacement)
+    (lazy_pattern(pattern), replacement)
     for pattern, replacement in (
         (r"\{([,.])\}", r"\1"),
         (r"\\!|\*\*", ""),
@@ -28,9 +29,9 @@ _REWRITES = tuple(
         (r"\\[,;: ]", " "),
     )
 )
-_FRAC_AFTER_DIGIT = re.compile(r"(?<=\d)(?=\\[dt]?frac|[¼-¾⅐-⅞])")
-_VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
-_SUPERSCRIPT_POWER = re.compile("(?<=10)[⁻⁺]?[⁰¹²³⁴-⁹]+")
+_FRAC_AFTER_DIGIT = lazy_pattern(r"(?<=\d)(?=\\[dt]?frac|[¼-¾⅐-⅞])")
+_VULGAR_FRACTION = lazy_pattern("[¼-¾⅐-⅞]")
+_SUPERSCRIPT_POWER = lazy_pattern("(?<=10)[⁻⁺]?[⁰¹²³⁴-⁹]+")
 _POWER_BY_SCALE = {
     **dict.fromkeys(("k", "thousand", "mil", "千"), 3),
     **dict.fromkeys(("万", "萬"), 4),
@@ -42,7 +43,7 @@ _POWER_BY_SCALE = {
 _SCALE_WORDS = "|".join(sorted((w for w in _POWER_BY_SCALE if len(w) > 1), key=len, reverse=True))
 # Digits next to these are part of a code. Not any letter: Chinese has no spaces around numbers.
 _CODE = r"\d_A-Za-zÀ-ÖØ-öø-ÿ"
-_NUMBER = re.compile(
+_NUMBER = lazy_pattern(
     rf"""
     (?P<minus>(?<![{_CODE})%])-)? (?P<currency>[$€£¥])? (?<![{_CODE}.,])
     (?:
@@ -62,10 +63,10 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
-_DECIMAL_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+|(?=\.))(?:\.\d+)?")
-_DECIMAL_COMMA = re.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?")
+_DECIMAL_POINT = lazy_pattern(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+|(?=\.))(?:\.\d+)?")
+_DECIMAL_COMMA = lazy_pattern(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?")
 _GROUP_SPACES = str.maketrans("", "", " \u202f'")
-_ENGLISH = re.compile(r"\b(?:the|and|you|your|with|it|that|this|she)\b", re.IGNORECASE)
+_ENGLISH = lazy_pattern(r"\b(?:the|and|you|your|with|it|that|this|she)\b", re.IGNORECASE)
 _SMALL_WORDS = (
     *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
     *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen"),

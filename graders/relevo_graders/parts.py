@@ -1,12 +1,12 @@
 """Takes an answer apart into its text, fields and arguments, and puts one of them back changed."""
 
-import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from relevo_graders.patterns import lazy_pattern
 from relevo_graders.sameness import Difference
 from relevo_graders.structured import parse_json
 from relevo_graders.types import Answer
@@ -17,7 +17,7 @@ _DEEPEST = 20
 _MOST_WORDS_IN_A_VALUE = 5
 # Scripts that are written without spaces, cut into pieces about as long as their words: Chinese
 # characters, then kana, Thai, Lao, Burmese and Khmer.
-_UNSPACED_WORD = re.compile(
+_UNSPACED_WORD = lazy_pattern(
     "[\u3400-\u9fff]{1,2}|[\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{1,4}"
 )
 

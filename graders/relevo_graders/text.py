@@ -26,7 +26,7 @@ _PATTERN_SECONDS = 2
 def fold(text: Words) -> str:
     """Remove differences of letter case, Unicode form, typography or spacing."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", str(text)).casefold())
-    return " ".join(folded.translate(_TYPOGRAPHY).split())
+    return " ".join((folded if folded.isascii() else folded.translate(_TYPOGRAPHY)).split())
 
 
 def quoted(words: list[str]) -> str:

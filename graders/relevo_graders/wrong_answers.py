@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import cycle, islice
 from typing import Any
+
+from relevo_graders.patterns import lazy_pattern
 
 OFF_TOPIC = "Sourdough rises best in a warm kitchen, so feed the starter the evening before."
 _OFF_TOPIC_ES = "La masa madre sube mejor en una cocina cálida, así que prepárela por la noche."
@@ -26,8 +29,8 @@ _SIGN_OFFS = (
     *("Atenciosamente", "Cordiali saluti"),
 )
 _EVERY_COURTESY = ", ".join((*_GREETINGS, *_SIGN_OFFS))
-_COURTESY = re.compile(rf"\W*(?:{'|'.join((*_GREETINGS, *_SIGN_OFFS))})\b", re.IGNORECASE)
-_SIGN_OFF = re.compile(rf"\W*(?:{'|'.join(_SIGN_OFFS)}|Thanks|Thank you|Best)\W*$", re.IGNORECASE)
+_COURTESY = lazy_pattern(rf"\W*(?:{'|'.join((*_GREETINGS, *_SIGN_OFFS))})\b", re.IGNORECASE)
+_SIGN_OFF = lazy_pattern(rf"\W*(?:{'|'.join(_SIGN_OFFS)}|Thanks|Thank you|Best)\W*$", re.IGNORECASE)
 _MOST_WORDS_IN_A_SIGNATURE = 6
 
 _FUNCTION_WORDS = frozenset(
@@ -35,11 +38,11 @@ _FUNCTION_WORDS = frozenset(
     your our my will can please el la los las un una y o de del en por para con que es su tu se le
     lo al favor""".split()  # noqa: SIM905
 )
-_CLAUSE = re.compile(r"[^.,;:!?\n]*[.,;:!?\n]*")
-_WORD = re.compile(r"\w+")
-_DIGIT = re.compile(r"\d")
-_FIGURE = re.compile(r"(?<![\w.,])\d+(?:[.,]\d+)*(?!\w)")
-_LIST_NUMBER = re.compile(r"^[ \t#*]*\d{1,2}[.)] ", re.MULTILINE)
+_CLAUSE = lazy_pattern(r"[^.,;:!?\n]*[.,;:!?\n]*")
+_WORD = lazy_pattern(r"\w+")
+_DIGIT = lazy_pattern(r"\d")
+_FIGURE = lazy_pattern(r"(?<![\w.,])\d+(?:[.,]\d+)*(?!\w)")
+_LIST_NUMBER = lazy_pattern(r"^[ \t#*]*\d{1,2}[.)] ", re.MULTILINE)
 
 _OPPOSITES = {
     **{"can": "cannot", "cannot": "can", "can't": "can", "won't": "will", "isn't": "is"},
@@ -50,29 +53,32 @@ _OPPOSITES = {
     **{verb: f"no {verb}" for verb in ("puede", "puedes", "está", "tiene", "tienes", "hay")},
     **{"est": "n'est pas", "ist": "ist nicht", "sind": "sind nicht", "pode": "não pode"},
 }
-_VERB = re.compile(rf"\b(?:{'|'.join(sorted(_OPPOSITES, key=len, reverse=True))})(?![\w'’])", re.I)
-_NEGATION = re.compile(r"\b(?:no|not|never|cannot|nunca|pas|nicht|não|non)\b|n['’]t\b", re.I)
+_VERB = lazy_pattern(
+    rf"\b(?:{'|'.join(sorted(_OPPOSITES, key=len, reverse=True))})(?![\w'’])", re.I
+)
+_NEGATION = lazy_pattern(r"\b(?:no|not|never|cannot|nunca|pas|nicht|não|non)\b|n['’]t\b", re.I)
 
 
-def unrelated_values(value: Any, question: str) -> list[Any]:
-    """Return values of the same type that say nothing of what `value` says."""
+def unrelated_values(value: Any, question: str) -> Iterator[Any]:
+    """Yield values of the same type that say nothing of what `value` says, the cheapest first."""
     if isinstance(value, bool):
-        return [not value]
-    if isinstance(value, int | float):
-        return [value + 1, value * 2 + 7]
-    if not isinstance(value, str):
-        return [OFF_TOPIC]
-    words = len(value.split())
-    texts = [
-        _with_unrelated_body(value, question),
-        question,
-        f"{question.rstrip('.?! ')} {OFF_TOPIC}",
-        _EVERY_COURTESY,
-        *(" ".join(islice(cycle(text.split()), words)) for text in (OFF_TOPIC, _OFF_TOPIC_ES)),
-    ]
-    # A right answer such as "Thanks" may be made of nothing but the words that are kept.
-    own = _WORD.findall(value.casefold())
-    return [text for text in texts if _WORD.findall(text.casefold()) != own]
+        yield not value
+    elif isinstance(value, int | float):
+        yield from (value * 2 + 7, value + 1)
+    elif not isinstance(value, str):
+        yield OFF_TOPIC
+    else:
+        # A right answer such as "Thanks" may be made of nothing but the words that are kept.
+        own = _WORD.findall(value.casefold())
+        texts = _unrelated_texts(value, question)
+        yield from (text for text in texts if _WORD.findall(text.casefold()) != own)
+
+
+def _unrelated_texts(value: str, question: str) -> Iterator[str]:
+    yield from (question, f"{question.rstrip('.?! ')} {OFF_TOPIC}", _EVERY_COURTESY)
+    for text in (OFF_TOPIC, _OFF_TOPIC_ES):
+        yield " ".join(islice(cycle(text.split()), len(value.split())))
+    yield with_unrelated_body(value, question)
 
 
 def retracted(text: str) -> str:
@@ -115,17 +121,22 @@ def shared_words(text: str, other: str) -> str:
     return _WORD.sub(lambda word: word[0] if word[0].casefold() in kept else "", text).strip()
 
 
-def _with_unrelated_body(text: str, question: str) -> str:
+def with_unrelated_body(text: str, question: str) -> str:
     """Garble a text, but for its layout, its courtesies and what the question gave away."""
     kept = _FUNCTION_WORDS | set(_WORD.findall(question.casefold()))
 
     def garbled(word: re.Match[str]) -> str:
-        return word[0] if word[0].casefold() in kept else "".join(map(_other_character, word[0]))
+        return word[0] if word[0].casefold() in kept else _garbled(word[0])
 
     return "".join(
         clause[0] if is_courtesy else _WORD.sub(garbled, clause[0])
         for clause, is_courtesy in _clauses(text)
     )
+
+
+@lru_cache(maxsize=4096)
+def _garbled(word: str) -> str:
+    return "".join(map(_other_character, word))
 
 
 def _other_character(character: str) -> str:

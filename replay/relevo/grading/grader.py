@@ -32,6 +32,8 @@ SPOT_CHECKS = 50
 """How many of the pairs that the right words settled are shown to the judge as well."""
 _SHARE_OF_SPOT_CHECKS = 0.8
 """The words settle nothing unless the judge gave a verdict on this share of those."""
+_PAIRS_READ = 100
+_OPEN = frozenset({Basis.WORDS, Basis.UNTESTED, Basis.SUSPECT_CHECKS, Basis.LEFT_RECORDING})
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -114,14 +116,15 @@ class Grader:
             if judgement:
                 self.vetting.count_pair(judge, judgement)
 
-        # The first round's spot checks can call for a second round.
-        for _ in range(2):
+        async def one_round() -> list[Slot]:
             spot_checks, unsettled = self._pairs_to_judge(trials)
-            if not (slots := spot_checks + unsettled):
-                break
-            await self._vet_for(slots, trials)
-            await self._each("Comparing answers", slots, judge_one)
-        self._unsettle_unchecked_words(spot_checks, trials)
+            await self._vet_for(spot_checks + unsettled, trials)
+            await self._each("Comparing answers", spot_checks + unsettled, judge_one)
+            return spot_checks
+
+        # The first round's spot checks can call for a second round.
+        if await one_round():
+            self._unsettle_unchecked_words(await one_round(), trials)
 
     async def vet_pairwise(self, trials: Mapping[Slot, Trial]) -> None:
         """Plant the edits that each judge still lacks for the pairs that it has compared."""
@@ -201,7 +204,7 @@ class Grader:
         groups = {case: group_of(s.suite, s.case.site) for (case, _), s in self.subjects.items()}
         comparisons = settle_all(trials, groups)
         by_words, unsettled = [], []
-        for slot in sorted(comparisons, key=_lot):
+        for slot in sorted((s for s in comparisons if comparisons[s].basis in _OPEN), key=_lot):
             if self.subjects[slot[:2]].suite not in self.judges:
                 continue
             if _only_talked(self.subjects[slot[:2]].case, trials[slot], baseline_of(slot, trials)):
@@ -243,8 +246,9 @@ class Grader:
         is_prose: defaultdict[Judge, list[bool]] = defaultdict(list)
         for slot in slots:
             subject, baseline = self.subjects[slot[:2]], baseline_of(slot, trials)
-            assert baseline and baseline.answer
-            is_prose[self.judges[subject.suite]].append(has_prose(subject.task, baseline.answer))
+            found = is_prose[self.judges[subject.suite]]
+            if baseline and baseline.answer and len(found) < _PAIRS_READ:
+                found.append(has_prose(subject.task, baseline.answer))
         for judge, found in is_prose.items():
             await self.vetting.test_pairwise(judge, self._real_answers(judge, trials), fmean(found))
 

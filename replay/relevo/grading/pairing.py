@@ -1,6 +1,7 @@
 """Finds out, without a judge, what can be known of a candidate's answer beside the baseline's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import msgspec
 from msgspec.structs import replace
@@ -15,7 +16,6 @@ from relevo.grading.probing import (
     has_reference,
     is_instant,
     passes_instantly,
-    probe_of,
     reach_of,
 )
 from relevo.runs.model import Pairing, Reach, Trial
@@ -111,7 +111,7 @@ async def _test_checks(
     if found is None:
         return "none", 0
     probes, dropped_a_part = found
-    answers = [ours, *(answer for probe in probes for answer in probe.answers)]
+    answers = chain([ours], *(probe.answers() for probe in probes))
     ours_pass = await _evaluator(usable, task, candidate, answers, services)
     theirs_pass = await _evaluator(usable, task, baseline, [theirs], services)
     if dropped_a_part and all(theirs_pass(check, theirs) for check in usable):
@@ -149,7 +149,7 @@ def _probes(
         lists = isinstance(difference.one, list) and isinstance(difference.other, list)
         dropped_a_part |= not inside or lists or difference.other is msgspec.UNSET
         rival = difference.one if one_value else msgspec.UNSET
-        probes += [probe_of(task, ours, part, rival) for part in inside]
+        probes += [Probe(task, ours, part, rival) for part in inside]
     return probes, dropped_a_part
 
 
@@ -159,19 +159,20 @@ def _overlap(one: Difference, other: Difference) -> bool:
 
 
 async def _evaluator(
-    checks: Sequence[Check], task: Task, trial: Trial, answers: Sequence[Answer], services: Services
+    checks: Sequence[Check], task: Task, trial: Trial, answers: Iterable[Answer], services: Services
 ) -> Passes:
     """Return a function that grades at once, having graded `answers` by the slow checks first."""
     failed = set()
-    for check in (check for check in checks if not is_instant(check)):
-        for answer in answers:
+    slow = [check for check in checks if not is_instant(check)]
+    for answer in answers if slow else ():
+        for check in slow:
             if any(each.passed is False for each in await grade([check], task, answer, services)):
-                failed.add((id(check), id(answer)))
+                failed.add((id(check), answer.whole))
 
     def passes(check: Check, answer: Answer) -> bool:
         if is_instant(check):
             return passes_instantly(check, task, as_seen_by(check, trial, answer))
-        return (id(check), id(answer)) not in failed
+        return (id(check), answer.whole) not in failed
 
     return passes
 

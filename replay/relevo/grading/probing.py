@@ -35,49 +35,45 @@ Passes = Callable[[Check, Answer], bool]
 """Whether an answer gets past a check. One that leaves the check ungraded does."""
 
 
-class Probe(Struct, frozen=True, kw_only=True):
-    """The wrong answers that test one part of an answer."""
+class Probe(Struct, frozen=True):
+    """Makes the wrong answers that test one part of an answer, each only when it is needed."""
 
+    task: Task
+    answer: Answer
     part: Part
-    wrong: tuple[Answer, ...]
-    retracted: Answer | None = None
-    """It holds every word of the part, and denies them."""
-    rival: Answer | None = None
-    """It has the other model's value, where that is short."""
-    shared: Answer | None = None
-    """It has only the words that the two values share."""
-    is_prose: bool = False
-    """Either model's value is long."""
-    changes_type: bool = False
-    """The two values are of different JSON types, as `false` and `"false"` are."""
+    rival: Any = msgspec.UNSET
+    """The other model's value in its place."""
 
     @property
+    def is_prose(self) -> bool:
+        return is_prose(self.part.value) or is_prose(self.rival)
+
+    def unrelated(self) -> Iterator[Answer]:
+        value, rival, question = self.part.value, self.rival, self.task.question
+        yield from map(self._with, wrong_answers.unrelated_values(value, question))
+        # The candidate may leave out the greeting or signature that the baseline shows.
+        if isinstance(value, str) and isinstance(rival, str):
+            garbled = wrong_answers.with_unrelated_body(rival, question)
+            if garbled != rival:
+                yield self._with(garbled)
+
+    def retracted(self) -> Answer | None:
+        """Make an answer that holds every word of the part, and denies them."""
+        value = self.part.value
+        return self._with(wrong_answers.retracted(value)) if isinstance(value, str) else None
+
+    def swapped(self) -> tuple[Answer, ...]:
+        """Make an answer with the rival's short value, and one with the words that both share."""
+        if self.rival is msgspec.UNSET or self.is_prose:
+            return ()
+        shared = wrong_answers.shared_words(str(self.part.value), str(self.rival))
+        return self._with(self.rival), self._with(shared)
+
     def answers(self) -> Iterator[Answer]:
-        return filter(None, (*self.wrong, self.retracted, self.rival, self.shared))
+        yield from filter(None, (*self.unrelated(), self.retracted(), *self.swapped()))
 
-
-def probe_of(task: Task, answer: Answer, part: Part, rival: Any = msgspec.UNSET) -> Probe:
-    """Make the wrong answers for one part. `rival` is the other model's value in its place."""
-    values = wrong_answers.unrelated_values(part.value, task.question)
-    retracted = None
-    if isinstance(part.value, str):
-        retracted = with_part(answer, part, wrong_answers.retracted(part.value))
-        if isinstance(rival, str) and rival.strip():
-            # The candidate may leave out the greeting or signature that the baseline shows.
-            values += wrong_answers.unrelated_values(rival, task.question)[:1]
-    wrong = tuple(with_part(answer, part, value) for value in values)
-    either_is_prose = is_prose(part.value) or is_prose(rival)
-    if rival is msgspec.UNSET or either_is_prose:
-        return Probe(part=part, wrong=wrong, retracted=retracted, is_prose=either_is_prose)
-    shared = wrong_answers.shared_words(str(part.value), str(rival))
-    return Probe(
-        part=part,
-        wrong=wrong,
-        retracted=retracted,
-        rival=with_part(answer, part, rival),
-        shared=with_part(answer, part, shared),
-        changes_type=isinstance(part.value, str) != isinstance(rival, str),
-    )
+    def _with(self, value: Any) -> Answer:
+        return with_part(self.answer, self.part, value)
 
 
 def reach_of(
@@ -147,7 +143,7 @@ def expected_reach(case: Case, task: Task | None = None, unconfirmed: bool = Tru
     if 0 < len(parts) <= MOST_PARTS:
         reach, _ = reach_of(
             list(filter(is_instant, checks)),
-            [probe_of(asked, sample, part) for part in parts],
+            [Probe(asked, sample, part) for part in parts],
             lambda check, answer: passes_instantly(check, asked, answer),
         )
     return None if reach == "none" and not all(map(is_instant, checks)) else reach
@@ -165,19 +161,16 @@ def _reach(check: Check, probe: Probe, passes: Passes) -> Reach:
             return "none"
         # Harvest only guessed that prose is reasoning. It may be a message that ends in a status.
         return "none" if check.grader == "same_label" and probe.is_prose else "full"
-    if any(passes(check, answer) for answer in probe.wrong):
+    if any(passes(check, answer) for answer in probe.unrelated()):
         return "none"
-    # A check that takes two values, but not for what they share, takes any value from a list.
-    rival, shared = probe.rival, probe.shared
-    # One that takes a number or a boolean also as a string cannot tell which the app needs.
-    if (
-        rival
-        and shared
-        and passes(check, rival)
-        and (probe.changes_type or not passes(check, shared))
-    ):
-        return "none"
-    return "partial" if probe.retracted and passes(check, probe.retracted) else "full"
+    if (swapped := probe.swapped()) and passes(check, swapped[0]):
+        # A check that takes two values, but not for what they share, takes any value from a list.
+        # One that takes `false` and `"false"` cannot tell which of them the app needs.
+        same_type = isinstance(probe.part.value, str) == isinstance(probe.rival, str)
+        if not (same_type and passes(check, swapped[1])):
+            return "none"
+    retracted = probe.retracted()
+    return "partial" if retracted and passes(check, retracted) else "full"
 
 
 def _answer_that_passes(checks: Sequence[Check], task: Task) -> Answer:
