@@ -16,6 +16,7 @@ from relevo_graders.parts import Part, is_prose, parts_of, with_part
 from relevo_graders.rubrics import BUILT_IN as BUILT_IN_RUBRICS
 from relevo_graders.rubrics import rubric_hash
 from relevo_graders.sameness import Difference, canonical_arguments, differences, same_answer
+from relevo_graders.sql import canonical_sql
 from relevo_graders.types import (
     Answer,
     Cache,
@@ -57,6 +58,7 @@ __all__ = [
     "Task",
     "bad_answers",
     "canonical_arguments",
+    "canonical_sql",
     "closing_label",
     "differences",
     "find_function",

@@ -21,13 +21,13 @@ from relevo.cases.reading import Where, read_bytes
 from relevo.cases.revision import Revision
 from relevo.cases.shared import SharedFileError, SharedFiles, is_readable, system_slots
 from relevo.cases.slots import fill
-from relevo.cases.turns import Turn, is_action
+from relevo.cases.turns import ToolKind, Turn, is_action, kind_by_evidence
 from relevo.cases.weights import uncovered, weights
 from relevo.project import Project
 from relevo.wording import did_you_mean
 from relevo_graders import Call, Check, CheckError, is_label, parse_check
 from relevo_graders.structured import parse_json
-from relevo_proxy.dialects.neutral import WireRequest
+from relevo_proxy.dialects.neutral import Tool, WireRequest
 from relevo_proxy.errors import UserError
 
 _SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
@@ -198,6 +198,7 @@ class SuiteReader:
         asking = document.read(SuiteFile)
         self._system = self._read_system(document, asking.system)
         self._body = self._read_body(document, asking)
+        self._tool_kinds = _guessed_kinds(self._body) | settings.tool_kinds
         self._asking_digest = _digest(self._system, self._body).encode()
         self._grading_digest = _digest(settings.expect, settings.rubrics).encode()
         self.shared.end_case()
@@ -232,7 +233,7 @@ class SuiteReader:
             margin=settings.margin,
             thresholds=settings.thresholds,
             production=production,
-            tool_kinds=settings.tool_kinds,
+            tool_kinds=self._tool_kinds,
             max_steps=settings.max_steps,
             read_function=settings.read_function,
         )
@@ -324,8 +325,7 @@ class SuiteReader:
         return Turn(calls=calls, number=turn.number, usage=turn.usage)
 
     def _actions(self, turn: Turn) -> tuple[Call, ...]:
-        kinds = self.settings.tool_kinds
-        return tuple(call.call for call in turn.own_calls if is_action(call, kinds))
+        return tuple(call.call for call in turn.own_calls if is_action(call, self._tool_kinds))
 
     def _expected_calls(self, turn: Turn) -> list[dict[str, Any]]:
         """Make a check of each write that a person has listed."""
@@ -428,6 +428,13 @@ def expectation(expected: str) -> dict[str, Any]:
     if isinstance(fields := parse_json(expected), dict) and fields:
         return {"json": fields}
     return {"label" if is_label(expected) else "reference": expected}
+
+
+def _guessed_kinds(body: dict[str, Any]) -> dict[str, ToolKind]:
+    """Guess the kind of each tool that suite.yaml lists."""
+    functions = [tool["function"] for tool in body.get("tools", ()) if "function" in tool]
+    tools = [Tool(str(each.get("name")), str(each.get("description", ""))) for each in functions]
+    return {tool.name: kind_by_evidence(tool) for tool in tools}
 
 
 def _chat_tool(tool: dict[str, Any]) -> dict[str, Any]:

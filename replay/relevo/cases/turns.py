@@ -1,7 +1,7 @@
 """An agent's turn: what its tools answered in the recording, and which tools change something."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from relevo_graders import Call
-from relevo_proxy.dialects.neutral import Message, Text, ToolCall, ToolResult, Usage
+from relevo_proxy.dialects.neutral import Message, Text, Tool, ToolCall, ToolResult, Usage
 
 ToolKind = Literal["read", "write"]
 
@@ -22,6 +22,18 @@ _SAYS_MORE = re.compile("and|or|then|y|o|in|out|into|off|sale|replace")
 _WRITES = re.compile(
     "add|create|update|edit|set|save|write|delete|remove|clear|reset|mark|send|post|put|run|"
     "execute|cancel"
+)
+# A clause of a description that says what the tool changes: "Orders a refill", "... and hold it".
+_DESCRIBES_A_CHANGE = re.compile(
+    r"(?:^|[.;:,]\s|\b(?:and|then|also|will|this\sto|tool\sto)\s)\s*"
+    rf"(?:{_WRITES.pattern}|approve|assign|book|buy|change|charge|close|credit|email|grant|hold|"
+    r"issue|lock|log|make|move|notify|order|pay|place|purchase|record|refund|register|renew|"
+    r"reserve|schedule|store|submit|transfer|upload)s?"
+    r"\s(?:an?|the|it|its|them|their|this|one|each|new)\b",
+    re.IGNORECASE,
+)
+_SAYS_ONLY_DONE = re.compile(
+    r"\W*(?:(?:status|result)\W+)?(?:ok|done|success)(?:\W+true)?\W*", re.IGNORECASE
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NAMESPACE = re.compile(r".*(?:__|[./:])")
@@ -88,6 +100,17 @@ def is_write(tool: str, kinds: Mapping[str, ToolKind]) -> bool:
 def is_action(call: RecordedCall, kinds: Mapping[str, ToolKind]) -> bool:
     """Tell whether a call is part of its turn's outcome: a write that worked, or the output."""
     return call.final or (not call.error and is_write(call.tool, kinds))
+
+
+def kind_by_evidence(tool: Tool, results: Collection[str] = ()) -> ToolKind:
+    """Guess a tool's kind from its name, its description and its recorded results.
+
+    Any of them can show a write. A tool that answers only "OK" was not called to learn something.
+    """
+    says_only_done = results and all(map(_SAYS_ONLY_DONE.fullmatch, results))
+    if says_only_done or _DESCRIBES_A_CHANGE.search(tool.description):
+        return "write"
+    return guess_kind(tool.name)
 
 
 @lru_cache(4096)

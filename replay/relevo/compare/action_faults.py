@@ -5,11 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from relevo_graders import Answer, Call, Difference, canonical_arguments, differences
+from relevo_graders import Answer, Call, Difference, canonical_arguments, differences, is_prose
 
 FaultKind = Literal["wrong", "missing", "extra", "repeated", "reordered"]
-
-_LONGEST_VALUE_WORDS = 5
 
 
 class Fault(Struct, frozen=True):
@@ -71,5 +69,5 @@ def find_faults(
 
 
 def _is_free_text(gap: Difference) -> bool:
-    texts = [value for value in (gap.one, gap.other) if isinstance(value, str)]
-    return len(texts) == 2 and any(len(text.split()) > _LONGEST_VALUE_WORDS for text in texts)
+    values = gap.one, gap.other
+    return all(isinstance(value, str) for value in values) and any(map(is_prose, values))

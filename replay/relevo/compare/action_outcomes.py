@@ -1,7 +1,7 @@
 """Decides, for each case and each conversation, whether a model's writes were right."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -35,10 +35,18 @@ class Writes(Struct, frozen=True):
     calls: tuple[Call, ...] = ()
     faults: tuple[Fault, ...] = ()
     cleared_by_judge: bool = False
+    cut_short: bool = False
+    """The turn was ended at a write, before expected ones that the model might still have made."""
 
     @property
     def made_a_wrong_one(self) -> bool:
         return self.state is not State.RIGHT and any(f.kind != "missing" for f in self.faults)
+
+    @property
+    def plain_faults(self) -> list[Fault]:
+        """List the unexcused faults that are more than a change of wording."""
+        unexcused = self.state in (State.WRONG, State.DIFFERENT)
+        return [fault for fault in self.faults if unexcused and not fault.free_text]
 
 
 class CaseOutcome(Struct, frozen=True, kw_only=True):
@@ -60,9 +68,9 @@ class ConversationOutcome(Struct, frozen=True):
 
     difference: float | None
     """None if it is not known."""
-    worst_cases: tuple[float, float, float]
-    """The difference if every doubtful write was wrong. It is taken over all of them, over writes
-    that were made, and over those left out, so that one kind of slip cannot hide another."""
+    worst_cases: tuple[float, ...]
+    """The difference if every doubtful write was wrong, for each kind of slip in `_slips`. So
+    the baseline's slips of one kind cannot hide the candidate's of another."""
     settled: float
 
 
@@ -83,9 +91,14 @@ def case_outcomes(run: Run, side: int, *, trust_judge: bool) -> list[CaseOutcome
 def by_conversation(outcomes: Iterable[CaseOutcome]) -> dict[str, ConversationOutcome]:
     grouped: defaultdict[str, defaultdict[int, list[CaseOutcome]]]
     grouped = defaultdict(lambda: defaultdict(list))
+    faults: dict[Fault, None] = {}
     for outcome in outcomes:
         grouped[outcome.case.conversation][outcome.repeat].append(outcome)
-    return {name: _mean(list(map(_combined, each.values()))) for name, each in grouped.items()}
+        faults |= dict.fromkeys(outcome.candidate.plain_faults)
+    return {
+        name: _mean([_combined(repeat, faults) for repeat in repeats.values()])
+        for name, repeats in grouped.items()
+    }
 
 
 def _outcome(
@@ -122,7 +135,7 @@ def _outcome(
         ours = _with_evidence(ours, candidate, baseline, view, trust_judge)
         theirs = _with_evidence(theirs, baseline, candidate, view and -view, trust_judge)
         judged = trust_judge and view is not None and ours.state is State.DIFFERENT
-        settled = judged or ours.state in (State.RIGHT, State.WRONG)
+        settled = (judged and not ours.cut_short) or ours.state in (State.RIGHT, State.WRONG)
     return CaseOutcome(
         case=case, repeat=repeat, baseline=theirs, candidate=ours, same=same, settled=settled
     )
@@ -148,7 +161,8 @@ def _against(
         return Writes(State.UNANSWERED, made or ())
     faults = find_faults(expected, made, case.earlier_writes, case.unused_fields)
     stopped = any(call.action and call.source == "not_run" for call in calls_of(trial.route))
-    if stopped and any(fault.kind != "missing" for fault in faults):
+    cut_short = stopped and {fault.kind == "missing" for fault in faults} == {True, False}
+    if cut_short:
         # The turn was ended at that write, so the model had no chance to make the others.
         faults = [fault for fault in faults if fault.kind != "missing"]
     if not faults and _is_reordered(trial):
@@ -162,7 +176,8 @@ def _against(
         return Writes(State.EXCUSED, made, tuple(faults))
     plain = any(not fault.free_text and fault.kind != "reordered" for fault in faults)
     confirmed = case.writes_confirmed and case.expected_writes is not None
-    return Writes(State.WRONG if plain and confirmed else State.DIFFERENT, made, tuple(faults))
+    state = State.WRONG if plain and confirmed else State.DIFFERENT
+    return Writes(state, made, tuple(faults), cut_short=cut_short)
 
 
 def _is_reordered(trial: Trial) -> bool:
@@ -181,6 +196,8 @@ def _with_evidence(
         return writes
     if view == -1 or (_fails_a_check_of_calls(trial) and not _fails_a_check_of_calls(other)):
         return replace(writes, state=State.WRONG)
+    if writes.cut_short:
+        return writes
     pairing = trial.pairing or other.pairing
     only_arguments = all(fault.kind == "wrong" for fault in writes.faults)
     checked = any(grade.grader == "tool" and grade.passed for grade in trial.grades)
@@ -196,17 +213,17 @@ def _fails_a_check_of_calls(trial: Trial) -> bool:
     return any(grade.grader in _CHECKS_OF_CALLS and grade.passed is False for grade in trial.grades)
 
 
-def _combined(outcomes: Sequence[CaseOutcome]) -> ConversationOutcome:
+def _combined(outcomes: Sequence[CaseOutcome], faults: Collection[Fault]) -> ConversationOutcome:
     """Combine the cases of one conversation and repeat."""
     differing = [outcome for outcome in outcomes if not outcome.same]
     theirs = [o.baseline for o in differing if o.baseline.state is not State.UNANSWERED]
     ours = [outcome.candidate for outcome in differing]
     before, after = _is_right(theirs), _is_right(ours)
     known = before is not None and after is not None and len(theirs) == len(ours)
-    gaps = [int(a) - int(b) for a, b in zip(_slips(theirs), _slips(ours), strict=True)]
+    slips = zip(_slips(theirs, faults), _slips(ours, faults), strict=True)
     return ConversationOutcome(
         difference=int(bool(after)) - int(bool(before)) if known else None,
-        worst_cases=(gaps[0], gaps[1], gaps[2]),
+        worst_cases=tuple(int(baseline) - int(candidate) for baseline, candidate in slips),
         settled=all(outcome.settled for outcome in outcomes),
     )
 
@@ -218,23 +235,29 @@ def _is_right(turns: Sequence[Writes]) -> bool | None:
     return True if states <= {State.RIGHT} else None
 
 
-def _slips(turns: Sequence[Writes]) -> tuple[bool, bool, bool]:
-    """Tell whether there is any doubt, an unexcused write, and an unexcused missing one."""
+def _slips(turns: Sequence[Writes], faults: Collection[Fault]) -> tuple[bool, ...]:
+    """Tell which kinds of slip a conversation has.
+
+    The kinds are: any doubt, an unexcused write, an unexcused missing one, any fault beyond
+    wording, and each of `faults`.
+    """
+    plain = {fault for writes in turns for fault in writes.plain_faults}
     unanswered = any(writes.state is State.UNANSWERED for writes in turns)
     unexcused = [writes for writes in turns if writes.state in (State.WRONG, State.DIFFERENT)]
     return (
         any(writes.state is not State.RIGHT for writes in turns),
         unanswered or any(writes.made_a_wrong_one for writes in unexcused),
         unanswered or any(not writes.made_a_wrong_one for writes in unexcused),
+        bool(plain),
+        *(fault in plain for fault in faults),
     )
 
 
 def _mean(repeats: Sequence[ConversationOutcome]) -> ConversationOutcome:
     known = [each.difference for each in repeats if each.difference is not None]
     columns = zip(*(each.worst_cases for each in repeats), strict=True)
-    anything, made, missing = (sum(column) / len(repeats) for column in columns)
     return ConversationOutcome(
         difference=sum(known) / len(known) if known else None,
-        worst_cases=(anything, made, missing),
+        worst_cases=tuple(sum(column) / len(repeats) for column in columns),
         settled=sum(each.settled for each in repeats) / len(repeats),
     )

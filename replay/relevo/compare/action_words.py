@@ -39,7 +39,8 @@ def advice_on(actions: Actions | None) -> Iterator[str]:
         yield (
             f"Read the cases whose writes differ, such as {shown}. If the recording is right, "
             "confirm it in `replay review`; if the candidate is, correct the case. An argument "
-            "that does not matter goes under `unused_fields` in suite.yaml."
+            "that does not matter goes under `unused_fields` in suite.yaml, and a tool that "
+            "changes nothing is a `read` under `tool_kinds`."
         )
     if not actions.unmatched and not within(actions.worst_case, actions.margin):
         least = ", and even a flawless model needs about 70 at a margin of 5 points"

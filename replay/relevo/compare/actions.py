@@ -113,11 +113,11 @@ def slips_that_the_baseline_never_makes(outcomes: Sequence[CaseOutcome]) -> list
     """List the turns that rule out `safe`, however few they are.
 
     The margin allows for slips that both models make at times. A wrong write is no such noise if
-    the baseline made none, and neither is a missing one.
+    the baseline made none, or only changed wording. Neither is a missing one.
     """
     turns = [outcome for outcome in outcomes if outcome.case.is_turn and not outcome.same]
     found: list[str] = []
-    for slipped in (_made_a_wrong_write, _left_out_a_write):
+    for slipped in (_made_a_wrong_write, _changed_more_than_wording, _left_out_a_write):
         if not any(slipped(outcome.case, outcome.baseline) for outcome in turns):
             found += (o.case.id for o in turns if slipped(o.case, o.candidate))
     return list(dict.fromkeys(found))
@@ -128,6 +128,10 @@ def _made_a_wrong_write(case: RunCase, writes: Writes) -> bool:
     outputs = {call.name for call in calls_of(case.route) if call.source == "not_run"}
     made = (fault.tool for fault in writes.faults if fault.kind != "missing")
     return writes.state is not State.RIGHT and any(tool not in outputs for tool in made)
+
+
+def _changed_more_than_wording(case: RunCase, writes: Writes) -> bool:
+    return _made_a_wrong_write(case, replace(writes, faults=tuple(writes.plain_faults)))
 
 
 def _left_out_a_write(case: RunCase, writes: Writes) -> bool:

@@ -4,16 +4,17 @@ A result is true only of the state in which it was recorded. So a recorded resul
 if the same writes came before it in the recording and in the replay.
 """
 
-from collections.abc import Collection
 from itertools import groupby
-from typing import Any
-
-import msgspec
 
 from relevo.cases.model import Case, Suite
 from relevo.cases.turns import RecordedCall, Turn, is_action, is_write
+from relevo.engine.call_matching import (
+    differs_only_in_wording,
+    have_same_arguments,
+    with_defaults_as_in,
+)
 from relevo.runs.routes import Route, RouteCall, Source, Step
-from relevo_graders import Call, canonical_arguments
+from relevo_graders import Call, Task
 
 UNAVAILABLE = "This tool is unavailable right now. Go on with what you know."
 _NO_SUCH_TOOL = "There is no tool of this name."
@@ -23,13 +24,11 @@ _ACCEPTED = "The call was accepted."
 class RecordedTools:
     """The tools of one trial. It keeps track of the writes that the model has made."""
 
-    def __init__(
-        self, turn: Turn, suite: Suite, offered: Collection[str], unused_fields: Collection[str]
-    ) -> None:
+    def __init__(self, turn: Turn, suite: Suite, task: Task) -> None:
         self._turn = turn
         self._kinds = suite.tool_kinds
-        self._offered = offered
-        self._unused_fields = unused_fields
+        self._offered = task.tools
+        self._unused_fields = task.unused_fields
         self._outputs = {call.tool for call in turn.own_calls if call.final}
         # For each recorded call, the number of writes that came before it in the conversation.
         self._writes_before: list[int] = []
@@ -83,35 +82,47 @@ class RecordedTools:
         failure = self._best(failures)
         if failure is not None and (due is None or failure not in self._served):
             return self._serve(call, failure)
+        source: Source = "recording"
+        if due is None:
+            source = "reworded"
+            due = next((index for index in pending if self._is_reworded(call, index)), None)
         if due is None:
             self.stopped_at_a_write = True
             return _answered(call, None, "not_run", action=True)
         self.writes.append(call)
+        call = self._spelled_like(due, call)
         if calls[pending[0]].step < calls[due].step or not self.in_order:
             self.in_order = False
             self._served.add(due)
             return _answered(call, _ACCEPTED, "out_of_order", action=True)
-        return self._serve(call, due, action=True)
+        return self._serve(call, due, source, action=True)
 
     def _matches(self, call: Call) -> list[int]:
         """Find the recorded calls of this tool that have the same arguments."""
         same_tool = [
-            (index, recorded.arguments)
+            (index, recorded)
             for index, recorded in enumerate(self._turn.calls)
             if recorded.tool == call.name and not recorded.final
         ]
         exact = [
             index
-            for index, arguments in same_tool
-            if arguments is not None and self._are_the_same(arguments, call.arguments)
+            for index, recorded in same_tool
+            if recorded.arguments is not None
+            and have_same_arguments(
+                recorded.call, self._spelled_like(index, call), self._unused_fields
+            )
         ]
-        return exact or [index for index, arguments in same_tool if arguments is None]
+        return exact or [index for index, recorded in same_tool if recorded.arguments is None]
 
-    def _are_the_same(self, one: Any, other: Any) -> bool:
-        if msgspec.json.encode(one) == msgspec.json.encode(other):
-            return True
-        unused = self._unused_fields
-        return canonical_arguments(one, unused) == canonical_arguments(other, unused)
+    def _is_reworded(self, call: Call, index: int) -> bool:
+        recorded = self._turn.calls[index].call
+        return recorded.name == call.name and differs_only_in_wording(
+            recorded, self._spelled_like(index, call), self._unused_fields
+        )
+
+    def _spelled_like(self, index: int, call: Call) -> Call:
+        schema = self._offered.get(call.name) or {}
+        return with_defaults_as_in(self._turn.calls[index].call, call, schema)
 
     def _in_this_state(self, matches: list[int]) -> list[int]:
         """Keep the recorded calls that came after exactly the writes that have been made."""
@@ -131,10 +142,12 @@ class RecordedTools:
         earlier = [index for index in matches if calls[index].turn < number]
         return earlier[-1] if earlier else next(iter(matches), None)
 
-    def _serve(self, call: Call, index: int, action: bool = False) -> RouteCall:
+    def _serve(
+        self, call: Call, index: int, source: Source = "recording", *, action: bool = False
+    ) -> RouteCall:
         self._served.add(index)
         recorded = self._turn.calls[index]
-        return _answered(call, recorded.result_text, error=recorded.error, action=action)
+        return _answered(call, recorded.result_text, source, error=recorded.error, action=action)
 
 
 def recorded_route(case: Case, suite: Suite) -> Route:

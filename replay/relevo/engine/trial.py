@@ -62,7 +62,7 @@ class _TurnLoop:
         self._ask = pending.ask
         self._quote: PricedRequest | None = _first_quote(pending)
         self._max_steps = job.suite.max_steps or max(_FEWEST_STEPS_ALLOWED, 3 * turn.steps)
-        self._tools = RecordedTools(turn, job.suite, job.task.tools, job.task.unused_fields)
+        self._tools = RecordedTools(turn, job.suite, job.task)
         self._route: list[Step] = []
         self._entries: list[Entry] = []
         self._left_recording = False

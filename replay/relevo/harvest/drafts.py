@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from relevo.answers import answer_of
 from relevo.cases.formats import Recording, Source
-from relevo.cases.turns import RecordedCall, ToolKind, is_action, is_write
+from relevo.cases.turns import RecordedCall, ToolKind, is_action, is_write, kind_by_evidence
 from relevo.harvest.attachments import has_attachment
 from relevo.harvest.left_out import LeftOut
 from relevo.harvest.selection.choose import Pick
@@ -55,6 +55,15 @@ class Draft(Struct, frozen=True, kw_only=True):
 def feedback_fingerprint(signals: Iterable[str], feedback: Sequence[Feedback]) -> str:
     """Summarize what is known for and against an answer, so that a change can be noticed."""
     return " ".join([*sorted(signals), *("+" if one.ok else "-" for one in feedback)])
+
+
+def guess_tool_kinds(drafts: Sequence[Draft]) -> dict[str, ToolKind]:
+    tools = {tool.name: tool for draft in drafts for tool in draft.request.tools}
+    results: dict[str, set[str]] = {name: set() for name in tools}
+    for call in (call for draft in drafts for call in draft.own_calls):
+        if call.tool in tools and not (call.error or call.final):
+            results[call.tool].add(call.result_text)
+    return {name: kind_by_evidence(tool, results[name]) for name, tool in tools.items()}
 
 
 def source_of(draft: Draft) -> Source:

@@ -22,7 +22,7 @@ from relevo.harvest import feedback
 from relevo.harvest.anonymizing import anonymize_drafts
 from relevo.harvest.case_files import case_file, case_name, expectations
 from relevo.harvest.categories import ConversationTopic, categorize, topic_text
-from relevo.harvest.drafts import Draft, DraftReader, read_endings
+from relevo.harvest.drafts import Draft, DraftReader, guess_tool_kinds, read_endings
 from relevo.harvest.dropped import without_dropped
 from relevo.harvest.expectations import scratchpads, unusual_forms
 from relevo.harvest.judging import screen, suggest
@@ -260,8 +260,7 @@ class _Harvest:
             )
 
     def _list_tools(self, drafts: Sequence[Draft]) -> None:
-        names = {tool.name for draft in drafts for tool in draft.request.tools}
-        guesses = self._suite.list_tools(names)
+        guesses = self._suite.list_tools(guess_tool_kinds(drafts))
         if reads := [name for name, kind in guesses.items() if kind == "read"]:
             self._notes.append(
                 f"These tools seem only to read, so their calls are not compared as actions: "

@@ -1,6 +1,6 @@
 """A suite that is being added to. Whatever a person wrote in it stays."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from relevo.cases.model import Case
 from relevo.cases.new_folder import hide_new_from_git
 from relevo.cases.reading import parse
 from relevo.cases.schema import CASE_SCHEMA, SUITE_SCHEMA, modeline, write_schemas
-from relevo.cases.turns import ToolKind, guess_kind
+from relevo.cases.turns import ToolKind
 from relevo.cases.writing import dump
 from relevo.formats import write_atomic
 from relevo.grading.probing import tests_content
@@ -36,7 +36,7 @@ format: {FORMAT}
 #   - judge: faithfulness
 """
 _ABOUT_KINDS = """\
-# Guessed from the names. Check them: the calls of a `write` are compared, and those of a `read`
+# These are guesses. Check them: the calls of a `write` are compared, and those of a `read`
 # are not. A replay runs neither.
 """
 
@@ -69,10 +69,10 @@ class SuiteWriter:
             self.ledger = replace(self.ledger, unit="step")
         return self.ledger.unit == "turn"
 
-    def list_tools(self, names: Iterable[str]) -> dict[str, ToolKind]:
-        """Add a guess of each new tool's kind to suite.yaml, and return those guesses."""
+    def list_tools(self, kinds: Mapping[str, ToolKind]) -> dict[str, ToolKind]:
+        """Add the guessed kinds of new tools to suite.yaml, and return those."""
         known = self.reader.settings.tool_kinds
-        guesses = {name: guess_kind(name) for name in sorted(names) if name not in known}
+        guesses = {name: kinds[name] for name in sorted(kinds) if name not in known}
         if guesses:
             self._new_folder()
             path = self.reader.folder / SUITE_FILE

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from relevo_graders import Call, Task
 
-Source = Literal["recording", "function", "unavailable", "out_of_order", "not_run"]
+Source = Literal["recording", "function", "reworded", "unavailable", "out_of_order", "not_run"]
 """Where a call's result came from.
 
 `function` is the user's own, for reads. `unavailable` is a read that nothing could answer.
+`reworded` is a write that got the result of a recorded one, from which only its wording differs.
 `out_of_order` is a recorded write that came before one that it followed in the recording.
 `not_run` has no result: the turn ended at that step.
 """

@@ -147,3 +147,34 @@ def test_one_step_cases_get_the_verdict_too_and_reading_first_is_no_wrong_write(
         return result_of(*groups, is_turn=False, writes_confirmed=True).actions.verdict
 
     assert [verdict(call) for call in (RIGHT, READ, MORE)] == ["safe", "inconclusive", "worse"]
+
+
+def stopped_at(write, **fields):
+    call = RouteCall(name=write.name, arguments=write.arguments, action=True, source="not_run")
+    answer = Answer("", (write,))
+    return Trial(case="", side=0, answer=answer, route=(Step(calls=(call,)),), **fields)
+
+
+def test_the_baselines_other_wording_does_not_hide_a_wrong_amount():
+    result = result_of(fine(270), (30, turn(REWORDED), turn(MORE)))
+
+    assert result.actions.verdict == "inconclusive"
+    assert result.actions.worst_case.value == pytest.approx(-0.1)
+
+
+def test_the_baselines_slips_in_one_argument_do_not_hide_those_in_another():
+    other_order = Call("refund", RIGHT.arguments | {"order": 8})
+    both = Call("refund", other_order.arguments | {"amount": 99})
+
+    result = result_of(fine(270), (30, turn(other_order), turn(both)))
+
+    assert result.actions.verdict == "inconclusive"
+
+
+def test_a_judge_cannot_clear_a_turn_whose_later_writes_were_never_seen():
+    again = Call("refund", RIGHT.arguments | {"note": "The customer got it in two pieces."})
+    sides = stopped_at(again), stopped_at(REWORDED, preference="same")
+
+    result = result_of((200, *sides), judges=(TRUSTED,), expected_writes=(RIGHT, CANCEL))
+
+    assert (result.actions.verdict, result.actions.settled_share) == ("inconclusive", 0)

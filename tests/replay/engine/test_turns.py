@@ -266,3 +266,39 @@ def test_production_is_set_beside_the_prediction_turn_for_turn(shop):
 
     assert found.cost_usd.production == pytest.approx(found.cost_usd.predicted.value, rel=0.01)
     assert found.latency_s.production == pytest.approx(4 * 0.8)
+
+
+@pytest.mark.parametrize(
+    ("text", "goes_on"),
+    [
+        ("We have sent the money back to your card.", True),
+        ("SELECT id FROM orders WHERE paid", False),
+    ],
+)
+def test_a_turn_goes_on_after_a_message_in_other_words_but_not_a_query(shop, text, goes_on):
+    def note(text):
+        return "refund", {"order": 7, "note": text}
+
+    too_much = ("refund", {"order": 7, "amount": 99})
+    shop.models["old"] = following(note("Your money is on its way to you."), REFUND)
+    shop.record([7])
+    shop.harvest()
+
+    trial, route = route_of(shop, following(note(text), too_much))
+
+    assert (Call(*too_much) in trial.answer.tool_calls) == goes_on
+    assert route[0][1] == ("reworded" if goes_on else "not_run")
+
+
+@pytest.mark.parametrize(("notify", "source"), [(True, "recording"), (False, "not_run")])
+def test_an_argument_may_be_given_at_its_default(shop, monkeypatch, notify, source):
+    properties = {"notify": {"type": "boolean", "default": True}}
+    monkeypatch.setitem(TOOLS[-1]["parameters"], "properties", properties)
+    shop.models["old"] = following(REFUND)
+    shop.record([7])
+    shop.harvest()
+
+    trial, route = route_of(shop, following(("refund", REFUND[1] | {"notify": notify})))
+
+    assert route == [("refund", source)]
+    assert (trial.answer.tool_calls == (Call(*REFUND),)) == notify

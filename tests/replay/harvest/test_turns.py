@@ -3,11 +3,11 @@ import json
 import pytest
 
 from relevo.cases import edit, load_suites
-from relevo.cases.turns import guess_kind
+from relevo.cases.turns import guess_kind, kind_by_evidence
 from relevo.review.dropping import drop
 from relevo_graders import Call
 from relevo_proxy.dialects import decode_request
-from relevo_proxy.dialects.neutral import ToolResult
+from relevo_proxy.dialects.neutral import Tool, ToolResult
 from relevo_proxy.errors import UserError
 from support.agents import POLICY, agent, open_shop, run_tool
 from support.harvesting import cases, everything_written
@@ -202,3 +202,25 @@ def test_a_conversation_file_moves_and_goes_with_its_cases(shop, project):
     assert len(cases(project)) == 1
     drop(project, [second])
     assert not list(folder.rglob("conversations/*"))
+
+
+@pytest.mark.parametrize(
+    ("description", "result", "kind"),
+    [
+        ("Orders a refill from the pharmacy.", "RX-1", "write"),
+        ("Finds a free slot and holds it.", "09:00", "write"),
+        ("", '{"ok": true}', "write"),
+        ("Orders placed by a customer. Call it before you cancel an order.", "[]", "read"),
+        ("It will not change the database.", '{"ok": true, "left": 2}', "read"),
+    ],
+)
+def test_a_description_or_a_result_can_show_a_write_with_a_reads_name(description, result, kind):
+    assert kind_by_evidence(Tool("get_refill", description), [result]) == kind
+
+
+def test_harvest_saves_a_tool_that_only_says_ok_as_a_write(shop, project):
+    shop.record([1], tool=lambda name, _: "OK" if name == "get_policy" else "It has arrived.")
+    shop.harvest()
+
+    kinds = load_suites(project)[0].tool_kinds
+    assert (kinds["get_policy"], kinds["get_order"]) == ("write", "read")

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from relevo.cases.turns import ToolKind, is_write
+from relevo.cases.turns import ToolKind, is_write, kind_by_evidence
 from relevo.traffic.rows import Column
 from relevo.traffic.units import Units
 
@@ -45,8 +45,12 @@ def writing_turns(
     allowed = set(calling.tolist())
 
     def writes(row: int) -> bool:
-        steps = filter(None, map(traffic.decoded_at, units.steps(row)))
-        return any(is_write(call.name, kinds) for _, reply in steps for call in reply.tool_calls)
+        for request, reply in filter(None, map(traffic.decoded_at, units.steps(row))):
+            called = {call.name for call in reply.tool_calls}
+            guesses = {t.name: kind_by_evidence(t) for t in request.tools if t.name in called}
+            if any(is_write(name, {**guesses, **kinds}) for name in called):
+                return True
+        return False
 
     chosen: list[list[int]] = []
     for row in leading[: _READS_PER_CONVERSATION * conversations].tolist():

@@ -5,6 +5,7 @@ import { badge, counted, el } from "../../../web/assets/dom.js";
 const SPEAKERS = { system: "System prompt", user: "User", assistant: "Assistant" };
 const SOURCES = {
   function: ["from your function", "plain"],
+  reworded: ["in other words", "plain"],
   unavailable: ["not in the recording", "warn"],
   out_of_order: ["out of order", "warn"],
   not_run: ["not run", "warn"],
