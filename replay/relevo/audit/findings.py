@@ -41,7 +41,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     def figures(self) -> list[tuple[str, str]]:
         """List names and values, as the terminal and the page show them."""
-        kappa = wording.interval(self.kappa, wording.score) if self.kappa else "undefined"
+        kappa = wording.interval(self.kappa, wording.score) if self.kappa else "not defined yet"
         return [
             ("Labels", wording.number(self.labels + self.ungraded)),
             ("Agreement", wording.interval(self.agreement)),

@@ -48,7 +48,7 @@ _PHRASES = {
 }
 # The form's checks in the order of its menu, with an example for each of their fields.
 _FIELDS = {
-    "must": ("Says that returns are free for 14 days",),
+    "must": ("Gives the delivery date",),
     "contains": ("14 days",),
     "not_contains": ("discount code",),
     "label": ("billing",),

@@ -40,8 +40,7 @@ async def serving(
     # One thread runs every edit in turn, so that no two write to a file at once.
     with ThreadPoolExecutor(1) as in_turn:
         app = _application(guard, editor, Labelling(project, editor, options), options, in_turn)
-        # Handlers are not cancelled, so an edit is still made if its tab is closed meanwhile.
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
         await runner.setup()
         try:
             try:
@@ -111,7 +110,8 @@ def _handler(action: Callable[..., object], body: Any, executor: Executor | None
             ) from None
         running = asyncio.get_running_loop().run_in_executor(executor, action, *arguments)
         try:
-            result = await running
+            # An edit that is waiting its turn is still made if its tab is closed meanwhile.
+            result = await asyncio.shield(running)
         except UserError as error:
             raise web.HTTPUnprocessableEntity(text=str(error)) from None
         except OSError as error:

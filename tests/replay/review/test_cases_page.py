@@ -5,7 +5,7 @@ import pytest
 from relevo.grading import probing
 from relevo_proxy.keys import load_key
 from support.browser import DESKTOP, HOSTILE, PHONE, assert_unharmed, expect
-from support.harvesting import cases, write
+from support.harvesting import Recorder, cases, write
 
 pytestmark = pytest.mark.browser
 
@@ -362,6 +362,28 @@ def test_accepting_all_leaves_a_case_that_changed_after_its_words_were_listed(pr
     page.get_by_role("button", name="Accept 3 cases").click()
     expect(page.locator(".notice")).to_contain_text("b has changed")
     assert accepted(project) == {"a": True, "b": False, "c": True}
+
+
+def test_a_word_that_starts_with_d_drops_nothing(files, page):
+    page.clock.set_fixed_time(0)
+    page.keyboard.press("d")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.keyboard.type("o it\n")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    page.keyboard.press("j")
+    expect(page.locator(".pane h3")).to_have_text("b")
+    assert files[0].exists()
+
+
+def test_a_dropped_case_stays_out_of_another_suite(project, review, visit):
+    traffic = Recorder(project)
+    traffic.chat("Do you sell teapots?")
+    traffic.harvest()
+    page = visit(review().address)
+    page.get_by_role("button", name="Drop").click()
+    page.get_by_role("dialog").get_by_role("button", name="Drop").click()
+    expect(page.locator(".notice")).to_contain_text("Dropped 1 case")
+    assert traffic.harvest(suite="other").added == ()
 
 
 def test_a_category_keeps_one_spelling(project, files, page):

@@ -46,7 +46,7 @@ export function checkItem({ phrase, value, ...check }, onRemove, unsaved = false
     "li",
     el(
       "div",
-      el(value ? "span.muted" : "span", phrase),
+      el(value ? "span.muted.phrase" : "span", phrase),
       " ",
       value && el("bdi", value),
       " ",

@@ -32,12 +32,13 @@ function recordedCall({ call, result, writes, is_action: isAction, failed }, mar
 }
 
 function recording({ recorded, route, model }, mark) {
-  const title = route ? "What production did" : "What production answered";
+  const verb = route ? "did" : "answered";
+  const title = `What production ${verb}${model && ` (${model})`}`;
   // A turn can end with a tool call and no message, and its answer is not empty for that.
   const hasAnswer = recorded && (recorded.text || recorded.finish || !route?.length);
   return el(
     "div.turn.recorded",
-    el("span.label", recorded ? `${title} (${model})` : "What the tools answer"),
+    el("span.label", recorded ? title : "What the tools answer"),
     route?.length > 0 &&
       el(
         "ol.recorded-route",

@@ -14,6 +14,8 @@ function askFirst(title, paragraphs, choices) {
   });
   const text = paragraphs.filter(Boolean).map((paragraph) => el("p", paragraph));
   const dialog = showDialog(title, el("div.stack", text, el("div.actions", buttons)));
+  // A letter shows that the key which opened this was part of a word, so Enter must not choose.
+  dialog.addEventListener("keydown", ({ key }) => /^\p{L}$/u.test(key) && dialog.close());
   return buttons;
 }
 
