@@ -41,7 +41,8 @@ _FUNCTION_WORDS = frozenset(
 _CLAUSE = lazy_pattern(r"[^.,;:!?\n]*[.,;:!?\n]*")
 _WORD = lazy_pattern(r"\w+")
 _DIGIT = lazy_pattern(r"\d")
-_FIGURE = lazy_pattern(r"(?<![\w.,])\d+(?:[.,]\d+)*(?!\w)")
+# Digits beside a Latin letter are part of a code. Chinese has no spaces around its figures.
+_FIGURE = lazy_pattern(r"(?<![\dA-Za-z_.,])\d+(?:[.,]\d+)*(?![\dA-Za-z_])")
 _LIST_NUMBER = lazy_pattern(r"^[ \t#*]*\d{1,2}[.)] ", re.MULTILINE)
 
 _OPPOSITES = {

@@ -72,3 +72,7 @@ def test_the_answer_that_failed_in_production_is_the_control_of_its_own_check():
     own = {"must": "Avoid the mistake in this earlier answer:\nYou have 30 days."}
     assert bad_texts(own, failed=failed) == [(failed.text, False)]
     assert bad_texts({"must": "Does not name SEUR"}, failed=failed) == []
+
+
+def test_a_figure_is_edited_in_a_script_without_spaces():
+    assert edits_of(Answer("订单将在3天内送达")) == {"订单将在7天内送达"}

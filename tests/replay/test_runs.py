@@ -9,7 +9,9 @@ import pytest
 import relevo
 from relevo.kv import KeyValueStore
 from relevo.runs import erase_caches, erase_cases, load_run, save_run
-from relevo.runs.journal import Journal
+from relevo.runs.journal import Entry, Journal, Spending
+from relevo.runs.model import Trial
+from relevo_graders import Answer
 from relevo_proxy.errors import UserError
 from support.agents import agent, open_shop
 from support.lab import number, open_lab, right
@@ -107,3 +109,11 @@ def test_format_2_opens_and_resumes_inside_its_unfinished_turn(project):
 
 def test_format_1_gets_a_list_of_each_sides_models(project, sample):
     assert [side.models for side in load_run(project).sides] == [("local:old",), ("local:new",)]
+
+
+def test_a_journal_of_the_first_release_is_read_without_its_reasoning(tmp_path):
+    journal = Journal(tmp_path)
+    answer = Answer("<think>Is it 14 days?</think>It is 30 days.")
+    journal.add(Entry(Trial(case="a", side=0, answer=answer), asked=""))
+    journal.flush(Spending())
+    assert journal.entries()["a", 0, 0].trial.answer.text == "It is 30 days."
