@@ -32,8 +32,8 @@ def compare(run: Run) -> Report:
         passing = average(rows, np.concatenate(own), len(run.cases)) if own else None
         if passing is None or np.isnan(passing).all():
             passing = scores[side].passing
-        shared = population.among(np.any([pair.answered for pair in beside], axis=0))
-        return model_result(run, side, scores[side], passing, shared, suites, audits)
+        shared = np.asarray(np.any([pair.answered for pair in beside], axis=0))
+        return model_result(run, side, scores[side], passing, shared, population, suites, audits)
 
     baseline = figures(0, pairs)
     models = [figures(side, [pair]) for side, pair in enumerate(pairs, 1)]

@@ -14,7 +14,7 @@ from relevo.compare.scores import NAN, Population, Scores
 from relevo.compare.thresholds import check_thresholds
 from relevo.runs.model import Run, Trial
 from relevo.runs.routes import STEP_LIMIT
-from relevo.stats.clusters import Floats
+from relevo.stats.clusters import Floats, Mask
 from relevo.stats.intervals import bounded, unbounded
 from relevo.stats.quantiles import quantiles
 from relevo_proxy.dialects.neutral import Tokens
@@ -29,12 +29,15 @@ def model_result(
     side: int,
     scores: Scores,
     passing: Floats,
+    shared: Mask,
     population: Population,
     suites: Mapping[str, Population],
     audits: Audits,
 ) -> ModelResult:
+    """Work out one side's figures on the `shared` cases."""
+    population = population.among(shared)
     pass_rate = bounded(population.clusters(passing)).estimate()
-    labels = classifications(scores, suites)
+    labels = classifications(scores, {name: one.among(shared) for name, one in suites.items()})
     graded = np.round(scores.answers * (1 - scores.ungraded))
     own = scores.passing
     # The chance that two different repeats of a case disagree.

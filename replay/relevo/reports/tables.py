@@ -40,10 +40,18 @@ Row = tuple[Cell, ...]
 
 
 def overview(report: Report) -> Table:
+    def rate(model: ModelResult) -> str:
+        return percent(model.pass_rate.value if model.pass_rate else None)
+
+    def rates(one: CandidateResult) -> str:
+        """Add the baseline's rate on this candidate's cases, if it is not the one shown above."""
+        own = rate(one.baseline or report.baseline)
+        return rate(one) if own == rate(report.baseline) else f"{own} → {rate(one)}"
+
     rows = [
         (
             Cell(one.model),
-            Cell(percent(one.pass_rate.value if one.pass_rate else None)),
+            Cell(rates(one)),
             difference(one.delta.pass_rate),
             Cell(change(one.delta.cost_ratio)),
             Cell(change(one.delta.latency_ratio)),
@@ -51,8 +59,7 @@ def overview(report: Report) -> Table:
         )
         for one in report.candidates
     ]
-    rate = report.baseline.pass_rate
-    first = (report.baseline.model, percent(rate.value if rate else None), "", "", "", "baseline")
+    first = (report.baseline.model, rate(report.baseline), "", "", "", "baseline")
     header = ("Model", "Pass", "Points", "Cost", "Time", "Verdict")
     return Table("", header, (tuple(map(Cell, first)), *rows), words=(0, 5))
 

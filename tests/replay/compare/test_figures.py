@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from relevo.cases.model import Production, Threshold
 from relevo.compare import compare, exit_status
+from relevo.reports.tables import overview
 from relevo_proxy.dialects.neutral import Tokens
 from support.runs import case, grade, judged, passes, run_from, run_of, trial
 
@@ -152,3 +153,13 @@ def test_a_custom_score_may_be_on_any_scale():
     scores = {g.name: g.score for g in compare(run_of(answers, answers)).baseline.graders}
     assert scores["words"].low < scores["words"].value == 50 < scores["words"].high
     assert scores["tone"].low < scores["tone"].high == 5
+
+
+def test_label_scores_and_the_overview_are_on_the_cases_that_both_answered():
+    right, wrong = (
+        (grade(given == "a", "label", label=given, expected_label="a"),) for given in "ab"
+    )
+    baseline = [right] * 8 + [wrong] * 2
+    report = compare(run_of(baseline, [right] * 8 + ["skipped"] * 2, baseline))
+    assert report.candidates[0].baseline.classification[0].recall == 1
+    assert [row[1].text for row in overview(report).rows] == ["80%", "100% → 100%", "80%"]
