@@ -71,6 +71,9 @@ class StoredTurn(_Stored, frozen=True, kw_only=True):
     file: Annotated[str | None, _about("A conversation file, in place of `calls`.")] = None
     number: Annotated[int, Meta(ge=1), _about("Which of its turns this is.")] = 1
     usage: Annotated[tuple[Usage | None, ...], _about("What each recorded model call used.")] = ()
+    later_calls: Annotated[
+        int, Meta(ge=0, le=10**6), _about("The later model calls that had it in their history.")
+    ] = 0
 
 
 class ConversationFile(_Stored, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
 from hashlib import blake2b
 from pathlib import Path
@@ -82,17 +82,6 @@ def reload_case(project: Project, case_id: str) -> Case:
     """Load one case as its file now stands. Its weight is the one in that file."""
     path = case_path(project, case_id)
     return SuiteReader(project, case_id.partition("/")[0]).case(path, read_bytes(path))
-
-
-def cases_from(project: Project, exchange_ids: Collection[str]) -> list[Path]:
-    """Find the files of the cases made from these exchanges."""
-    wanted = set(exchange_ids)
-    return [
-        path
-        for name in suite_names(project)
-        for path, stored in stored_cases(project, project.evals / name)
-        if stored.source and stored.source.id in wanted
-    ]
 
 
 def stored_cases(project: Project, folder: Path) -> Iterator[tuple[Path, CaseFile]]:
@@ -322,7 +311,7 @@ class SuiteReader:
                 if not isinstance(call.arguments, dict | None):
                     problem = "`arguments` must be a mapping, such as {order: 7}."
                     raise document.error(("turn", "calls", index, "arguments"), problem)
-        return Turn(calls=calls, number=turn.number, usage=turn.usage)
+        return Turn(calls=calls, number=turn.number, usage=turn.usage, later_calls=turn.later_calls)
 
     def _actions(self, turn: Turn) -> tuple[Call, ...]:
         return tuple(call.call for call in turn.own_calls if is_action(call, self._tool_kinds))

@@ -71,6 +71,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     """Which turn of the conversation the case is."""
     usage: tuple[Usage | None, ...] = ()
     """What each of the recording's model calls used. Empty for a turn that a person wrote."""
+    later_calls: int = 0
+    """How many model calls of later turns had this turn in their history."""
 
     @property
     def own_calls(self) -> list[RecordedCall]:

@@ -13,6 +13,7 @@ from relevo.display import SILENT, Display
 from relevo.engine.plan import Job
 from relevo.engine.read_function import ReadFunction
 from relevo.engine.trial import TrialContext, run_trial
+from relevo.engine.unseen_tokens import result_sizes
 from relevo.engine.work import PendingTrial, unanswered
 from relevo.project import Project
 from relevo.runs.journal import Journal, Slot, locked
@@ -39,6 +40,7 @@ class Runner:
         self.saved, self._saved_steps = journal.read()
         """`saved` is what the journal held when the run was opened."""
         self._functions: dict[str, ReadFunction] = {}
+        self._result_sizes: dict[str, dict[str, float]] = {}
         self._answering: set[_SideModel] = set()
         self._few_at_once = asyncio.Semaphore(_AT_ONCE_IN_OUTAGE)
 
@@ -83,11 +85,14 @@ class Runner:
     async def run_one(self, pending: PendingTrial) -> Trial:
         job = pending.job
         steps = self._saved_steps.pop(pending.slot, ())
+        if job.suite.name not in self._result_sizes:
+            self._result_sizes[job.suite.name] = result_sizes(job.suite.cases)
         context = TrialContext(
             self.client,
             self.journal,
             [entry for entry in steps if entry.asked == job.asked],
             self._functions.get(job.suite.read_function or ""),
+            self._result_sizes[job.suite.name] or result_sizes([job.case]),
         )
         # In an outage the healthy side would run far ahead, on answers that may get no pair.
         async with self._few_at_once if self.client.in_outage else nullcontext():

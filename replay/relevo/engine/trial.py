@@ -1,6 +1,6 @@
 """Runs one trial: one case on one side. It is a single model call, or an agent's whole turn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from relevo.client import CallResult, Cause, Client, ModelRequest, PricedRequest
 from relevo.engine.costs import with_costs
 from relevo.engine.read_function import ReadFunction
 from relevo.engine.recorded_tools import RecordedTools
+from relevo.engine.unseen_tokens import unseen_input_tokens
 from relevo.engine.work import PendingTrial
 from relevo.runs.journal import Entry, Journal, SavedStep
 from relevo.runs.model import Trial
@@ -34,6 +35,8 @@ class TrialContext(Struct, frozen=True):
     saved_steps: Sequence[Entry] = ()
     """The steps of this trial that an earlier process paid for."""
     read_function: ReadFunction | None = None
+    result_sizes: Mapping[str, float] = {}
+    """The mean length of each tool's results in the suite."""
 
 
 async def run_trial(pending: PendingTrial, context: TrialContext) -> Trial:
@@ -167,11 +170,14 @@ class _TurnLoop:
         steps = [entry.step for entry in self._entries if entry.step]
         usages = [step.usage for step in steps]
         model, client = steps[-1].priced_as, self._context.client
-        trial = _with_usage(trial, usages, model, self._pending, client)
+        job, sizes = self._pending.job, self._context.result_sizes
+        finished = not self._tools.stopped_at_a_write and finish in ("stop", "tool_calls")
+        unseen = unseen_input_tokens(route, job.case, job.suite, sizes, finished=finished)
+        trial = _with_usage(trial, usages, model, self._pending, client, unseen)
         if self._tools.stopped_at_a_write:
             # In production the turn would go on. The figures that predict its cost there count
             # one more call like the last, so that a wrong write never looks like a saving.
-            whole = _with_usage(trial, [*usages, usages[-1]], model, self._pending, client)
+            whole = _with_usage(trial, [*usages, usages[-1]], model, self._pending, client, unseen)
             trial = replace(
                 trial,
                 cold_cost_usd=whole.cold_cost_usd,
@@ -207,13 +213,18 @@ def _trial_of(pending: PendingTrial, result: CallResult, answer: Answer | None) 
 
 
 def _with_usage(
-    trial: Trial, usages: Sequence[Usage | None], model: str, pending: PendingTrial, client: Client
+    trial: Trial,
+    usages: Sequence[Usage | None],
+    model: str,
+    pending: PendingTrial,
+    client: Client,
+    unseen_input: float = 0,
 ) -> Trial:
     if trial.answer is None:
         return trial
     target, suite = pending.ask.target, pending.job.suite
     prices = client.pricer.prices
-    return with_costs(trial, usages, target.provider_name, model, suite, prices)
+    return with_costs(trial, usages, target.provider_name, model, suite, prices, unseen_input)
 
 
 def _entry(

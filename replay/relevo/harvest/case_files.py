@@ -46,6 +46,7 @@ def case_file(
             file=conversation_file,
             number=draft.turn_number,
             usage=draft.usage_by_step,
+            later_calls=draft.later_calls,
         )
         # A turn's actions are read from its calls, by the suite's `tool_kinds`.
         recording = replace(recording, answer=replace(recording.answer, tool_calls=()))

@@ -45,6 +45,7 @@ class Draft(Struct, frozen=True, kw_only=True):
     """For an agent's turn, the part of the conversation that it belongs to."""
     turn_number: int = 1
     usage_by_step: tuple[Usage | None, ...] = ()
+    later_calls: int = 0
 
     @property
     def own_calls(self) -> list[RecordedCall]:
@@ -153,7 +154,11 @@ class DraftReader:
         draft = replace(draft, turn=part, turn_number=number, usage_by_step=usage)
         actions = tuple(call.call for call in draft.own_calls if is_action(call, self._kinds))
         answer = replace(draft.recording.answer, tool_calls=actions)
-        return replace(draft, recording=replace(draft.recording, answer=answer, usage=None))
+        return replace(
+            draft,
+            recording=replace(draft.recording, answer=answer, usage=None),
+            later_calls=self._turns.later_calls(row, draft.own_calls),
+        )
 
     def _why_unusable(self, draft: Draft) -> LeftOut | None:
         whole = (draft.wire.body, draft.recording.answer)

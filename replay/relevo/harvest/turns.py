@@ -1,7 +1,8 @@
 """Reads an agent's turns from the traffic, with their conversation's tool calls and results."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +17,8 @@ from relevo_proxy.dialects.neutral import Media, Reply, Request, ToolCall, ToolR
 
 # A longer conversation is stored in several parts, each of which knows only its own results.
 _TURNS_IN_A_PART = 50
+# Twice the usual length of a token, so that a count of tokens made with it is surely too low.
+_MOST_BYTES_PER_TOKEN = 8
 _STARTS_AS_ERROR = re.compile(r"\s*(?:an )?(?:\w*error|\w*exception|traceback)\b", re.IGNORECASE)
 
 
@@ -50,6 +53,23 @@ class TurnReader:
         if turns[start] not in self._parts:
             self._parts[turns[start]] = self._read_part(turns[start : start + _TURNS_IN_A_PART])
         return self._parts[turns[start]], place - start + 1
+
+    def later_calls(self, row: int, own_calls: Sequence[RecordedCall]) -> int:
+        """Count the model calls of later turns that had this turn's results in their history.
+
+        An app may drop or shorten old messages. So the count stops at the first request that is
+        too short to hold this turn's request and results.
+        """
+        results = sum(len(call.result_text) for call in own_calls) // _MOST_BYTES_PER_TOKEN
+        least = self._input_tokens(row) + results
+        turns = self._units.in_conversation(row)
+        later = turns[turns.index(row) + 1 :]
+        holding = takewhile(lambda turn: self._input_tokens(turn) > least, later)
+        return sum(len(self._units.steps(turn)) for turn in holding)
+
+    def _input_tokens(self, row: int) -> int:
+        table = self._units.traffic.table
+        return sum(int(table[kind][row]) for kind in ("input", "cache_read", "cache_write"))
 
     def _read_part(self, turns: list[int]) -> ConversationPart:
         calls: list[RecordedCall] = []

@@ -302,3 +302,28 @@ def test_an_argument_may_be_given_at_its_default(shop, monkeypatch, notify, sour
 
     assert route == [("refund", source)]
     assert (trial.answer.tool_calls == (Call(*REFUND),)) == notify
+
+
+@pytest.mark.parametrize(
+    "reads", [("get_order",), ("get_order", "get_policy", "get_policy"), ("get_order", "get_stock")]
+)
+def test_predicted_cost_counts_what_later_turns_would_read(shop, reads):
+    def long_result(name, arguments):
+        return f"The {name} tool has much to say. " * 60
+
+    def converse():
+        shop.provider.seen.clear()
+        shop.converse(["Order 7 arrived broken.", "Thank you.", "Bye."], tool=long_result)
+        return sum(len(json.dumps(seen.body)) // 4 for seen in shop.provider.seen)
+
+    converse()
+    shop.harvest()
+    shop.replay(agent(reads=reads), baseline="recorded")
+    trials = shop.trials()
+    shop.models["old"] = agent(reads=reads)
+
+    live_tokens = converse()
+
+    predicted_tokens = sum(t.cold_cost_usd * 1e6 - 4 * t.tokens.output for t in trials)
+    assert predicted_tokens == pytest.approx(live_tokens, rel=0.05)
+    assert sum(t.tokens.input for t in trials) != pytest.approx(live_tokens, rel=0.05)

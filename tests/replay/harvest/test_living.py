@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from relevo.anonymize import open_anonymizer
-from relevo.cases import cases_from, load_suites
+from relevo.cases import load_suites
 from relevo.cases.edit import update
 from relevo.harvest.written import Row, add_rows
 from relevo.project import Project
@@ -47,7 +47,6 @@ def test_harvesting_again_adds_only_what_is_new(project, traffic):
     assert traffic.harvest().added == (traffic.case(fresh).id,)
     assert {case.source_id for case in cases(project)} == {kept, edited, fresh}
     assert traffic.case(edited).category == "mine"
-    assert cases_from(project, [kept]) == [traffic.case(kept).path]
 
 
 def test_a_crash_before_the_ledger_doubles_nothing(project, traffic):

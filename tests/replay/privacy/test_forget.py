@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from relevo.anonymize import missed_values, purge_caches
-from relevo.cases import cases_from
+from relevo.cases import load_suites
 from relevo.cases.labels import Asked, Labelled, LabelledAnswer, read_labels, save_labels
 from relevo.cli import main
 from relevo.privacy import forget, recordings
@@ -56,7 +56,8 @@ def test_a_person_goes_from_the_store_index_runs_and_missed_values(project, repl
         replay("harvest", "--rules-only", "--all", "--accept")
         replay("--against", "local:small")
     add_missed(project, "ana.ruiz@correo.es")
-    deleted, kept = cases_from(project, [exchange.id for exchange in hers])
+    her_ids = {exchange.id for exchange in hers}
+    deleted, kept = (c.path for c in load_suites(project)[0].cases if c.source_id in her_ids)
     suite = kept.parents[1]
     for path in (deleted, kept):
         label(suite, path.stem, "My quokka costume is late")
