@@ -170,9 +170,9 @@ def _against(
         faults = [Fault("reordered", first.name)]
     if not faults:
         return Writes(State.RIGHT, made)
-    # In one step, a model that reads first may well make the right write in the next.
-    reads_first = not case.is_turn and not made and trial.answer and trial.answer.tool_calls
-    if trial.left_recording or reads_first:
+    # In one step, a model that is still calling tools may well make the other writes in the next.
+    goes_on = not case.is_turn and trial.answer and trial.answer.tool_calls
+    if trial.left_recording or (goes_on and all(fault.kind == "missing" for fault in faults)):
         return Writes(State.EXCUSED, made, tuple(faults))
     plain = any(not fault.free_text and fault.kind != "reordered" for fault in faults)
     confirmed = case.writes_confirmed and case.expected_writes is not None

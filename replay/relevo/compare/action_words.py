@@ -38,11 +38,15 @@ def advice_on(actions: Actions | None) -> Iterator[str]:
         shown = listed(list(dict.fromkeys(examples))[:_MOST_EXAMPLES])
         yield (
             f"Read the cases whose writes differ, such as {shown}. If the recording is right, "
-            "confirm it in `replay review`; if the candidate is, correct the case. An argument "
-            "that does not matter goes under `unused_fields` in suite.yaml, and a tool that "
-            "changes nothing is a `read` under `tool_kinds`."
+            "confirm it in `replay review`; if the candidate is, correct the case. Other wording "
+            "or another query takes a `--judge`. An argument that does not matter goes under "
+            "`unused_fields` in suite.yaml, and a tool that changes nothing is a `read` under "
+            "`tool_kinds`."
         )
-    if not actions.unmatched and not within(actions.worst_case, actions.margin):
+    worst = actions.worst_case
+    # More conversations narrow the interval, which cannot help if the loss itself is too large.
+    could_hold = not actions.unmatched and (worst is None or worst.value > -actions.margin)
+    if could_hold and not within(worst, actions.margin):
         least = ", and even a flawless model needs about 70 at a margin of 5 points"
         yield (
             f"Harvest more conversations that write, with a larger `replay harvest --sample`: "

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from relevo.compare import compare
 from relevo.compare.action_faults import Fault, find_faults
+from relevo.compare.action_words import advice_on
 from relevo.runs.model import JudgeUse, Run, RunCase, Side, Trial
 from relevo.runs.routes import RouteCall, Step
 from relevo_graders import Answer, Call
@@ -178,3 +179,14 @@ def test_a_judge_cannot_clear_a_turn_whose_later_writes_were_never_seen():
     result = result_of((200, *sides), judges=(TRUSTED,), expected_writes=(RIGHT, CANCEL))
 
     assert (result.actions.verdict, result.actions.settled_share) == ("inconclusive", 0)
+
+
+def test_one_step_with_the_first_of_two_parallel_writes_is_not_wrong():
+    def step(*calls):
+        return Trial(case="", side=0, answer=Answer("", calls))
+
+    fields = {"is_turn": False, "expected_writes": (RIGHT, CANCEL), "writes_confirmed": True}
+    result = result_of((100, step(RIGHT, CANCEL), step(RIGHT)), **fields)
+
+    assert (result.actions.verdict, result.actions.wrong) == ("inconclusive", 0)
+    assert not any("Harvest more" in line for line in advice_on(result.actions))
