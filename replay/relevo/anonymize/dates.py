@@ -2,19 +2,19 @@
 
 import re
 
-from relevo.anonymize.words import listed, pattern
+from relevo.anonymize.words import as_written, listed, pattern
+from relevo.letters import any_of, fold
 
-MONTHS = (listed("dates.months", "en"), listed("dates.months", "es"))
-"""The English and Spanish names, which a surrogate moves. It keeps those of other languages."""
+MONTHS = {one: as_written("dates.months", one) for one in ("en", "es", "pt", "fr", "de", "ru")}
 MONTH_NUMBERS = {
     spelling: number
-    for names in MONTHS
+    for language, names in MONTHS.items()
     for number, name in enumerate(names, 1)
-    for spelling in (name, name[:3])
+    for spelling in ((name, name[:3]) if language in ("en", "es") else (fold(name),))
 } | {"sept": 9}
 DAYS_IN_WORDS = (listed("dates.days", "en"), listed("dates.days", "es"))
 
-_MONTH = rf"(?:{pattern('dates.months')}|{'|'.join(MONTH_NUMBERS)})(?![a-z])\.?"
+_MONTH = rf"{any_of(' '.join(MONTH_NUMBERS))}(?![a-z])\.?"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])"
 _NTH = (
     rf"(?:{_DAY}(?:st|nd|rd|th|er|o|\.)?"
@@ -38,6 +38,6 @@ def ordinal_suffix(number: int) -> str:
 
 def signature(folded: str) -> tuple[int, ...]:
     """Return the same numbers for every spelling of a date, whether day or month comes first."""
-    parts = re.findall(r"\d{1,4}|[a-z]+", folded)
+    parts = re.findall(r"\d{1,4}|[a-zа-я]+", folded)
     numbers = (int(part) % 100 if part.isdigit() else MONTH_NUMBERS.get(part) for part in parts)
     return tuple(sorted(number for number in numbers if number is not None))

@@ -3,6 +3,7 @@
 Unpacking the Spanish one takes over half a second and 100 MB. Its copy loads in a few milliseconds.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from zlib import crc32
@@ -11,7 +12,7 @@ import msgspec
 import platformdirs
 import simplemma
 from msgspec import Struct
-from simplemma.strategies.dictionaries import DefaultDictionaryFactory
+from simplemma.strategies.dictionaries import DefaultDictionaryFactory, StreamDictionaryFactory
 
 from relevo.formats import write_atomic
 
@@ -56,6 +57,12 @@ def dictionary(language: str) -> Dictionary:
     with suppress(OSError):
         write_atomic(path, msgspec.msgpack.encode(unpacked))
     return unpacked
+
+
+@cache
+def lemmas_of(language: str) -> Mapping[str, str]:
+    """Map each word to its lemma, with no copy on disk. It suits a language seldom read."""
+    return StreamDictionaryFactory().get_dictionary(language)
 
 
 def _unpack(language: str) -> Dictionary:

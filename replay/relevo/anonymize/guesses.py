@@ -5,11 +5,12 @@ or identifiers, and are kept only if the tagger is sure of them.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
 
+from relevo.anonymize.choices import is_lone_label, listed_labels, option_letters
 from relevo.anonymize.fields import PROSE_KEYS
 from relevo.anonymize.lexicon import (
     FUNCTION_WORDS,
@@ -24,7 +25,7 @@ from relevo.anonymize.lexicon import (
     is_place,
     is_surname,
 )
-from relevo.anonymize.rules import PROVIDER_ID
+from relevo.anonymize.rules import PROVIDER_ID, impersonal_cells
 from relevo.anonymize.spans import Span, mask
 from relevo.anonymize.text import WORD_END, WORD_START, Text
 from relevo.anonymize.words import pattern, word_set
@@ -39,7 +40,8 @@ _NUMBERS = ("order_id", "phone")
 _CALENDAR = word_set("dates.weekdays", "dates.months")
 _PRICE = re.compile(r"(?<!\w)[$€£¥]\d[\d.,]*+(?!\w)")
 _UNMARKED = re.compile(b"\0+")
-_LOWER_CASE_WORD = re.compile(r"(?<= )[a-zà-ÿ]{3,}(?= [^\W\da-zà-ÿ])")
+_LOWER_CASE_WORD = re.compile(r"(?<= )[a-zà-ÿ]{3,}(?= [^\W\da-zà-ÿ]|$)")
+_REST_OF_A_LABEL = re.compile(rf"(?: {pattern('lexicon.function_words')})?:")
 _SAYS_NUMBER = re.compile(pattern("cues.number"))
 _SAYS_LOGIN = re.compile(
     rf"{WORD_START}{pattern('cues.password', 'cues.pin', 'cues.username')}{WORD_END}"
@@ -53,10 +55,10 @@ _CONSTANT = re.compile(r"[A-Z][A-Z\d]*(?:_[A-Z\d]{1,20})+(?:\s+\w+)?")
 _BETWEEN_ADDRESS_PARTS = re.compile(r"(?!.*(?:\n\s*\n|\w{5}\. ))[^\d:@<>=\"|]{0,60}", re.DOTALL)
 
 
-def plausible(text: Text, guesses: Iterable[Span], ruled: Sequence[Span]) -> list[Span]:
+def plausible(text: Text, guesses: Sequence[Span], ruled: Sequence[Span]) -> list[Span]:
     """Fit the tagger's spans around those of the rules, and keep what could be personal."""
-    prices = (Span(*match.span(), "") for match in _PRICE.finditer(text.raw))
-    exact = mask(len(text.raw), (s for s in (*ruled, *prices) if s.kind not in _OPEN_ENDED))
+    settled = (*ruled, *_impersonal(text, guesses))
+    exact = mask(len(text.raw), (span for span in settled if span.kind not in _OPEN_ENDED))
     parts = [
         part
         for guess in guesses
@@ -70,8 +72,16 @@ def plausible(text: Text, guesses: Iterable[Span], ruled: Sequence[Span]) -> lis
     return [*kept, *_between_address_parts(text, sorted(set(kept)))]
 
 
+def _impersonal(text: Text, guesses: Sequence[Span]) -> Iterator[Span]:
+    """Find what no guess may cover: prices, a table's figures, labels and options' letters."""
+    yield from (Span(*match.span(), "") for match in _PRICE.finditer(text.raw))
+    yield from impersonal_cells(text)
+    yield from option_letters(text)
+    yield from listed_labels(text, [guess for guess in guesses if guess.kind == "person"])
+
+
 def _parts(text: Text, guess: Span, exact: bytearray) -> Iterator[Span]:
-    """Cut out of a guess the prices, what the rules have found, and the words between names."""
+    """Cut out of a guess what is settled already, and the ordinary words beside names."""
     if guess.kind == "person" and not text.raw[guess.start : guess.end].islower():
         _mark_words_between_names(text, guess, exact)
     for gap in _UNMARKED.finditer(exact, guess.start, guess.end):
@@ -80,7 +90,7 @@ def _parts(text: Text, guess: Span, exact: bytearray) -> Iterator[Span]:
 
 
 def _is_group_of_a_code(text: Text, part: Span, codes: bytearray) -> bool:
-    if part.kind == "person" or part.end - part.start > 4 or text.field.code:
+    if part.kind in ("person", "birth_date") or part.end - part.start > 4 or text.field.code:
         return False
     return codes.find(1, max(part.start - 2, 0), part.end + 2) >= 0
 
@@ -195,7 +205,11 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
         return text.raw.startswith(".", span.end) and len(words) == 1 and span.score >= _SURE
     if follows_a_title(text, span):
         return True
-    if _is_eponym(text, span, words) or _is_a_place_or_day(fold(value)):
+    if (
+        _is_eponym(text, span, words)
+        or _is_a_place_or_day(fold(value))
+        or is_lone_label(text, span)
+    ):
         return False
     if " " not in value and text.is_glued(span.start, span.end):
         return is_listed and (not text.field.code or value.istitle())
@@ -207,9 +221,13 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
         if value.islower():
             return is_listed and span.score >= _SURE
         return (is_full_name and is_rare) or (is_listed and span.score >= _LIKELY)
-    if len(words) == 1 and is_ordinary(words[0]) and text.raw.startswith(":", span.end):
-        # It is a label, unless it names a speaker.
-        return is_given_name(words[0]) and is_familiar(words[0])
+    if (
+        len(words) == 1
+        and is_ordinary(words[0])
+        and (rest := _REST_OF_A_LABEL.match(text.folded, span.end))
+    ):
+        # It is a label, such as "Bill to:", unless it names a speaker.
+        return rest[0] == ":" and is_given_name(words[0]) and is_familiar(words[0])
     if value.islower() and all(is_ordinary(word) and not is_familiar(word) for word in words):
         # A dictionary word in lower case is a name only from someone who types no capitals.
         is_typed = text.field.key in PROSE_KEYS and text.raw[1:].islower()

@@ -1,7 +1,7 @@
 """Tells what a word is on its own: a name, an ordinary English or Spanish word, both, or neither.
 
 Ordinary words come from simplemma's dictionaries and names from Faker's lists. Both are noisy, so
-the lists in `words` settle the words that matter most. Every function takes a folded word.
+the lists in `words` settle the words that matter most. Most functions take a folded word.
 """
 
 import importlib
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache, lru_cache
 
-from relevo.anonymize.dictionaries import dictionary
+from relevo.anonymize.dictionaries import dictionary, lemmas_of
 from relevo.anonymize.words import word_set
 from relevo.letters import fold
 
@@ -25,6 +25,8 @@ STREET_WORDS = word_set("lexicon.street_words")
 _EVERYDAY_NAMES = word_set("lexicon.everyday_names")
 _ONLY_WORDS = word_set("lexicon.trade_words", "lexicon.rarely_names")
 _FAMILIAR_LOCALES = ("en_US", "en_GB", "es_ES", "es_MX", "es_AR")
+_OTHER_DICTIONARIES = ("fr", "pt")
+"""German's is of no use here, since it holds names among its nouns."""
 _ACCENTED = {"a": "á", "e": "é", "i": "í", "o": "ó", "u": "úü", "n": "ñ"}
 _CLITIC = re.compile(r"(?<=.[aeinrd])(?:(?:me|te|se|nos)(?:l[oae]s?)?|l[oae]s?)$")
 
@@ -70,6 +72,14 @@ def is_ordinary(folded: str) -> bool:
     if word_class is WordClass.WORD_OR_NAME:
         return folded in _EVERYDAY_NAMES or not is_familiar(folded)
     return word_class in NEVER_NAMES
+
+
+def is_only_a_word(word: str) -> bool:
+    """Tell whether a word, with its accents, is in a dictionary and in no list of names."""
+    word_class = classify_word(fold(word))
+    if word_class is WordClass.UNKNOWN and fold(word).isascii():
+        return any(word.lower() in lemmas_of(language) for language in _OTHER_DICTIONARIES)
+    return word_class is WordClass.WORD
 
 
 def is_spanish_word(folded: str) -> bool:

@@ -7,9 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 
 from relevo.anonymize import fields
+from relevo.anonymize.choices import is_whole_text
 from relevo.anonymize.fields import Role
 from relevo.anonymize.guesses import follows_a_title
-from relevo.anonymize.lexicon import is_familiar, is_given_name, is_ordinary
+from relevo.anonymize.lexicon import is_familiar, is_given_name, is_only_a_word, is_ordinary
 from relevo.anonymize.pieces import Place
 from relevo.anonymize.rules import NETWORK_SIZE
 from relevo.anonymize.spans import KINDS, Span, mask
@@ -47,6 +48,9 @@ class TaskValues:
             return value in self._identifiers
         if guess.kind not in ("person", "username") or follows_a_title(text, guess):
             return False
+        if is_whole_text(text, guess) and value in self._plain_words:
+            # An answer such as "Ham" is no name, if the prompt offers it as a label.
+            return is_ordinary(word) or is_only_a_word(value)
         if word.isalpha() and is_ordinary(word) and not is_given_name(word):
             # "Price" is no name in a conversation that also says "price" as a word.
             return value.lower() in self._plain_words

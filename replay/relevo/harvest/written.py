@@ -90,7 +90,7 @@ def add_rows(
                 given, expected, category, expect = texts
                 stored = CaseFile(
                     input=given,
-                    expected=expected or None,
+                    expected=expected["expected"] or None,
                     expect=expect or None,
                     category=category or None,
                     conversation=conversation if row.conversation or len(group) > 1 else None,
@@ -109,7 +109,10 @@ def add_rows(
 
 def _document(rows: Sequence[Row], sources: tuple[str, ...]) -> Document:
     """Put one conversation's rows together, so that a person gets one surrogate in all of them."""
-    texts = [[row.input, row.expected, row.category, list(row.expect)] for row in rows]
+    # Under its key, an answer such as "Ham" is read as a label, and not as a name.
+    texts = [
+        [row.input, {"expected": row.expected}, row.category, list(row.expect)] for row in rows
+    ]
     return Document(texts, partial(_is_structure, rows), sources=sources)
 
 

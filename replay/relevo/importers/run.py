@@ -23,6 +23,7 @@ from relevo.importers.tables.promptfoo import (
     yaml_entries,
 )
 from relevo.project import Project
+from relevo.traffic.forgotten import forgotten_ids
 from relevo.traffic.reading import NoTraffic, open_traffic
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import load_key
@@ -151,7 +152,8 @@ def _store_calls(project: Project, logs: Sequence[Source], provider: str | None)
     except NoTraffic:
         stored = set()
     key = load_key(create=True)
-    reader = LogReader(project.providers, key.derive("imports"), stored, provider)
+    secret = key.derive("imports")
+    reader = LogReader(project.providers, secret, stored, provider, forgotten_ids(project))
     exchanges = reader.exchanges((log.path, log.entries) for log in logs)
     append_in_view(project.state_folder("store"), key.public, exchanges)
     return reader.summary

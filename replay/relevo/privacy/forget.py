@@ -31,6 +31,7 @@ from relevo.privacy.traces import cases_in_labels, cases_in_runs
 from relevo.project import Project
 from relevo.runs import count_judgements, erase_caches, erase_cases, require_no_run_going
 from relevo.runs.store import RUN_FILE
+from relevo.traffic.forgotten import mark_forgotten
 from relevo.traffic.index import Index, Progress
 from relevo_proxy.keys import find_key
 from relevo_proxy.store import Store
@@ -117,6 +118,7 @@ def erase(project: Project, found: Found) -> list[str]:
         for suite in suite_names(project):
             erase_labels(project.evals / suite, {id.removeprefix(f"{suite}/") for id in case_ids})
         purge_caches(project)
+        mark_forgotten(project, found.recordings.exchanges)
         for value in found.missed:
             forget_missed(project, value)
     if (key := find_key()) is None:

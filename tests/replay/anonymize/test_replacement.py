@@ -17,6 +17,7 @@ from stdnum.mx import curp, rfc
 from stdnum.us import ssn
 
 from relevo.anonymize import Anonymizer, Document
+from relevo.anonymize.dates import MONTHS
 from support.anonymizing import anonymized as with_tags
 
 KEYS = [bytes([number]) for number in range(12)]
@@ -240,3 +241,19 @@ def test_chinese_names_keep_their_script_and_their_parts():
         name = said.removeprefix("我是")
         assert name[0] in Chinese.last_names and name[1:] in Chinese.first_names
         assert (given, surname) == (f"{name[1:]}你好", f"{name[0]}先生") and "王" not in said
+
+
+@pytest.mark.parametrize(
+    ("language", "date"),
+    [("de", "14. April 1983"), ("fr", "14 avril 1983"), ("ru", "14 апреля 1983")],
+)
+def test_a_birth_month_moves_as_its_number_does(language, date):
+    new = anonymized({"birth_date": "1983-04-14", "note": date})
+    year, month, day = map(int, new["birth_date"].split("-"))
+    assert new["note"].replace(".", "").lower() == f"{day} {MONTHS[language][month - 1]} {year}"
+    assert month != 4
+
+
+def test_a_chinese_address_keeps_its_form():
+    new = anonymized("请寄到杭州市文三路138号。", {"address": "杭州.*号"})
+    assert re.fullmatch(r"请寄到(?!杭州)\w\w市(?!文三)\w\w路(?!138)\d{3}号。", new)

@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import shutil
@@ -313,3 +314,17 @@ def test_a_host_with_only_the_public_key_is_erased_from(project, replay, tmp_pat
         assert "1 segment" in replay("forget", "--apply", tmp_path / "erasures.json").stderr
     assert not holding(host, sealed) and not (tmp_path / "no-key").exists()
     assert copy_and_list() == ([other.id], [])
+
+
+def test_importing_a_log_again_does_not_bring_the_person_back(project, replay):
+    log = project.root / "log.jsonl"
+    chats = [
+        [{"role": "user", "content": text}, {"role": "assistant", "content": "Noted."}]
+        for text in ("I am Ana Ruiz", "Where is my wombat?")
+    ]
+    log.write_text("".join(json.dumps({"messages": chat}) + "\n" for chat in chats))
+    replay("import", str(log))
+    replay("forget", "--yes", "Ana Ruiz")
+    (other,) = remaining(project)
+    assert "Left out 1: `replay forget` erased it" in replay("import", str(log)).stdout
+    assert remaining(project) == {other}

@@ -1,7 +1,11 @@
 """Finds the values beside a personal label in plain text: logs, XML, forms, tables and URLs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from math import isclose
+
+from msgspec import Struct
 
 from relevo.anonymize import fields
 from relevo.anonymize.dates import DATE
@@ -28,6 +32,8 @@ _FORM_FIELD = re.compile(
 )
 _NEXT_LABEL = re.compile(r" \w+:.*")
 _HEADING = re.compile(r"[ *\"]*+(?:[^\W\d][\w.#/-]*+(?: [\w.#/-]++){0,3})?[ *\"\r]*+")
+_AMOUNT = re.compile(r"-?\d{1,12}(?:[.,]\d{1,4})?")
+_MOST_FACTORS = 6
 
 _URL = re.compile(
     r"(?:\b[a-z]{2,12}://|\bwww\.|\b[a-z]{1,30}\.(?:com|me)/)"
@@ -43,6 +49,13 @@ _URL_PROFILE = re.compile(
 _URL_RECORD = re.compile(r"/([a-z]{3,20})/(?=([\w-]{1,80}))")
 _PARAMETER_KINDS = dict.fromkeys(("key", "sig", "code", "auth"), "secret")
 _PARAMETER_KINDS |= {"name": "person", "nombre": "person", "id": "order_id", "uid": "order_id"}
+
+
+class _Cell(Struct, frozen=True):
+    value: str
+    kind: str | None
+    """What its column's heading says that it holds."""
+    start: int
 
 
 def assignments(text: Text) -> Iterator[Span]:
@@ -100,15 +113,42 @@ def _fits(value: str, kind: str) -> bool:
 
 def table_cells(text: Text) -> Iterator[Span]:
     """Read the cells of a Markdown, CSV or TSV column whose heading is personal."""
+    for row in _rows(text):
+        for cell in row:
+            yield from under_key(cell.value, cell.kind, cell.start)
+
+
+def impersonal_cells(text: Text) -> Iterator[Span]:
+    """Find a table's amounts and cities by their headings, and any price times a quantity."""
+    for row in _rows(text):
+        numbers = [cell for cell in row if _AMOUNT.fullmatch(cell.value)]
+        figures = [cell for cell in numbers if cell.kind == Role.FIGURE]
+        places = [cell for cell in row if cell.kind == Role.PLACE and cell.value.isalpha()]
+        for cell in (*figures, *places, *_products(numbers[-_MOST_FACTORS:])):
+            yield Span(cell.start, cell.start + len(cell.value), "")
+
+
+def _products(numbers: Sequence[_Cell]) -> Iterator[_Cell]:
+    """Yield each three cells of which the last is the product of the others."""
+    for cells in combinations(numbers, 3):
+        first, second, total = (float(cell.value.replace(",", ".")) for cell in cells)
+        if total and isclose(first * second, total):
+            yield from cells
+
+
+def _rows(text: Text) -> Iterator[list[_Cell]]:
     separator, kinds = "", list[str | None]()
     for line in re.finditer(r"[^\n]+", text.raw):
         cells = list(_cells(line[0], separator)) if separator else []
         if len(cells) != len(kinds) or not cells:
             separator, kinds = _heading(line[0])
             continue
+        row = []
         for cell, kind in zip(cells, kinds, strict=True):
             marks = len(cell[1]) - len(cell[1].lstrip('*"'))
-            yield from under_key(cell[1].strip('*"'), kind, line.start() + cell.start(1) + marks)
+            start = line.start() + cell.start(1) + marks
+            row.append(_Cell(cell[1].rstrip().strip('*"'), kind, start))
+        yield row
 
 
 def _heading(line: str) -> tuple[str, list[str | None]]:

@@ -25,10 +25,7 @@ def birthday(random: KeyedRandom, value: str, attempt: int) -> str:
         nonlocal last_day
         word = fold(run)
         if word in MONTH_NUMBERS:
-            number = MONTH_NUMBERS[word]
-            english = MONTHS[0][number - 1].startswith(word)
-            name = MONTHS[not english][(number - 1 + step) % 12]
-            return match_case(name if any(word in names for names in MONTHS) else name[:3], run)
+            return match_case(_moved_month(word, step, date), run)
         if word in ("st", "nd", "rd", "th"):
             return match_case(ordinal_suffix(last_day), run)
         for days in DAYS_IN_WORDS:
@@ -48,3 +45,15 @@ def birthday(random: KeyedRandom, value: str, attempt: int) -> str:
         return f"{last_day:0{1 + padded}}"
 
     return RUN.sub(lambda m: moved(m[0], m.end() == len(date)), date) + value[len(date) :]
+
+
+def _moved_month(word: str, step: int, date: str) -> str:
+    """Name the month that is `step` months later, in the same language and as short."""
+    at = MONTH_NUMBERS[word] - 1
+    languages = [language for language, names in MONTHS.items() if fold(names[at]) == word]
+    if not languages:
+        language = "en" if MONTHS["en"][at].startswith(word) else "es"
+        return MONTHS[language][(at + step) % 12][:3]
+    # German shares some names with English and French, but puts a dot after the day.
+    is_german = "de" in languages and re.match(r"\d+\. ", date)
+    return MONTHS["de" if is_german else languages[0]][(at + step) % 12]

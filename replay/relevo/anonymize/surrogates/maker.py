@@ -31,7 +31,7 @@ from relevo.anonymize.surrogates.birthdays import birthday
 from relevo.anonymize.surrogates.keyed_random import KeyedRandom
 from relevo.anonymize.surrogates.people import People
 from relevo.anonymize.text import Text
-from relevo.anonymize.words import word_set
+from relevo.anonymize.words import listed, word_set
 from relevo.letters import ATOM, RUN, digits_of, fold, is_chinese, match_case, squeeze
 
 # RFC 2606 and RFC 5737 set these aside, so they reach nobody.
@@ -43,6 +43,7 @@ _KEY_PREFIX = re.compile(r"(?:[a-z]{2,6}[-_]){1,2}(?=.{12})|AKIA|AIza|eyJ")
 _MAILBOX_WORDS = word_set("lexicon.mailboxes")
 _STATE = re.compile(r"(?<![^ ])[a-z]{2}(?= \d{5}(?:-\d{4})?$)")
 _ORDINAL = re.compile(r"\b(\d{1,4})(st|nd|rd|th)\b", re.IGNORECASE)
+_CHINESE_PLACE = re.compile(f"(.*?)({'|'.join(listed('lexicon.street_words', 'zh'))}|$)")
 _MOST_TRIES = 60
 
 
@@ -224,6 +225,8 @@ class Surrogates:
             stays = (stays or (is_place(word) and not first)) and not is_postcode
             if (stays and word not in self._known.names) or (run[0] in "ºª" and len(run) < 3):
                 return run
+            if is_chinese(word) and word not in self._known.names:
+                return self._chinese_address(word)
             if len(word) < 3 and word not in self._known.names:
                 return match_case(self._random.characters(word, attempt), run)
             return match_case(self._name(word), run)
@@ -232,6 +235,15 @@ class Surrogates:
         kept = state.start() if state and is_us_state(state[0]) and not is_postcode else -1
         new = RUN.sub(lambda m: m[0] if m.start() == kept else replace(m[0]), value)
         return _ORDINAL.sub(lambda m: m[1] + match_case(ordinal_suffix(int(m[1])), m[2]), new)
+
+    def _chinese_address(self, run: str) -> str:
+        """Keep the words for "city", "road" and the like, and make up the names between them."""
+        new = []
+        for name, unit in _CHINESE_PLACE.findall(run):
+            if name and name not in self._places and name + unit not in self._places:
+                name = self._first_free(name, self._people.chinese_given_names(name[-2:]))
+            new += name, unit
+        return "".join(new)
 
     def _email(self, value: str, at: int, host: int, attempt: int) -> str:
         mailbox = self._words(value[:at], _MAILBOX_WORDS)

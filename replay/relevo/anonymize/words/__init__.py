@@ -27,11 +27,16 @@ def _tables(language: str) -> dict[str, dict[str, str]]:
     return tomllib.loads((files(__name__) / f"{language}.toml").read_text("utf-8"))
 
 
-def listed(name: str, *languages: str) -> list[str]:
-    """Return the folded entries of a list such as `dates.months`, by default in every language."""
+def as_written(name: str, *languages: str) -> list[str]:
+    """Return the entries of a list such as `dates.months`, by default in every language."""
     table, key = name.split(".")
     entries = (_tables(one).get(table, {}).get(key, "") for one in languages or LANGUAGES)
-    return fold(" ".join(entries)).split()
+    return " ".join(entries).split()
+
+
+def listed(name: str, *languages: str) -> list[str]:
+    """Return the entries of a list, folded."""
+    return [fold(entry) for entry in as_written(name, *languages)]
 
 
 def word_set(*names: str) -> frozenset[str]:

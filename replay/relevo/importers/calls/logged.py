@@ -32,6 +32,7 @@ class Reason(Enum):
     MEDIA_LOST = "the log lacks an image or a file that it sent"
     PROVIDER_TOOL = "it uses a tool that the provider runs"
     UNKNOWN_SHAPE = "its prompt or answer is logged in a form that Relevo does not know"
+    FORGOTTEN = "`replay forget` erased it"
     HALF_A_BATCH = "it is half of a batch; name the input and result files in one command"
 
 

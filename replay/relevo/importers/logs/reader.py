@@ -135,6 +135,7 @@ class LogReader:
         secret: bytes,
         stored: Container[str],
         provider: str | None = None,
+        forgotten: Container[str] = (),
     ) -> None:
         self.summary = LogSummary()
         self._providers = providers
@@ -142,6 +143,7 @@ class LogReader:
         self._provider = provider
         self._secret = secret
         self._stored = stored
+        self._forgotten = forgotten
         self._added: set[str] = set()
         self._repeats: Counter[tuple[Path, bytes]] = Counter()
         self._spans_seen: dict[tuple[str, str, int], str | None] = {}
@@ -206,6 +208,9 @@ class LogReader:
         self._repeats[path, digest.digest()] += 1
         digest.update(b"%d" % self._repeats[path, digest.digest()])
         exchange_id = digest.hexdigest()
+        if exchange_id in self._forgotten:
+            self.summary.left_out[Reason.FORGOTTEN] += 1
+            return
         if exchange_id in self._stored or exchange_id in self._added:
             self.summary.already_stored += 1
             return

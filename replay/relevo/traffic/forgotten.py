@@ -1,0 +1,37 @@
+"""Keeps the ids of erased exchanges, so that importing their log again does not bring them back.
+
+An id is random or a keyed hash, and tells nothing about the person.
+"""
+
+from collections.abc import Collection
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+
+from relevo.formats import write_atomic
+from relevo.project import Project
+from relevo_proxy.versions import StoredFormat
+
+_FOLDER, _FILE = "forgotten", "exchanges.json"
+_FORMAT = StoredFormat(1)
+_FIX = "Delete the file, and run `replay forget` again after you import an old log."
+
+
+class _Forgotten(Struct):
+    format: int = _FORMAT.version
+    ids: list[str] = []
+
+
+def forgotten_ids(project: Project) -> set[str]:
+    path = project.state / _FOLDER / _FILE
+    if not path.exists():
+        return set()
+    return set(_FORMAT.decode(path.read_bytes(), _Forgotten, path, _FIX).ids)
+
+
+def mark_forgotten(project: Project, ids: Collection[str]) -> None:
+    folder = project.state_folder(_FOLDER)
+    with FileLock(folder / "lock"):
+        stored = _Forgotten(ids=sorted(forgotten_ids(project).union(ids)))
+        write_atomic(folder / _FILE, msgspec.json.encode(stored))

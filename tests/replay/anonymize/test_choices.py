@@ -1,0 +1,49 @@
+"""A classifier's labels and a question's options stay, even if the tagger takes them for names."""
+
+import re
+
+import pytest
+
+from support.anonymizing import anonymized
+
+LABELS = {"person": r"Spam|Ham\b|Queja|Troca|Cobrança|Livraison|billing|Sunny|Oluwaseun"}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ["Labels: Spam, Ham or Phishing.", "Lunch at noon?", "Ham"],
+        ["Clasifica en Envío, Devolución o Queja.", "Queja"],
+        "Categorias: Cobrança | Troca",
+        "Choose one:\n- Livraison\n- Facturation",
+        ["I was charged twice", "billing"],
+        ["Lunch at noon?", {"expected": "Ham"}],
+    ],
+)
+def test_labels_stay(value):
+    assert anonymized(value, LABELS) == value
+
+
+@pytest.mark.parametrize(
+    "text", ["Oluwaseun", "Cc: Legal, Finance, Oluwaseun", "Hi, Sunny, thanks", "Ask Ham about it"]
+)
+def test_a_name_that_stands_like_a_label_is_replaced(text):
+    assert not re.search("Oluwaseun|Sunny|Ham", anonymized(text, LABELS))
+
+
+@pytest.mark.parametrize("options", ["A. {}\nB. {}", "A) {} B) {}", "(a) {} (b) {}"])
+def test_the_letters_of_options_stay(options):
+    new = anonymized(options.format("Ana Ruiz", "Eva Gil"), {"person": r"(?s).+"})
+    assert re.fullmatch(re.escape(options).replace(r"\{\}", r"\w+ \w+"), new)
+    assert not re.search("Ana|Ruiz|Eva|Gil", new)
+
+
+def test_a_table_keeps_its_amounts_and_cities_but_not_its_ids():
+    table = "ref;city;balance;qty;unit;sum\n48213;Bergen;15200;10;1875;18750"
+    new = anonymized(table, {"order_id": r"\d{4,}", "person": "Bergen"})
+    assert new.endswith(";Bergen;15200;10;1875;18750") and "48213" not in new
+
+
+def test_words_beside_a_name_stay():
+    new = anonymized("Bill to: Halina pays", {"person": "Bill|Halina pays"})
+    assert re.fullmatch(r"Bill to: (?!Halina)\w+ pays", new)
