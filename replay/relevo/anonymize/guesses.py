@@ -24,6 +24,7 @@ from relevo.anonymize.lexicon import (
     is_ordinary,
     is_place,
     is_surname,
+    opens_with_a_verb,
 )
 from relevo.anonymize.rules import PROVIDER_ID, impersonal_cells
 from relevo.anonymize.spans import Span, mask
@@ -42,6 +43,7 @@ _PRICE = re.compile(r"(?<!\w)[$€£¥]\d[\d.,]*+(?!\w)")
 _UNMARKED = re.compile(b"\0+")
 _LOWER_CASE_WORD = re.compile(r"(?<= )[a-zà-ÿ]{3,}(?= [^\W\da-zà-ÿ]|$)")
 _REST_OF_A_LABEL = re.compile(rf"(?: {pattern('lexicon.function_words')})?:")
+_NEXT_WORD = re.compile(r" ([a-zà-ÿ]+)")
 _SAYS_NUMBER = re.compile(pattern("cues.number"))
 _SAYS_LOGIN = re.compile(
     rf"{WORD_START}{pattern('cues.password', 'cues.pin', 'cues.username')}{WORD_END}"
@@ -232,6 +234,9 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
         # A dictionary word in lower case is a name only from someone who types no capitals.
         is_typed = text.field.key in PROSE_KEYS and text.raw[1:].islower()
         return is_typed and not FUNCTION_WORDS.issuperset(words)
+    following = _NEXT_WORD.match(text.raw, span.end)
+    if following and text.opens_sentence(span.start) and opens_with_a_verb(value, following[1]):
+        return False
     is_acronym = value.isupper() and len(value) < 5 and not is_listed
     return span.score >= _SURE or not is_acronym
 

@@ -82,6 +82,17 @@ def is_only_a_word(word: str) -> bool:
     return word_class is WordClass.WORD
 
 
+def opens_with_a_verb(word: str, following: str) -> bool:
+    """Tell "Cobraram duas" from a name: an inflected word, then another of its language."""
+    if not word.isalpha() or following in dictionary("en") or not is_only_a_word(word):
+        return False
+    word = word.lower()
+    return any(
+        lemmas.get(word, word) != word and following in lemmas
+        for lemmas in map(lemmas_of, _OTHER_DICTIONARIES)
+    )
+
+
 def is_spanish_word(folded: str) -> bool:
     return folded not in dictionary("en") and _in_dictionary(folded)
 

@@ -16,6 +16,7 @@ from relevo.anonymize import (
     Findings,
     JsonPath,
     Tagging,
+    is_ordinary,
     missed_values,
 )
 from relevo.cases.conversations import is_conversation, is_ours_in_conversation
@@ -88,7 +89,11 @@ def scan(project: Project, paths: Sequence[Path] = (), tagging: Tagging | None =
     for (path, _), found in zip(parts, results, strict=True):
         if found.blocked:
             raise UserError(f"{path} cannot be scanned: {found.blocked}. Simplify or remove it.")
-        real = sorted(set(_real_values(found, finder)))
+        real = sorted(
+            (value, kind)
+            for value, kind in set(_real_values(found, finder))
+            if not _is_a_word_of_the_prompt(value, path, suites)
+        )
         text = fold(_text_of(path)) if real and path.is_file() else ""
         for value, kind in real:
             findings[path, squeeze(value)] = Finding(path, _line_of(value, text), kind, value)
@@ -137,6 +142,9 @@ class _Suite:
         if case not in self._cases:
             return self.surrogates
         return _pooled([self._own, self._cases[case].surrogates])
+
+    def shared_by(self, case: str) -> set[str]:
+        return shared_names(self._cases[case]) if case in self._cases else set()
 
     def is_public(self, path: Path) -> bool:
         """Tell whether all the cases that use a shared file come from public call sites."""
@@ -254,6 +262,19 @@ def _real_values(found: Findings, finder: Finder) -> Iterator[tuple[str, str]]:
     if emails := [email for leaf in found.kept for email in _EMAIL.findall(leaf.text)]:
         for inner in finder.find([Document(emails, surrogates=surrogates)]):
             yield from _real_values(inner, finder)
+
+
+def _is_a_word_of_the_prompt(value: str, path: Path, suites: _Suites) -> bool:
+    """Tell whether a case only repeats a label such as "Ham" from a file that it shares.
+
+    That file shows what the word means, and is scanned too.
+    """
+    if not (is_case(path) and value.isalpha() and is_ordinary(fold(value))):
+        return False
+    # The files of new cases lie beside them until they are accepted.
+    names = suites.around(path).shared_by(path.stem)
+    files = (folder / name for folder in path.absolute().parents[:2] for name in names)
+    return any(file.is_file() and value in RUN.findall(_text_of(file)) for file in files)
 
 
 def _is_reserved(value: str, kind: str) -> bool:

@@ -47,3 +47,8 @@ def test_a_table_keeps_its_amounts_and_cities_but_not_its_ids():
 def test_words_beside_a_name_stay():
     new = anonymized("Bill to: Halina pays", {"person": "Bill|Halina pays"})
     assert re.fullmatch(r"Bill to: (?!Halina)\w+ pays", new)
+
+
+def test_a_verb_that_opens_a_portuguese_sentence_stays():
+    new = anonymized("Cobraram duas vezes. Jussara pagou.", {"person": "Cobraram|Jussara"})
+    assert new.startswith("Cobraram duas vezes.") and "Jussara" not in new

@@ -10,6 +10,7 @@ from relevo.privacy.leftovers import leftovers
 from relevo.privacy.missed import add_missed
 from relevo.privacy.scan import scan
 from relevo_proxy.keys import key_path, load_key
+from support.anonymizing import tagging
 from support.harvesting import Recorder
 
 TALK = [
@@ -196,3 +197,11 @@ def test_an_address_is_found_in_protocol_names_and_generated_files(project):
         ("header.yaml", "email"),
         ("eva@correo.es", "email"),
     ]
+
+
+def test_a_label_from_the_prompt_is_no_name_but_the_same_word_elsewhere_is(project):
+    write(project, "prompts/labels.md", "Labels: Spam, Ham, Phishing.")
+    write(project, "cases/a.yaml", "system: {file: prompts/labels.md}\ninput: Ham\n")
+    write(project, "cases/b.yaml", "input: Ham\n")
+    findings = scan(project, tagging=tagging(person="Ham")).findings
+    assert [one.path.name for one in findings] == ["b.yaml"]
