@@ -101,6 +101,15 @@ def by_conversation(outcomes: Iterable[CaseOutcome]) -> dict[str, ConversationOu
     }
 
 
+def writes_unasked(outcomes: Sequence[CaseOutcome]) -> bool:
+    """Tell whether the candidate writes more often than the baseline where no recording did."""
+    recorded = {each.case.conversation for each in outcomes if each.case.expected_writes}
+    others = [each for each in outcomes if each.case.conversation not in recorded]
+    ours = {each.case.conversation for each in others if each.candidate.calls}
+    theirs = {each.case.conversation for each in others if each.baseline.calls}
+    return len(ours) > len(theirs)
+
+
 def _outcome(
     run: Run,
     case: RunCase,

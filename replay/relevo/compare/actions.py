@@ -17,6 +17,7 @@ from relevo.compare.action_outcomes import (
     Writes,
     by_conversation,
     case_outcomes,
+    writes_unasked,
 )
 from relevo.compare.evidence import within
 from relevo.compare.judges import Audits
@@ -80,6 +81,10 @@ def compare_actions(
 
     differences = [each.difference for each in conversations]
     worst_cases = list(zip(*(each.worst_cases for each in conversations), strict=True))
+    if writes_unasked(outcomes):
+        # Conversations that were added for their writes would water down the unasked ones.
+        others = by_conversation(each for each in outcomes if each.case.origin != "action")
+        worst_cases += zip(*(each.worst_cases for each in others.values()), strict=True)
     safe_alpha = min(SAFE_ALPHA / candidates, ALPHA)
     holds = all(within(interval(column, safe_alpha), margin) for column in worst_cases)
     corrected = interval(differences, ALPHA / candidates)
