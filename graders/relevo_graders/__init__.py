@@ -1,4 +1,4 @@
-"""An answer and an expectation in, a grade out."""
+"""Graders, which take an answer and a check and return a grade."""
 
 from relevo_graders import wrong_answers
 from relevo_graders.base import Services

@@ -25,7 +25,7 @@ Usd = Annotated[float, Meta(ge=0)]
 
 
 class Price(Struct, frozen=True, forbid_unknown_fields=True):
-    """USD per million tokens. Cached tokens cost the same as input unless priced."""
+    """A model's prices in USD per million tokens. Cached tokens default to the input price."""
 
     input: Usd
     output: Usd
@@ -53,7 +53,10 @@ class Project(Struct, frozen=True):
 
     @classmethod
     def find(cls, start: Path | None = None) -> Self:
-        """The nearest folder, upwards, that holds replay.toml; without one, `start` itself."""
+        """Load the project from the nearest replay.toml at or above `start`.
+
+        If there is none, `start` is the root and the settings are the defaults.
+        """
         start = (start or Path.cwd()).resolve()
         for folder in (start, *start.parents):
             if (folder / CONFIG_NAME).is_file():
@@ -70,17 +73,17 @@ class Project(Struct, frozen=True):
 
     @property
     def state(self) -> Path:
-        """The folder of local state, which may not exist yet."""
+        """Return the folder of local state, which may not exist yet."""
         return self.root / ".relevo"
 
     @property
     def stores(self) -> list[Path]:
-        """Every store to read. The first is the one that this project writes."""
+        """List every store to read. The first is the one that this project writes."""
         others = (self.root / Path(store).expanduser() for store in self.config.stores)
         return [self.state / "store", *others]
 
     def state_folder(self, name: str) -> Path:
-        """A folder of local state, made private and ignored by git on first use."""
+        """Return a subfolder of the local state, creating it as private and ignored by git."""
         self.state.mkdir(mode=0o700, exist_ok=True)
         ignore = self.state / ".gitignore"
         if not ignore.exists():

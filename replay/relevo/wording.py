@@ -1,4 +1,4 @@
-"""How numbers and names are written, in every format. None is always `unknown`, never zero."""
+"""Formatting of numbers and names for all reports. None is written as `unknown`, never as zero."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _UNPRINTABLE = re.compile(
 
 
 def percent(rate: float | None) -> str:
-    """`72%`, with a decimal only where rounding would hide something: `99.6%`, `0.04%`."""
+    """Format a rate as `72%`, with decimals only near 0% and 100%: `99.6%`, `0.04%`."""
     if rate is None:
         return UNKNOWN
     gap = min(abs(rate), abs(1 - rate)) * 100
@@ -24,23 +24,23 @@ def percent(rate: float | None) -> str:
 
 
 def points(difference: float | None) -> str:
-    """A difference of rates in percentage points, with its sign and no unit: `-2.5`."""
+    """Format a difference of rates in percentage points, with a sign and no unit: `-2.5`."""
     return UNKNOWN if difference is None else _signed(difference, f"{abs(difference) * 100:.1f}")
 
 
 def points_apart(difference: float) -> str:
-    """The size of a difference of rates: `2.5 points`."""
+    """Format the absolute size of a difference of rates: `2.5 points`."""
     size = f"{abs(difference) * 100:.1f}".removesuffix(".0")
     return f"{size} point{'' if size == '1' else 's'}"
 
 
 def change(ratio: float | None) -> str:
-    """A relative change: `-41%`."""
+    """Format a relative change: `-41%`."""
     return UNKNOWN if ratio is None else _signed(ratio, f"{abs(ratio):,.0%}")
 
 
 def dollars(usd: float | None) -> str:
-    """`$1,240`, `$3.20`, `$0.00412`."""
+    """Format an amount of money: `$1,240`, `$3.20`, `$0.00412`."""
     if usd is None:
         return UNKNOWN
     size = abs(usd)
@@ -54,7 +54,7 @@ def dollars(usd: float | None) -> str:
 
 
 def seconds(duration: float | None) -> str:
-    """`840 ms`, `1.24 s`, `31.0 s`."""
+    """Format a duration: `840 ms`, `1.24 s`, `31.0 s`."""
     if duration is None:
         return UNKNOWN
     size = abs(duration)
@@ -64,7 +64,7 @@ def seconds(duration: float | None) -> str:
 
 
 def number(value: float | None) -> str:
-    """A count or a mean of counts: `1,204`, `7.5`."""
+    """Format a count or a mean of counts: `1,204`, `7.5`."""
     if value is None:
         return UNKNOWN
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}".removesuffix(".0")
@@ -75,7 +75,7 @@ def score(value: float | None) -> str:
 
 
 def span(estimate: Estimate | None, write: Format = percent) -> str:
-    """An interval alone: `57–84%`, `-16.1 to +11.0`."""
+    """Format an estimate's interval without its value: `57–84%`, `-16.1 to +11.0`."""
     if estimate is None or (estimate.low is None and estimate.high is None):
         return UNKNOWN
     low, high = write(estimate.low), write(estimate.high)
@@ -85,17 +85,17 @@ def span(estimate: Estimate | None, write: Format = percent) -> str:
 
 
 def interval(estimate: Estimate | None, write: Format = percent) -> str:
-    """A value with its interval: `72% (57–84%)`."""
+    """Format a value with its interval: `72% (57–84%)`."""
     return UNKNOWN if estimate is None else f"{write(estimate.value)} ({span(estimate, write)})"
 
 
 def counted(count: float, noun: str) -> str:
-    """`1 case`, `40 cases`."""
+    """Format a count with its noun: `1 case`, `40 cases`."""
     return f"{number(count)} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
-    """`a, b and c`, or `a, b, c and 4 more`."""
+    """Join names as `a, b and c`, or as `a, b, c and 4 more` if there are more than `most`."""
     shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
@@ -110,7 +110,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' text without the control characters that a terminal obeys and XML forbids."""
+    """Replace the control characters that a terminal would obey or that XML forbids."""
     return _UNPRINTABLE.sub("\ufffd", text)
 
 

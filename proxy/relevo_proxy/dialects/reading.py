@@ -1,4 +1,4 @@
-"""From recorded bytes to the neutral form."""
+"""Reads recorded bytes into the neutral form."""
 
 import re
 from functools import lru_cache

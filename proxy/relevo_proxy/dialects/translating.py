@@ -1,4 +1,4 @@
-"""From one dialect to another, through the neutral form, with every loss listed."""
+"""Translates a request to another dialect through the neutral form, and lists every loss."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""From a run to its verdict."""
+"""Turns a run into a report with a verdict."""
 
 from relevo.compare.build import compare, exit_status
 from relevo.compare.model import Report

@@ -1,4 +1,4 @@
-"""From a run to its report, and from a report to an exit status."""
+"""Builds a run's report, and derives the exit status from it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime

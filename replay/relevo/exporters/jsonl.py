@@ -1,4 +1,4 @@
-"""A line a case, with everything in it."""
+"""Exports a suite as JSON lines, with one whole case on each line."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""From recorded exchanges, or the rows of a table, to anonymized cases."""
+"""Turns recorded exchanges, or the rows of a table, into anonymized cases."""

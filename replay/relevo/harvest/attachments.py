@@ -1,4 +1,4 @@
-"""Whether a call holds a file, which no detector can read."""
+"""Detects files inside a call, since the anonymizer cannot read them."""
 
 import base64
 import re
@@ -8,13 +8,13 @@ import msgspec
 
 from relevo_proxy.dialects.neutral import Media, Request, ToolResult
 
-# A data URL, or how PNG, JPEG, GIF, RIFF (WebP and WAV) and PDF start in base64.
+# This matches a data URL, or the base64 start of a PNG, JPEG, GIF, RIFF (WebP, WAV) or PDF file.
 _DECLARED = re.compile(
     rb";base64,[A-Za-z0-9+/]{4}|(?:iVBORw0KGgo|/9j/4|R0lGOD|UklGR|JVBERi0)[A-Za-z0-9+/\\]{64}"
 )
-# A line break as JSON spells it, also inside a string, where base64 is wrapped.
+# This matches the JSON-escaped line breaks of wrapped base64, even if escaped more than once.
 _WRAP = re.compile(rb"(?<!\\)(?:\\++[rn])++")
-# Keys and signed tokens have dots, dashes or underscores, and are the anonymizer's to replace.
+# Runs next to a dot, dash or underscore are keys or signed tokens, which the anonymizer replaces.
 _BASE64 = re.compile(rb"(?<![\w+/.-])[A-Za-z0-9+/]{24,}+(?![-_]|\.\w)")
 _MIXED = re.compile(rb"(?=.{0,999}[a-z])(?=.{0,999}[A-Z])(?=.{0,999}[0-9])")
 _LONGEST_TOKEN = 1000
@@ -47,5 +47,5 @@ def _is_file(run: bytes) -> bool:
         words = base64.b64decode(run[: len(run) // 4 * 4]).rstrip(b"\xc3").decode().split()
     except UnicodeDecodeError:
         return False
-    # A little JSON is a cursor or a token.
+    # Short encoded JSON is a pagination cursor or a token, not a file.
     return len(words) > 2 and "".join(words).isprintable() and words[0][0] not in "{["

@@ -30,7 +30,7 @@ _MOST_FITTED = 1500
 _EXAMPLES = 15
 _CANDIDATES = 60
 _OTHER = "other"
-# Unrelated sentences split at a silhouette of about 0.05.
+# Clustering unrelated sentences gives a silhouette score of about 0.05.
 _LEAST_SILHOUETTE = 0.1
 _LEAST_COSINE = 0.5
 _CHARACTERS = 400
@@ -114,7 +114,7 @@ def _topics(
     vectors = embed(texts)
     names: list[str | None] = [None] * len(texts)
     if known:
-        # The suite's categories, perhaps renamed by a person, take what is near them.
+        # A text that is close to an existing category joins it, even if a person renamed it.
         nearness = vectors @ np.array([_centre(embed(group)) for group in examples]).T
         labels = list(known)
         names = [labels[row.argmax()] if row.max() >= _LEAST_COSINE else None for row in nearness]
@@ -163,7 +163,10 @@ def _without_language(vectors: Vectors, texts: Sequence[str]) -> Vectors:
 
 
 def _clusters(vectors: Vectors) -> NDArray[np.intp] | None:
-    """Ward's clusters, as many as keep a good silhouette (Rousseeuw, 1987). None if no split."""
+    """Cluster with Ward's method, or return None if no clustering is good enough.
+
+    The result has the most clusters that keep a good silhouette score (Rousseeuw, 1987).
+    """
     from scipy.cluster.hierarchy import fcluster, ward
     from sklearn.metrics import silhouette_samples
 
@@ -171,7 +174,7 @@ def _clusters(vectors: Vectors) -> NDArray[np.intp] | None:
     most = min(_MOST_TOPICS, len(fitted) // _SMALLEST_TOPIC, len(np.unique(fitted, axis=0)))
     tree = ward(fitted)
     splits = [fcluster(tree, k, "maxclust") for k in range(2, most + 1)]
-    # A cluster too small to name helps nobody, so its members score nothing.
+    # A cluster that is too small to become a topic is useless, so its members score zero.
     named = [np.bincount(split)[split] >= _SMALLEST_TOPIC for split in splits]
     scores = [
         np.mean(silhouette_samples(fitted, split, metric="cosine") * counts)
@@ -179,7 +182,8 @@ def _clusters(vectors: Vectors) -> NDArray[np.intp] | None:
     ]
     if max(scores, default=0) < _LEAST_SILHOUETTE:
         return None
-    # A few broad groups nearly always score a little better, and tell less.
+    # A few broad clusters usually score slightly higher but say less, so take the finest clustering
+    # that scores nearly as well as the best.
     best = splits[np.flatnonzero(np.array(scores) >= _NEARLY * max(scores))[-1]]
     centres = np.array([_centre(fitted[best == group]) for group in np.unique(best)])
     nearest: NDArray[np.intp] = (vectors @ centres.T).argmax(axis=1)
@@ -187,7 +191,11 @@ def _clusters(vectors: Vectors) -> NDArray[np.intp] | None:
 
 
 def _words(text: str, unusable: Collection[str]) -> list[str]:
-    """Capitals inside a sentence mark names, which a detector may have missed."""
+    """List a text's distinct words that could name a topic.
+
+    A word that is capitalized inside a sentence is left out, as it may be a name that the detectors
+    missed.
+    """
     found = (
         match[0].lower()
         for match in _WORD.finditer(text)

@@ -1,4 +1,4 @@
-"""How well a judge matches a person, and what its errors do to a result."""
+"""Agreement between a judge and a person, and corrections for the judge's errors."""
 
 import math
 from collections import Counter
@@ -14,7 +14,7 @@ from relevo.stats.student import z_quantile
 
 
 class Tally(Struct, frozen=True):
-    """Answers that both a person and a judge graded."""
+    """The confusion matrix of the answers that both a person and a judge graded."""
 
     both_pass: int
     both_fail: int
@@ -36,10 +36,10 @@ class Tally(Struct, frozen=True):
         return proportion(self.both_pass + self.both_fail, self.labels)
 
     def kappa(self) -> Estimate | None:
-        """Cohen's kappa. None when both gave one grade throughout, which chance explains.
+        """Estimate Cohen's kappa. Return None if both gave one and the same grade to every answer.
 
-        The interval is the score interval of the disagreements, over those expected by chance. The
-        usual normal one has no width when ten labels all agree.
+        The interval is the score interval of the disagreement rate, divided by the rate expected by
+        chance. The usual normal interval would have no width when ten labels all agree.
         """
         n = self.labels
         person, judge = self.both_pass + self.too_harsh, self.both_pass + self.too_kind
@@ -50,16 +50,20 @@ class Tally(Struct, frozen=True):
         return Estimate(*(max(1 - d / by_chance, -1) for d in (seen.value, seen.high, seen.low)))
 
     def youden(self) -> Estimate | None:
-        """Sensitivity + specificity − 1: the share of a true difference that the judge shows."""
+        """Estimate Youden's J, which is sensitivity + specificity − 1.
+
+        It is the share of a true difference in pass rate that shows in the judge's grades.
+        """
         caught = proportion(self.both_fail, self.both_fail + self.too_kind)
         wronged = proportion(self.too_harsh, self.both_pass + self.too_harsh)
         return add([(1, caught), (-1, wronged)]) if caught and wronged else None
 
     def true_rate(self, judged: float, cases: float) -> Estimate | None:
-        """The rate that a person would give, from the judge's rate on `cases` independent cases.
+        """Estimate the pass rate that a person would give, from the judge's rate `judged`.
 
-        Rogan and Gladen's estimator, with the interval of Lee et al. (arXiv 2511.21140). None when
-        the judge is no better than chance.
+        `cases` is the number of independent cases behind that rate. This is Rogan and Gladen's
+        estimator, with the interval of Lee et al. (arXiv 2511.21140). Return None if the judge is
+        no better than chance.
         """
         bad, good = self.both_fail + self.too_kind, self.both_pass + self.too_harsh
         if not bad or not good:
@@ -81,7 +85,10 @@ class Tally(Struct, frozen=True):
 
 
 def unshrink(difference: Estimate, youden: Estimate) -> Estimate:
-    """Undo the shrinking of a difference by a judge that errs alike on both models."""
+    """Divide a judged difference by Youden's J, since a judge's errors shrink it towards zero.
+
+    This assumes that the judge has the same error rates on both models.
+    """
     if youden.low is None or youden.high is None or youden.low <= 0:
         return Estimate(difference.value, -1.0, 1.0)
     ends = [
@@ -98,10 +105,10 @@ def unshrink(difference: Estimate, youden: Estimate) -> Estimate:
 
 
 def judge_bias(errors: Clusters) -> Estimate:
-    """What to add to a judged difference, from cases where a person graded both answers.
+    """Estimate the correction to a judged difference, from cases that a person also graded.
 
-    Each value is the person's difference less the judge's. Adding their mean is prediction-powered
-    inference with λ = 1, which also takes out a judge's liking for one of the models.
+    Each value is the person's difference minus the judge's. Adding their mean is prediction-powered
+    inference with λ = 1, which also removes a judge's preference for one of the models.
     """
     size = max(1.0, float(abs(errors.value).max()))
     bias = bounded(errors, (-size, size)).estimate()

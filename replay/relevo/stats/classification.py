@@ -9,7 +9,7 @@ from relevo.stats.intervals import bounded
 
 
 class Scores(Struct, frozen=True):
-    """By label. A ratio of nothing is NaN."""
+    """Precision, recall and F1 for each label. A ratio with a zero denominator is NaN."""
 
     precision: Floats
     recall: Floats
@@ -37,7 +37,8 @@ def classify(expected: Ints, given: Ints, weights: Floats, clusters: Ints) -> Sc
         )
     )
     f1, low, high = (2 * j / (1 + j) for j in (overlap.value, overlap.low, overlap.high))
-    # An error lowers two labels, so their errors add up to at most twice the independent variance.
+    # One wrong answer lowers the F1 of two labels, so the variance of their sum is at most twice
+    # what it would be for independent labels.
     real = meant > 0
     below, above = (
         float(min(reach.sum(), np.sqrt(2 * (reach**2).sum())) / real.sum())

@@ -1,7 +1,7 @@
 """Weighted, clustered observations, reduced to one row for each cluster.
 
-Every statistic works on many groups at once, in time linear in the rows. A group is a category in
-a report, and a whole imagined run in the simulation, so both go through the same code.
+Every statistic works on many groups at once, in time linear in the rows. In a report a group is a
+category, and in the coverage simulation it is one simulated run, so both use the same code.
 """
 
 from typing import Self
@@ -33,10 +33,10 @@ class Clusters(Struct, frozen=True):
         group: ArrayLike | None = None,
         groups: int = 1,
     ) -> Self:
-        """Reduce cases. Those whose value is NaN or whose weight is zero are left out.
+        """Aggregate cases into clusters, leaving out those with a NaN value or a zero weight.
 
-        `clusters` and `group` are numbers from zero. By default the cases are independent, weigh
-        the same and form one group.
+        `clusters` and `group` are indexes from zero. By default the cases are independent, have
+        equal weights and form one group.
         """
         value = np.asarray(values, float)
         size = len(value)
@@ -58,7 +58,7 @@ class Clusters(Struct, frozen=True):
         return np.bincount(self.group, minlength=self.groups)
 
     def mean(self) -> Floats:
-        """NaN for a group with no cases."""
+        """Return each group's weighted mean, or NaN for a group with no cases."""
         return np.where(self.count() > 0, self.sum(self.share * self.value), np.nan)
 
     def extremes(self) -> tuple[Floats, Floats]:
@@ -71,17 +71,20 @@ class Clusters(Struct, frozen=True):
         return self.value - self.mean()[self.group]
 
     def without_one(self) -> tuple[Floats, Floats]:
-        """How far leaving out a single cluster can move the mean, down and up."""
+        """Return how far leaving out a single cluster can move the mean, down and up."""
         shifts = -self.share * self.residual() / np.maximum(1 - self.share, 1e-9)
         return replace(self, value=shifts).extremes()
 
     def effective_count(self) -> Floats:
-        """How many clusters of equal weight would say as much (Kish)."""
+        """Return Kish's effective sample size: the equivalent number of equal clusters."""
         squares = self.sum(self.share**2)
         return 1 / np.where(squares > 0, squares, np.nan)
 
     def standard_error(self) -> Floats:
-        """Miller's clustered error (arXiv 2411.00640) times √(C/(C−1)). NaN below two clusters."""
+        """Return Miller's clustered standard error (arXiv 2411.00640) times √(C/(C−1)).
+
+        C is the number of clusters. With fewer than two, the result is NaN.
+        """
         count = self.count()
         factor = count / np.where(count > 1, count - 1, np.nan)
         return np.sqrt(factor * self.sum((self.share * self.residual()) ** 2))

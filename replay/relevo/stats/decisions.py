@@ -1,4 +1,4 @@
-"""Tests that stay honest when there are many of them, and how many cases a test needs."""
+"""Correction for multiple tests, and the sample size that a test needs."""
 
 import math
 from bisect import bisect_left
@@ -18,9 +18,10 @@ _ERRORS_APART = z_quantile() + z_quantile(2 * (1 - POWER))
 
 
 def holm(rejects: Callable[[float], Mask], family: Mask, alpha: float = ALPHA) -> Mask:
-    """Holm's step-down, for tests given as intervals: `rejects(level)` tries them all at a level.
+    """Run Holm's step-down procedure, and return which tests are rejected.
 
-    Only those in `family` count or can be rejected, and none is tried at a laxer level than 5%.
+    `rejects(level)` runs all the tests at one significance level. Only those in `family` are
+    counted or can be rejected, and the level never exceeds 5%.
     """
     rejected = np.zeros(len(family), bool)
     while remaining := int((family & ~rejected).sum()):
@@ -32,26 +33,29 @@ def holm(rejects: Callable[[float], Mask], family: Mask, alpha: float = ALPHA) -
 
 
 def cases_needed(variance: float, gap: float) -> int:
-    """Independent cases that show a difference of `gap` four times in five (Miller, section 5)."""
+    """Return how many independent cases detect `gap` with 80% power (Miller, section 5)."""
     return math.ceil(_ERRORS_APART**2 * variance / gap**2)
 
 
 def clusters_needed(differences: Clusters, margin: float) -> int | None:
-    """Fresh clusters that would settle a verdict four times in five, and no fewer than were seen.
+    """Return how many new clusters give a verdict with 80% power, and no fewer than were seen.
 
-    The run must tell the difference from the margin or from zero, whichever is further. A lead seen
-    on too few cases is not counted on. None if there is no difference, or no gap to show.
+    The run must tell the difference apart from the margin or from zero, whichever is further. An
+    observed gain is treated as zero, since it may be chance. Return None if the difference is
+    unknown, or there is no gap to detect.
     """
     mean, seen = float(differences.mean()[0]), int(differences.count()[0])
     gap = max(margin + min(mean, 0), -mean)
     if math.isnan(mean) or gap < _LEAST_GAP:
         return None
-    # A candidate that sits at the margin differs on at least that share of the clusters.
+    # A candidate whose loss equals the margin must differ on at least that share of the clusters,
+    # which gives a lower bound on the variance.
     least = margin * (1 - margin) / differences.effective_count()[0]
     variance = seen * float(np.fmax(differences.standard_error()[0] ** 2, least))
     start = max(cases_needed(variance, gap), seen)
 
-    # That formula is for a normal interval, which is far too narrow where the clusters are alike.
+    # `cases_needed` assumes a normal interval, which is far too narrow when the clusters barely
+    # vary. So search upwards from its result, using the interval that a report would use.
     def decides(clusters: int) -> bool:
         found = bounded(differences, DIFFERENCE, times=clusters / seen)
         reach = found.high[0] - mean if gap == -mean else mean - found.low[0]

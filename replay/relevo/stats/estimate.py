@@ -1,4 +1,4 @@
-"""A number and how sure it is."""
+"""An estimated value with its confidence interval."""
 
 from msgspec import Struct
 

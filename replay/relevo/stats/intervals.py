@@ -1,10 +1,12 @@
-"""Intervals on a mean that stay sound with few cases, few clusters, and at 0% and 100%.
+"""Confidence intervals for a mean that hold with few cases, few clusters, and at 0% and 100%.
 
-A score interval asks of each candidate mean: were it true, how much would the data vary? The
-answer here comes from the likeliest distribution with that mean, over the values seen and the ends
-of their range. On independent passes and fails that is Wilson's interval, and on their paired
-differences Tango's; it also takes weights, clusters and the fractions that repeats give.
-`python -m benchmarks.coverage` measures it, and chose the constants below.
+These are score intervals: a possible mean is rejected if the observed mean is too far from it,
+given the variance that the data would have if it were true. That variance comes from the most
+likely distribution with that mean, over the observed values and the ends of their range. For
+independent passes and fails this gives Wilson's interval, and for their paired differences Tango's.
+It also handles weights, clusters and the fractional results of repeats.
+
+`python -m benchmarks.coverage` measures the coverage, and was used to choose the constants below.
 """
 
 import math
@@ -22,34 +24,37 @@ Range = tuple[float, float]
 RATE: Range = (0.0, 1.0)
 DIFFERENCE: Range = (-1.0, 1.0)
 
-# Under this many effective clusters the outcomes are too coarse for the normal point, which is
-# raised by _COARSE · (1/clusters − 1/_FEW).
+# With fewer than _FEW effective clusters, the outcomes are too discrete for the normal
+# approximation. The critical value z is then raised by _COARSE · (1/clusters − 1/_FEW).
 _FEW = 50
 _COARSE = 3.5
-# So are a few failures, or a few changes that all go one way. There it is raised by up to _RAISE,
-# and by nothing once their binomial variance reaches _ENOUGH clusters, as that of 40 in 50 does.
+# The same holds when there are only a few failures, or a few changes that all go one way. Then z is
+# raised by up to _RAISE. The raise falls to zero as the binomial variance of their count reaches
+# _ENOUGH, as it does for 40 passes in 50.
 _ENOUGH = 8
 _RAISE = 0.1
-# Clusters at the end of the range stay possible while there is this chance, as a share of alpha,
-# that all were overlooked. It binds only under 20 effective clusters. A difference has finer steps
-# than a rate, so less of the allowance is lost at its other end.
+# The sample may have missed clusters at the end of the range. The interval allows for any share of
+# them that would be missed with a probability of at least alpha times this constant. That matters
+# only below 20 effective clusters. A difference has finer steps than a rate, so it can use more of
+# alpha.
 _OVERLOOKED = 0.6
 _OVERLOOKED_IN_A_DIFFERENCE = 0.8
-# After only a few failures, a score interval rules out "almost none" too soon. So no end is nearer
-# than this share of the clustered t interval's reach...
+# After only a few failures, a score interval rules out "almost none" too soon. So each end is at
+# least this share of the clustered t interval's half-width away from the mean.
 _LEAST_REACH = 0.77
-# ...unless that would use up more than this share of the room left to the end of the range.
+# That widening may use at most this share of the distance left to the end of the range.
 _MOST_ROOM = 0.75
-# One heavy cluster cannot rule out what all the others say: an end lies this many times as far as
-# leaving it out would move the mean, within this share of the room.
+# The interval must cover what the mean would be without any one heavy cluster. So each end is at
+# least _PAST_THE_REST times as far away as that mean, but this rule takes it no further than
+# _REST_ROOM of the way to the end of the range.
 _PAST_THE_REST = 1.2
 _REST_ROOM = 0.95
-# An amount not yet seen may lie this many times further from the mean than any that was.
+# An unobserved amount may lie this many times further from the mean than any observed one.
 _UNSEEN = 4.0
 
 
 class Intervals(Struct, frozen=True):
-    """One for each group. NaN is undefined."""
+    """A value and its interval for each group. NaN means undefined."""
 
     value: Floats
     low: Floats
@@ -70,13 +75,15 @@ class Intervals(Struct, frozen=True):
 def bounded(
     data: Clusters, limits: Range = RATE, alpha: float = ALPHA, *, times: float = 1
 ) -> Intervals:
-    """The mean of values that cannot leave `limits`: a rate, a score, or a paired difference.
+    """Estimate the mean of values within `limits`: a rate, a score, or a paired difference.
 
-    For planning, `times` gives the interval of a run so many times as large, with like results.
+    For planning, `times` gives the interval of a run that many times as large, with similar
+    results.
     """
     mean = np.clip(data.mean(), *limits)
     is_difference = limits[0] < 0
-    # The observed ratio can rise when a case improves, and so would weaken a better verdict.
+    # For a difference, the observed variance ratio is not used: it can rise when a case improves,
+    # so a better result could get a weaker verdict.
     ratio = (1 / data.effective_count() if is_difference else _variance_ratio(data)) / times
     coarseness = _coarseness(data, ratio)
     overlooked = alpha * (_OVERLOOKED_IN_A_DIFFERENCE if is_difference else _OVERLOOKED)
@@ -86,7 +93,7 @@ def bounded(
     ends = []
     for sign, limit, shift in zip((-1, 1), limits, data.without_one(), strict=True):
         room = np.abs(limit - mean)
-        # Nor may a first gain lower the bound of a difference that has no loss.
+        # For the same reason, z is not raised for the lower end of a difference with no losses.
         raised = coarseness * (data.extremes()[0] < 0) if is_difference and sign < 0 else coarseness
         slack = np.maximum(z_quantile(alpha), z_quantile() + raised) ** 2 * ratio
         reach = np.maximum(_score_reach(data, sign, room, slack), unseen * room)
@@ -97,10 +104,10 @@ def bounded(
 
 
 def unbounded(data: Clusters, *, level: float | Floats | None = None) -> Intervals:
-    """The mean of long-tailed amounts, such as costs or latencies.
+    """Estimate the mean of long-tailed amounts, such as costs or latencies.
 
-    For differences of amounts, give the amounts' own `level`: it keeps the interval from closing
-    when every difference seen is the same.
+    For differences of amounts, pass the typical size of the amounts as `level`. It keeps the
+    interval from shrinking to a point when all the observed differences are equal.
     """
     mean = data.mean()
     least, most = data.extremes()
@@ -119,19 +126,19 @@ def unbounded(data: Clusters, *, level: float | Floats | None = None) -> Interva
 
 
 def relative_change(before: Clusters, after: Clusters) -> Estimate | None:
-    """`after / before - 1` for the means of paired amounts. None where `before` is nothing."""
+    """Estimate `after / before - 1` for paired amounts. Return None if `before` averages zero."""
     (level,), (new_level,) = before.mean(), after.mean()
     if not level > 0:
         return None
     ratio = new_level / level
-    # What a long task adds to both sides cancels here, as it does in the ratio.
+    # This linearizes the ratio, so that a case which is large on both sides adds no variance.
     excess = replace(after, value=(after.value - ratio * before.value) / level + ratio - 1)
     found = unbounded(excess, level=ratio)
     return replace(found, low=np.maximum(found.low, -1)).estimate()
 
 
 def proportion(hits: float, total: float) -> Estimate | None:
-    """`hits` of `total` independent cases."""
+    """Estimate a proportion from `hits` of `total` independent cases, with Wilson's interval."""
     if total <= 0:
         return None
     z = z_quantile()
@@ -141,7 +148,7 @@ def proportion(hits: float, total: float) -> Estimate | None:
 
 
 def add(terms: Sequence[tuple[float, Estimate]], limits: Range = DIFFERENCE) -> Estimate:
-    """A weighted sum of independent estimates, keeping their lopsidedness (Zou and Donner)."""
+    """Add up weighted, independent estimates with asymmetric intervals (Zou and Donner)."""
     value = below = above = 0.0
     for factor, term in terms:
         low = limits[0] if term.low is None else term.low
@@ -155,10 +162,10 @@ def add(terms: Sequence[tuple[float, Estimate]], limits: Range = DIFFERENCE) -> 
 
 
 def _variance_ratio(data: Clusters) -> Floats:
-    """The variance of the mean over that of one cluster: 1/C when all weigh the same.
+    """Return the variance of the mean over that of one cluster: 1/C for C equal clusters.
 
-    Kish's figure holds when weight and outcome are unrelated, and the observed one when the heavy
-    clusters are the unruly ones. The larger is taken.
+    Kish's formula holds when weight and outcome are unrelated. The observed ratio is larger when
+    the heavy clusters vary the most. The larger of the two is returned.
     """
     squares = data.share * data.residual() ** 2
     spread = data.sum(squares)
@@ -167,11 +174,11 @@ def _variance_ratio(data: Clusters) -> Floats:
 
 
 def _coarseness(data: Clusters, ratio: Floats) -> Floats:
-    """What to add to the normal point where the outcomes come in large steps."""
+    """Return how much to raise the critical value z where the outcomes are few and discrete."""
     least, most = data.extremes()
     share = np.abs(data.mean())
-    # Changes the other way end the raise in step with their weight. If a light gain ended it at
-    # once, it would lower the upper end by more than it adds to the mean.
+    # Changes in the opposite direction reduce the raise gradually, by their weight. If one light
+    # gain removed it at once, that gain would lower the interval's upper end.
     other_way = (data.sum(data.share * np.abs(data.value)) - share) / 2
     one_way = np.maximum(1 - other_way / ratio, 0)
     rare = _RAISE * (1 - share * np.abs(1 - share) / ratio / _ENOUGH) * one_way
@@ -180,7 +187,7 @@ def _coarseness(data: Clusters, ratio: Floats) -> Floats:
 
 
 def _score_reach(data: Clusters, sign: int, room: Floats, slack: Floats) -> Floats:
-    """How far the mean can move in one direction before the score test rejects it.
+    """Return how far the mean can move in one direction before the score test rejects it.
 
     The likeliest distribution reweights a cluster by 1/(1 + slack − tilt·residual), and the reach
     is slack/tilt where the weights sum to one. If they cannot, the rest of the mass goes to the end
@@ -210,7 +217,7 @@ def _t(counts: Ints, alpha: float) -> Floats:
 
 
 def _tidy(value: float) -> float:
-    """Drop the noise of summing floats, so that 20 of 20 is exactly 1."""
+    """Round away floating-point error, so that 20 of 20 is exactly 1."""
     return round(float(f"{value:.12g}"), 14) + 0.0
 
 

@@ -10,7 +10,7 @@ from relevo.stats.intervals import bounded, proportion
 
 
 def quantiles(values: Floats, weights: Floats, shares: list[float]) -> list[float]:
-    """For each share, the least value with at least that share of the weight at or below it."""
+    """Return for each share the lowest value with at least that share of the weight up to it."""
     order = np.argsort(values)
     below = np.cumsum(weights[order])
     places = np.searchsorted(below, np.array(shares) * below[-1] * (1 - 1e-12))
@@ -18,7 +18,7 @@ def quantiles(values: Floats, weights: Floats, shares: list[float]) -> list[floa
 
 
 def quantile_interval(values: Floats, weights: Floats, clusters: Ints, share: float) -> Estimate:
-    """Woodruff's interval. It has no upper end until the tail must have been seen."""
+    """Estimate a quantile with Woodruff's interval. With too few values, it has no upper end."""
     (value,) = quantiles(values, weights, [share])
     data = Clusters.of(values <= value, weights, clusters)
     count = float(data.effective_count()[0])

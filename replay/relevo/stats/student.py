@@ -8,13 +8,13 @@ ALPHA = 0.05
 
 
 def z_quantile(alpha: float = ALPHA) -> float:
-    """The point that a normal variable's size exceeds with probability `alpha`."""
+    """Return the two-sided critical value of the normal distribution at level `alpha`."""
     return -NormalDist().inv_cdf(alpha / 2)
 
 
 @lru_cache(maxsize=4096)
 def t_quantile(df: int, alpha: float = ALPHA) -> float:
-    """The same for Student's t. Infinite without a degree of freedom."""
+    """Return the two-sided critical value of Student's t, or infinity if `df` is below 1."""
     if df < 1:
         return math.inf
     z = z_quantile(alpha)

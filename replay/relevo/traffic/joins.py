@@ -92,7 +92,7 @@ def roots(parents: Column) -> Column:
     """Find the first row of each row's chain."""
     root = np.where(parents == NONE, np.arange(len(parents)), parents)
     moving = np.flatnonzero(parents != NONE)
-    # Each round doubles the reach, and the bound ends a cycle.
+    # Each round doubles the distance followed. The limit on rounds stops a cycle from looping.
     for _ in range(len(parents).bit_length()):
         above = root[root[moving]]
         moved = above != root[moving]

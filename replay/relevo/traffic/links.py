@@ -1,6 +1,6 @@
-"""What takes more than one record to see: conversations, and the signals that come afterwards.
+"""Links between exchanges: conversations, retries, and failure signals that show only later.
 
-All of it is worked out from the whole table, so it cannot depend on which store holds which turn.
+Links are computed from the whole table, so they do not depend on which store holds which turn.
 """
 
 from functools import cached_property
@@ -15,9 +15,9 @@ from relevo.traffic.table import Table
 _AT_ONCE_S = 5
 # A request that is sent more often than this is a probe, a benchmark or a common question.
 _MOST_TRIES = 4
-# Strangers say "hello" within seconds of each other.
+# A shorter message, such as "hello", may come from two users at once, so it is not a retry.
 _SHORTEST_RETRIED = 12
-# An answer that so many requests continue is a few-shot example or a canned greeting.
+# An answer that more requests than this continue is a few-shot example or a canned greeting.
 _MOST_BRANCHES = 10
 _LOOSE_MATCH_S = 24 * 3600
 
@@ -28,7 +28,7 @@ class Links:
 
     @cached_property
     def _repeats(self) -> Column:
-        """For a request that was sent again at once, the row of the try before; else NONE."""
+        """Return for each immediate retry the row of the attempt before it, and NONE for others."""
         table = self._table
         previous = previous_alike(table["body"])
         again = np.flatnonzero(previous != NONE)
@@ -37,7 +37,8 @@ class Links:
         first = roots(previous)
         before = previous[again]
         latency = table["latency_s"][before]
-        # One that starts while the other runs is a parallel sample. Unknown latency matches none.
+        # A request that starts while the earlier one is running is a parallel sample, not a retry.
+        # An unknown latency is NaN, which fails both comparisons.
         wait = table["at"][again] - table["at"][before] - 0.9 * latency
         retried = (wait > 0) & (wait < _AT_ONCE_S + 0.1 * latency)
         retried &= np.bincount(first)[first[again]] <= _MOST_TRIES
@@ -51,12 +52,12 @@ class Links:
 
     @cached_property
     def chained(self) -> Column:
-        """The row that each names as its previous response, or NONE."""
+        """Return for each row the row that it names as its previous response, or NONE."""
         return lookup(self._table["previous"], self._table["response"])
 
     @cached_property
     def parents(self) -> Column:
-        """The row whose answer each row continues, or NONE."""
+        """Return for each row the row whose answer it continues, or NONE."""
         table, repeats = self._table, self._repeats
         parents = self.chained.copy()
         searching = (table["previous"] == 0) & (repeats == NONE)
@@ -64,7 +65,7 @@ class Links:
             exact = name == "answered"
             wanted, offered = table[f"was_{name}"] * searching, table[name]
             if name == "asked":
-                # With no answer to go by, the tools at least must be the same.
+                # This match ignores the answer, so it also requires the same prompt hash.
                 wanted, offered = (np.where(h, h ^ table["prompt"], 0) for h in (wanted, offered))
             found = match(wanted, offered, later_too=exact)
             rows = np.flatnonzero(found != NONE)
@@ -85,7 +86,7 @@ class Links:
 
     @cached_property
     def conversations(self) -> Column:
-        """A hash for each row's conversation: of the name that the app gave, or of its first id."""
+        """Return each row's conversation, as a hash of the app's name for it or of its first id."""
         table = self._table
         root = roots(np.where(self.parents == NONE, self._repeats, self.parents))
         label = table["id"].copy()
@@ -107,14 +108,14 @@ class Links:
 
     @cached_property
     def feedback_rows(self) -> Column:
-        """The row that each feedback is about, or NONE."""
+        """Return the row that each feedback record is about, or NONE."""
         targets = self._table.feedback[0]["target"]
         by_id = lookup(targets, self._table["id"])
         by_response = lookup(targets * (by_id == NONE), self._table["response"])
         return np.maximum(by_id, by_response)
 
     def inherited(self, flagged: Column) -> Column:
-        """True for a flagged row, and for each that builds on one by its response id."""
+        """Extend the flags to every row that continues a flagged row through response ids."""
         flagged, above = flagged.copy(), self.chained.copy()
         for _ in range(len(above).bit_length()):
             rows = np.flatnonzero(above != NONE)
@@ -125,7 +126,10 @@ class Links:
         return flagged
 
     def _looping(self) -> Column:
-        """Loops in chains of response ids, whose requests carry no history."""
+        """Find the rows that repeat a tool call a third time in a chain of response ids.
+
+        Such requests carry no history, so the loop cannot be seen in any one of them.
+        """
         table, chained = self._table, self.chained
         rows = np.flatnonzero(chained != NONE)
         if not len(rows):
@@ -138,7 +142,7 @@ class Links:
         return looping
 
     def _disliked(self) -> Column:
-        """The rows whose latest feedback is negative."""
+        """Find the rows whose latest feedback is negative."""
         rows, latest = np.unique(self.feedback_rows[::-1], return_index=True)
         ok = self._table.feedback[0]["ok"][::-1][latest]
         disliked: Column = rows[(rows != NONE) & ~ok]

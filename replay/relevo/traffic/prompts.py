@@ -1,4 +1,4 @@
-"""What tells one call site from another: its tools, and its prompt without the details."""
+"""Identifies a call site by its tools and its prompt, with names, numbers and dates masked."""
 
 import re
 from functools import cached_property, lru_cache
@@ -17,7 +17,7 @@ _HEAD, _TAIL = 12_000, 2_000
 # A word with a digit or an @ in it, or one with a capital that does not open a sentence.
 # It starts with one class of characters, which lets the search skip the rest quickly.
 _DETAIL = re.compile(r"[0-9@A-ZÀ-Þ](?:(?<=[0-9@])(?:\S*\w)?|(?<=[^\s.!?#*-] .)[\w'-]*)")
-# Spanish writes these without the capital that gives away an English date.
+# Spanish days and months have no capital letter, so _DETAIL does not match them.
 _SPANISH_DATE = re.compile(
     r"\b(?:lunes|martes|mi[eé]rcoles|jueves|viernes|s[aá]bado|domingo|enero|febrero|marzo|abril|"
     r"mayo|ju[nl]io|agosto|sep?tiembre|octubre|noviembre|diciembre)\b"
@@ -40,7 +40,7 @@ _DATA_CUE = re.compile(
     r"""[ \w]{0,30}["']?[:>=\n][^.]{0,40}\Z""",
     re.IGNORECASE,
 )
-# Where pasted material starts: after a mark, or below a line that announces it.
+# Pasted material starts after a colon, quote or similar mark, or below a line that announces it.
 _DELIMITER = re.compile(
     r"""[:>="'`]\s*\Z|(?:context|document|following|below|siguiente|continuación).{0,100}\n.{0,20}\Z"""
 )
@@ -125,7 +125,7 @@ def same_template(a: Variant, b: Variant) -> bool:
     ends = (len(a.tokens), len(b.tokens), 0)
     for (i, j, length), text in zip([*runs, ends], [*texts, ""], strict=True):
         gaps = ("".join(a.tokens[at_a:i]).split(), "".join(b.tokens[at_b:j]).split())
-        # A short run between two gaps is chance agreement inside one slot.
+        # A short shared run between two differences is a coincidence, so the slot continues.
         in_slot = (in_slot and len(before) < 50) or bool(_DATA_CUE.search(before[-100:]))
         if any(gaps) and not in_slot:
             if len({task_in(" ".join(gap[:6])) for gap in gaps}) > 1:

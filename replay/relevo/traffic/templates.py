@@ -8,7 +8,7 @@ from rapidfuzz.distance import Indel, Postfix, Prefix
 
 # A date, an address or an id is one token, so that a slot never starts in the middle of it.
 _TOKEN = re.compile(r"\w+(?:[-/:.,@+']\w+)*|\s+|.", re.DOTALL)
-# Shorter runs inside two slots agree by chance: " of the ".
+# A shorter run of shared tokens, such as " of the ", may be a coincidence inside a slot.
 _LEAST_RUN = 6
 _SLOT = ""
 _LINE = re.compile(r"[^\n]+\n*|\n+")
@@ -20,7 +20,7 @@ def tokens_of(text: str) -> list[str]:
 
 
 def shared_runs(a: Sequence[str], b: Sequence[str]) -> list[tuple[int, int, int]]:
-    """The start in `a`, start in `b` and length of each run of tokens that both hold, in order."""
+    """List the runs of tokens in both sequences, as (start in `a`, start in `b`, length)."""
     head = Prefix.similarity(a, b)
     tail = Postfix.similarity(a[head:], b[head:])
     inner = Indel.opcodes(_shingles(a[head : len(a) - tail]), _shingles(b[head : len(b) - tail]))
@@ -37,7 +37,7 @@ def shared_runs(a: Sequence[str], b: Sequence[str]) -> list[tuple[int, int, int]
 
 
 def template_of(texts: Sequence[str]) -> tuple[str, ...]:
-    """The pieces that every text holds, in order, with a slot between each two.
+    """Return the pieces that every text contains, in order. A slot lies between each two.
 
     The first piece is empty if a slot opens the text, and the last if one closes it.
     """
@@ -54,7 +54,7 @@ def template_of(texts: Sequence[str]) -> tuple[str, ...]:
 
 
 def slots_of(template: Sequence[str], text: str) -> tuple[str, ...] | None:
-    """What fills each slot to give `text`, or None if nothing does."""
+    """Return the value of each slot in `text`, or None if the text does not fit the template."""
     if len(template) == 1:
         return () if text == template[0] else None
     first, *inner, last = template

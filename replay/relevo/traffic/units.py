@@ -24,7 +24,7 @@ class Units:
 
     @cached_property
     def _previous_step(self) -> Column:
-        """For each row that answers its parent's tool calls, that parent. Otherwise NONE."""
+        """Return the parent of each row that answers its parent's tool calls, or else NONE."""
         traffic, table = self.traffic, self.traffic.table
         previous = np.full(len(table), NONE)
         if not self._by_turn:
@@ -46,7 +46,7 @@ class Units:
 
     @cached_property
     def _next_step(self) -> Column:
-        """For each row, the row that goes on from it. Of several tries, the last answered one."""
+        """Return each row's next step, or NONE. Of several attempts, prefer the last answered."""
         table, previous = self.traffic.table, self._previous_step
         following = np.full(len(table), NONE)
         rows = np.flatnonzero(previous != NONE)
@@ -57,31 +57,31 @@ class Units:
 
     @cached_property
     def first(self) -> Column:
-        """For each row, the row of its unit's first call."""
+        """Return for each row the row of its unit's first call."""
         return roots(self._previous_step)
 
     @cached_property
     def starts(self) -> Column:
-        """Whether each row is the first call of a unit."""
+        """Flag the rows that are the first call of a unit."""
         starts: Column = self._previous_step == NONE
         return starts
 
     @cached_property
     def is_turn(self) -> Column:
-        """Whether each row belongs to an agent: a call site where tool results come back."""
+        """Flag the rows that belong to an agent: a call site where tool results come back."""
         site_of = self.traffic.site_of
         return np.isin(site_of, np.unique(site_of[~self.starts]))
 
     @cached_property
     def answered(self) -> Column:
-        """For the first row of a unit, whether its last call got an answer."""
+        """Flag the first row of each unit whose last call got an answer."""
         last = roots(self._next_step)
         answered: Column = self.traffic.table["error"][last] == Error.none
         return answered
 
     @cached_property
     def signals(self) -> Column:
-        """For the first row of a unit, the failure signals of all its calls."""
+        """Return each row's failure signals. A unit's first row gets those of all its calls."""
         own = self.traffic.links.signals
         found = own.copy()
         later = np.flatnonzero(~self.starts & (own != 0))
@@ -111,7 +111,8 @@ class Units:
 
     @cached_property
     def _by_conversation(self) -> tuple[Column, Column]:
-        # A turn that ended in an outage still made its calls, so only its first call must be whole.
+        # A turn that ended in an outage still made its tool calls, so it is kept as long as its
+        # first model call succeeded.
         rows = np.flatnonzero(self.starts & (self.traffic.table["error"] == Error.none))
         conversations = self.traffic.links.conversations[rows]
         order = np.argsort(conversations, kind="stable")

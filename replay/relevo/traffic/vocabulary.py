@@ -1,6 +1,6 @@
-"""The only words of a prompt that may be shown. None is a common name of a person.
+"""The allowlist of words that may be shown from a prompt. It holds no common personal name.
 
-A list of what is safe cannot miss a name the way that a detector can, and needs no model.
+Unlike a detector, an allowlist cannot miss a name, and it needs no model.
 """
 
 import re
@@ -80,7 +80,7 @@ _SAFE = frozenset((*_COMMON.split(), *TOPICS))
 
 
 def task_in(text: str) -> str | None:
-    """The first kind of work that the text names."""
+    """Return the first task that the text names, such as "classify", or None."""
     found = _TASK.search(text)
     return found.lastgroup if found else None
 

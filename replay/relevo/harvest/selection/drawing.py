@@ -53,7 +53,7 @@ class Stratum:
     def __init__(
         self, traffic: Traffic, duplicates: Duplicates, rows: Column, cases: float, cap: int
     ) -> None:
-        """`cases` is about how many it will be asked for."""
+        """Prepare to draw from `rows`. `cases` is roughly how many cases will be requested."""
         self.rows = rows
         self.draws: list[tuple[int, int]] = []
         """Each row drawn, and the group of near-duplicates that stands for it."""
@@ -68,14 +68,14 @@ class Stratum:
         self._hosts: defaultdict[int, list[int]] = defaultdict(list)
 
     def add_case(self) -> bool:
-        """Read on until there is one more case. False if the stratum has run out."""
+        """Draw rows until there is one more case. Return False if the stratum has run out."""
         before = len(self.groups)
         while len(self.groups) == before and self._read < min(len(self.rows), self._most_draws):
             self._take(self._next_group())
         return len(self.groups) > before
 
     def finish(self, kept_rows: set[int], kept_groups: dict[int, int]) -> None:
-        """Read on for as long as that needs no case beyond those that the suite has already."""
+        """Keep drawing rows until the next one would need a case that the suite does not have."""
         while self._read < len(self.rows):
             kept = int(self.rows[self._read]) in kept_rows
             if self._read >= self._most_draws and not kept:
@@ -93,7 +93,7 @@ class Stratum:
         return self._duplicates.group(row)
 
     def _cap_of(self, conversation: np.uint64) -> int:
-        """Return a conversation's share of the cases, rounded up. No draw has a say in it."""
+        """Return a conversation's share of the cases, rounded up, regardless of the draw."""
         first, last = (
             int(np.searchsorted(self._sorted_conversations, conversation, side))
             for side in ("left", "right")
@@ -174,7 +174,7 @@ def _draw_period(
     site_of = traffic.site_of[ranked]
     calls = np.bincount(site_of)
     sites = np.argsort(-calls, kind="stable")[: np.count_nonzero(calls)]
-    # Each stratum gets a case, so the smallest of many sites share one.
+    # Each stratum needs a case, so with many sites the smallest are merged into one stratum.
     most = max(size // 4, min(size, 10))
     if len(sites) > most:
         site_of = np.where(np.isin(site_of, sites[: most - 1]), site_of, NONE)
@@ -185,7 +185,8 @@ def _draw_period(
         cases = max(size * len(rows) / len(ranked), floors[-1])
         strata.append(Stratum(traffic, duplicates, rows, cases, conversation_cap(size)))
 
-    # Huntington-Hill: one case each, then each next case where it lowers the variance most.
+    # Allocate by the Huntington-Hill method: each stratum gets one case, and each further case goes
+    # where it lowers the variance most.
     queue = [(-np.inf, place) for place in range(len(strata))]
     left = max(len(strata), -(-size * len(ranked) // population))
     while queue and left:

@@ -1,4 +1,4 @@
-"""Near-duplicates: requests that differ only in ids, dates, manners, punctuation or a typo."""
+"""Finds requests that differ only in ids, dates, greetings, punctuation or a typo."""
 
 import re
 from collections import defaultdict
@@ -27,12 +27,13 @@ class Duplicates:
         self._alike: defaultdict[int, list[tuple[str, int]]] = defaultdict(list)
 
     def group(self, row: int) -> int | None:
-        """Return the first near-duplicate of a row that was met, or None if the row is gone."""
+        """Return the first row seen among this row's near-duplicates, or None if it is gone."""
         units, traffic = self._units, self._units.traffic
         if units.is_turn[row] and traffic.table["calls"][row]:
             # Turns that start alike can get other tool results, and so call for other actions.
             return row
-        # A failure never collapses into a call that went well, or failed in another way.
+        # The signals are part of the key, so a failure is never merged with a call that went well
+        # or that failed in another way.
         setting = (
             int(traffic.site_of[row]),
             int(traffic.table.categories[0][row]),
@@ -49,7 +50,8 @@ class Duplicates:
         texts = [_text(message) for message in request.messages]
         plain = " | ".join(map(_plain, texts))
         exact = tuple(w if len(w) < _TYPOS_FROM or not w.isalpha() else "" for w in plain.split())
-        # Where the long numbers are the question, as in a sum, the answer holds new ones.
+        # Long numbers are masked as ids, but in a sum they are the question. New numbers in the
+        # answer keep such requests apart.
         given = set(_FIGURE.findall(" ".join(texts)))
         worked_out = tuple(n for n in _FIGURE.findall(reply.text) if n not in given)
         figures = worked_out if "_id_" in plain else ()
@@ -77,6 +79,7 @@ def _text(message: Message) -> str:
         if isinstance(part, ToolResult):
             pieces.append(part.text)
         elif isinstance(part, Media):
-            # Digits one by one, so that no two images pass for the same id.
+            # The hash is added digit by digit, or it would be masked as an id and all images would
+            # match.
             pieces += str(abs(hash(part)))
     return " ".join(pieces)

@@ -1,7 +1,8 @@
-"""The user corrects or complains about the last answer, in Spanish or English.
+"""Detects that the user corrects or complains about the last answer, in Spanish or English.
 
 Support chat is full of complaints about parcels and apps, and of "no" as a plain reply. So a
-pattern must point at the assistant or its answer: "that's wrong" counts, "the size is wrong" not.
+pattern must point at the assistant or its answer: "that's wrong" counts, and "the size is wrong"
+does not.
 """
 
 import re
@@ -31,7 +32,7 @@ _NO = rf"{_TURN}(?:(?:(?:que )?no+|nope) (?:\| )?)+"
 # Each is matched at the start of a word, in lower-case text without accents or apostrophes whose
 # clauses end in " | ".
 _ENGLISH = (
-    # It is wrong.
+    # The user says that the answer is wrong.
     rf"{_THAT} (?:\w+ )?(?:wrong|incorrect|false|useless|nonsense|irrelevant|outdated|unhelpful)",
     rf"(?:{_THAT} (?:still )?not|(?:that|this|it) isnt|{_CLAUSE}not) (?:quite |really |very )?"
     r"(?:what i|right|correct|true|accurate|helpful|helping|it \||the (?:one|right|correct|\w+ i))",
@@ -46,7 +47,7 @@ _ENGLISH = (
     rf"your (?:\w+ )?{_WORK} (?:\w+ ){{0,2}}(?:invalid|not|isnt|doesnt|didnt|fails|failed|throws|"
     r"crashes|broke)",
     r"(?:terrible|bad|wrong|useless|stupid|dumb|awful) (?:answer|response|reply|bot|assistant|ai)",
-    # The assistant erred, or is not listening.
+    # The user says that the assistant made a mistake, or is not listening.
     r"(?:youre|you are|you were) (?:\w+ly )?(?:wrong|mistaken|useless|hallucinating|lying|"
     r"repeating|confusing|making (?:\w+ )?up|no help|\w+ing (?:at |about )?the wrong)",
     r"(?:youre not|you are not|you arent) (?:even )?"
@@ -63,18 +64,19 @@ _ENGLISH = (
     r"you got (?:\w+ ){1,3}wrong",
     r"why (?:are|did|do) you (?:keep|answer|reply|repeat|ignor)\w*",
     r"read (?:my \w+|what i \w+) again|stop (?:repeating|saying|apologi[sz]ing|asking)",
-    # The user says it again.
+    # The user repeats an earlier request.
     r"i(?:ve| have)? (?:already|just) (?:told you|said|gave you|given you|explained)",
     r"i told you|(?:as|like) i (?:already said|asked)|how many times do i|for the \w+ time \| i",
     r"i (?:didnt|did not|never) (?:ask|say|said|mention)\w*",
     r"i (?:said|asked|meant)\b[^|]*(?:\| )?not",
     rf"{_NO}(?:i (?:said|meant|asked)|not that|the other|thats the (?:old|other))",
     rf"{_TURN}i (?:meant|asked (?:you )?(?:for it|to \w+) in)",
-    # Or states the right fact. "Not for me" only answers a question.
+    # The user states the right fact. "No, not for me" only answers a question, so it must not
+    # match.
     rf"(?:{_NO}|{_TURN}actually (?:\| )?)(?:its|it is|it was) [^|]+ (?:\| )?not (?:the|\d+)",
     rf"{_TURN}are you sure \| (?:\w+ ){{1,3}}(?:says|said|shows)",
     rf"(?:{_NO}|{_TURN})try again \|",
-    # It did not work.
+    # The user says that the suggestion did not work.
     r"(?:that|this) (?:link |code |command )?(?:still )?(?:doesnt|does not|didnt|did not) "
     r"(?:\w+ly )?(?:help|answer|work(?! for)|make (?:any )?sense|add up|fix)",
     r"still (?:(?:doesnt|does not|not) work\w*|(?:get|see|fail)\w* (?:with )?the same)",
@@ -84,7 +86,7 @@ _ENGLISH = (
     # Frameworks that send a rejected answer back speak as the user.
     rf"{_TURN}(?:\d+ validation errors?|validation feedback)|fix the errors and try again",
 )
-# In the same order, for tú, vos and usted.
+# These follow the order of the English patterns, and cover the tú, vos and usted forms.
 _SPANISH = (
     rf"(?:{_ESO} |{_CLAUSE})(?:esta (?:\w+ )?mal(?! escrit)|"
     r"es (?:falso|incorrecto|mentira|erroneo))",

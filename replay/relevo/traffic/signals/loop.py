@@ -1,4 +1,4 @@
-"""The model makes a tool call for the third time in one turn, having learnt nothing new."""
+"""Detects a model that makes the same tool call a third time in one turn, with no new result."""
 
 import re
 from collections.abc import Iterable
