@@ -51,7 +51,7 @@ def figures_taken(task: Task, recorded: Answer) -> list[str]:
 def _lacking(figures: list[str], text: str) -> list[str]:
     if not figures:
         return []
-    # A transcript is long and mostly letters, so only its words with a digit are read closely.
+    # For speed, only the words that contain a digit are parsed, since a transcript is long.
     words = "\n".join(filter(_DIGIT.search, set(text.replace("\n", " ").split(" "))))
     tokens = set(_TOKEN.findall(fold(words)))
     unseen = [figure for figure in figures if figure not in tokens]
@@ -128,7 +128,8 @@ def _other_argument(recorded: Call, given: Call, unused: Collection[str]) -> Mis
 class SameFigures(_Same, frozen=True):
     @property
     def role(self) -> Role:
-        # An echo or a negation keeps every figure, so this is never evidence on content.
+        # An answer that echoes or negates the recording has the same figures, so passing this check
+        # does not show that the content is right.
         return "form" if self.confirmed else "agreement"
 
     def compare(self, task: Task, recorded: Answer, answer: Answer) -> Outcome | None:

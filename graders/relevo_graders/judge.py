@@ -62,7 +62,7 @@ class Judge:
     def __init__(
         self, ask: AskModel, model: str, cache: Cache | None = None, hide: Iterable[str] = ()
     ) -> None:
-        """`hide` holds the names of the compared models, in case an answer gives its own."""
+        """Set up a judge. `hide` lists model names to mask, in case an answer names its author."""
         self.ask = ask
         self.model = model
         self._cache: Cache = {} if cache is None else cache

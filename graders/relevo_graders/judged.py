@@ -58,7 +58,10 @@ _HOLDS = Rubric(
 
 
 class Must(Judged, frozen=True):
-    """One rubric serves every case's own requirement, so one audit and one set of controls do."""
+    """A requirement in plain words that a judge checks.
+
+    All such checks use one rubric, so they share one audit and one set of controls.
+    """
 
     must: str
 

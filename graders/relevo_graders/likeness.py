@@ -22,7 +22,10 @@ def _word() -> "regex.Pattern[str]":
 
 
 def rouge_l(reference: str, text: str) -> float:
-    """The F-measure of the longest common subsequence of words (Lin, 2004), without stemming."""
+    """Compute ROUGE-L, without stemming (Lin, 2004).
+
+    It is the F-measure of the longest common subsequence of words.
+    """
     from rapidfuzz.distance import LCSseq
 
     one, other = (
@@ -90,7 +93,8 @@ class Consistent(Grader, frozen=True):
 
     @property
     def role(self) -> Role:
-        # A model that always says the same is consistent, so this is no evidence on content.
+        # A model that always gives the same wrong answer is consistent, so passing this check does
+        # not show that the content is right.
         return "form"
 
     async def grade(self, task: Task, answer: Answer, services: Services) -> Outcome | None:

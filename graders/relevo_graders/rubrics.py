@@ -55,7 +55,7 @@ BUILT_IN: Mapping[str, Rubric] = MappingProxyType(
 
 
 def rubric_hash(rubric: Rubric) -> str:
-    """It changes with anything that could change a grade."""
+    """Hash every part of a rubric that could change a grade."""
     graded = msgspec.structs.replace(
         rubric, levels=dict(sorted(rubric.levels.items())), bad_answers=()
     )

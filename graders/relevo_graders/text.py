@@ -55,7 +55,8 @@ class _Matching(Grader, frozen=True, kw_only=True):
         core = self._form(words)
         if self.exact or words == words.strip(" ") or core not in text:
             return core in text
-        # Folding drops the spaces of " no ", which were put there to keep it out of "know".
+        # A user writes " no " with spaces so that it does not match "know". Folding drops those
+        # spaces, so they become word boundaries.
         before = r"(?<!\w)" if words.startswith(" ") else ""
         after = r"(?!\w)" if words.endswith(" ") else ""
         return re.search(before + re.escape(core) + after, text) is not None

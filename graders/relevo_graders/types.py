@@ -59,7 +59,7 @@ class Answer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @property
     def whole(self) -> str:
-        """The text and the tool calls, as a reader would see them."""
+        """Return the text and the tool calls as one readable string."""
         calls = (call.render() for call in self.tool_calls)
         return "\n".join(filter(None, (self.text, *calls)))
 
@@ -136,7 +136,7 @@ class Rubric(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
 
 
 class Outcome(Struct, frozen=True):
-    """What a grader found, before it is named as a grade."""
+    """A grader's result, before the check's name is attached to make it a grade."""
 
     passed: bool | None
     reason: str = ""

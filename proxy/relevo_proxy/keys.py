@@ -169,7 +169,8 @@ def _suite() -> "Suite":
 
 
 def _spell(kind: str, raw: bytes, version: int = FORMAT.version) -> str:
-    # Any 32 bytes are a valid public key, so without a checksum a typo would seal to nobody.
+    # Any 32 bytes are a valid public key. Without a checksum, a typo would encrypt the traffic with
+    # a key that nobody can decrypt.
     checksum = hashlib.sha256(kind.encode() + raw).digest()[:4]
     return f"relevo-{kind}-{version}-{base64.urlsafe_b64encode(raw + checksum).decode()}"
 

@@ -35,7 +35,7 @@ class Provider(Struct, frozen=True, forbid_unknown_fields=True):
     requests_per_minute: Annotated[float, Meta(gt=0)] | None = None
 
 
-# The variables with which each SDK is sent elsewhere.
+# Each provider's SDK reads its base URL from this environment variable.
 BASE_URL_VARIABLES: Mapping[str, str] = MappingProxyType(
     {
         "openai": "OPENAI_BASE_URL",

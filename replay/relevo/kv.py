@@ -12,7 +12,7 @@ from relevo_proxy.errors import UserError
 # LMDB refuses to open one file twice in a process, so runs side by side share the handle. It
 # closes when the last of them lets go.
 _OPEN: "WeakValueDictionary[tuple[Path, int], lmdb.Environment]" = WeakValueDictionary()
-# Nor may it grow a file while another thread has a transaction open on it.
+# LMDB must not grow a file while another thread has a transaction open on it.
 _BUSY = threading.Lock()
 _LOCK_FILE_BYTES = 8192
 

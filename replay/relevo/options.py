@@ -84,7 +84,7 @@ class Experiment(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_u
 
     @property
     def varies(self) -> bool:
-        """Whether something other than the model sets the sides apart."""
+        """Tell whether the sides differ in anything other than the model."""
         candidate = (self.prompts, self.efforts, self.parameters)
         baseline = (self.baseline_prompt, self.baseline_effort, self.baseline_parameters)
         return any((*candidate, *baseline, self.baseline_rev, self.baseline_run))

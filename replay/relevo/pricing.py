@@ -149,8 +149,8 @@ class Prices:
         tokens = usage.tokens
         read = round(tokens.total_input * rate)
         rest = tokens.total_input - read
-        # What misses the cache in production is written to it as often as it was here. A repeat,
-        # which found all that it marked already cached, would have had to write that part.
+        # Tokens that this call wrote to or read from the cache were marked for caching. In
+        # production, those of them that miss the cache would be written to it.
         marked = tokens.cache_write + tokens.cache_read
         written = max(0, marked - read) if rate else 0
         moved = structs.replace(

@@ -19,7 +19,7 @@ _ADAPTED = ("tool_choice", "response_format")
 def split_parameters(
     wire: WireRequest, effort: str | None, parameters: Mapping[str, object]
 ) -> tuple[WireRequest, str | None, dict[str, object]]:
-    """Take the effort and `stream` out of the parameters: neither is just a field of the body."""
+    """Split off the effort and `stream`, which need more than setting a field of the body."""
     rest = {}
     for name, value in parameters.items():
         if name == "stream":

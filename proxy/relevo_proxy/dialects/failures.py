@@ -82,7 +82,8 @@ _BY_WORDING: tuple[tuple[str, tuple[int, ...] | None, ErrorKind], ...] = (
     (r"overloaded|high demand|(over|at) capacity|loading model|server busy", (503,), "overloaded"),
 )
 
-# Without these a request would ask something else, so they are never adapted away.
+# Removing one of these fields would change what the request asks, so they are kept even if a
+# provider rejects them.
 ESSENTIAL = names(
     """model messages input contents system instructions system{Instruction,_instruction} tools
     functions function parameters text stream content parts role type name id format schema

@@ -8,7 +8,7 @@ from relevo_proxy.providers import DialectName
 
 
 class Tokens(Struct, frozen=True):
-    """`input` excludes both cache counts, and `output` includes `reasoning`."""
+    """Token counts. `input` excludes both cache counts, and `output` includes reasoning."""
 
     input: int = 0
     cache_read: int = 0
@@ -18,7 +18,7 @@ class Tokens(Struct, frozen=True):
 
     @property
     def total_input(self) -> int:
-        """All of the prompt's tokens, cached or not."""
+        """Count all of the prompt's tokens, cached or not."""
         return self.input + self.cache_read + self.cache_write
 
 

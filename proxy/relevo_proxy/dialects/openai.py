@@ -68,7 +68,7 @@ def read_usage(counts: Counts | None, tier: str | None, searches: int = 0) -> Us
     prompt = counts.prompt_tokens or counts.input_tokens or 0
     output = counts.completion_tokens or counts.output_tokens or 0
     if prompt <= 0 and output <= 0:
-        # Hosts that do not count send zeros, and a call is never free.
+        # Hosts that do not count tokens send zeros. That means unknown usage, not a free call.
         return None
     inputs = counts.prompt_tokens_details or counts.input_tokens_details or _NO_DETAILS
     outputs = counts.completion_tokens_details or counts.output_tokens_details or _NO_DETAILS
@@ -132,7 +132,7 @@ def write_format(request: Request, editor: BodyEditor) -> tuple[Json | None, str
     if schema is None:
         return None, None
     if not schema:
-        # OpenAI refuses JSON mode unless the conversation has the word.
+        # OpenAI rejects JSON mode unless the conversation contains the word "JSON".
         if any("json" in message.text.lower() for message in request.messages):
             return {"type": "json_object"}, None
         editor.note("the system prompt asks for JSON, as JSON mode requires")

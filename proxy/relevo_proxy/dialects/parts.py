@@ -29,7 +29,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 PDF = "application/pdf"
 COMMON_IMAGES = (None, "image/png", "image/jpeg", "image/gif", "image/webp")
-# Bounds the copying as a turn grows. A longer turn goes on in another message.
+# A message is copied each time it grows, so its size is capped. Further parts start a new message.
 _MAX_PARTS = 256
 _PDF_IN_BASE64 = "JVBERi0"
 _KINDS: dict[str, Kind] = {"image": "image", "audio": "audio", "video": "video"}
@@ -58,7 +58,7 @@ class RequestBuilder:
         self.waiting: dict[str, OrderedDict[str, None]] = {}
 
     def add(self, role: str | None, parts: Sequence[Part]) -> None:
-        """Add a message, with its tool results apart."""
+        """Add a message. Any tool results in it become a separate message, placed first."""
         if ToolResult in map(type, parts):
             results = [part for part in parts if type(part) is ToolResult]
             self.messages.append(Message(role="tool", parts=tuple(results)))

@@ -129,7 +129,8 @@ def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: i
     body = body.removeprefix(b"\xef\xbb\xbf")
     try:
         check_size(body)
-        # Hosts mislabel both ways, so the content type only settles what the bytes leave open.
+        # Hosts label streams as JSON and JSON as streams, so the bytes are checked before the
+        # content type.
         if is_json(body):
             return _checked(codec.decode_body(body))
         if is_stream(content_type) or framing_of(body, codec.framings) or not body:

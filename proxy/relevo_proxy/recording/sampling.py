@@ -34,7 +34,8 @@ class Sampler:
         except DecodeError:
             return self._chosen(_digest(exchange.id.encode()))
         if request.previous_response_id:
-            # Another worker may have seen its parent. In doubt, keep the chain whole.
+            # Another worker may have handled the previous response. Unless we know that it was
+            # skipped, record this call so that the chain stays complete.
             wanted = request.previous_response_id not in self._unwanted_replies
         elif held_by_provider := wire.body.get("conversation"):
             wanted = self._chosen(_digest(repr(held_by_provider).encode()))

@@ -88,7 +88,8 @@ def _classify(name: str, value: str) -> tuple[list[str], list[str]]:
     elif name.lower().endswith("cookie"):
         words = [pair.split("=", 1)[-1].strip('"') for pair in re.split("[;, ]", value)]
     else:
-        # This drops a scheme such as `Bearer`, and parts the values of a repeated header.
+        # Splitting on spaces separates a scheme such as `Bearer` from its token, and the values of
+        # a repeated header from each other.
         words = [word.rstrip(",") for word in value.split()]
         words += [value] if " " in value and all(len(w) < _SHORTEST_SECRET for w in words) else []
     certain: list[str] = []

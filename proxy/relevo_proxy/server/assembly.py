@@ -124,7 +124,8 @@ def open_proxy(options: ProxyOptions) -> Proxy:
 def _added_versions(name: str, provider: Provider) -> dict[str, str]:
     """Return the API version to put before each path that lacks it.
 
-    The makers' SDKs add the version to the base URL. The Vercel AI SDK expects it in there.
+    The providers' own SDKs append the version, such as `/v1`, to the base URL. The Vercel AI SDK
+    assumes that the base URL already has it, and so sends paths without it.
     """
     if re.search(r"//[^/]+/[^/]", provider.url):
         return {}

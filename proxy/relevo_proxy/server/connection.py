@@ -249,7 +249,7 @@ class Connection(asyncio.Protocol):
             return False
         try:
             answer = fcntl.ioctl(self._descriptor, termios.TIOCOUTQ, bytes(4))
-        except OSError:  # Only Linux answers this.
+        except OSError:  # Only Linux supports this call on a socket.
             return False
         unacknowledged = int.from_bytes(answer, sys.byteorder)
         return unacknowledged + self.transport.get_write_buffer_size() >= self._request_bytes

@@ -28,7 +28,10 @@ def base_url_lines(
 
 
 def intercept_lines(address: str, has_token: bool, authority: Path, bundle: Path) -> list[str]:
-    """`authority` is the proxy's certificate alone, and `bundle` holds the usual ones too."""
+    """Return the shell lines that send an app's traffic through the intercepting proxy.
+
+    `authority` is the proxy's CA certificate alone, and `bundle` also holds the usual CAs.
+    """
     bundled = shlex.quote(str(bundle))
     return [
         f"export HTTPS_PROXY=http://{'relevo:$RELEVO_TOKEN@' if has_token else ''}{address}",

@@ -62,7 +62,7 @@ class Relay:
         self._version_sent = False
 
     async def run(self, path: str) -> None:
-        """Relay, and set `ending`. Raises OSError if the provider cannot be reached."""
+        """Relay the call, and set `ending`. Raise OSError if the provider cannot be reached."""
         request = self._request
         if request.headers.get("Expect", "").lower() == "100-continue":
             self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")

@@ -1,4 +1,4 @@
-"""`--workers`: several proxy processes on one socket, each with its own segments."""
+"""Runs several proxy processes on one socket for `--workers`. Each writes its own store files."""
 
 import os
 import signal

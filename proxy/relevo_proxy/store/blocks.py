@@ -1,8 +1,9 @@
-"""What a segment holds.
+"""The contents of a segment, which is one file of the store.
 
-The header carries the segment's own random key, sealed to the user's public key. Each later
+The header holds the segment's own random key, encrypted with the user's public key. Each later
 block is a run of records: msgpack, zstd, then AES-GCM under the segment's key. So public-key work
-is done once a segment, a run compresses as a whole, and fetching one record opens one small block.
+is done once for each segment, a run is compressed as a whole, and fetching one record decrypts one
+small block.
 """
 
 import io

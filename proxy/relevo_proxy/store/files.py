@@ -89,7 +89,7 @@ def _try_lock(descriptor: int, kind: int) -> bool:
 
 def put(path: Path, blocks: Sequence[Block]) -> None:
     """Commit blocks to the end of a segment, whose lock the caller holds."""
-    # A block just over half a page takes a whole one, and the tree needs a few more.
+    # Reserve spare room: a block is rounded up to whole pages, and the B-tree needs a few more.
     room = path.stat().st_size + sum(len(block.body) + 2**17 for block in blocks) + 2**22
     file = lmdb.open(str(path), room, subdir=False, lock=False, sync=False, lib_version=0)
     with file, file.begin(write=True) as transaction:

@@ -77,7 +77,8 @@ class Tree:
         if start is None:
             first = len(nodes) - 1
         elif kind == _BRANCH:
-            # A branch's first key stands for everything before its second.
+            # In an LMDB branch page, the first node covers all keys below the second, so skip its
+            # key.
             first = bisect_right(nodes, start, lo=1, key=key_at) - 1
         else:
             first = bisect_left(nodes, start, key=key_at)

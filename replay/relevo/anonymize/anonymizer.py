@@ -50,7 +50,10 @@ class Anonymizer:
         extra_values: Mapping[str, str] = {},
         on_replaced: OnReplaced = lambda document, replacements: None,
     ) -> None:
-        """Without `tagging` only the rules run. `extra_values` are replaced wherever they occur."""
+        """Set up an anonymizer. Without `tagging`, only the rules run.
+
+        `extra_values` are replaced wherever they occur.
+        """
         self.settings = settings or PrivacySettings()
         self._random = KeyedRandom(key)
         self._people = People(self._random)
@@ -112,7 +115,8 @@ class Anonymizer:
             for (raw, field), spans in findings.spans.items()
             if field.kind == Role.PLACE and not spans
         )
-        # The values come sorted, so which of two that clash gives way does not depend on order.
+        # The values are sorted, so a clash between two surrogates is resolved the same way wherever
+        # the values appear in the document.
         values = findings.values()
         surrogates = Surrogates(
             self._random,
@@ -145,7 +149,8 @@ class Anonymizer:
                     if text.raw[span.start : span.end] not in by_chance:
                         yield span.kind
         for leaf in findings.kept:
-            # Media and random call ids hold short strings by chance, and a model may be a Claude.
+            # Media and random call ids contain short strings by chance, and a model's name, such as
+            # Claude, may also be a person's.
             if len(leaf.text) < 2000 and leaf.field.key != "model":
                 for span in findings.occurrences_of_known(Text(leaf.text, leaf.field)):
                     value = squeeze(leaf.text[span.start : span.end])

@@ -168,7 +168,7 @@ class Known:
         if len(key) < 4 and key.isascii() and re.search(r"^[a-z\d]|\0[a-z]", f"{before}\0{after}"):
             return False
         if len(RUN.findall(raw)) > 1:
-            # "a na" is not Ana.
+            # A name matches across a gap only at an apostrophe, so "a na" does not match Ana.
             return key not in self.names or "'" in raw or "’" in raw
         if key in self._needs_a_capital:
             return raw[0].isupper()
@@ -297,7 +297,8 @@ def _parts_of_a_name(value: str) -> Iterator[str]:
         folded = fold(word)
         if len(word) < 2 or not word.isalpha() or folded in TITLES:
             continue
-        # Dale and Ella are also words that hold Spanish sentences together.
+        # Names such as Dale and Ella are also Spanish function words, so the capital letter
+        # decides.
         is_name = word.istitle() and (len(words) == 1 or folded not in PARTICLES)
         if is_name or folded not in FUNCTION_WORDS:
             yield word

@@ -40,7 +40,8 @@ _SPACES = re.compile(r" {2,}|\u00a0")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SEPARATORS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _AS_GAPS = str.maketrans("[]\\", "()/")
-# A short value turns up by chance in base64, and a number among the protocol's own.
+# Base64, token counts, timestamps and seeds are skipped, as a short value may occur in them by
+# chance.
 _NOISE = re.compile(
     r"(?<![a-z0-9+/])[a-z0-9+/]{200,}"
     r'|"(?:\w{0,40}(?:tokens|tokencount)|created\w{0,9}|seed)": ?\d+',

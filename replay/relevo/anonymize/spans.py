@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-# Where spans overlap, the earlier kind names the whole. A user's own kinds rank as `order_id`.
+# Overlapping spans merge and take the kind that comes first here. A user's own kinds rank as
+# `order_id`.
 KINDS = (
     "email",
     "iban",

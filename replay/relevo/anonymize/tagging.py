@@ -65,7 +65,7 @@ class Tagging:
     def __init__(
         self, tag_batch: TagBatch, executor: Executor | None = None, cache: TagCache | None = None
     ) -> None:
-        """With an executor, `tag_batch` may run on another machine, so it must pickle."""
+        """Set up tagging. With an executor, `tag_batch` may run remotely, so it must pickle."""
         self._tag_batch = tag_batch
         self._map = executor.map if executor else map
         self._cache = cache

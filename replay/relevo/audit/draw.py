@@ -32,7 +32,7 @@ class Outdated(UserError):
 
 
 class UnattributedAnswer(Struct, frozen=True):
-    """An answer to be shown without its authors, who are several if they said the same."""
+    """An answer to show without its model's name. Models that gave the same answer share one."""
 
     answer: Answer
     models: tuple[str, ...]
@@ -51,18 +51,18 @@ class CaseToLabel(Struct, frozen=True, kw_only=True):
 
     @property
     def is_comparison(self) -> bool:
-        """Whether its one question is about both answers. The reference must not be shown then."""
+        """Tell whether its one question is about both answers. If so, hide the reference."""
         return self.graded != self.answers
 
     @property
     def task(self) -> Asked:
-        """What the judge read, which for an agent's turn includes the results of its tools."""
+        """Return what the judge read, which for an agent's turn includes its tool results."""
         whole = with_routes(task_of(self.case), *self.trials)
         return Asked(whole.question, whole.transcript)
 
     @property
     def version(self) -> str:
-        """A hash of the saved verdicts, by which to notice that someone else has given others."""
+        """Hash the saved verdicts, to detect that someone else has changed them."""
         return hashlib.sha256(msgspec.json.encode(self.saved, order="sorted")).hexdigest()[:16]
 
     def with_questions(self, names: Collection[str]) -> "CaseToLabel":

@@ -157,7 +157,7 @@ def with_key(text: str, key: str, entry: str) -> str:
     text = text if text.endswith("\n") else f"{text}\n"
     spans = _spans(text)
     if any(text[start - 1] != "\n" for start, _ in spans.values() if start):
-        # JSON, or indented: the keys have no lines of their own to swap.
+        # In JSON or indented YAML the keys do not start their own lines, so rewrite the file first.
         return with_key(dump(parse(text.encode(), "the case")), key, entry)
     start, end = spans.get(key, (len(text), len(text)))
     old = text[start:end]

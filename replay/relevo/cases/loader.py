@@ -31,7 +31,7 @@ from relevo_proxy.dialects.neutral import Tool, WireRequest
 from relevo_proxy.errors import UserError
 
 _SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
-# Notepad adds .txt unseen.
+# Notepad adds .txt to a file's name, and Windows hides it.
 _MISNAMED = re.compile(r"\.ya?ml(\.txt)?\Z", re.IGNORECASE)
 _HAS_INPUT = re.compile(rb"^(?:\xef\xbb\xbf)?input:", re.MULTILINE)
 _PROMPT_PATH = re.compile(r"[\w./\\-]+\.(?:md|txt|j2|jinja2?|prompt)")

@@ -269,7 +269,7 @@ def is_readable(project: Project, path: Path) -> bool:
     """Tell whether a suite may read `path`, once links are followed."""
     try:
         real = path.resolve()
-    except RuntimeError:  # A loop of links, before Python 3.13.
+    except RuntimeError:  # Before Python 3.13, a loop of symbolic links raises this.
         return False
     for root in (project.root.resolve(), project.evals.resolve()):
         if real.is_relative_to(root):

@@ -137,7 +137,7 @@ def _chosen(project: "Project", suites: tuple[str, ...], names: tuple[str, ...])
 
 
 def _list_leftovers(cases: list["Case"], most: int) -> dict[str, str]:
-    """Returns each listed word by its number."""
+    """Print a numbered list of leftover words that may be personal, and return them by number."""
     from relevo.privacy.leftovers import leftovers
     from relevo.wording import printable
 

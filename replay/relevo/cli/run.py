@@ -77,7 +77,8 @@ def command(
         if dry_run:
             _show_dry_run(api.dry_run(models, **options), format_)
             return
-        with redirect_stdout(sys.stderr):  # A user's check may print, and the report is data.
+        # A user's check may print, and that must not end up in the report on standard output.
+        with redirect_stdout(sys.stderr):
             report, run = blocking(api.run_and_compare(models, **options))
     except NothingToCompare as nothing:
         click.echo(reports.render_unchanged(format_, str(nothing)), nl=False)

@@ -61,5 +61,5 @@ def command(paths: tuple[Path, ...], rules_only: bool, show: bool, as_json: bool
 
 
 def _masked(value: str) -> str:
-    """Enough to find it on its line, and too little to leak it into a log."""
+    """Mask a value, keeping enough to find it on its line without leaking it into a log."""
     return value[:1] + "".join("*" if char.isalnum() else char for char in value[1:40])

@@ -31,7 +31,7 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
 
 
 def filter_options(command: F) -> F:
-    """Adds the fields of `relevo.traffic.filters.Filter` as options."""
+    """Add the fields of `relevo.traffic.filters.Filter` to a command as options."""
     when = "a date, a time (UTC unless it says otherwise) or an age such as 12h or 7d"
     repeated = (
         ("--model", "models", "MODEL", "to this model; * stands for any text"),

@@ -54,7 +54,7 @@ class Client:
         before: Spending | None = None,
         pricer: RequestPricer | None = None,
     ) -> None:
-        """`before` is what the run had spent when it was resumed."""
+        """Set up a client. `before` is what a resumed run had already spent."""
         self.budget = Budget(limits.budget, limits.max_calls, before or Spending())
         self.pricer = pricer or RequestPricer(project, limits.budget)
         self.journal: Journal | None = None
@@ -107,12 +107,12 @@ class Client:
 
     @property
     def concurrency(self) -> int:
-        """The most calls that can be in flight at once."""
+        """Return the most calls that can be in flight at once."""
         return self._limits.concurrency or sum(pace.ceiling for pace in self._paces.values()) or 1
 
     @property
     def stopped(self) -> str | None:
-        """Why no more calls are being made, if so."""
+        """Return why no more calls are being made, or None if they still are."""
         return self._stop.note if self._stop else None
 
     def down(self, target: Target) -> str | None:
@@ -122,7 +122,7 @@ class Client:
 
     @property
     def in_outage(self) -> bool:
-        """Whether some model keeps failing, and has not been given up yet."""
+        """Tell whether some model keeps failing, but is still being retried."""
         models = self._models.values()
         return any(m.failures_in_a_row >= _FAILURES_IN_OUTAGE and not m.down for m in models)
 

@@ -172,7 +172,7 @@ def model_request(
 
 class RequestPricer:
     def __init__(self, project: Project, budget_usd: float, at_once: int = USUAL_CEILING) -> None:
-        """`at_once` is how many calls in flight the budget should have room for."""
+        """Set up pricing. `at_once` is how many calls in flight the budget must have room for."""
         self.prices = Prices(project.config.prices, project.providers)
         self._rules = project.config.models
         self._budget_usd = budget_usd

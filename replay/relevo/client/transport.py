@@ -50,7 +50,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
     @property
     def answer(self) -> Reply | None:
-        """The reply, if the model ended it. A broken tool call is still the model's answer."""
+        """Return the reply if the model finished it, even with a malformed tool call."""
         reply = self.reply
         if reply is None or reply.error or reply.finish == "cut" or reply.raw_finish == "error":
             return None
@@ -96,7 +96,7 @@ def outbound_proxy(target: Target) -> Proxy | None:
 
 class Transport:
     def __init__(self, project: Project, idle_s: float | None) -> None:
-        """`idle_s` is the only timeout: a reply may take any time while its bytes keep coming."""
+        """Open the HTTP session. A call times out only after `idle_s` without any new bytes."""
         tls: ssl.SSLContext | bool = True
         if ca_file := project.config.record.ca_file:
             from relevo_proxy.network.sockets import provider_tls
@@ -147,7 +147,8 @@ class Transport:
         self, prepared: Prepared, headers: Mapping[str, str], body: bytes, proxy: Proxy | None
     ) -> Attempt:
         if proxy and prepared.url.startswith("http:"):
-            headers = {**headers, **proxy.headers}  # There is no tunnel, so the proxy reads these.
+            # Plain HTTP is not tunnelled, so the proxy's own headers go in the request.
+            headers = {**headers, **proxy.headers}
         loop = asyncio.get_running_loop()
         start = time.perf_counter()
         received = bytearray()

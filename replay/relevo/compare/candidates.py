@@ -67,13 +67,15 @@ def candidate_results(
             verdict = "safe"
         elif falls[index] or broken[index].any() or actions == "worse":
             verdict = "worse"
-        # The labels are too few to correct each group, so there the overall verdict must vouch.
+        # There are too few labels to correct each group for the judge's errors. So where a
+        # correction applies, the judge is trusted in groups only if the overall verdict is `safe`.
         trusted = not evidence.unproven_judges and (not correction or verdict == "safe")
         caught = evidence.share_caught if trusted else 0.0
         groups = group_results(grouping, pair, run.margin, broken[index], verdict, caught)
         sites = writes.checked(groups.get("sites", ()), lambda case: case.site)
         difference = pair.difference
-        # More cases cannot help where the interval is narrow enough and something else is lacking.
+        # More cases cannot help if the interval is already narrow enough and the verdict is open
+        # for another reason.
         too_few = verdict == "inconclusive" and not (
             answers_hold or (within(delta.pass_rate, evidence.margin) and not evidence.enough)
         )

@@ -25,7 +25,7 @@ class _Cells:
     def __init__(
         self, population: Population, rows: Sequence[int], keys: Sequence[tuple[str, str]]
     ) -> None:
-        """`rows` and `keys` give each result's case, and its check's name and role."""
+        """Index the results. For each, `rows` has its case and `keys` its check's name and role."""
         check, self.names = numbered(keys)
         size = len(population.cases)
         cells, self._cell = np.unique(check * size + np.array(rows), return_inverse=True)

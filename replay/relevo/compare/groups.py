@@ -83,7 +83,8 @@ class Grouping(Struct, frozen=True):
 def broken_groups(grouping: Grouping, pairs: Sequence[Pair], margin: float) -> list[Mask]:
     """Mark for each candidate the tests that are clearly worse, by one Holm correction for all."""
     data = [grouping.clusters(pair.difference) for pair in pairs]
-    # A group too small to be flagged even if all of it broke would only raise the bar for the rest.
+    # Leave out groups too small to be flagged even if every case broke. They would only make Holm's
+    # correction stricter for the rest.
     family = [grouping.partial & (one.effective_count() > z_quantile() ** 2) for one in data]
     worse = holm(
         lambda alpha: np.concatenate([bounded(d, DIFFERENCE, alpha).high < 0 for d in data]),

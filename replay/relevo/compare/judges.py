@@ -95,8 +95,8 @@ def _doubt(use: JudgeUse, proven_models: Collection[str]) -> Doubt | None:
 def _result(name: str, uses: Sequence[JudgeUse], tally: Tally, doubt: Doubt | None) -> JudgeResult:
     agreement = tally.agreement()
     if agreement and tally.labels >= AUDIT_LABELS:
-        # A person's labels outrank the controls. But a judge that passes everything also agrees on
-        # most answers, so if it has met bad ones, it must have failed some.
+        # A person's labels count for more than the controls. But a judge that passes everything
+        # also agrees on most answers, so if it was shown bad answers, it must have failed some.
         met_bad_ones = tally.too_kind or doubt is Doubt.MISSED_CONTROLS
         if agreement.value < AUDIT_AGREEMENT:
             doubt = Doubt.DISAGREES_WITH_LABELS

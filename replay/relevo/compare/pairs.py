@@ -40,7 +40,7 @@ class Pair(Struct, frozen=True, kw_only=True):
 
     @property
     def baseline_by_checks(self) -> Floats:
-        """The baseline's result before any pairwise judge. An answer with no checks passes."""
+        """Return the baseline's results by checks alone. An answer with no checks passes."""
         return np.where(
             np.isnan(self.difference), np.nan, np.nan_to_num(self.baseline.passing, nan=1)
         )

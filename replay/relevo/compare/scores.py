@@ -71,7 +71,7 @@ class Population(Struct, frozen=True):
 
 
 class Scores(Struct, frozen=True, kw_only=True):
-    """One side. Each column is a mean over a case's answers, and NaN where none tells."""
+    """One side's results. Each column is a mean over a case's answers, or NaN if unknown."""
 
     trials: list[Trial]
     """Those that were answered, or that the model failed by its own fault."""
@@ -91,12 +91,15 @@ class Scores(Struct, frozen=True, kw_only=True):
 
     @property
     def fair_cost(self) -> Floats:
-        """The cost at production's cache rate, else with no cache, so repeats are no cheaper."""
+        """Return the cost at production's cache hit rate, or else with no cache.
+
+        This keeps repeats, which hit the cache, from making a model look cheaper.
+        """
         cold = np.where(np.isnan(self.cold_cost), self.cost, self.cold_cost)
         return np.where(np.isnan(self.production_cost), cold, self.production_cost)
 
     def by_case(self, values: ArrayLike) -> Floats:
-        """Average a value of each trial."""
+        """Average a value over each case's trials."""
         return average(self.row, values, len(self.answers))
 
     def trial_weights(self, population: Population) -> Floats:

@@ -65,7 +65,7 @@ def _harm(result: CandidateResult, bound: str) -> str:
     whole = result.delta.uncorrected_pass_rate or difference
     broken: dict[str, Group] = {}
     for group in result.groups:
-        # A group that is all the cases adds nothing.
+        # A group that holds all the cases would only repeat the overall result, so it is not named.
         if group.verdict == "worse" and group.delta != whole:
             broken.setdefault(group.name, group)
     names = listed([f"“{group.name}”" for group in broken.values()])

@@ -40,7 +40,7 @@ def model_result(
     labels = classifications(scores, {name: one.among(shared) for name, one in suites.items()})
     graded = np.round(scores.answers * (1 - scores.ungraded))
     own = scores.passing
-    # The chance that two different repeats of a case disagree.
+    # The noise is the chance that two different repeats of a case disagree.
     noise = 2 * own * (1 - own) * graded / np.where(graded > 1, graded - 1, NAN)
     trials = [trial for trial in run.trials if trial.side == side]
     faults = {(t.note, t.case) for t in trials if t.cause and t.cause.is_models_fault}
@@ -81,7 +81,7 @@ def model_result(
 
 
 def sampled_traffic(run: Run, suites: Mapping[str, Population]) -> dict[str, Production]:
-    """The traffic behind each suite that has a random sample in this run."""
+    """Return the production traffic of each suite that has a random sample in this run."""
     return {
         name: traffic
         for name, traffic in run.production.items()
@@ -90,7 +90,10 @@ def sampled_traffic(run: Run, suites: Mapping[str, Population]) -> dict[str, Pro
 
 
 def monthly_calls(run: Run, suites: Mapping[str, Population]) -> dict[str, float]:
-    """By suite, the calls a month that this run's cases stand for. Empty if any is unknown."""
+    """Return for each suite the calls a month that this run's cases stand for.
+
+    The result is empty if any suite was recorded for too few days to tell.
+    """
     traffic = sampled_traffic(run, suites)
     if any(one.days < LEAST_DAYS for one in traffic.values()):
         return {}

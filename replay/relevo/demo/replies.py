@@ -66,7 +66,7 @@ def reply(request: Request, habits: Habits) -> str:
 
 
 def looked_up(request: Request) -> dict[str, Any]:
-    """What `find_orders` returned."""
+    """Return the result of the `find_orders` tool."""
     results = (p for m in request.messages for p in m.parts if isinstance(p, ToolResult))
     return next((msgspec.json.decode(result.text, type=dict) for result in results), {})
 
@@ -87,7 +87,7 @@ def _substance(
     if re.search("talla|size", ticket):
         return [("size", {**slots, "days": _days("size", policy)})]
     if len(order["items"]) > 1:
-        # Only what follows the verb, in its own sentence, goes back.
+        # Refund only the items named after "return" or "devolver" in the same sentence.
         wish = "".join(re.findall(r"(?:devolver|return)[^.?]*", ticket))
         amount = sum(price for item, price in order["items"].items() if item.lower() in wish)
         return [("refund", {**slots, "amount": amount})]

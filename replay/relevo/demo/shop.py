@@ -48,7 +48,7 @@ def request_for(ticket: Ticket, model: str) -> dict[str, Any]:
 
 
 def expectations(ticket: Ticket, order_ids: list[str]) -> list[dict[str, Any]]:
-    """`order_ids` are the numbers that the ticket's orders have in its anonymized case."""
+    """Return a ticket's checks, filled in with the order numbers of its anonymized case."""
 
     def filled(value: Any) -> Any:
         if isinstance(value, list):

@@ -71,7 +71,7 @@ class DryRun(Struct, frozen=True, kw_only=True):
 
     @property
     def required_cost_usd(self) -> float:
-        """What the budget must cover for the run to start."""
+        """Return the cost that the budget must cover for the run to start."""
         return self.priced_cost_usd - sum(judge.optional_cost_usd for judge in self.judges)
 
 

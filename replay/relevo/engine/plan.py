@@ -78,7 +78,7 @@ class Planner:
     def __init__(
         self, project: Project, experiment: Experiment, earlier: Side | None = None
     ) -> None:
-        """`earlier` is the side of another run whose answers are the baseline."""
+        """Set up planning. `earlier` is the side of another run whose answers are the baseline."""
         self._experiment = experiment
         self._earlier = earlier
         self._variants = _variants(experiment)

@@ -34,7 +34,7 @@ class _Status(Struct):
 
 
 class _Gaps(Struct):
-    """As little of a run as tells whether it is complete."""
+    """The few fields of a stored run that show whether it is complete."""
 
     trials: list[_Status]
     unjudged: int = 0
@@ -157,7 +157,7 @@ def _settled(project: Project, experiment: Experiment) -> Experiment:
     for name in {"model", "stream"} & {*e.parameters, *e.baseline_parameters}:
         raise UserError(f"--set cannot change `{name}`, which the run sets itself.")
     for name, value in (*e.parameters.items(), *e.baseline_parameters.items()):
-        # The budget rests on these.
+        # A call's worst-case cost is computed from these parameters, so they must be valid.
         counts = name == "n" or neutral_name(name) == "max_tokens"
         if counts and value is not None and not (type(value) is int and value > 0):
             raise UserError(f"--set {name} takes a whole number above 0, or null to remove it.")

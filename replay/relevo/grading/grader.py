@@ -61,7 +61,7 @@ class Grader:
         edits: int,
         out_of_budget: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`judges` are by suite. `edits` is how many minimal edits each must be tested on."""
+        """Set up grading with each suite's judge, to be tested on `edits` minimal edits."""
         self.subjects = subjects
         self.judges = judges
         self.services = services

@@ -25,7 +25,7 @@ _GONE = {
     "bad_tool_call": "valid_tools",
     "loop": "no_repeat",
 }
-# Someone found the answer wrong in substance, so only a judge can tell that it is mended.
+# With these signals the answer's content was wrong, so only a judge can tell if it is fixed.
 _JUDGED_WRONG = {"correction", "feedback", "judge"}
 # Not `reason` or `explanation`, which apps often show to their users.
 _SCRATCHPADS = {

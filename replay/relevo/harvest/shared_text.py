@@ -152,7 +152,8 @@ class SharedText:
     def _reuse(self, use: _Use) -> bool:
         original = _unix(value_at(use.draft.original.body, use.path) or "")
         for name, template in self._own.items():
-            # The app's file holds its own phone number, where the anonymized text has another.
+            # A prompt file with no slots is matched against the original text, since anonymizing
+            # may have replaced a value in it, such as the app's own phone number.
             text = (use.text if template.names else original).rstrip("\n")
             if (slots := template.slots_for(text)) is not None:
                 self._refer(use, name, slots)

@@ -48,7 +48,7 @@ def add_rows(
     key = load_key(create=True).derive("table rows")
 
     def mark(*values: object) -> str:
-        # Keyed, or anyone could confirm a guess at a row or at a conversation's name.
+        # The hash is keyed, so that nobody can confirm a guess at a row or a conversation's name.
         return hmac.digest(key, msgspec.json.encode(values), "sha256").hex()[:12]
 
     with open_suite_for_writing(project, suite) as target:

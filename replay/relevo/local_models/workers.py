@@ -15,7 +15,7 @@ from relevo_proxy.providers import is_loopback
 
 @contextmanager
 def workers(cluster: str | None = None, threads: int = 1) -> Iterator[Executor]:
-    """`threads` is how many batches run side by side in this process."""
+    """Yield an executor on the Dask `cluster`, or else on `threads` threads of this process."""
     if cluster is None:
         local = ThreadPoolExecutor(threads)
         try:

@@ -37,7 +37,7 @@ def leftovers(cases: Sequence[Case], limit: int = 200) -> list[Leftover]:
                 best[name] = suspect
     ranked = []
     for name, one in best.items():
-        # What many unrelated conversations share belongs to the shop, not to a customer.
+        # A word that many conversations share is probably the business's own, so it scores lower.
         score = round(one.score / len(set(holders[name].values())) ** 0.5, 3)
         ranked.append(Leftover(one.word, score, one.reason, one.context, tuple(holders[name])))
     return sorted(ranked, key=lambda found: (-found.score, found.word))[:limit]

@@ -40,7 +40,7 @@ class CandidateFinder:
     def __init__(
         self, project: Project, search: Search, limits: Limits, models_in_use: Sequence[str]
     ) -> None:
-        """`models_in_use` are those of all the traffic. Only their providers are tried unasked."""
+        """Set up the search. By default, only the providers of `models_in_use` are tried."""
         self._project = project
         self._search = search
         self._limits = limits

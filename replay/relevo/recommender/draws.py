@@ -20,7 +20,7 @@ class Draws:
     """An endless sequence of case numbers. A candidate is tested on its start, up to a length."""
 
     def __init__(self, ids: Column, stands_for: Floats) -> None:
-        """`ids` are 64-bit hashes. A case is drawn in proportion to the calls it stands for."""
+        """Set up draws in proportion to the calls each case stands for. `ids` are 64-bit hashes."""
         self._ids = ids
         self._rates = stands_for / stands_for.sum()
         self._horizon = _FIRST_DRAWS // 2

@@ -64,7 +64,10 @@ def extra_saving(option: Option, options: Sequence[Option]) -> float:
 
 
 def is_worth_testing(option: Option, options: Sequence[Option], months: float | None) -> bool:
-    """`months` is how long the traffic was recorded for, or None if that was too short to use."""
+    """Tell whether an undecided option would save enough to pay for testing it.
+
+    `months` is how long the traffic was recorded for, or None if that was too short to use.
+    """
     extra = extra_saving(option, options)
     if option.standing.state is not State.OPEN or extra <= 0:
         return False

@@ -58,7 +58,10 @@ def write_faults(actions: Actions, models: tuple[str, str]) -> Table:
 
 
 def _turns(before: Turns, after: Turns, models: tuple[str, str], with_amounts: bool) -> Table:
-    """Where every case is a turn, the first table has given the tokens, cost and time."""
+    """Build the table that compares two models' turns.
+
+    If every case is a turn, the report's first table already gives the tokens, cost and time.
+    """
 
     def row(name: str, old: float | None, new: float | None, write: Format) -> tuple[Cell, ...]:
         change = Cell("") if write is percent else relative(old, new, None)

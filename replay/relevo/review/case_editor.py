@@ -92,7 +92,7 @@ class CaseEditor:
 
     @property
     def cases(self) -> dict[str, Case]:
-        """The cases as they were last read."""
+        """Return the cases as they were last read."""
         return {case_id: opened.case for case_id, opened in self._open.items()}
 
     def list_cases(self) -> Outcome:

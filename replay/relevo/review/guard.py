@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 
 HEADERS = {
     "Cache-Control": "no-store",
-    # The rest of the policy is in the page. This part cannot be given there.
+    # The rest of the policy is in the page's <meta> tag, where browsers ignore this directive.
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",

@@ -31,12 +31,12 @@ class Cause(StrEnum):
 
     @property
     def is_models_fault(self) -> bool:
-        """Whether the model or its limits are to blame, so that production would fail too."""
+        """Tell whether the model or its limits are to blame, so that production would fail too."""
         return self in (Cause.INVALID_OUTPUT, Cause.PROMPT_CUT, Cause.CONTEXT_OVERFLOW)
 
     @property
     def status(self) -> Status:
-        """The status of a trial that ends with this cause. A resume asks the missing ones."""
+        """Return the status of a trial with this cause. A resumed run retries the missing ones."""
         if self in (Cause.INVALID_OUTPUT, Cause.PROMPT_CUT):
             return "answered"
         if self in (Cause.CONTEXT_OVERFLOW, Cause.UNKNOWN, Cause.UNTRANSLATABLE):

@@ -80,7 +80,8 @@ class IndexRow(Struct, kw_only=True, gc=False):
     opening: U4 = 0
     closing: U4 = 0
 
-    # Hashes that tie a call to the one before: each `was_` field equals its field in that one.
+    # These hashes link a call to the previous one: `was_asked` here equals `asked` there, and so
+    # on.
     previous: U8 = 0
     asked: U8 = 0
     answered: U8 = 0

@@ -106,7 +106,7 @@ def _infer_sites(
         if site_of[at] == len(sites):
             founders.append(variant)
             sites.append(_site(text, {site.id for site in sites}))
-    # NONE indexes the spare last place, which stays NONE.
+    # NONE is -1, so as an index it selects the extra last element, which is also NONE.
     found = site_of[np.append(leader, NONE)][prompt]
     if (found == NONE).any():
         found[found == NONE] = len(sites)
@@ -140,7 +140,8 @@ def _leaders(table: Table, first_rows: Column, conversations: Column) -> Column:
 
 
 def _site(prompt: Prompt, taken: set[str]) -> Site:
-    # The opening outlasts the call that founded the site, so the id does too.
+    # The id is made from the prompt's opening, so it stays the same after the site's first call
+    # expires.
     name, tools = name_of(prompt), digest(" ".join(prompt.tools))
     mark = digest(prompt.text[:40], tools)
     while (site_id := f"{name}-{mark % 2**16:04x}") in taken:

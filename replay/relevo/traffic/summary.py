@@ -165,7 +165,7 @@ def _times(at: Column) -> list[str]:
 
 
 def lines(traffic: Traffic, passes: Column) -> Iterator[list[Line]]:
-    """A line per exchange, oldest first, in batches."""
+    """Yield one line for each exchange, oldest first, in batches."""
     table, ids = traffic.table, traffic.table.ids
     codes, routes = table.routes
     sites = [site.id for site in traffic.sites]

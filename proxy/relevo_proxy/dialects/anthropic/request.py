@@ -185,7 +185,7 @@ def _read_tool(tool: _Tool, builder: RequestBuilder) -> None:
     elif kind.startswith(_RUN_BY_THE_APP):
         builder.tools[name or kind] = Tool(name or kind, native=kind)
     elif not kind.startswith("tool_search_"):
-        # Tool search is left out: it reads only this request's own tools.
+        # Tool search does not count as a remote tool: it reads only this request's own tools.
         builder.remote[kind] = None
     if tool.defer_loading:
         builder.unmapped[_DEFERRED] = None

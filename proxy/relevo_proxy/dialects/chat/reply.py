@@ -116,7 +116,7 @@ def _merge(chunks: Sequence[_Chunk], ended: bool) -> Reply:
 
 
 def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
-    """The parts, and whether the model refused."""
+    """Return the reply's parts, and whether the model refused."""
     texts: list[str] = []
     thoughts: list[str] = []
     calls: list[Call] = []
@@ -165,8 +165,11 @@ class _OpenCall(Struct):
 
 
 def _tool_calls(fragments: Sequence[Call]) -> list[ToolCall]:
-    """Fragments merge by index. Some hosts give every call the same index, or none, so a name
-    that comes with a new id, or after whole arguments, starts another call."""
+    """Merge streamed fragments into tool calls, by their index.
+
+    Some hosts give every call the same index, or none. So a name that comes with a new id, or after
+    complete arguments, starts another call.
+    """
     calls: list[_OpenCall] = []
     open_at: dict[int | None, _OpenCall] = {}
     for fragment in fragments:

@@ -269,7 +269,7 @@ def encode(request: Request, editor: BodyEditor) -> None:
 def _write_tool(tool: Tool, editor: BodyEditor) -> Json:
     function = openai.write_function(tool, editor)
     if not function["strict"]:
-        del function["strict"]  # Some compatible hosts refuse the key.
+        del function["strict"]  # Some compatible hosts reject this field.
     return {"type": "function", "function": function}
 
 

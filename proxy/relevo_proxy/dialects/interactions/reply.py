@@ -82,7 +82,7 @@ def decode_stream(body: bytes) -> Reply:
 
 
 def output_steps(body: bytes) -> list[Json]:
-    """What the model added, as steps that are also valid as input."""
+    """Return the steps that the model added, which are also valid as input."""
     found = _INTERACTION.decode(body) if is_json(body) else _assemble(events(body, _EVENT))
     steps = _outputs(found)
     for step in steps:
@@ -93,7 +93,7 @@ def output_steps(body: bytes) -> list[Json]:
 
 
 def _outputs(interaction: _Interaction) -> list[Json]:
-    """A stored interaction also lists its input."""
+    """Return the steps after the last input, since a stored interaction also lists its input."""
     steps = interaction.steps or []
     start = max((at for at, s in enumerate(steps, 1) if s.get("type") in _INPUTS), default=0)
     return steps[start:]

@@ -70,7 +70,7 @@ def _without_id(item: Json) -> Json:
     if "id" not in item or str(item.get("type", "message")) not in _IDS_OPTIONAL:
         return item
     if item.get("role") == "assistant" and isinstance(item.get("content"), list):
-        # Without its id, only the short form of a message is valid.
+        # An assistant message with no id is valid only if its content is a plain string.
         texts = (part.get("text") or part.get("refusal") for part in objects(item["content"]))
         text = "".join(text for text in texts if isinstance(text, str))
         return present(role="assistant", content=text, phase=item.get("phase"))

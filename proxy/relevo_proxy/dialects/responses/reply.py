@@ -66,7 +66,7 @@ def decode_stream(body: bytes) -> Reply:
 
 
 def output_items(body: bytes) -> list[Json]:
-    """The output as the provider wrote it, which is also valid as input."""
+    """Return the output items as the provider wrote them, which are also valid as input."""
     if is_json(body):
         items = _RESPONSE.decode(body).output or []
     else:
@@ -76,7 +76,7 @@ def output_items(body: bytes) -> list[Json]:
 
 
 def _last_event(body: bytes) -> _Response | None:
-    """The whole response, without reading the events before it."""
+    """Read the whole response from the stream's last event, or return None if it is not there."""
     try:
         event = _EVENT.decode(body[body.rfind(b"\ndata:") + len(b"\ndata:") :])
     except ValueError:
@@ -86,7 +86,7 @@ def _last_event(body: bytes) -> _Response | None:
 
 
 def _assemble(stream: Sequence[_Event]) -> _Response:
-    """For a stream that was cut or failed, or whose last event leaves the output out."""
+    """Rebuild the response from a stream that was cut, failed, or ended without its output."""
     response = _Response()
     items: dict[int, Json] = {}
     deltas: dict[int, list[str]] = {}

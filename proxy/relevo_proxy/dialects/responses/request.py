@@ -154,7 +154,7 @@ def _read_tools(given: list[_Tool] | None, builder: RequestBuilder) -> None:
             builder.unmapped[_NAMESPACES] = None
             _read_tools(tool.tools, builder)
         elif tool.type != _SEARCH:
-            # Tool search is left out: it reads only this request's own tools.
+            # Tool search does not count as a remote tool: it reads only this request's own tools.
             builder.remote[tool.type] = None
         if tool.defer_loading:
             builder.unmapped[_DEFERRED] = None
@@ -179,7 +179,7 @@ def _read_item(item: Item, builder: RequestBuilder) -> None:
             found = Text(to_json({"tools": [tool.name for tool in listed]}))
             builder.add("tool", [builder.result(item.call_id, _SEARCH, [found])])
     elif kind == "configuration_update" and item.tools:
-        # It can add any tool, so it is taken for one that the provider runs.
+        # Such an update can add any tool, so it is treated as a tool that the provider runs.
         builder.remote[kind] = None
     elif kind in ("item_reference", "compaction", "mcp_approval_response"):
         # A compaction is the earlier history, encrypted: only the provider can read it.

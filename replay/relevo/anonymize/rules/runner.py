@@ -125,7 +125,7 @@ def _built_in(text: Text) -> list[Span]:
         return _in_number(text)
     keyed = [] if _is_a_word_in_code(text) else list(under_key(text.raw, field.kind))
     if keyed and field.kind in _EXACT_KEYS and not re.search(r"[@:]|[a-z]{3} ", text.folded):
-        # The key knows best: under `zip`, nine digits are no phone number.
+        # The field's key decides the kind: under `zip`, nine digits are not a phone number.
         return keyed
     return [*keyed, *(_run(_CERTAIN, text) if _is_a_setting(text) else _in_text(text))]
 

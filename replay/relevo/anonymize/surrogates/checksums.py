@@ -31,7 +31,7 @@ def check_of(value: str, kind: str) -> Check | None:
 
 
 def restore(new: str, old: str, kind: str) -> str:
-    """Put back what tells the type of a number, and mend what chance would rarely get right."""
+    """Copy the characters that show a number's type from `old`, and make `new` a valid one."""
     if re.fullmatch(r"[\da-f]{12}[1-8][\da-f]{3}[89ab][\da-f]{15}", old):
         # A UUID's version and variant.
         return f"{new[:12]}{old[12]}{new[13:16]}{old[16]}{new[17:]}"

@@ -63,7 +63,10 @@ def select(
     previous: Sample | None = None,
     tool_kinds: Mapping[str, ToolKind] | None = None,
 ) -> Selection:
-    """`taken` is every exchange that the suite has ever had, and `previous` its last record."""
+    """Choose the exchanges to add to a suite.
+
+    `taken` is every exchange that the suite has ever had, and `previous` is its last sample.
+    """
     traffic, table = units.traffic, units.traffic.table
     sample = previous or Sample()
     if wanted.seed is not None:

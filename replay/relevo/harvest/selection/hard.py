@@ -110,7 +110,7 @@ def _off_topic(traffic: Traffic, rows: Column) -> Column:
     for row in _by_turns(opening, traffic.site_of[opening], _TOPIC_POOL):
         if (call := traffic.decoded_at(row)) and call[0].messages:
             words = words_of(call[0].messages[-1].text[:1000])
-            # Five letters stand in for a stem, and shorter words are mostly grammar.
+            # A word's first five letters serve as its stem. Short words are mostly function words.
             stems = {word[:5] for word in words if len(word) > 3 and word.isalpha()}
             if len(stems) >= 2:
                 sites[traffic.site_of[row]][row] = stems

@@ -77,7 +77,7 @@ _ALIASES = {
     "together_ai": "together",
     "fireworks_ai": "fireworks",
 }
-# What reading a foreign document by its usual shape raises, when it has another.
+# A reader raises one of these when a log entry does not have the shape that it expects.
 _ODD_SHAPE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 _PROVIDERS_SHOWN = 5
 
@@ -187,7 +187,7 @@ class LogReader:
         except DecodeError as error:
             fault = f"holds a request that cannot be read: {error}"
         except _ODD_SHAPE as error:
-            # Only a KeyError's text is surely one of our own field names, and none of the log's.
+            # Only a KeyError is quoted: its text is a field that we asked for, not the log's data.
             is_missing = type(error) is KeyError
             fault = f"lacks the field {error}" if is_missing else "has a field of the wrong type"
             fault += f", for {log_format.name}" if log_format else ""

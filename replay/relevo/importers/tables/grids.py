@@ -18,7 +18,7 @@ from relevo_proxy.errors import UserError
 GRIDS = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
 LARGEST_TABLE = 200 * 2**20
 _HEADER_WITHIN = 50
-# No text holds the last one, so under it each line is a single cell.
+# The last separator does not occur in text, so it reads each line as a single cell.
 _SEPARATORS = ",;\t|\x1f"
 
 Grid = Iterator[Sequence[str]]

@@ -118,7 +118,7 @@ def _figures(baseline: ModelResult, candidate: CandidateResult) -> tuple[Figure,
         return wording.percent(model.pass_rate.value if model.pass_rate else None)
 
     def cost(model: ModelResult) -> str:
-        # On the basis that the verdict's sentence names.
+        # Use the same cache assumption as the verdict's sentence.
         costs = {"production": model.cost.production_per_task, "cold": model.cost.cold_per_task}
         return wording.dollars(costs.get(basis or "", model.cost_usd))
 
