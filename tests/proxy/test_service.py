@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import random
 import resource
 import shutil
 import signal
@@ -273,9 +274,10 @@ def test_a_store_is_never_continued_under_a_new_key(start, tmp_path, given, said
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
-@pytest.mark.parametrize(("megabytes", "kept"), [(100, True), (600, False)])
+@pytest.mark.parametrize(("megabytes", "kept"), [(40, True), (100, False), (600, False)])
 def test_a_huge_stream_stays_within_the_queue(start, provider, megabytes, kept):
-    piece = b'data: {"choices":[{"delta":{"content":"Hola, hola"}}]}\n\n'.ljust(64) * 2**14
+    # Random bytes do not compress, so they take the most memory to write.
+    piece = b"data: %b\n\n" % random.Random(0).randbytes(2**20 - 8)
 
     def script(call):
         if call.headers["x-huge"]:

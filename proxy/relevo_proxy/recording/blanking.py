@@ -28,7 +28,7 @@ def blank(body: bytes, secrets: Iterable[str], is_stream: bool = False) -> bytes
 
 def contains(body: bytes, text: bytes) -> bool:
     if len(body) <= _WINDOW_BYTES:
-        return text in body
+        return body.find(text) >= 0  # `in` is slower: it first tries to read `text` as a number.
     starts = range(0, len(body), _WINDOW_BYTES)
     return any(body.find(text, at, at + _WINDOW_BYTES + len(text)) >= 0 for at in starts)
 

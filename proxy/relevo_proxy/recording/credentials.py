@@ -123,7 +123,7 @@ def _clean_response(
     if is_binary:
         plain = _as_server_sent_events(plain)
     # Ollama's stream begins as a plain reply does, and Gemini's can be one JSON array.
-    in_events = start != b"{" or (b"\n" in plain and b"\n{" in plain)
+    in_events = start != b"{" or (ord("\n") in plain and b"\n{" in plain)
     cleaned = blank(plain, secrets, in_events)
     if cleaned is plain and plain:
         return body

@@ -13,7 +13,7 @@ TROUBLES = {
     "no_key": "there is no usable key (the log's first lines have the fix)",
     "low_disk": "the disk is nearly full: free some space, or set keep_days or min_free_mb",
     "write_failed": "the store cannot be written: check its disk and permissions",
-    "queue_full": "the queue is full: the disk is too slow, or a call is larger than queue_mb "
+    "queue_full": "the queue is full: the disk is too slow, or a call is too large for queue_mb "
     "or has a body over 128 MiB",
 }
 

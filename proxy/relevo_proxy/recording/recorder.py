@@ -30,6 +30,10 @@ _PIECE_BYTES = 8 * 1024
 _COMPRESS_ABOVE_BYTES = 4 * 2**20
 # A longer stream counts at its full size, which it has again while it is being written.
 _LONG_STREAM_BYTES = 2**20
+# Writing a body that does not compress takes up to four more copies of it: joined, encrypted,
+# framed, and in LMDB's pages. Beyond this size, the budget covers those too.
+_HUGE_BODY_BYTES = 24 * 2**20
+_COPIES_TO_WRITE = 4
 _MOST_OTHER_PATHS = 100
 _MOST_REMEMBERED_NAMES = 512
 
@@ -205,6 +209,8 @@ class Call:
         """Take `size` from the budget for a body of `body_bytes` so far, or drop the call."""
         if self._dropped:
             return False
+        if body_bytes > _HUGE_BODY_BYTES:
+            size += _COPIES_TO_WRITE * min(size, body_bytes - _HUGE_BODY_BYTES)
         # Nothing could read a larger body again.
         if body_bytes > MAX_BYTES:
             self._recorder.drop(self._held)

@@ -30,8 +30,11 @@ from relevo_proxy.store.unrecorded import add_unrecorded, outline_of
 from relevo_proxy.store.writing import SegmentTaken, SegmentWriter, expire
 
 # A finished call must be out of this process within 200 ms, the most that `kill -9` may lose.
-_FLUSH_EVERY_S = 0.05
-_BATCH_BYTES = 2**20
+_FLUSH_EVERY_S = 0.08
+_BATCH_BYTES = 4 * 2**20
+# Looking at the disk takes about as long as writing a small batch, so it is not done for each.
+_CHECK_DISK_EVERY_S = 1.0
+_CHECK_DISK_EVERY_BYTES = 16 * 2**20
 _SEGMENT_BYTES = 64 * 2**20
 _DAY_S = 86_400
 _QUEUE_FULL_SHOWS_S = 5
@@ -63,6 +66,8 @@ class Writer:
         # Expiry removes whole segments, so each spans a small part of the time they are kept.
         self._segment_s = _DAY_S * min((settings.keep_days or 24) / 24, 1)
         self._expired_at = -float("inf")
+        self._disk_checked_at = -float("inf")
+        self._unchecked_bytes = 0
         self._trouble: str | None = None
         self._has_written = False
         self._max_body_bytes = min(int(settings.queue_mb * 2**20), MAX_BYTES)
@@ -114,6 +119,7 @@ class Writer:
                     # A stream may have been held compressed.
                     size += max(held, len(getattr(record, "response", b"")))
             if records:
+                self._unchecked_bytes += size
                 self._write(records)
             self._recorder.written += freed
         self._list_other_paths()
@@ -154,7 +160,7 @@ class Writer:
             return None
 
     def _write(self, records: list[Record]) -> None:
-        trouble = self._obstacle()
+        trouble = self._obstacle() if self._disk_check_is_due() else None
         left = records
         # The fault may lie in the segment's file, so the second try uses a new segment.
         for last_try in (False, True):
@@ -183,7 +189,15 @@ class Writer:
             self._counters[CELL["dropped", trouble]] += len(left)
             self._log.note(f"Dropped a record, as {TROUBLES[trouble]}.", len(left))
 
+    def _disk_check_is_due(self) -> bool:
+        return (
+            self._trouble is not None
+            or self._unchecked_bytes >= _CHECK_DISK_EVERY_BYTES
+            or time.monotonic() - self._disk_checked_at >= _CHECK_DISK_EVERY_S
+        )
+
     def _obstacle(self) -> str | None:
+        self._disk_checked_at, self._unchecked_bytes = time.monotonic(), 0
         if self._public is None:
             return "no_key"
         try:

@@ -9,6 +9,8 @@ from relevo_proxy.errors import UserError
 from relevo_proxy.providers import aws_region
 
 BEARER_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
+SIGNED = "SigV4"
+"""Stands in place of a key's variable when calls are signed."""
 
 
 class AwsSigner:

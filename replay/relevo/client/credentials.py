@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from relevo.client.aws import BEARER_VARIABLE, AwsSigner
+from relevo.client.aws import BEARER_VARIABLE, SIGNED, AwsSigner
 from relevo.client.targets import Target
 from relevo.project import Project
 from relevo_proxy.dialects import auth_headers, is_bedrock
@@ -62,7 +62,7 @@ class Credentials:
             if key := _header_value(BEARER_VARIABLE):
                 self.source, self._key = BEARER_VARIABLE, key
             else:
-                self.source, self._signer = "the AWS credentials", AwsSigner(target)
+                self.source, self._signer = SIGNED, AwsSigner(target)
         self._read_at = time.monotonic()
 
     @property

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from relevo.client.aws import SIGNED
 from relevo.client.requests import ModelRequest
 from relevo.client.targets import Target
 from relevo.client.transport import Attempt
@@ -87,6 +88,11 @@ def bad_key(target: Target, source: str | None, status: int, providers_words: st
         return (
             f"{target.host} wants an API key ({reason}). Name the variable that holds it, "
             f"with key_env under [providers.{target.provider_name}] in replay.toml."
+        )
+    if source == SIGNED:
+        return (
+            f"{target.host} refused the AWS credentials ({reason}). Log in again, or check that "
+            f"they may invoke {target.model} in this region."
         )
     return (
         f"{target.host} refused the API key in {source} ({reason}). "
