@@ -221,7 +221,7 @@ def _statements_last_first(text: str, pattern: re.Pattern[str]) -> Iterator[Stat
     for cue in reversed(list(pattern.finditer(text))[-_MOST_STATEMENTS:]):
         lead = text[max(0, cue.start() - _LONGEST_CLAUSE) : cue.start()]
         rest = _without_latex(text[cue.end() : cue.end() + 2 * _LONGEST_CLAUSE])
-        # In "**Answer:** C", the asterisks close the noun.
+        # In "**Answer:** C", skip the asterisks that close the bold text.
         rest = re.sub(r"^[*_]+(?=\s)", "", rest).lstrip()
         rest = rest[filler.end() :] if (filler := _FILLER.match(rest)) else rest
         end = _SENTENCE_END.search(rest)

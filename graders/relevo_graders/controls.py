@@ -58,11 +58,11 @@ def minimal_edits(answers: Sequence[tuple[Task, Answer]], count: int) -> list[Co
             for value in _edited(part, task, values[part.tool, part.path])
         ]
         if edits:
-            # Each answer starts with another of its edits, so that every kind is tried.
+            # Each answer's edits are rotated to start at a different one, so every kind is tried.
             subtle.append(edits[turn % len(edits) :] + edits[: turn % len(edits)])
         else:
             blunt.append(Control(source, Answer(retracted(answer.whole))))
-        # Twice as many leaves room for cases that repeat each other.
+        # Collect twice as many as needed, since duplicates are removed below.
         if len(subtle) == 2 * count:
             break
     spread = [control for each in zip_longest(*subtle) for control in each if control]

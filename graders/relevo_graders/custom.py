@@ -24,7 +24,8 @@ def find_function(name: str, root: Path) -> Callable[..., Any]:
     """Load a function of the user's, named as FILE.py:FUNCTION or MODULE:FUNCTION."""
     from importlib.metadata import entry_points
 
-    # A check often calls the app's own code. The project goes last, so libraries win.
+    # A check often imports the app's own code. The project goes last on the path, so that it cannot
+    # shadow a library.
     if str(root) not in sys.path:
         sys.path.append(str(root))
     source, _, function = name.rpartition(":")

@@ -142,7 +142,7 @@ class Judge:
         shown, lowered = answer.whole, answer.whole.lower()
         if any(name in lowered for name in self._hidden):
             shown = self._names.sub("[model]", shown)
-        # Calls are shown as text too, so text that only imitates one would look the same.
+        # The judge sees tool calls as text, so it is told when the answer's text only imitates one.
         imitates = any(f"{name}(" in answer.text for name in task.tools)
         return f"{shown}\n{_NOT_A_CALL.format(len(answer.tool_calls))}" if imitates else shown
 

@@ -182,7 +182,7 @@ class Label(Grader, frozen=True):
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         written = expected = label_of(self.label)
-        # `same_label` passes a whole recorded answer, which may be reasoned too.
+        # `same_label` passes in a whole recorded answer, which may have reasoning around its label.
         if not is_label(written) or _NAME.search(written):
             expected = given_label(str(self.label)) or expected
         if label_of(answer.text) in (written, expected) or same_sql(str(self.label), answer.text):

@@ -140,7 +140,7 @@ def _spellings(digits: str, english: bool) -> list[str]:
     """List what grouped digits can mean, with no separators and a decimal point."""
     digits = digits.translate(_GROUP_SPACES)
     found = [digits.replace(",", "")] if _DECIMAL_POINT.fullmatch(digits) else []
-    # Nobody writes 64 as 64,000.
+    # "64,000" is never read as 64 with a decimal comma, as nobody writes three zero decimals.
     is_settled = found and (english or digits.endswith(",000"))
     if not is_settled and _DECIMAL_COMMA.fullmatch(digits):
         found.append(digits.replace(".", "").replace(",", "."))

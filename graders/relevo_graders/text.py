@@ -78,7 +78,7 @@ class Equals(_Matching, frozen=True):
         is_same_query = not self.exact and same_sql(str(self.equals), answer.text)
         if is_same_query or self._form(answer.text) == wanted:
             return Outcome(True)
-        # Prose where a label is expected was not read, whether or not it is right.
+        # Prose where a label is expected fails whether it is right or not, so mark it as unread.
         unread = is_label(wanted) and not is_label(answer.text)
         return Outcome(False, f"is not “{self.equals}”", unread=unread)
 

@@ -55,7 +55,7 @@ class Answer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     text: str = ""
     tool_calls: tuple[Call, ...] = ()
     finish: str = "stop"
-    """`stop`, `tool_calls`, `length`, `refusal` or `content_filter`; else it ended badly."""
+    """How it ended: `stop`, `tool_calls`, `length`, `refusal`, `content_filter`, or a fault."""
 
     @property
     def whole(self) -> str:
@@ -93,7 +93,7 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     grader: str
     role: Role
     passed: bool | None
-    """None is ungraded: neither pass nor fail."""
+    """None means ungraded, which is neither a pass nor a failure."""
     score: float | None = None
     reason: str = ""
     rubric: str | None = None

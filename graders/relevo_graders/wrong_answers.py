@@ -69,7 +69,8 @@ def unrelated_values(value: Any, question: str) -> Iterator[Any]:
     elif not isinstance(value, str):
         yield OFF_TOPIC
     else:
-        # A right answer such as "Thanks" may be made of nothing but the words that are kept.
+        # Skip a "wrong" text that has the same words as the right answer, as can happen with
+        # "Thanks".
         own = _WORD.findall(value.casefold())
         texts = _unrelated_texts(value, question)
         yield from (text for text in texts if _WORD.findall(text.casefold()) != own)

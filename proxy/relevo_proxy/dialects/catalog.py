@@ -15,7 +15,8 @@ _HOST_ADDITIONS = (
     re.compile(r"^.*/"),  # a gateway's maker, `models/`, or a Bedrock ARN
     re.compile(r"^ft:|(?<=.):[^:]*:[^:]*:.*$|\.ft-.*$"),  # a fine-tune on OpenAI or Azure
     re.compile(r"^(us|us-gov|eu|apac|au|ca|jp|global)\.|^databricks-"),  # Bedrock's region
-    re.compile(r"^(amazon|anthropic|cohere|google|meta|mistral|openai|qwen|xai)\."),  # its maker
+    # the maker's name in a Bedrock id
+    re.compile(r"^(amazon|anthropic|cohere|google|meta|mistral|openai|qwen|xai)\."),
     re.compile(r"-v?\d:\d+(:\w+)?$"),  # Bedrock's version
     re.compile(r"(:(free|nitro|floor|exacto|online|thinking|extended|latest))+$|@default$"),
 )

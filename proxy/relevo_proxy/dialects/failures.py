@@ -190,7 +190,7 @@ def _parameter(fields: dict[str, Any], said: Any, message: str) -> str | None:
     steps = [step for step in re.findall(r"\w+", name) if not step.isdigit()]
     if not steps or (steps[-1] in ESSENTIAL and steps != ["messages", "name"]):
         return None
-    # These may go only if the host does not know them, and not if their value is bad.
+    # These fields may be dropped if the host does not know them, but not if their value is bad.
     if steps[0] in _ONLY_IF_UNKNOWN and not re.search(_UNKNOWN, message):
         return None
     return ".".join(steps)

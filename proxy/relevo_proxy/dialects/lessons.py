@@ -69,7 +69,7 @@ def _from_refusal(prepared: Prepared, error: ReplyError, known: Collection[str])
     name, level = error.parameter, prepared.effort
     if name is None:
         return set()
-    if name == "penalty":  # Gemini does not say which.
+    if name == "penalty":  # Gemini does not say which penalty it rejects.
         return {"presence_penalty", "frequency_penalty"}
     if neutral_name(name) != "effort" or level is None:
         return {name}

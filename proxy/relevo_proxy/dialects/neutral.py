@@ -38,7 +38,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 class Text(Struct, frozen=True, tag="text"):
     text: str
     cache: bool = False
-    """A cache marker ends here."""
+    """Whether a cached prefix of the prompt ends here."""
 
 
 class Media(Struct, frozen=True, tag="media"):
@@ -159,7 +159,7 @@ ErrorKind = Literal[
     "over_rate_limit",  # This one request is larger than the account's tokens a minute.
     "rate_limit",
     "quota",
-    "overloaded",  # Turned away before any work, unlike an outage.
+    "overloaded",  # The provider refused before doing any work, unlike in an outage.
     "outage",
 ]
 

@@ -98,7 +98,8 @@ def for_openai_strict(schema: Json) -> Json | None:
         if _is_untyped(node) or node.get("format") not in (None, *_OPENAI_FORMATS):
             fits = False
         if "$ref" in node and len(node) > 1:
-            # Nothing may stand beside a reference. A union of one says the same.
+            # `$ref` may have no sibling keys, so wrap it in a one-item `anyOf`, which means the
+            # same.
             fits = fits and "anyOf" not in node and "$defs" not in node
             node["anyOf"] = [{"$ref": node.pop("$ref")}]
         if _is_object(node):

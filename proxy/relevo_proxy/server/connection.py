@@ -183,7 +183,8 @@ class Connection(asyncio.Protocol):
 
     def _new_parser(self) -> httptools.HttpResponseParser:
         parser = httptools.HttpResponseParser(self)
-        # Apps' own clients accept both. It is safe, as the relay frames each response afresh.
+        # Apps' own HTTP clients tolerate both of these deviations. That is safe here, because the
+        # relay writes each response with its own framing.
         parser.set_dangerous_leniencies(
             lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
         )

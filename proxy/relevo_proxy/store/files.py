@@ -38,7 +38,7 @@ def paths_in(
 ) -> Iterator[Path]:
     """Yield the files in a store and its subfolders whose names match a pattern."""
     for folder, subfolders, names in os.walk(root, onerror=on_error):
-        # This one is at the top of a mounted disk, and only root may read it.
+        # `lost+found` is at the top of a mounted disk, and only root may read it.
         subfolders[:] = (name for name in subfolders if name != "lost+found")
         yield from (Path(folder, name) for name in names if fnmatchcase(name, pattern))
 

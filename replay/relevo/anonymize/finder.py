@@ -112,7 +112,8 @@ def _settled(
         spans = list(verified[place])
         for guess in guessed[place]:
             if kind := kinds.get(text.raw[guess.start : guess.end]):
-                # A cue word, anywhere in the document, tells an order from a postcode.
+                # The rules found this value elsewhere in the document, so use their kind, not the
+                # guess.
                 spans.append(Span(guess.start, guess.end, kind))
             elif not task.covers(text, guess):
                 spans.append(guess)

@@ -186,7 +186,7 @@ class Known:
             return self._origins[key] is Origin.REPORTED
         is_verb = bool(_OBJECT.match(text.folded, end))
         if raw.islower():
-            # Typed in lower case once, it may be again.
+            # A name that was found in lower case once may be typed that way again.
             was_typed_so = (raw, self.kinds[key]) in self._added and key not in ("will", "may")
             if text.field.code:
                 return was_typed_so and len(raw) == len(text.raw)

@@ -156,7 +156,8 @@ class Splitter:
         if not _LETTER_OR_DIGIT.search(text):
             return
         if field.kind == Role.CHOICE:
-            # One word is a label, and several may be somebody's name.
+            # An enum member of one word is a label, but one of several words may be somebody's
+            # name.
             field = Field(kind=None if " " in text else Role.PLACE, number=field.number)
         if depth == _MOST_ENCODINGS or len(text) < 8 or field.number:
             yield Piece(decode(source), field)
@@ -218,7 +219,7 @@ class Splitter:
             part = source.cut(token.start, token.end)
             inner = self._field_of_token(token, field)
             if token.is_key and fields.kind_of_key(part.text) == "birth_date":
-                # It labels the `date(1975, 11, 2)` that may follow it in the syntax.
+                # The key stays in the syntax, where it identifies a `date(1975, 11, 2)` after it.
                 continue
             if inner.number and inner.kind is None:
                 continue
@@ -249,7 +250,8 @@ def _changed(node: Any, field: Field, change: Callable[[Leaf], str]) -> Any:
     if isinstance(node, str):
         if len(node) > MAX_CHARACTERS:
             raise CannotAnonymize(f"it holds a text of over {MAX_CHARACTERS:,} characters")
-        # A key that says nothing is dropped, so that one text under two keys is read once.
+        # For long text, a key that implies no kind is ignored, so that the same text under two keys
+        # is scanned once.
         is_prose = field.kind is None and len(node) >= SHORT_TEXT
         return change(Leaf(node, Field() if is_prose else field))
     if not isinstance(node, int | float | None):

@@ -96,5 +96,6 @@ def _given_names() -> dict[str, RussianName]:
             stem = fold(name.removesuffix(endings[0]))
             listed[fold(name)] = RussianName(stem, endings[0], group)
             declined |= {stem + fold(one): RussianName(stem, one, group) for one in endings}
-    # Александра is a woman before she is a form of Александр.
+    # Listed names win over declined forms: Александра is a woman's name, though it is also the
+    # genitive of Александр.
     return declined | listed

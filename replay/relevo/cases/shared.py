@@ -142,7 +142,8 @@ class SharedFiles:
 
     def conversation(self, name: str) -> ConversationFile:
         if name not in self._conversations:
-            # It is recorded traffic and no prompt, so it is never read at another revision.
+            # A conversation is recorded traffic, not a prompt, so it is never read at another
+            # revision.
             path = self.find(name)
             data = read_bytes(path)
             stored = Document(data, path).read(ConversationFile)
@@ -201,7 +202,8 @@ class SharedFiles:
         name = wanted.name
         if name not in self._messages:
             messages = list(self.conversation(name).messages)
-            self._messages[name] = []  # A file that lists its own messages finds none.
+            # The empty placeholder stops a file that refers to its own messages from recursing.
+            self._messages[name] = []
             try:
                 self._messages[name] = self._resolve_list(messages, {})
             except SharedFileError as error:

@@ -64,6 +64,7 @@ class Budget:
     def _cap_in_the_way(self, worst_usd: float) -> Cause | None:
         if self.max_calls is not None and self.calls + self.in_flight >= self.max_calls:
             return Cause.MAX_CALLS
-        # A crash forfeits what is reserved, so parallel calls leave half the rest for a resume.
+        # After a crash, the reserved amount counts as spent. So parallel calls may reserve only
+        # half of what is left, which keeps money for a resume.
         room = (self.usd - self.spent) / (2 if self.in_flight else 1)
         return Cause.BUDGET if worst_usd and self._reserved + worst_usd > room else None

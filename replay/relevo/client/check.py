@@ -33,7 +33,8 @@ from relevo_proxy.providers import BASE_URL_VARIABLES, BUILT_IN, is_loopback
 Outcome = Literal["ok", "note", "failed"]
 
 _OUTPUT_LIMIT = 100
-# The calls pose as recordings of a model that does not reason, so that one that does gets room.
+# The test calls look like recordings of a model that does not reason, so that a model that does
+# reason gets a higher output limit.
 _RECORDED_MODEL = "replay-check"
 _CALLS_PER_MODEL = 20
 _RETRY_FOR_S = 3.0
@@ -197,7 +198,7 @@ async def _check(
         advance(done, len(_PROBES) + 1)
         result = await _call(client, target, probe.body, probe.effort)
         if result.reply is None:
-            # Many good models have no efforts.
+            # Many good models have no effort setting, so refusing one is only a note.
             refused: Outcome = "note" if probe.effort else "failed"
             findings.append(Finding(probe.subject, refused, _why_no_answer(client, result)))
             if client.stopped or client.down(target):

@@ -119,7 +119,8 @@ def _after_answer(state: CallState, sent: PricedRequest, reply: Reply) -> Step:
     if reply.finish != "length" or not limit:
         return Accept(reply)
     if reply.usage and 0 < reply.usage.tokens.output < 0.9 * limit:
-        return Accept(reply)  # The model's own window ended it, well before the limit.
+        # The reply stopped well short of the limit, so the model's context window ended it.
+        return Accept(reply)
     if sent.limit_is_ours:
         note = f"cut short by the limit of {limit:,} tokens that Relevo set; resuming allows more"
         return GiveUp(Cause.OUTPUT_LIMIT, note)
@@ -170,7 +171,7 @@ def _after_refusal(state: CallState, sent: PricedRequest, status: int, error: Re
     if error.kind in ("context_overflow", "over_rate_limit"):
         overflow = error.kind == "context_overflow"
         give_up = GiveUp(Cause.CONTEXT_OVERFLOW if overflow else Cause.QUOTA, note)
-        # Some hosts count the output limit as part of the request, so ours may be the cause.
+        # Some hosts count the output limit in the request's size, so a lower limit may fix this.
         if request.own_limit or not lower:
             return give_up
         if overflow:
@@ -185,7 +186,8 @@ def _after_refusal(state: CallState, sent: PricedRequest, status: int, error: Re
     if about_limit and not misnamed and lower and not request.option_for("max_tokens"):
         return Adapt(replace(adjustments, model_max_output=lower), give_up)
     step = _learning(state, sent, Reply(finish="error", error=error), give_up)
-    # Saying the same in another way is always allowed. Changing what the user chose is not.
+    # A parameter may be respelled with the same meaning, but one that the user set must not be
+    # changed or dropped.
     learned = step.adjustments.rejected - adjustments.rejected if isinstance(step, Adapt) else None
     respelled = misnamed or (learned and learned <= lessons.SAME_MEANING)
     if name and not respelled and (option := request.option_for(name)):

@@ -30,7 +30,7 @@ def find_faults(
     def key(call: Call) -> tuple[str, str]:
         return call.name, canonical_arguments(call.arguments, unused_fields)
 
-    # Those that take any arguments come last, so that they leave the exact ones their match.
+    # Expected calls that accept any arguments go last, so that exact ones are matched first.
     remaining = sorted(expected, key=lambda call: call.arguments is None)
     keys = [key(call) for call in remaining]
     done = {key(call) for call in earlier} if made else set()

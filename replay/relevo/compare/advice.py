@@ -108,7 +108,8 @@ def _prove_the_judges(
         if doubt is not Doubt.TOO_FEW_CONTROLS or name not in (PAIRWISE, "reference"):
             yield f"The {name} judge {_DOUBTS[doubt]}."
         elif plan is None:
-            # A confirmation run would be large enough to plant them all.
+            # With a planned confirmation run this advice is not needed: that run has enough
+            # controls.
             yield (
                 f"The {name} judge must catch {percent(SHARE_TO_CATCH)} of {EDITS_PLANTED} planted "
                 "errors, and has met fewer. If the budget cut that short, run `replay --regrade "

@@ -41,8 +41,9 @@ def weigh_evidence(
     worst = worst_case(pair.worst_differences)
     deciding = audits.deciding(pair, population)
     unproven = audits.unproven(deciding)
-    # A rubric on a few cases cannot be tested fully, and need not be if they can all be lost.
-    # The pairwise judge always must, since its spot checks vouch for other cases too.
+    # A rubric used on a few cases cannot be tested fully. Its judge need not be trusted if the
+    # result stays within the margin with all those cases lost. The pairwise judge must always be
+    # trusted, since its spot checks confirm other cases too.
     if unproven and PAIRWISE not in unproven:
         others = deciding - set(unproven)
         graded = _graded_by(unproven, pair)

@@ -32,7 +32,7 @@ class Grouping(Struct, frozen=True):
     weight: Floats
     cluster: Ints
     partial: Mask
-    """By test: it is not the overall comparison over again."""
+    """For each test, whether it covers only some of the cases, unlike the overall comparison."""
 
     @classmethod
     def of(cls, population: Population) -> Self:

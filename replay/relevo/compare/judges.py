@@ -23,7 +23,7 @@ AUDIT_LABELS = 10
 """Fewer labels are not an audit."""
 AUDIT_AGREEMENT = 0.8
 CORRECTION_LABELS = 50
-"""From here on, the judge's error is carried into the result."""
+"""From this many labels, the result is corrected for the judge's errors."""
 _LABELLED_PAIRS = 20
 _ALL_FAILED = 20
 """A judge that fails everything also fails the planted answers, so that proves nothing. This
@@ -88,7 +88,8 @@ class Audits(Struct, frozen=True):
 
 
 def _doubt(use: JudgeUse, proven_models: Collection[str]) -> Doubt | None:
-    # A rubric with no known bad answer may rightly pass the guessed ones. Its model then vouches.
+    # A rubric with no known bad answer may rightly pass the guessed controls. It is then trusted if
+    # its judge model has proved itself elsewhere.
     return None if use.controls == "guessed" and use.model in proven_models else doubt_about(use)
 
 

@@ -21,7 +21,7 @@ class Pair(Struct, frozen=True, kw_only=True):
     trials: list[Trial | None]
     """The candidate's, with None for a case that it was never asked."""
     row: Ints
-    """The case of each."""
+    """The row of each trial's case."""
     basis: Ints
     baseline_passing: Floats
     """NaN unless the results of both are known. An answer that lost before a judge has failed."""

@@ -28,7 +28,7 @@ class Population(Struct, frozen=True):
 
     cases: Sequence[RunCase]
     weight: Floats
-    """Zero for the cases outside it."""
+    """Each case's weight, which is zero for the cases outside the population."""
     cluster: Ints
     sampled: bool
 
@@ -76,7 +76,7 @@ class Scores(Struct, frozen=True, kw_only=True):
     trials: list[Trial]
     """Those that were answered, or that the model failed by its own fault."""
     row: Ints
-    """The case of each."""
+    """The row of each trial's case."""
     answers: Ints
     skipped: Mask
     missing: Floats

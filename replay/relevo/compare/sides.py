@@ -21,7 +21,7 @@ from relevo_proxy.dialects.neutral import Tokens
 
 DAYS_A_MONTH = 365.25 / 12
 LEAST_DAYS = 0.5
-"""A shorter recording says too little about a month."""
+"""The shortest recording, in days, from which monthly figures are projected."""
 
 
 def model_result(

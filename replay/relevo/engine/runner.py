@@ -200,7 +200,7 @@ class _Batch:
             refused.append(trial)
             self._refusals += 1
         side, name = model
-        # A model whose context is too small has not been misnamed: that is its result.
+        # If the requests overflow the model's context, that is its result, not a setup error.
         its_own_fault = all(trial.cause and trial.cause.is_models_fault for trial in refused)
         only_model = sum(other == side for other, _ in self._by_model) == 1
         answered = any(t.side == side and t.answer for t in self._runner.trials.values())

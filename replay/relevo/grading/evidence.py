@@ -205,7 +205,7 @@ def _settle_answers(baseline: Trial | None, candidate: Trial | None) -> Comparis
     without_slips = 0 if is_slip else by_checks
     if by_checks < 0:
         return Comparison(Basis.CHECKS, before, after, by_checks, without_slips)
-    # Where both fail, pass and fail hide that one of them may have the content right.
+    # If both answers fail, one may still have the right content, so compare that separately.
     by_content = pairing.content_gap if not (before or after) else 0
     if candidate.preference:
         by_judge = {"better": 1, "same": 0, "worse": -1}[candidate.preference]

@@ -78,7 +78,8 @@ async def pair_up(
     if reach == "none":
         allowance = _allowance(task, baseline, candidate) if made_the_recording else None
         return Pairing(allowance=allowance)
-    # A check that reads no value from either answer fails the wrong ones by no merit of its own.
+    # A check that cannot read a value from an answer fails it whether it is right or not, so such a
+    # failure does not settle the case.
     unread = after is False and not (read_a_value(baseline) and read_a_value(candidate))
     if reach == "full" and not unread:
         return Pairing(reach="full", content_gap=content_gap)

@@ -131,7 +131,7 @@ class Vetting:
             outcome = await judge.score(spec.rubric, task, control.wrong, spec.against)
             self._count(key, None if outcome.passed is None else not outcome.passed)
 
-        # One goes alone, so that a judge that cannot work wastes one call.
+        # The first control is sent alone, so that a broken judge wastes only one call.
         await self._each(None, controls[:1], one)
         await self._each(None, controls[1:], one)
 

@@ -30,7 +30,7 @@ def expectations(
     """List the items of a harvested case's `expect`."""
     items = derive(draft, classifying=classifying, cosine=cosine, unusual=unusual)
     if draft.own_calls and draft.pick.signals.keys() <= _OF_ONE_STEP:
-        # The agent may have recovered, so ending as it did is not the failure coming back.
+        # The agent may have recovered from the failed step, so the same final answer is no failure.
         return [item for item in items if item != "not_again"]
     return items
 

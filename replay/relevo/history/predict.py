@@ -25,7 +25,7 @@ class Prediction(Struct, frozen=True, kw_only=True):
     cost_usd: Estimate | None
     """Per call or turn, at production's cache rate where that was known."""
     latency_s: Estimate | None
-    """The mean."""
+    """The mean latency."""
     failure_rate: Estimate | None
     """The share that failed a form check, which is like production's failure signals."""
 

@@ -27,7 +27,7 @@ class Cases(Struct, frozen=True):
     """Columns with an entry for each case."""
 
     keys: list[str]
-    """A hash of its id."""
+    """A hash of each case's id."""
     digests: list[str]
     """A hash of its own content, which a change to a shared prompt leaves alone."""
     conversations: list[int]
@@ -47,7 +47,7 @@ class Model(Struct, frozen=True, kw_only=True):
     cost_usd: Estimate | None
     """Per task, at production's cache rate or else with no cache."""
     latency_s: Estimate | None
-    """The mean."""
+    """The mean latency."""
     passes: list[float | None]
     costs: list[float | None]
     latencies: list[float | None]

@@ -37,7 +37,7 @@ _LISTS = (
     "instrumentationLibrarySpans",
 )
 _DEEPEST_LIST = 8
-# Python writes numbers that JSON has not. The first alternative passes over a string.
+# Python writes NaN and Infinity, which are not valid JSON. The first alternative skips strings.
 _NOT_A_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.?)*+"?)|-?Infinity|NaN')
 # Decodes one level of a document, and leaves what is inside as bytes.
 _ONE_LEVEL = msgspec.json.Decoder(list[Raw] | dict[str, Raw])

@@ -17,7 +17,7 @@ _WORD = regex.compile(
     regex.VERSION1,
 )
 _WORD_START = "▁"
-# The start of a longer word says what it is. This keeps hashes and base64 cheap.
+# Long words are cut, since their start is enough to tag them. This keeps hashes and base64 cheap.
 _MAX_CHARACTERS = 32
 _MAX_PIECES = 5
 _MAX_LENGTH = 24

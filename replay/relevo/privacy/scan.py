@@ -183,7 +183,7 @@ def _pooled(lists: Sequence[Surrogates]) -> Surrogates:
 def _documents(path: Path, text: str, suites: _Suites) -> Iterator[Document]:
     """Read a file as what it is. A broken one can be committed too, and is read as plain text."""
     if is_generated(path):
-        # Among hashes and figures, only an e-mail address can be told for what it is.
+        # A generated file holds hashes and figures, among which only e-mail addresses stand out.
         yield Document(_EMAIL.findall(text))
     elif is_case(path) and (case := parsed_as(CaseFile, text)):
         is_public = _is_public(case[1], suites.project.config.privacy.public.sites)

@@ -12,7 +12,8 @@ from relevo.traffic.joins import scrambled
 from relevo.traffic.rows import Column
 
 _FIRST_DRAWS = 1024
-# A step that meets only known cases is free, but it must end so that the test can look.
+# Drawing cases that are already answered is free, but each step is still capped so that the test
+# gets to run.
 _MOST_REPEATS = 4
 
 

@@ -18,11 +18,13 @@ _FEWEST_CASES = 8
 _FIRST_CASES = 12
 _MOST_CASES = 100
 _GROWTH = 0.2
-# A candidate that looks bad at the start is soon rejected, so it is not set aside that early.
+# A candidate's priority ignores its chance of passing until it has this many cases. One that is
+# really bad is rejected before then anyway.
 _FIRST_HEARING = 100
-# After that, below this chance, it starts to give way to one that saves less.
+# After that, a chance of passing below this lowers its priority in proportion.
 _DOUBTFUL = 0.1
-# After each so many cases a candidate's priority halves, so that a close call cannot take all.
+# A candidate's priority halves with every 1,000 cases, so that one close result cannot use up
+# the budget.
 _PATIENCE = 1000
 
 

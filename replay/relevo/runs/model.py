@@ -43,7 +43,7 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     digest: str
     own_digest: str = ""
-    """The same without shared text, so it outlives an edited prompt."""
+    """A hash of the case without its shared text, so that editing a prompt does not change it."""
     exchange: str | None = None
     """What it was made from, so that it can be erased after its file is gone."""
     suite: str

@@ -71,7 +71,7 @@ def find_run(project: Project, run: str | None = None, holding: str = RUN_FILE) 
             f"There are no runs in {project.state} yet. Make one with: replay --against MODEL"
         )
     if run in (None, "latest"):
-        # A recommendation's cases are in no suite, so to audit or reuse it, it must be named.
+        # A recommendation's cases are in no suite, so "latest" prefers an ordinary run.
         recommendations = set(run_ids(project, SEARCH_FILE))
         return max(set(ids) - recommendations or ids)
     if found := match_run_id(ids, run or ""):

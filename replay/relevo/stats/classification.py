@@ -15,7 +15,7 @@ class Scores(Struct, frozen=True):
     recall: Floats
     f1: Floats
     macro_f1: Estimate
-    """Over the labels that were expected, so that a stray answer is one error and not a class."""
+    """The mean F1 of the expected labels, so that a stray answer is an error and not a class."""
 
 
 def classify(expected: Ints, given: Ints, weights: Floats, clusters: Ints) -> Scores:

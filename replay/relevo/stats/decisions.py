@@ -12,7 +12,7 @@ from relevo.stats.student import ALPHA, z_quantile
 
 POWER = 0.8
 SAFE_ALPHA = 2 * ALPHA
-"""`safe` reads one end of an interval, so this holds any false `safe` in a family to 5%."""
+"""`safe` uses one end of an interval, so this limits a false `safe` in a family to 5%."""
 _LEAST_GAP = 1e-6
 _ERRORS_APART = z_quantile() + z_quantile(2 * (1 - POWER))
 

@@ -42,10 +42,10 @@ class Figures(Struct, frozen=True, kw_only=True):
     unpriced: int
     estimated: Estimated | None
     latency_s: Latency | None
-    """Of the answered calls."""
+    """The latency of the answered calls."""
     failures: int
     failure_rate: float | None
-    """Of the answered calls."""
+    """The share of the answered calls that failed."""
     signals: dict[str, int]
     errors: dict[str, int]
     """The calls with no answer, by cause."""

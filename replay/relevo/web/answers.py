@@ -14,7 +14,7 @@ class ShownAnswer(Struct, frozen=True, omit_defaults=True):
     calls: str = ""
     """Written out here, since JavaScript would round a long id in the arguments."""
     finish: str = ""
-    """Only where it is unusual."""
+    """The finish reason, given only if it is unusual."""
 
 
 def shown_answer(answer: Answer) -> ShownAnswer:

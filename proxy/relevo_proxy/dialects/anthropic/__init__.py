@@ -131,7 +131,7 @@ DIALECT = Dialect(
         r"/v1/messages$"
         r"|/publishers/anthropic/models/(?!count-tokens:)(?P<model>[^/:]+)"
         r":(?:rawPredict|streamRawPredict)$"
-        # The last two kinds of Bedrock id can stand for any model: see `is_chat_call`.
+        # An inference profile or a provisioned model may be any model: see `is_chat_call`.
         r"|/model/(?P<bedrock_model>.*(?:anthropic\.claude-(?!v\d|instant)"
         r"|:application-inference-profile/|:provisioned-model/)[^/]+)"
         r"/invoke(?P<stream>-with-response-stream)?$"

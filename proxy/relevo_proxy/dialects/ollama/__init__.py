@@ -29,7 +29,7 @@ def _set_effort(editor: BodyEditor, effort: str | None, rule: ModelRule) -> None
 def _finish(editor: BodyEditor, target: WireRequest, rule: ModelRule) -> None:
     editor.set("model", target.model)
     editor.set("stream", target.stream)
-    # It would change how long the server keeps the model loaded for the app.
+    # `keep_alive` would change how long the server keeps the model loaded for the app.
     editor.drop("keep_alive")
 
 

@@ -20,7 +20,8 @@ _PLACEHOLDER = re.compile(
 )
 _SECRET_PLACEHOLDER = re.compile(r"[{<$%].*[}>s]|\$[a-z_]+|string|none|null|\W*")
 _COUNT = re.compile(r"-?\d{1,3}|-?\d+\.\d\d?|\d+00")
-# The first two decimals of a position give a district, and stay. The rest give a door.
+# The first two decimals of a coordinate locate only a district, and stay. The rest would locate a
+# house.
 _POSITION = re.compile(r"-?\d{1,3}\.\d\d(\d{3,})")
 _FEWEST_DIGITS = {"order_id": 1, "birth_date": 1}
 _FEWEST_DIGITS |= dict.fromkeys(("ip", "card", "iban", "national_id", "phone"), 4)

@@ -21,7 +21,7 @@ from relevo.letters import fold
 
 _SPANISH, _ENGLISH = ("es_ES", "es_MX"), ("en_US", "en_GB")
 _EITHER = (*_SPANISH, *_ENGLISH)
-"""David and Laura are at home in both languages, so their surrogates must be too."""
+"""For names such as David and Laura, which need a surrogate that also fits both languages."""
 _FEMALE, _MALE, _LAST = "first_names_female", "first_names_male", "last_names"
 _OTHER_LOCALES = (
     "es_CO",

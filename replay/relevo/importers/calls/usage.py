@@ -43,7 +43,7 @@ def read_tokens(usage: Json, disjoint: bool = False) -> Tokens | None:
         if media and beyond - media in (0, cached, reasoning, cached + reasoning):
             prompt, beyond = prompt + media, beyond - media
         cache_apart = prompt < cached or (beyond >= cached and beyond != reasoning)
-        # What the total still has beyond the two sides is reasoning, whether it is named or not.
+        # Tokens in the total that are neither input nor output are reasoning, even if unnamed.
         hidden = max(beyond - cached if cache_apart else beyond, 0)
         if output or reasoning:
             output, reasoning = output + hidden, reasoning or hidden
