@@ -1,6 +1,7 @@
 """Telling tables from logs, and bringing each to where it goes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from enum import Enum, auto
 from itertools import chain, islice
 from pathlib import Path
@@ -13,7 +14,8 @@ from relevo.display import SILENT, Display
 from relevo.harvest.summary import Summary
 from relevo.harvest.written import add_rows
 from relevo.importers.entries import Entry, entries, kind_of
-from relevo.importers.logs.reader import LogReader, LogSummary, is_log_entry
+from relevo.importers.logs.earlier import EarlierCopies
+from relevo.importers.logs.reader import LogReader, LogSummary, is_log_entry, is_trace_header
 from relevo.importers.tables.columns import Columns, Table, read_table
 from relevo.importers.tables.grids import GRIDS, grid_entries
 from relevo.importers.tables.promptfoo import (
@@ -108,8 +110,12 @@ def open_source(path: Path, columns: Columns, sheet: str | None = None) -> Sourc
         raise UserError(f"{path}: {suffix} files are not read. Save it as xlsx, CSV or JSON lines.")
     if suffix in GRIDS + YAML and path.suffix.lower() == ".gz":
         raise UserError(f"{path}: a compressed table is not read. Unpack it with gunzip.")
+
+    def known_headers(row: Sequence[str]) -> list[str]:
+        return columns.in_header(row) or (list(filter(None, row)) if is_trace_header(row) else [])
+
     if suffix in GRIDS:
-        found = grid_entries(path, columns.in_header, sheet)
+        found = grid_entries(path, known_headers, sheet)
     else:
         found = yaml_entries(path) if suffix in YAML else entries(path)
     opening = list(islice(found, _ENTRIES_TO_TELL))
@@ -146,14 +152,15 @@ def _add_cases(project: Project, table: Table, options: ImportOptions, display: 
 
 
 def _store_calls(project: Project, logs: Sequence[Source], provider: str | None) -> LogSummary:
-    try:
-        with open_traffic(project) as traffic:
-            stored = traffic.ids()
-    except NoTraffic:
-        stored = set()
-    key = load_key(create=True)
-    secret = key.derive("imports")
-    reader = LogReader(project.providers, secret, stored, provider, forgotten_ids(project))
-    exchanges = reader.exchanges((log.path, log.entries) for log in logs)
-    append_in_view(project.state_folder("store"), key.public, exchanges)
+    with ExitStack() as stack:
+        try:
+            traffic = stack.enter_context(open_traffic(project))
+            stored, earlier = traffic.ids(), EarlierCopies(traffic)
+        except NoTraffic:
+            stored, earlier = set(), None
+        key = load_key(create=True)
+        secret, forgotten = key.derive("imports"), forgotten_ids(project)
+        reader = LogReader(project.providers, secret, stored, provider, forgotten, earlier)
+        exchanges = reader.exchanges((log.path, log.entries) for log in logs)
+        append_in_view(project.state_folder("store"), key.public, exchanges)
     return reader.summary

@@ -25,7 +25,8 @@ class Table:
         self._columns: dict[str, Column] = {}
         at, ids = self._joined("at"), self._joined("id")
         order = np.argsort(at, kind="stable")
-        self._order: Column = order[~repeated(ids[order])]
+        # Of an exchange's copies, the last one stored counts: an import may have improved on it.
+        self._order: Column = order[~repeated(ids[order][::-1])[::-1]]
         self._as_stored = np.array_equal(self._order, np.arange(len(at)))
 
     def __len__(self) -> int:

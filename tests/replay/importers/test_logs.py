@@ -314,3 +314,9 @@ def test_langfuses_csv_is_a_log_however_a_spreadsheet_saved_it(tmp_path):
     (tmp_path / "log.csv").write_text(f"{header.replace('_', ' ').title()}\n{rows}\n\n")
     exchanges, summary = read(tmp_path / "log.csv")
     assert (exchanges, summary.faults) == (read("langfuse-blob.csv")[0], [])
+
+
+def test_batches_that_are_whole_in_one_file_come_in_beside_one_in_two_files():
+    names = ("anthropic-batch", "gemini-batch", "openai-batch-input", "openai-batch-output")
+    exchanges, summary = read_logs(*(SAMPLES / f"{name}.jsonl" for name in names))
+    assert (len(exchanges), summary.faults) == (3, [])

@@ -119,3 +119,40 @@ def test_a_check_is_anonymized_with_its_input(project, replay):
     (address,) = case.surrogates["email"]
     assert case.path.read_text().count(address) == 3
     assert "marta" not in case.path.read_text()
+
+
+def read_config(folder, **config):
+    path = folder / "promptfooconfig.yaml"
+    path.write_text(yaml.safe_dump(config))
+    return read_table(path)
+
+
+def test_variables_that_name_others_are_filled_in(tmp_path):
+    tests = [
+        {"vars": {"ask": "Where is {{ thing }}?", "thing": "order {{id}}", "id": 7}},
+        {"vars": {"ask": "What does {{ this }} mean?"}, "options": {"storeOutputAs": "said"}},
+        {"vars": {"ask": "Why {{said}}?"}},
+        {"vars": {"ask": "{{other}}", "other": "{{ask}}"}},
+    ]
+    table = read_config(tmp_path, prompts=["{{ask}}"], tests=tests)
+    assert [row.input for row in table.rows] == ["Where is order 7?", "What does {{ this }} mean?"]
+    assert "storeOutputAs" in table.faults[0]
+    assert "circle" in table.faults[1]
+
+
+def test_templates_loop_over_mappings_and_know_a_length(tmp_path):
+    prompt = "{% for who, text in said %}{{who}}: {{text}}{% endfor %} ({{ said.Ana.length }})"
+    table = read_config(tmp_path, prompts=[prompt], tests=[{"vars": {"said": {"Ana": "hola"}}}])
+    assert table.rows[0].input == "Ana: hola (4)"
+
+
+def test_a_prompt_that_needs_earlier_answers_is_refused(tmp_path):
+    with pytest.raises(UserError, match="_conversation"):
+        read_config(tmp_path, prompts=["{% if _conversation %}x{% endif %}y"], tests=[{"vars": {}}])
+
+
+@pytest.mark.parametrize("text", ['prompt,label\n"On {{t}}, briefly",A\n', "On {{t}}, briefly\n"])
+def test_prompts_come_from_a_csv(tmp_path, text):
+    (tmp_path / "p.csv").write_text(text)
+    table = read_config(tmp_path, prompts=["file://p.csv"], tests=[{"vars": {"t": "tides"}}])
+    assert [row.input for row in table.rows] == ["On tides, briefly"]

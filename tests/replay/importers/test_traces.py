@@ -1,5 +1,7 @@
 """Small entries in the shapes that real instrumentations write."""
 
+import base64
+import csv
 import json
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from relevo.importers.logs.reader import LogReader
 from relevo_proxy.dialects import read_request
 from relevo_proxy.dialects.neutral import Tokens
 from relevo_proxy.providers import BUILT_IN
-from support.importing import damaged, only_call, read_entries
+from support.importing import damaged, only_call, read_entries, read_logs
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 USER = {"role": "user", "content": "Where is Marta's A1?"}
@@ -404,3 +406,105 @@ def test_any_damaged_trace_is_a_call_or_a_fault_that_quotes_nothing(data):
     reader = LogReader(BUILT_IN, b"secret", set())
     assert len(list(reader.exchanges([(Path(__file__), [entry])]))) <= 1
     assert "Marta" not in str(reader.summary.faults)
+
+
+def llm_span(**attributes):
+    return span({"openinference.span.kind": "LLM", "llm.model_name": "m", **attributes})
+
+
+def test_a_completion_of_llamaindex_is_not_taken_whole_for_the_answer(tmp_path):
+    raw = CHAT | {"usage": {"prompt_tokens": 7, "completion_tokens": 3}}
+    values = {"input.value": {"prompt": "Hi"}, "output.value": {"text": "In the van.", "raw": raw}}
+    _, reply, _ = only_call(tmp_path, llm_span(**values))
+    assert (reply.text, reply.usage.tokens) == ("In the van.", Tokens(input=7, output=3))
+
+
+def test_pythons_text_for_a_tool_call_is_no_answer(tmp_path):
+    answer = {"role": "assistant", "content": "ResponseFunctionToolCall(arguments='{}', name='f')"}
+    _, summary = read_entries(tmp_path, generation([USER], answer))
+    assert summary.left_out == {Reason.UNKNOWN_SHAPE: 1}
+
+
+def test_attributes_that_are_bytes_are_decoded(tmp_path):
+    entry = span({"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"})
+    for key, value in {"gen_ai.prompt": {"messages": [USER]}, "gen_ai.completion": CHAT}.items():
+        encoded = base64.b64encode(json.dumps(value).encode()).decode()
+        entry["attributes"].append({"key": key, "value": {"bytesValue": encoded}})
+    request, reply, _ = only_call(tmp_path, entry)
+    assert (request.last_user_text, reply.text) == (USER["content"], "In the van.")
+
+
+def test_a_span_of_googles_adk_comes_in(tmp_path):
+    config = {"system_instruction": "Be brief.", "tools": [{"function_declarations": [FUNCTION]}]}
+    contents = [{"role": "user", "parts": [{"text": "Hi"}]}]
+    content = {"role": "model", "parts": [{"function_call": {"name": "find", "args": {}}}]}
+    attributes = {
+        "gcp.vertex.agent.llm_request": {"model": "m", "config": config, "contents": contents},
+        "gcp.vertex.agent.llm_response": {"content": content, "finish_reason": "STOP"},
+    }
+    request, reply, _ = only_call(tmp_path, span(attributes))
+    assert (request.messages[0].text, request.tools[0].name) == ("Be brief.", "find")
+    assert reply.tool_calls[0].name == "find"
+
+
+def test_parameters_are_kept_from_an_input_whose_messages_cannot_be_read(tmp_path):
+    attributes = {
+        "input.value": {"messages": ["ChatMessage(role='user')"], "stop_sequences": ["END"]},
+        "llm.input_messages.0.message.role": "user",
+        "llm.input_messages.0.message.content": "Hi",
+        "output.value": CHAT,
+    }
+    assert only_call(tmp_path, llm_span(**attributes))[0].stop == ("END",)
+
+
+def test_phoenixs_table_comes_in_as_csv(tmp_path):
+    head = {"span_kind": "LLM", "start_time": START, "events": "[]", "parent_id": ""}
+    asked = {"attributes.input.value": json.dumps({"model": "m", "messages": [USER]})}
+    rows = [
+        {**head, **asked, "context.span_id": "a", "attributes.output.value": json.dumps(CHAT)},
+        {**head, "context.span_id": "b", "span_kind": "TOOL", "attributes.llm.tools": "[{'a': 1}]"},
+    ]
+    with (tmp_path / "spans.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["", *(rows[0] | rows[1])])
+        writer.writeheader()
+        writer.writerows(rows)
+    exchanges, summary = read_logs(tmp_path / "spans.csv")
+    assert read_request(exchanges[0]).body["messages"] == [USER]
+    assert (summary.added, summary.left_out) == (1, {Reason.NOT_A_CALL: 1})
+
+
+def test_calls_that_were_billed_for_more_than_the_log_holds_are_counted(tmp_path):
+    lossy = generation([USER], id="o2", usageDetails={"input": 900, "output": 5})
+    _, summary = read_entries(tmp_path, generation([USER]), lossy)
+    assert (summary.added, summary.billed_for_more) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{}, {"system": "Be kind."}, {"response_format": {"type": "json_object"}, "seed": 0}],
+)
+def test_chats_own_messages_give_the_same_call_as_a_frameworks(tmp_path, parameters):
+    def read(messages):
+        entry = generation({"messages": messages, "tools": [TOOL]}, modelParameters=parameters)
+        return only_call(tmp_path, entry)[:2]
+
+    assert read(HISTORY) == read([message | {"additional_kwargs": {}} for message in HISTORY])
+
+
+def invocation(request, response):
+    head = {"schemaType": "ModelInvocationLog", "modelId": "m", "timestamp": START}
+    return {**head, "input": {"inputBodyJson": request}, "output": {"outputBodyJson": response}}
+
+
+def test_novas_cached_tokens_are_counted(tmp_path):
+    message = {"role": "assistant", "content": [{"text": "Hi"}]}
+    usage = {"inputTokens": 3, "outputTokens": 2, "cacheReadInputTokenCount": 50}
+    response = {"output": {"message": message}, "stopReason": "end_turn", "usage": usage}
+    entry = invocation({"messages": [{"role": "user", "content": [{"text": "Hi"}]}]}, response)
+    assert only_call(tmp_path, entry)[1].usage.tokens == Tokens(input=3, cache_read=50, output=2)
+
+
+def test_bedrock_logs_a_stream_of_chat_chunks(tmp_path):
+    chunks = [{"choices": [{"index": 0, "delta": {"content": "Hi"}, "finish_reason": "stop"}]}]
+    request, reply, _ = only_call(tmp_path, invocation({"messages": [USER]}, chunks))
+    assert (request.model, reply.text) == ("m", "Hi")

@@ -39,7 +39,15 @@ _FINISHES: dict[str, Finish] = {
 }
 # An object with one of these fields is a response, and not JSON that the model wrote.
 _RESPONSE_FIELDS = frozenset(
-    {"usage", "usagemetadata", "finishreason", "stopreason", "choices", "generations"}
+    {
+        "usage",
+        "usagemetadata",
+        "finishreason",
+        "stopreason",
+        "choices",
+        "generations",
+        "additionalkwargs",
+    }
 )
 
 
@@ -98,6 +106,8 @@ def _find_messages(value: Any) -> tuple[list[Any], Json] | None:
         case {"generations": [[dict(generation), *_], *_] | [dict(generation), *_]}:
             message = generation.get("message") or {"role": "ai", "content": generation["text"]}
             return [message], any_spelling(generation)
+        case {"text": str(text), "raw": dict(raw)}:
+            return [{"role": "assistant", "content": text}], any_spelling(raw)
         case {"toolcalls": [_, *_]}:
             return [{**items[0], "role": "assistant"}], {}
     for name in ("message", "messages", "content", "output", "choices"):

@@ -106,8 +106,10 @@ class LoggedCall(Struct, frozen=True, kw_only=True):
 def embedded(value: Any) -> Any:
     """Parse a string that holds a JSON object or array, and return any other value as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(msgspec.DecodeError):
+        try:
             return msgspec.json.decode(value)
+        except msgspec.DecodeError:
+            return value
     return value
 
 
@@ -127,7 +129,10 @@ def _squashed(key: str) -> str:
 
 def first(fields: Json, *names: str) -> Any:
     """Return the value of the first of the names that is there, or None."""
-    return next((fields[name] for name in names if name in fields), None)
+    for name in names:
+        if name in fields:
+            return fields[name]
+    return None
 
 
 def timestamp(value: Any) -> float | None:

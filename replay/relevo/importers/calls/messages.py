@@ -41,6 +41,9 @@ _ROLES: dict[str, Role] = {
     "chatbot": "assistant",
     "tool": "tool",
     "function": "tool",
+    # smolagents sends a step's code and its result as plain turns.
+    "tool-call": "assistant",
+    "tool-response": "user",
 }
 # Block types, in lower case and without `_` or `-`.
 _TEXT = ("text", "inputtext", "outputtext", "refusal")

@@ -7,7 +7,8 @@ form, and written in the dialect that the call most likely used.
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -25,7 +26,7 @@ from relevo.importers.calls.logged import (
     embedded,
 )
 from relevo.importers.calls.messages import is_flattened, role_of
-from relevo.importers.calls.native import native_request, native_response
+from relevo.importers.calls.native import is_plain_chat, native_request, native_response
 from relevo.importers.calls.parameters import adds_to, gather, own_parameters, read_request
 from relevo.importers.calls.replies import WRITERS, at_batch_price
 from relevo.importers.calls.usage import read_tokens
@@ -37,7 +38,7 @@ from relevo_proxy.dialects import (
     dialect_of,
     encode_request,
 )
-from relevo_proxy.dialects.neutral import Reply, Request, WireRequest
+from relevo_proxy.dialects.neutral import Reply, Request, Usage, WireRequest
 from relevo_proxy.dialects.parts import objects
 from relevo_proxy.providers import DialectName, provider_for
 
@@ -64,7 +65,7 @@ _ENVELOPE = re.compile(
 )
 # Python's text for a message or a response object, which some logs hold in place of JSON.
 _PYTHON_REPR = re.compile(
-    r"\[*(\w+\((id|role|content)=['\"\[<]|role=['<]|\{'(role|messages|id)': )"
+    r"\[*(\w+\((id|role|content|arguments)=['\"\[<]|role=['<]|\{'(role|messages|id)': )"
 )
 # The settings of a request that a Responses reply repeats.
 _ECHOED = (
@@ -79,14 +80,19 @@ _ECHOED = (
     "max_output_tokens",
     "previous_response_id",
 )
+_ANY_PROMPT = [{"role": "user", "content": "?"}]
 
 
-def rebuild(call: LoggedCall) -> HttpCall:
+class Rebuilt(NamedTuple):
+    call: HttpCall
+    request: Request
+    reply: Reply
+
+
+def rebuild(call: LoggedCall) -> Rebuilt:
     """Rebuild a call. Raises `LeftOut` unless the log holds all of it."""
-    inputs, outputs = (
-        _copies(call.inputs, Reason.NO_PROMPT),
-        _copies(call.outputs, Reason.NO_ANSWER),
-    )
+    inputs = [embedded(copy) for copy in _copies(call.inputs, Reason.NO_PROMPT)]
+    outputs = _copies(call.outputs, Reason.NO_ANSWER)
     if call.status >= 300:
         answered, response, reply = None, outputs[0], Reply(finish="error")
     else:
@@ -98,7 +104,7 @@ def rebuild(call: LoggedCall) -> HttpCall:
         reply, id=call.response_id or reply.id, model=reply.model or call.response_model
     )
 
-    wire = _request(call, inputs, reply, answered, response)
+    wire, request = _request(call, inputs, reply, answered, response)
     tokens = reply.usage.tokens if reply.usage else read_tokens(call.usage, call.usage_is_disjoint)
     is_as_logged = wire.dialect == answered and (
         reply.usage or not tokens or answered not in WRITERS
@@ -107,7 +113,7 @@ def rebuild(call: LoggedCall) -> HttpCall:
         if reply.finish in ("error", "cut"):
             raise LeftOut(Reason.FAILED)
         if wire.dialect not in WRITERS:
-            wire = _encode("openai-chat", decode_request(wire), {})
+            wire = _encode("openai-chat", request, {})
         response = WRITERS[wire.dialect](reply, tokens)
     if call.is_batch:
         response = at_batch_price(wire.dialect, response)
@@ -124,7 +130,7 @@ def rebuild(call: LoggedCall) -> HttpCall:
         raise LeftOut(Reason.CUT)
     if _MEDIA_MARK in rebuilt.request:
         raise LeftOut(Reason.MEDIA_LOST)
-    return rebuilt
+    return Rebuilt(rebuilt, request, replace(reply, usage=Usage(tokens) if tokens else None))
 
 
 def _read_reply(outputs: list[Any], finish: str | None) -> tuple[DialectName | None, Json, Reply]:
@@ -134,6 +140,8 @@ def _read_reply(outputs: list[Any], finish: str | None) -> tuple[DialectName | N
         if not reply.error or response.get("error"):
             return dialect, response, reply
     reply = _read_first(outputs, lambda output: read_answer(output, finish))
+    if _PYTHON_REPR.match(reply.text):
+        raise LeftOut(Reason.UNKNOWN_SHAPE)
     if not reply.parts and reply.finish == "stop":
         raise LeftOut(Reason.NO_ANSWER)
     return None, {}, reply
@@ -152,7 +160,7 @@ def _as_sent(wire: WireRequest) -> tuple[str, Json]:
 
 def _copies(values: Sequence[Any], if_none: Reason) -> list[Any]:
     """Return the logged copies that hold something."""
-    found = [value for value in values if embedded(value) not in (None, "", "null", [], {})]
+    found = [value for value in values if value not in (None, "", "null", "[]", "{}", [], {})]
     if not found:
         raise LeftOut(if_none)
     return found
@@ -162,7 +170,7 @@ def _read_first(copies: Sequence[Any], read: Callable[[Any], T]) -> T:
     """Read the first copy that is in a known shape."""
     reason = Reason.UNKNOWN_SHAPE
     for copy in copies:
-        if isinstance(embedded(copy), str):
+        if isinstance(copy, str) and isinstance(embedded(copy), str):
             if _ENVELOPE.match(copy):
                 reason = Reason.CUT
                 continue
@@ -178,8 +186,8 @@ def _read_first(copies: Sequence[Any], read: Callable[[Any], T]) -> T:
 
 def _request(
     call: LoggedCall, inputs: list[Any], reply: Reply, answered: DialectName | None, response: Json
-) -> WireRequest:
-    bodies = [body for body in map(embedded, inputs) if isinstance(body, dict)]
+) -> tuple[WireRequest, Request]:
+    bodies = [body for body in inputs if isinstance(body, dict)]
     names = [
         *(body.get("model") or body.get("modelId") for body in bodies),
         call.model,
@@ -199,27 +207,52 @@ def _request(
                 continue
             lacks_tools = reply.tool_calls and not (request.tools or request.remote_tools)
             if not lacks_tools and not adds_to(request, gather(call.parameters)):
-                return wire
+                return wire, request
 
     echoed = {name: response.get(name) for name in _ECHOED if answered == "openai-responses"}
 
     dialect = answered if answered and answered in WRITERS else _likely_dialect(call, model, reply)
 
-    def read(copy: Any) -> WireRequest:
+    # A copy whose messages cannot be read may still be the only one that has the parameters.
+    earlier: Json = {}
+
+    def read(copy: Any) -> tuple[WireRequest, Request]:
         prompt, beside = _split_input(copy)
-        parameters = gather(call.parameters, echoed, beside)
+        if dialect == "openai-chat" and is_plain_chat(prompt):
+            logged = msgspec.json.encode([earlier, call.parameters, beside])
+            if settings := _chat_settings(model, logged):
+                wire = WireRequest(
+                    dialect=dialect, model=model, body=settings | {"messages": prompt}
+                )
+                return wire, _require_whole(decode_request(wire), reply, {})
+        parameters = gather(earlier, call.parameters, echoed, beside)
+        earlier.update(beside)
         request = _require_whole(read_request(model, prompt, parameters), reply, parameters)
-        return _encode(dialect, request, parameters)
+        wire = _encode(dialect, request, parameters)
+        return wire, decode_request(wire)
 
     return _read_first(inputs, read)
 
 
+@lru_cache(maxsize=64)
+def _chat_settings(model: str, logged: bytes) -> Json | None:
+    """Write all of a Chat request but its messages, which an app's calls have in common.
+
+    Return None if the parameters depend on the messages or add to them, as a system prompt does.
+    """
+    parameters = gather(*msgspec.json.decode(logged))
+    if "outputtype" in parameters:
+        return None
+    wire = _encode("openai-chat", read_request(model, _ANY_PROMPT, parameters), parameters)
+    is_apart = wire.dialect == "openai-chat" and wire.body["messages"] == _ANY_PROMPT
+    return wire.body if is_apart else None
+
+
 def _split_input(copy: Any) -> tuple[Any, Json]:
     """Separate a logged input into its prompt and the parameters beside it."""
-    value = embedded(copy)
-    if not isinstance(value, dict) or role_of(value):
-        return value, {}
-    fields = any_spelling(value)
+    if not isinstance(copy, dict) or role_of(copy):
+        return copy, {}
+    fields = any_spelling(copy)
     name = next((n for n in ("messages", "input", "contents", "prompt") if fields.get(n)), None)
     match fields:
         case {"prompts": [str(prompt)]}:

@@ -1,7 +1,7 @@
 """The attributes of a span, in the conventions of each instrumentation.
 
 They are OpenTelemetry's GenAI conventions, OpenLLMetry's older indexed attributes,
-OpenInference's, and those of Vercel's AI SDK and of Pydantic AI.
+OpenInference's, and those of Vercel's AI SDK, Pydantic AI and Google's ADK.
 """
 
 from collections import defaultdict
@@ -22,6 +22,7 @@ from relevo.importers.calls import (
 )
 
 _CHAT_OPERATIONS = ("chat", "generate_content", "text_completion", "completion")
+_ADK_REQUEST, _ADK_RESPONSE = "gcp.vertex.agent.llm_request", "gcp.vertex.agent.llm_response"
 # Attributes whose values are the app's own JSON, and not further attributes.
 _VALUES = (
     ".value",
@@ -58,6 +59,8 @@ def is_model_call(attributes: Json) -> bool:
     """Tell a model's call from other spans. An agent's span repeats the messages inside it."""
     if kind := attributes.get("openinference.span.kind"):
         return str(kind).upper() == "LLM"
+    if attributes.get(_ADK_REQUEST, "{}") != "{}":
+        return True
     if operation := attributes.get("ai.operationId"):
         return str(operation).endswith((".doGenerate", ".doStream"))
     if operation := first(attributes, "gen_ai.operation.name", "llm.request.type"):
@@ -73,7 +76,9 @@ def read_attributes(attributes: Json, origin: Origin, some_dropped: bool = False
     if not attributes:
         return LoggedCall(inputs=[], outputs=[], origin=origin)
     get = attributes.get
-    bodies = [get("input.value"), get("gen_ai.input.messages"), get("ai.prompt.messages")]
+    bodies = [
+        *map(get, ("input.value", "gen_ai.input.messages", "ai.prompt.messages", _ADK_REQUEST))
+    ]
     events = embedded(get("events")) or []
     prompts = embedded(get("llm.prompts"))
     listed = [
@@ -119,7 +124,7 @@ def read_attributes(attributes: Json, origin: Origin, some_dropped: bool = False
     )
     return LoggedCall(
         inputs=[*structured, *listed, *bodies, get("gen_ai.prompt")],
-        outputs=[*outputs, get("output.value"), get("gen_ai.completion")],
+        outputs=[*outputs, get("output.value"), get("gen_ai.completion"), get(_ADK_RESPONSE)],
         model=get("gen_ai.request.model") or parameters.get("model") or first(attributes, *models),
         parameters=parameters,
         usage=usage,
@@ -158,6 +163,8 @@ def _parameters(attributes: Json) -> Json:
     found["tools"] = (
         found.get("tools") or tools or listed or _numbered(attributes, "llm.request.functions")
     )
+    if attributes.get("llm.tools") and not found["tools"]:
+        raise LeftOut(Reason.UNKNOWN_SHAPE)  # pandas writes a list to CSV as Python's text.
     if effort := attributes.get("gen_ai.response.reasoning_effort"):
         found["reasoning_effort"] = effort
     return found

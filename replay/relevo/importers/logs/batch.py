@@ -56,11 +56,15 @@ def read(entry: Json) -> Iterator[LoggedCall]:
     )
 
 
+def _is_pair(halves: list[tuple[Path, Entry]]) -> bool:
+    return sorted(bool(_REQUESTS & entry.value.keys()) for _, entry in halves) == [False, True]
+
+
 class Halves:
     """Pairs the requests of batches with their results.
 
     An id is unique only within its batch, and a result does not name its input file. So an id
-    is paired within one file, or else only if it has one request and one result in all.
+    is paired within one file, or else only if the other files have one request and one result.
     """
 
     def __init__(self) -> None:
@@ -77,9 +81,8 @@ class Halves:
             by_file = defaultdict(list)
             for path, entry in halves:
                 by_file[path].append((path, entry))
-            groups = list(by_file.values())
-            if any(len(group) != 2 for group in groups):
-                groups = [halves]
+            groups = [group for group in by_file.values() if _is_pair(group)]
+            groups.append([half for g in by_file.values() if not _is_pair(g) for half in g])
             for group in groups:
                 requests = [half for half in group if _REQUESTS & half[1].value.keys()]
                 results = [entry for _, entry in group if _RESULTS & entry.value.keys()]

@@ -49,6 +49,9 @@ def read(entry: Json) -> Iterator[LoggedCall | HttpCall]:
 
     start = timestamp(entry.get("timestamp"))
     whole = response[-1] if isinstance(response, list) else response
+    if isinstance(usage := whole.get("metadata", whole).get("usage"), dict):
+        # Nova's InvokeModel has names of its own for Converse's counts of cached tokens.
+        usage |= {name.replace("TokenCount", "Tokens"): count for name, count in usage.items()}
     metrics = whole.get("metrics") or whole.get("amazon-bedrock-invocationMetrics") or {}
     latency_ms = metrics.get("latencyMs") or metrics.get("invocationLatency")
     origin = Origin(
@@ -60,8 +63,11 @@ def read(entry: Json) -> Iterator[LoggedCall | HttpCall]:
     if isinstance(response, list):
         # The log lists the events of a streamed InvokeModel.
         action = "invoke-with-response-stream" if "type" in whole else "converse-stream"
+        path = f"/model/{quote(entry['modelId'], safe=':')}/{action}"
+        if "choices" in whole:
+            path, request = "/v1/chat/completions", {**request, "model": entry["modelId"]}
         yield HttpCall(
-            path=f"/model/{quote(entry['modelId'], safe=':')}/{action}",
+            path=path,
             request=msgspec.json.encode(request),
             response_headers={"content-type": "text/event-stream"},
             response=b"".join(b"data: %b\n\n" % msgspec.json.encode(event) for event in response),

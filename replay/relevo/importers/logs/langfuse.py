@@ -34,8 +34,8 @@ def observations_of(entry: Json) -> list[Json]:
     if not isinstance(listed, list):
         return []
     trace = entry["trace"] if isinstance(entry.get("trace"), dict) else entry
-    session = {"sessionId": trace.get("sessionId")}
-    return [session | each for each in listed if isinstance(each, dict)]
+    inherited = {"sessionId": trace.get("sessionId"), "traceId": trace.get("id")}
+    return [inherited | each for each in listed if isinstance(each, dict)]
 
 
 def is_own_span(attributes: Json) -> bool:
@@ -87,8 +87,8 @@ def _read(fields: Json, origin: Origin) -> LoggedCall:
     listed = _mapping(fields.get("tooldefinitions")).items()
     parameters.setdefault("tools", [{"name": name, **_mapping(tool)} for name, tool in listed])
     usage = _mapping(fields.get("usagedetails")) or _mapping(fields.get("usage"))
-    given = fields.get("input")
-    is_plain_text = isinstance(embedded(given), str)
+    given = embedded(fields.get("input"))
+    is_plain_text = isinstance(given, str)
     return replace(
         span,
         inputs=[*span.inputs, given] if is_plain_text else [given, *span.inputs],

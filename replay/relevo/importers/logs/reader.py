@@ -2,13 +2,14 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from relevo.importers.calls import (
     UNKNOWN_MODEL,
@@ -34,6 +35,7 @@ from relevo.importers.logs import (
     litellm,
     spans,
 )
+from relevo.importers.logs.earlier import EarlierCopies
 from relevo.wording import counted, printable
 from relevo_proxy.dialects import (
     DecodeError,
@@ -42,7 +44,7 @@ from relevo_proxy.dialects import (
     read_reply,
     read_request,
 )
-from relevo_proxy.dialects.neutral import Reply, Request
+from relevo_proxy.dialects.neutral import Media, Reply, Request
 from relevo_proxy.providers import Provider, provider_for
 from relevo_proxy.recording.credentials import without_credentials
 from relevo_proxy.records import Exchange
@@ -93,6 +95,12 @@ def is_log_entry(value: Json, certain: bool = False) -> bool:
     return bool(format_of(value) or batch.is_half(value) or _inner_entries(value))
 
 
+def is_trace_header(row: Sequence[str]) -> bool:
+    """Tell whether a table's row is the header of spans or of LangSmith's runs."""
+    columns = dict.fromkeys(row)
+    return spans.matches(columns) or langsmith.matches(columns)
+
+
 def _inner_entries(value: Any) -> list[Json]:
     """Return the entries inside one that only holds others, such as a whole trace."""
     if not isinstance(value, dict):
@@ -102,21 +110,40 @@ def _inner_entries(value: Any) -> list[Json]:
     return langfuse.observations_of(value) or bedrock.cloudwatch_records(value)
 
 
+def _is_billed_for_more(exchange: Exchange, request: Request, reply: Reply) -> bool:
+    """Tell whether a call's input tokens are far more than its request could hold."""
+    # A token is about four bytes. Providers add some of their own, above all to describe tools.
+    most = len(exchange.request) + (700 if request.tools else 100)
+    if not reply.usage or reply.usage.tokens.total_input <= most:
+        return False
+    return not any(isinstance(part, Media) for turn in request.messages for part in turn.parts)
+
+
 class LogSummary(Struct):
     """What became of the logs' entries."""
 
     added: int = 0
     already_stored: int = 0
+    read_anew: int = 0
+    """Of those that were stored already, how many took the place of the copy that 0.1.0 made."""
     left_out: Counter[Reason] = msgspec.field(default_factory=Counter)
     faults: list[str] = []
     without_model: int = 0
+    billed_for_more: int = 0
     unknown_providers: set[str] = set()
 
     def lines(self) -> Iterator[str]:
         known = f"; {self.already_stored:,} were there already" if self.already_stored else ""
         yield f"Added {counted(self.added, 'call')} to the store{known}."
+        if self.read_anew:
+            yield f"  {self.read_anew:,} of those now stand in place of the copies from 0.1.0."
         for reason, count in self.left_out.most_common():
             yield f"  Left out {count:,}: {reason.value}."
+        if self.billed_for_more:
+            yield (
+                f"  {self.billed_for_more:,} were billed for far more input than the log holds, "
+                "so they may lack a system prompt, tools or earlier messages."
+            )
         if self.without_model:
             yield f"  {self.without_model:,} name no model, so replay them with --baseline MODEL."
         for name in sorted(self.unknown_providers)[:_PROVIDERS_SHOWN]:
@@ -136,6 +163,7 @@ class LogReader:
         stored: Container[str],
         provider: str | None = None,
         forgotten: Container[str] = (),
+        earlier: EarlierCopies | None = None,
     ) -> None:
         self.summary = LogSummary()
         self._providers = providers
@@ -144,7 +172,8 @@ class LogReader:
         self._secret = secret
         self._stored = stored
         self._forgotten = forgotten
-        self._added: set[str] = set()
+        self._earlier = earlier
+        self._seen: set[str] = set()
         self._repeats: Counter[tuple[Path, bytes]] = Counter()
         self._spans_seen: dict[tuple[str, str, int], str | None] = {}
 
@@ -196,36 +225,57 @@ class LogReader:
 
     def _read_call(self, path: Path, call: HttpCall | LoggedCall) -> Iterator[Exchange]:
         try:
-            exchange, model = self._exchange(path, call)
+            exchange, request, reply = self._exchange(path, call)
         except LeftOut as left_out:
             self.summary.left_out[left_out.reason] += 1
             return
-        # The id comes from the call itself, so overlapping exports add it once.
-        digest = hashlib.blake2b(key=self._secret, digest_size=12)
-        digest.update(
-            msgspec.msgpack.encode((call.origin.start, exchange.request, exchange.response))
-        )
-        self._repeats[path, digest.digest()] += 1
-        digest.update(b"%d" % self._repeats[path, digest.digest()])
-        exchange_id = digest.hexdigest()
-        if exchange_id in self._forgotten:
+        digest = self._digest(path, call.origin, exchange)
+        exchange_id = f"log-{digest}"
+        # 0.1.0 used the bare digest, which is still the same for a call that was read from HTTP.
+        if exchange_id in self._forgotten or digest in self._forgotten:
             self.summary.left_out[Reason.FORGOTTEN] += 1
             return
-        if exchange_id in self._stored or exchange_id in self._added:
+        is_known = exchange_id in self._stored or digest in self._stored or digest in self._seen
+        self._seen.add(digest)
+        if is_known:
             self.summary.already_stored += 1
-            return
-        self._added.add(exchange_id)
-        self.summary.added += 1
-        self.summary.without_model += model == UNKNOWN_MODEL
-        if exchange.provider not in self._providers and model != UNKNOWN_MODEL:
-            self.summary.unknown_providers.add(exchange.provider)
-        yield msgspec.structs.replace(exchange, id=exchange_id)
+            if self._earlier:
+                self._earlier.keep(digest)
+        elif self._earlier and (copy := self._earlier.take(exchange, call.origin.start)):
+            self.summary.already_stored += 1
+            if (copy.request, copy.response) != (exchange.request, exchange.response):
+                self.summary.read_anew += 1
+                # It keeps the copy's id, by which cases and feedback refer to it.
+                provider = self._provider or copy.provider
+                yield replace(exchange, id=copy.id, at=copy.at, provider=provider)
+        else:
+            self.summary.added += 1
+            self.summary.without_model += request.model == UNKNOWN_MODEL
+            if isinstance(call, LoggedCall) and not call.is_body:
+                self.summary.billed_for_more += _is_billed_for_more(exchange, request, reply)
+            if exchange.provider not in self._providers and request.model != UNKNOWN_MODEL:
+                self.summary.unknown_providers.add(exchange.provider)
+            yield replace(exchange, id=exchange_id)
 
-    def _exchange(self, path: Path, given: HttpCall | LoggedCall) -> tuple[Exchange, str]:
-        """Return a call as an exchange without an id, and its model."""
-        call = given if isinstance(given, HttpCall) else rebuild(given)
+    def _digest(self, path: Path, origin: Origin, exchange: Exchange) -> str:
+        """Hash the call itself, so that overlapping exports add it once."""
+        digest = hashlib.blake2b(key=self._secret, digest_size=12)
+        digest.update(msgspec.msgpack.encode((origin.start, exchange.request, exchange.response)))
+        same_calls = path, digest.digest()
+        self._repeats[same_calls] += 1
+        digest.update(b"%d" % self._repeats[same_calls])
+        return digest.hexdigest()
+
+    def _exchange(
+        self, path: Path, given: HttpCall | LoggedCall
+    ) -> tuple[Exchange, Request, Reply]:
+        """Return a call as an exchange without an id, and its request and reply."""
+        if isinstance(given, HttpCall):
+            call = given
+        else:
+            call, request, reply = rebuild(given)
         origin, headers = call.origin, call.request_headers
-        fields = msgspec.structs.asdict(call) | {
+        fields = asdict(call) | {
             "type": "exchange",
             "id": "",
             "at": origin.start or path.stat().st_mtime,
@@ -239,13 +289,14 @@ class LogReader:
         exchange = without_credentials(msgspec.convert(fields, Exchange))
         if not is_chat_call(exchange):
             raise LeftOut(Reason.OTHER_API)
-        request, reply = decode_request(read_request(exchange)), read_reply(exchange)
+        if given is call:
+            request, reply = decode_request(read_request(exchange)), read_reply(exchange)
         if exchange.status < 300 and reply.error and b'"error"' not in exchange.response:
             raise LeftOut(Reason.UNKNOWN_SHAPE)
         if self._is_logged_twice(origin, request, reply):
             raise LeftOut(Reason.DUPLICATE)
         provider = self._provider_of(origin, request.model, from_http=given is call)
-        return msgspec.structs.replace(exchange, provider=provider), request.model
+        return replace(exchange, provider=provider), request, reply
 
     def _provider_of(self, origin: Origin, model: str, from_http: bool) -> str:
         host = (origin.host or "").removesuffix(":443")

@@ -1,5 +1,6 @@
 """Spans as files hold them: OTLP JSON, the Python SDK's JSON, and Phoenix's and Jaeger's."""
 
+import base64
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,7 @@ from relevo.importers.calls import (
 )
 from relevo.importers.logs import langfuse
 from relevo.importers.logs.attributes import flattened, is_model_call, read_attributes, under
+from relevo_proxy.dialects.parts import objects
 
 _ERROR_CODES = (2, "STATUS_CODE_ERROR", "ERROR")
 
@@ -29,6 +31,8 @@ def matches(entry: Json) -> bool:
 
 
 def read(entry: Json) -> Iterator[LoggedCall]:
+    # A table has a column for every attribute of any span, and leaves the others empty.
+    entry = {name: value for name, value in entry.items() if value not in ("", None)}
     span = any_spelling(_from_jaeger(entry) if "operationName" in entry else entry)
     # A row of Phoenix's table has a column for each attribute.
     attributes = flattened(_attributes(span) | under(entry, "attributes"))
@@ -50,7 +54,7 @@ def read(entry: Json) -> Iterator[LoggedCall]:
     status = any_spelling(span["status"]) if isinstance(span.get("status"), dict) else span
     if first(status, "code", "statuscode") in _ERROR_CODES:
         raise LeftOut(Reason.FAILED)
-    attributes = _from_events(span.get("events") or []) | attributes
+    attributes = _from_events(objects(embedded(span.get("events")))) | attributes
     yield read_attributes(attributes, origin, some_dropped=bool(span.get("droppedattributescount")))
 
 
@@ -106,5 +110,7 @@ def _untyped(value: Json) -> Any:
             return _pairs(pairs.get("values", ()))
         case {"intvalue": number}:
             return int(number)
+        case {"bytesvalue": encoded}:
+            return base64.b64decode(encoded).decode(errors="replace")
         case fields:
             return next(iter(fields.values()), None)

@@ -3,6 +3,8 @@
 Nothing in them is run. A prompt or an assertion that is code is named instead.
 """
 
+import csv
+import io
 import itertools
 import math
 import re
@@ -25,8 +27,8 @@ from relevo.importers.tables.columns import (
     is_promptfoo_expected,
     read_input,
 )
-from relevo.importers.tables.grids import GRIDS, cell_text, grid_entries
-from relevo.importers.tables.templates import rendered
+from relevo.importers.tables.grids import GRIDS, LARGEST_TABLE, cell_text, grid_entries
+from relevo.importers.tables.templates import rendered, resolved, variables_in
 from relevo_proxy.errors import UserError
 
 YAML = (".yaml", ".yml")
@@ -96,6 +98,7 @@ class _Reader:
         self._config = config
         self._columns = columns
         self._folders = (path.resolve().parent, root.resolve())
+        self._stored_answers: set[str] = set()
 
     def configured_tests(self) -> Iterator[tuple[Path, Entry]]:
         yield from self._tests(self._config.get("tests"))
@@ -131,13 +134,20 @@ class _Reader:
             if not isinstance(prompt, str) or not _PATH.fullmatch(prompt):
                 templates.append(prompt)
                 continue
-            for path in self._files(prompt, (*_TEXT_FILES, *_DATA_FILES), "a prompt"):
+            for path in self._files(prompt, (*_TEXT_FILES, *_DATA_FILES, ".csv"), "a prompt"):
                 if kind_of(path) in YAML:
                     templates.append(_file_value(path))
+                elif kind_of(path) == ".csv":
+                    templates += _prompts_in_table(path)
                 else:
                     text = read_text(path, _LARGEST_FILE_MB).replace("\r\n", "\n")
                     pieces = _PROMPT_SEPARATOR.split(text) if kind_of(path) == ".txt" else [text]
                     templates += filter(None, map(str.strip, pieces))
+        if any("_conversation" in str(template) for template in templates):
+            raise BadRow(
+                "has a prompt that takes earlier tests' answers from `_conversation`; write each "
+                "conversation out as a list of messages"
+            )
         return [embedded(t) if isinstance(embedded(t), list) else t for t in templates]
 
     def add_test(self, source: Path, entry: Entry, prompts: Sequence[Any]) -> None:
@@ -146,7 +156,13 @@ class _Reader:
             return
         test = _merged(self._defaults, own | {"vars": self._loaded(own.get("vars"))})
         options, metadata = test["options"], test.get("metadata") or {}
-        for variables in _combinations({k: self._loaded(v) for k, v in test["vars"].items()}):
+        needs_answer = any(variables_in(v) & self._stored_answers for v in test["vars"].values())
+        if "storeOutputAs" in options:
+            self._stored_answers.add(options["storeOutputAs"])
+        if needs_answer:
+            raise BadRow("takes an earlier test's answer from `storeOutputAs`; write it out")
+        loaded = {name: self._loaded(value) for name, value in test["vars"].items()}
+        for variables in map(resolved, _combinations(loaded)):
             inputs = [rendered(prompt, variables) for prompt in prompts]
             inputs = inputs or [self._input_variable(variables)]
             checks = list(self._checks(source, entry, test, variables))
@@ -251,6 +267,16 @@ def _file_value(path: Path) -> Any:
     if kind_of(path) in _DATA_FILES:
         return reading.parse(reading.read_bytes(path), path, section="request")
     return read_text(path, _LARGEST_FILE_MB).strip()
+
+
+def _prompts_in_table(path: Path) -> list[str]:
+    """Read the `prompt` column of a CSV, or each line if it has no such column."""
+    text = read_text(path, _LARGEST_FILE_MB)
+    csv.field_size_limit(LARGEST_TABLE)
+    rows = csv.DictReader(io.StringIO(text, newline=None))
+    if "prompt" in (rows.fieldnames or ()):
+        return [row["prompt"] for row in rows if row["prompt"]]
+    return [line for line in map(str.strip, text.splitlines()) if line]
 
 
 def _as_test(value: Json) -> Json:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import msgspec
@@ -10,9 +11,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from relevo.importers.calls import Json
 from relevo.importers.tables.columns import BadRow
-from relevo.importers.tables.grids import cell_text
+from relevo.importers.tables.grids import LARGEST_TABLE, cell_text
 
 _TAG = re.compile(r"\{[{%#]")
+_VARIABLE = re.compile(r"\{\{\s*(\w+)")
+_LOOP_OVER_PAIRS = re.compile(r"(\{%-?\s*for\s+\w+\s*,\s*\w+\s+in\s+[\w.]+)")
 
 
 class _FalseIfUndefined(StrictUndefined):
@@ -20,6 +23,38 @@ class _FalseIfUndefined(StrictUndefined):
 
     def __bool__(self) -> bool:  # type: ignore[override]
         return False
+
+
+class _Nunjucks(ImmutableSandboxedEnvironment):
+    """Gives lists and texts the `length` that they have in JavaScript."""
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if attribute == "length" and isinstance(obj, list | str):
+            return len(obj)
+        return super().getattr(obj, attribute)
+
+
+def resolved(variables: Json) -> Json:
+    """Fill in the variables whose text names other variables."""
+    named = {
+        name: variables_in(text) & variables.keys() - {name} for name, text in variables.items()
+    }
+    try:
+        order = list(TopologicalSorter(named).static_order())
+    except CycleError:
+        raise BadRow("has variables that name each other in a circle") from None
+    filled = dict(variables)
+    for name in order:
+        if named[name]:
+            longest = max(len(str(filled[other])) for other in named[name])
+            if longest * filled[name].count("{{") > LARGEST_TABLE:
+                raise BadRow(f"has variables that fill in to over {LARGEST_TABLE >> 20} MB")
+            filled[name] = rendered(filled[name], filled)
+    return filled
+
+
+def variables_in(text: Any) -> set[str]:
+    return set(_VARIABLE.findall(text)) if isinstance(text, str) else set()
 
 
 def rendered(template: Any, variables: Json) -> Any:
@@ -38,11 +73,13 @@ def rendered(template: Any, variables: Json) -> Any:
 
 @lru_cache(maxsize=256)
 def _compiled(template: str) -> Template:
-    environment = ImmutableSandboxedEnvironment(
+    environment = _Nunjucks(
         undefined=_FalseIfUndefined, keep_trailing_newline=True, finalize=_printed
     )
     environment.filters["dump"] = lambda value, *_: msgspec.json.encode(value).decode()
-    return environment.from_string(template)
+    # Nunjucks loops over a mapping's keys and values without being told to.
+    environment.filters["pairs"] = lambda value: value.items() if isinstance(value, dict) else value
+    return environment.from_string(_LOOP_OVER_PAIRS.sub(r"\1 | pairs", template))
 
 
 def _printed(value: Any) -> Any:

@@ -1,0 +1,73 @@
+"""Importing a log again that version 0.1.0 imported."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from relevo.traffic.reading import open_traffic
+from relevo.traffic.rows import decoded
+from relevo_proxy.keys import load_key
+from relevo_proxy.records import Exchange
+from relevo_proxy.store import append_in_view
+
+ASKED = [{"role": "user", "content": "Where is it?"}]
+AT = 1_798_794_000.25
+
+
+def response(text, **fields):
+    return {"choices": [{"message": {"content": text}, "finish_reason": "stop"}], **fields}
+
+
+def generation(answer):
+    head = {"id": answer, "traceId": "t", "type": "GENERATION", "model": "m"}
+    times = {"startTime": AT, "endTime": AT + 1.5}
+    return {**head, **times, "input": ASKED, "output": response(answer)}
+
+
+def stored_by_0_1(project, reply, **fields):
+    copy = Exchange(
+        id="0123456789abcdef01234567",
+        at=AT,
+        provider="imported",
+        path="/v1/chat/completions",
+        request=json.dumps({"model": "m", "messages": ASKED}).encode(),
+        status=200,
+        response=json.dumps(reply).encode(),
+    )
+    append_in_view(
+        project.state_folder("store"), load_key(create=True).public, [replace(copy, **fields)]
+    )
+    return copy.id
+
+
+def answers(project):
+    with open_traffic(project) as traffic:
+        return {name: decoded(traffic.exchange(name))[1].text for name in traffic.ids()}
+
+
+def test_the_new_reading_takes_the_place_of_the_old_under_its_id(project, replay):
+    whole_response = json.dumps(response('In the "van".\nSoon.'))
+    old_id = stored_by_0_1(project, response(whole_response), latency_s=1.5)
+    # The other call has the same question and times.
+    entries = [generation("At the depot."), generation('In the "van".\nSoon.')]
+    (project.root / "log.json").write_text(json.dumps(entries))
+    done = replay("import", "log.json").stdout
+    assert "Added 1 call to the store; 1 were there already" in done
+    assert "from 0.1.0" in done
+    found = answers(project)
+    assert (len(found), found[old_id]) == (2, 'In the "van".\nSoon.')
+    done = replay("import", "log.json").stdout
+    assert done.strip() == "Added 0 calls to the store; 2 were there already."
+    assert answers(project) == found
+
+
+@pytest.mark.parametrize(("model", "calls"), [("m", 1), ("another", 2)])
+def test_a_call_without_a_time_is_known_by_its_content(project, replay, model, calls):
+    stored_by_0_1(project, response("In the van."))
+    line = {"key": "a", "request": {"model": model, "messages": ASKED}}
+    (project.root / "log.jsonl").write_text(
+        json.dumps(line | {"response": response("In the van.")})
+    )
+    replay("import", "log.jsonl")
+    assert len(answers(project)) == calls
