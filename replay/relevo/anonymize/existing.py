@@ -12,6 +12,9 @@ class ExistingSurrogates:
         self._parts = {part for value in self.values for part in RUN.findall(fold(value))}
         self._parts.update(map(squeeze, self.values))
         self._parts.update([part[-4:] for part in self._parts if part.isdigit()])
+        whole = (one for kind, some in surrogates.items() if kind != "address" for one in some)
+        self._made_up = {part for value in whole for part in RUN.findall(fold(value))}
+        self._made_up.update(map(squeeze, self.values))
         self._chinese = [part for part in self._parts if is_chinese(part)]
 
     def covers(self, value: str) -> bool:
@@ -25,6 +28,10 @@ class ExistingSurrogates:
         parts = RUN.findall(fold(value))
         rest = [part for part in parts if part not in self._parts]
         return len(rest) < len(parts) and all(map(_says_nothing, rest))
+
+    def made_up(self, value: str) -> bool:
+        """Tell whether every part of a value is surely made up. An address may keep its city."""
+        return squeeze(value) in self._made_up or self._made_up.issuperset(RUN.findall(fold(value)))
 
 
 def _says_nothing(part: str) -> bool:

@@ -93,8 +93,13 @@ class Findings:
             span
             for span in self._rules.without_allowed(text, spans)
             if RUN.search(value := text.raw[span.start : span.end])
-            and not self.existing.covers(value)
+            and not self._is_a_surrogate(value)
         ]
+
+    def _is_a_surrogate(self, value: str) -> bool:
+        if self.known.is_reported(value):
+            return self.existing.made_up(value)
+        return self.existing.covers(value)
 
 
 def _settled(

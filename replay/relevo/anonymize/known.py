@@ -108,6 +108,9 @@ class Known:
                 if dates.signature(match[0]) in self._birthdays:
                     yield Span(*match.span(), "birth_date")
 
+    def is_reported(self, value: str) -> bool:
+        return self._origins.get(squeeze(value)) is Origin.REPORTED
+
     def name_within(self, word: str) -> tuple[int, int] | None:
         """Find where a known name starts or ends a longer word, as in `jsmith`."""
         if word[:3] not in self._name_edges and word[-3:] not in self._name_edges:

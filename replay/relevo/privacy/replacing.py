@@ -163,7 +163,12 @@ class SuiteEdits:
     ) -> None:
         text = self._texts[path]
         old = _parsed(text)
-        result = self._replacer.replace(Document(old, keep, listed))
+
+        def is_kept(place: JsonPath) -> bool:
+            # A listed address may hold the value, since its surrogate keeps a real city.
+            return keep(place) and place[:1] != ("surrogates",)
+
+        result = self._replacer.replace(Document(old, is_kept, listed))
         # Replacing in the file's own text keeps its layout and mends its comments, where it works.
         as_text = self._replacer.replace(Document(text, surrogates=listed))
         if result.blocked:
@@ -180,7 +185,12 @@ class SuiteEdits:
             if self._replacer.is_in("\n".join(COMMENT.findall(text)), result.surrogates):
                 self.left.add(path)
         is_sound = kind is None or parsed_as(kind, text) is not None
-        self._accept(path, text if is_sound else None, result.surrogates)
+        added = {
+            name: new
+            for name, values in result.surrogates.items()
+            if (new := [one for one in values if one not in listed.get(name, ())])
+        }
+        self._accept(path, text if is_sound else None, added)
 
     def _accept(self, path: Path, text: str | None, surrogates: Surrogates) -> None:
         if text is None:

@@ -169,3 +169,15 @@ def test_what_cannot_be_changed_is_named(project):
     assert "Okafor" not in (project.evals / "shop/cases/a.yaml").read_text()
     assert (project.root / "app.md").read_text() == "Ask Okafor."
     assert missed_values(project) == {"Okafor": "person"}
+
+
+@pytest.mark.parametrize("value", ["Tampa", "Ryan Brown"])
+def test_a_value_that_shares_a_word_with_a_surrogate_is_replaced(project, value):
+    path = project.evals / "shop" / "cases" / "a.yaml"
+    path.parent.mkdir(parents=True)
+    path.write_text(
+        "input: Ryan Brown sent it to 81 Elm Way, Tampa\n"
+        "surrogates:\n  address: ['81 Elm Way, Tampa']\n  person: [Ryan Cobb]\n"
+    )
+    assert add_missed(project, value) == ["shop/a"]
+    assert value not in path.read_text() and "81 Elm Way" in path.read_text()
