@@ -114,7 +114,7 @@ class SameTool(_Same, frozen=True):
 
 
 def _other_argument(recorded: Call, given: Call, unused: Collection[str]) -> Mismatch | None:
-    """Find an argument that differs. One that the recording left out does, unless it is empty."""
+    """Find an argument that differs from the recording. An added one counts unless it is empty."""
     wanted = _short_values(recorded.arguments, unused)
     if wanted is NOT_JSON:
         return None

@@ -96,11 +96,11 @@ class Judge:
     async def compare(
         self, task: Task, baseline: Answer, candidate: Answer, *, expect_gap: bool = False
     ) -> tuple[Preference, Judgement | None]:
-        """Say how `candidate` stands beside `baseline`, and why.
+        """Say whether `candidate` is better than, worse than or the same as `baseline`, and why.
 
-        The answers' hashes decide which comes first, so a taste for a place favours neither model.
-        The other order is asked only to confirm a material gap, and overrules it by preferring
-        the other answer. With `expect_gap`, both orders are asked at once.
+        The answers' hashes decide which comes first, so position bias favours neither model. The
+        other order is asked only to confirm a material gap, and makes it a tie if it prefers the
+        other answer. With `expect_gap`, both orders are asked at once.
         """
         theirs, ours = self._shown(task, baseline), self._shown(task, candidate)
         if theirs == ours:
@@ -124,7 +124,10 @@ class Judge:
     async def _gap(
         self, task: Task, theirs: str, ours: str, ours_first: bool
     ) -> tuple[int, JudgeReply] | None:
-        """Ask in one order. Return how far ahead `ours` is, and the reply in the run's terms."""
+        """Ask the judge in one order, and return how far ahead `ours` is, with the reply.
+
+        In the reply's reasoning, the answers are renamed to "Candidate" and "Baseline".
+        """
         first, second = (ours, theirs) if ours_first else (theirs, ours)
         material = {"answer_1": first, "answer_2": second}
         reply = await self._reply(_PAIRWISE, task, material, list(_GAPS))

@@ -124,7 +124,7 @@ def shared_words(text: str, other: str) -> str:
 
 
 def with_unrelated_body(text: str, question: str) -> str:
-    """Garble a text, but for its layout, its courtesies and what the question gave away."""
+    """Garble a text, keeping its layout, courtesies, function words and the question's words."""
     kept = _FUNCTION_WORDS | set(_WORD.findall(question.casefold()))
 
     def garbled(word: re.Match[str]) -> str:

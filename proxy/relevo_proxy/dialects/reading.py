@@ -54,7 +54,7 @@ def dialect_of(path: str) -> DialectName | None:
 
 
 def is_chat_call(exchange: Exchange) -> bool:
-    """Tell a call in a dialect from an InvokeModel whose path hid that it is not to Claude."""
+    """Return False for a Bedrock InvokeModel call whose body shows that it is not to Claude."""
     if "/invoke" not in exchange.path or dialect_of(exchange.path) != "anthropic":
         return True
     is_compressed = "content-encoding" in exchange.request_headers

@@ -78,7 +78,10 @@ class Recorder:
         return fits
 
     def hold(self, size: int, already: int = 0) -> bool:
-        """Take more of the budget. If it is spent, drop the record that holds `already`."""
+        """Reserve `size` more bytes of the memory budget, and return whether they fit.
+
+        If not, drop the record and release the `already` bytes that it held.
+        """
         if self._held - self.written + size <= self._budget:
             self._held += size
             return True

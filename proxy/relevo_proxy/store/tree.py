@@ -38,7 +38,7 @@ class Tree:
         self._older_root: int = older[2]
 
     def check_newest(self) -> None:
-        """Raise `Damaged` if the meta page taken for the newer one does not lead further.
+        """Raise `Damaged` unless the newer meta page's tree ends at a later key than the older's.
 
         The two meta pages describe the last two commits, and each commit appends. Neither has a
         checksum, so a changed bit could otherwise hide records behind a sound, older tree.

@@ -26,9 +26,9 @@ class NameGroup(Struct, frozen=True):
     """The names that take the same endings, and so can stand in for one another."""
 
     listed_as: str
-    """Faker's list of them."""
+    """The name of Faker's list of these names."""
     suffix: str
-    """How they end in that list."""
+    """The ending that the names have in that list."""
     endings: tuple[str, ...]
     stem_suffix: str = ""
 

@@ -146,7 +146,7 @@ class _Email(_Exact):
         )
 
     def _is_whole(self, text: Text, span: Span) -> bool:
-        """Neither j.ana@shop.com nor ana@shop.com.mx is ana@shop.com."""
+        """Tell whether the match is a whole address, unlike ana@shop.com in j.ana@shop.com.mx."""
         before = text.folded[max(span.start - 2, 0) : span.start]
         return not _LONGER_MAILBOX.search(before) and not _LONGER_DOMAIN.match(text.raw, span.end)
 

@@ -1,7 +1,8 @@
 """Draws the answers that a person labels, and keeps the labels.
 
-Cases come in a random order that owes nothing to the judge's grades, and each brings the answer of
-every model. So the labels are a fair sample of the judge's errors, also of those in a difference.
+Cases come in a random order that does not depend on the judge's grades, and each brings the answer
+of every model. So the labels are a fair sample of the judge's errors, both on single answers and on
+the difference between two models.
 """
 
 import hashlib

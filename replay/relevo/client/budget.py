@@ -21,7 +21,7 @@ class Budget:
 
     @property
     def spending(self) -> Spending:
-        """Return what to assume was charged if the process dies now."""
+        """Return the amount to count as spent if the process dies now."""
         return Spending(
             usd=self.spent + self._reserved,
             assumed_usd=self.assumed + self._reserved,

@@ -175,14 +175,17 @@ class Client:
         self._woken.set()
 
     def go_on(self) -> None:
-        """Allow calls again after a stop. A model that caused it by a set-up fault stays down."""
+        """Allow calls again after a stop, except to a model whose set-up fault caused it."""
         self._stop = self.fatal = None
         self._woken.clear()
 
     async def each(
         self, items: Iterable[T], work: Callable[[T], Awaitable[object]], at_once: int
     ) -> None:
-        """Do the work in order, so many at once. If it ends early, let paid calls finish."""
+        """Run `work` on the items in order, `at_once` at a time.
+
+        Paid calls may finish on a stop.
+        """
         queue = iter(items)
         halted = False
 

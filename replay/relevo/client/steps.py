@@ -130,7 +130,7 @@ def _after_answer(state: CallState, sent: PricedRequest, reply: Reply) -> Step:
 def _learning(
     state: CallState, sent: PricedRequest, reply: Reply, otherwise: Accept | GiveUp
 ) -> Step:
-    """Ask again if the reply teaches something new about how to ask."""
+    """Retry with an adapted request if the reply shows how, or else return `otherwise`."""
     known = state.adjustments.rejected
     new = learn_from(sent.prepared, reply, known)
     return Adapt(replace(state.adjustments, rejected=known | new), otherwise) if new else otherwise

@@ -196,10 +196,11 @@ def _is_reordered(trial: Trial) -> bool:
 def _with_evidence(
     writes: Writes, trial: Trial, other: Trial, view: int | None, trust_judge: bool
 ) -> Writes:
-    """Settle writes that only differ, by checks or by a judge. `view` is 1 if they won before it.
+    """Decide by checks or a judge whether writes that differ from the recording are right.
 
-    A judge's tie clears only other wording. Two ids or amounts cannot both be right, so there a
-    tie more likely means that the judge could not tell.
+    `view` is 1 if the judge preferred these writes, and -1 if it preferred the other model's. A tie
+    clears only a difference in wording. Two ids or amounts cannot both be right, so there a tie
+    more likely means that the judge could not tell.
     """
     if writes.state is not State.DIFFERENT:
         return writes

@@ -115,7 +115,10 @@ def _overall_tests(
     weighed: Sequence[Evidence],
     population: Population,
 ) -> tuple[Mask, Mask]:
-    """Mark who is within the margin, and who is below zero, corrected for their number."""
+    """Flag the candidates that are within the margin, and those clearly below the baseline.
+
+    Both tests are corrected for the number of candidates.
+    """
     plain = [population.clusters(pair.difference) for pair in pairs]
     worst = [list(map(population.clusters, pair.worst_differences)) for pair in pairs]
 

@@ -82,7 +82,10 @@ class Audits(Struct, frozen=True):
         return tuple(sorted(set(deciding) - {each.name for each in self.results if each.trusted}))
 
     def share_caught(self, deciding: Collection[str]) -> float:
-        """Return the weakest judge's share, but for those whose labels correct the difference."""
+        """Return the lowest share of errors that any of these judges caught.
+
+        A judge whose errors are already corrected from labels is left out.
+        """
         corrected = self.correctable.keys() - {PAIRWISE}
         return min((self.caught[name] for name in set(deciding) - corrected), default=1.0)
 
@@ -158,7 +161,7 @@ class Correction(Struct, frozen=True):
 
 
 def _errors(run: Run, name: str, model: str, scores: Scores) -> Floats:
-    """Return by case the person's grade less the judge's, or NaN where there is no label."""
+    """Return for each case the person's grade minus the judge's, or NaN with no label."""
     labels = {
         pair.case: pair.person - pair.judge
         for pair in run.audit

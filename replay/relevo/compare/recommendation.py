@@ -63,7 +63,7 @@ class CandidateResult(Struct, frozen=True, kw_only=True):
     """What broke, or why it could not be tested."""
     cases: int
     delta: Estimate | None = None
-    """Its pass rate less the current model's. The bounds hold wherever the test stopped."""
+    """Its pass rate minus the current model's. The bounds hold wherever the test stopped."""
     worst_loss: float | None = None
     """How much worse it can be at most, with all that is unknown counted against it."""
     actions: Verdict | None = None
@@ -128,7 +128,7 @@ class Recommendation(Struct, frozen=True, kw_only=True):
     complete: bool
     """No candidate is undecided."""
     error_rate: float
-    """The most that the chance of choosing a model past the margin can be, at each site."""
+    """The largest chance, at each site, of choosing a model whose loss exceeds the margin."""
     days: float
     """How long the traffic was recorded for. Under half a day, no monthly figure is given."""
     spent_usd: float
@@ -139,7 +139,7 @@ class Recommendation(Struct, frozen=True, kw_only=True):
     cost_per_1000_calls_usd: float | None
     saving_per_1000_calls_usd: Estimate | None
     sites: tuple[SiteResult, ...]
-    """The dearest first."""
+    """The most expensive site comes first."""
     notes: tuple[str, ...] = ()
 
 

@@ -16,7 +16,7 @@ _NEARLY_ALL = 0.95
 
 
 def sentence(result: CandidateResult, baseline: str, sampled: bool) -> str:
-    """Say what was found, how much worse the candidate can be, and what it costs and takes."""
+    """Write the verdict as a sentence, with the largest possible loss, the cost and the time."""
     scope = _scope(result.coverage, sampled)
     difference = result.delta.pass_rate
     bound = _bound(difference)

@@ -132,9 +132,10 @@ class RecordedTools:
         return [i for i in matches if self._writes_before[i] == self._writes_before_turn + made]
 
     def _best(self, matches: list[int]) -> int | None:
-        """Choose among recordings of one call, as of a job whose status was polled.
+        """Choose among several recordings of one call, such as repeated polls of a job's status.
 
-        This turn's come in their order, and the last one repeats. Otherwise the nearest turn's.
+        This turn's recordings are served in order, and the last one repeats. If it has none, use
+        the latest from an earlier turn, or else the first from a later one.
         """
         calls, number = self._turn.calls, self._turn.number
         if own := [index for index in matches if calls[index].turn == number]:

@@ -101,7 +101,7 @@ def earlier_answers(project: Project, experiment: Experiment) -> tuple[Side, dic
         raise UserError(f"Run {run.id} has no side {experiment.baseline!r}. It has {labels}.")
 
     def likeness(index: int) -> tuple[bool, int]:
-        """Rank sides: first those with today's settings, then the last, for its newer prompt."""
+        """Rank a side: the same settings win, then a later side, as its prompt is newer."""
         side = run.sides[index]
         same_effort = side.effort in (experiment.efforts or [None])
         return same_effort and side.parameters == experiment.parameters, index

@@ -33,9 +33,10 @@ def result_sizes(cases: Iterable[Case]) -> dict[str, float]:
 def unseen_input_tokens(
     route: Route, case: Case, suite: Suite, sizes: Mapping[str, float], *, finished: bool
 ) -> float:
-    """Estimate them for one route. They are negative if it leaves a shorter history.
+    """Estimate the input tokens that production would add to a route's replayed calls.
 
-    `sizes` comes from `result_sizes`. A route that was not `finished` earns no saving.
+    The result is negative if the route leaves a shorter history than the recording. `sizes` comes
+    from `result_sizes`. A route that was not `finished` earns no saving.
     """
 
     def shortfall(call: RouteCall) -> float:

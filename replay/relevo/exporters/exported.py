@@ -28,7 +28,10 @@ class Exported(Struct, frozen=True):
 
     @classmethod
     def of(cls, case: Case) -> "Exported":
-        """Raises `Untranslatable` or `DecodeError` for a request that only its provider takes."""
+        """Convert a case's request to OpenAI Chat's form.
+
+        Raise `Untranslatable` or `DecodeError` for a request that only its provider takes.
+        """
         request = decode_request(case.request)
         is_chat = case.request.dialect == "openai-chat"
         if not is_chat and (reason := why_not_replayable(request)):

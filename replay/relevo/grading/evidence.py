@@ -61,7 +61,7 @@ class Comparison(Struct, frozen=True):
     """Whether the baseline passed. None if that is not known."""
     candidate: bool | None = None
     worst: int = -1
-    """The candidate's result less the baseline's, if all that is unknown went against it."""
+    """The candidate's result minus the baseline's, if all that is unknown went against it."""
     worst_without_slips: int | None = None
     """The same if neither model's slip counted. None where neither made one.
 

@@ -233,7 +233,7 @@ class Grader:
         return chosen
 
     def _unsettle_unchecked_words(self, due: Collection[Slot], trials: dict[Slot, Trial]) -> None:
-        """Leave the right words unsettled where the budget or the judge failed the spot checks."""
+        """Unsettle the cases that word checks settled, if too few spot checks got a verdict."""
         by_words = {slot: trial for slot, trial in trials.items() if _has_the_words(trial)}
         wanted = Counter(slot[1] for slot, t in by_words.items() if t.preference or slot in due)
         made = Counter(slot[1] for slot, trial in by_words.items() if trial.judgement)
@@ -292,6 +292,6 @@ def _has_the_words(trial: Trial) -> bool:
 
 
 def _only_talked(case: Case, *trials: Trial | None) -> bool:
-    """Tell whether nobody wrote in a turn that is in the suite only to show unasked writes."""
+    """Tell whether a turn was added only to catch unrequested writes, and has no write."""
     answers = [case.recorded and case.recorded.answer, *(t and t.answer for t in trials)]
     return case.origin == "action" and not any(answer and answer.tool_calls for answer in answers)

@@ -121,7 +121,10 @@ def _is_json(task: Task, answer: Answer) -> bool:
 
 
 def _form(draft: Draft, task: Task, *, prose: bool) -> dict[str, bool]:
-    """Say which form checks apply and pass on the recording: a translator changes language."""
+    """Tell for each form check whether it applies and the recording passes it.
+
+    A right answer may fail one, as a translation fails `same_language`.
+    """
     answer = draft.recording.answer
     hostile = "hostile" in (draft.pick.extreme or "").lower()
     candidates = {

@@ -57,7 +57,10 @@ class SuiteWriter:
         return {*self.ledger.taken, *(c.source_id for c in self.cases.values() if c.source_id)}
 
     def choose_unit(self, *, steps: bool) -> bool:
-        """Tell whether an agent's turn becomes one case. A suite keeps its first unit."""
+        """Return True if cases are whole turns, and False if steps.
+
+        A suite keeps its first unit.
+        """
         if self.ledger.sample is None:
             self.ledger = replace(self.ledger, unit="step" if steps else "turn")
         elif steps and self.ledger.unit == "turn":

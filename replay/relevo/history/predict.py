@@ -35,7 +35,7 @@ class Prediction(Struct, frozen=True, kw_only=True):
 
 
 def prediction(project: Project, model: str, run: str | None = None) -> Prediction:
-    """Take it from the given run, else from the latest that tested or recommended the model.
+    """Find a model's prediction in the given run, or else in the latest run that has the model.
 
     The provider may be left off the model's name.
     """

@@ -74,7 +74,10 @@ class CandidateFinder:
     def _by_default(
         self, site: SiteTraffic, current: Target, judge: Target | None
     ) -> list[Candidate]:
-        """Take the cheaper current models, those that the user priced or uses, and less effort."""
+        """List the default candidates: cheaper models, and today's model at a lower effort.
+
+        The models are the providers' current ones, and those that the user has priced or uses.
+        """
         names = [f"{p}:{model}" for p in self._providers for model in current_models(p)]
         priced = (name for name in self._project.config.prices if not set("*?[") & set(name))
         names += (name for name in priced if _provider(name) in self._providers)

@@ -45,7 +45,10 @@ class Draws:
         return cases[order], counts[order].astype(float)
 
     def longer(self, length: int, cases: int) -> int:
-        """Return a length with so many more distinct cases, or fewer if new ones are rare."""
+        """Return how many draws give `cases` more distinct cases than the first `length` do.
+
+        If new cases are rare, the result is capped and gives fewer.
+        """
         most = length + max(_MOST_REPEATS * cases, length // 4)
         firsts = np.sort(np.unique(self.first(most), return_index=True)[1])
         new = firsts[firsts >= length]

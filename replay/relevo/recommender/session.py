@@ -125,7 +125,7 @@ class Session:
         return self._saved.sides.index(side) + 1
 
     def _admit(self, client: Client) -> None:
-        """Find the missing keys. Only one for a model that the user named is an error at once."""
+        """Check the keys. A missing one is fatal for a named model, or if no site is left."""
 
         def problem(target: Target) -> str:
             try:

@@ -226,7 +226,7 @@ class _Plan:
         )
 
     def _usd_to_decide(self, first_only: bool) -> float:
-        """Add up each open site's cheapest candidate, or else its dearest to test."""
+        """Sum the cost of testing each open site's first candidate, or its costliest to test."""
         costs: list[Sequence[float]] = [
             [one.usd_to_decide or 0.0 for one in site.undecided] for site in self.open_sites
         ]

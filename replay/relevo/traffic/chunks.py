@@ -108,7 +108,10 @@ def priced(chunk: Chunk, prices: Prices, version: int) -> Chunk:
 
 
 def _model_to_price(route: Route, prices: Prices) -> str:
-    """Take the model that answered, behind an alias, unless the user priced the one asked for."""
+    """Name the model whose price applies: the one that answered, which an alias may hide.
+
+    The requested model is used if the user priced it, or if the other has no price.
+    """
     asked = prices.tariff(route.provider, route.model or "")
     own_price = asked is not None and asked.is_override
     if route.answered_by and not own_price and prices.tariff(route.provider, route.answered_by):

@@ -17,7 +17,7 @@ _AT_ONCE_S = 5
 _MOST_TRIES = 4
 # A shorter message, such as "hello", may come from two users at once, so it is not a retry.
 _SHORTEST_RETRIED = 12
-# An answer that more requests than this continue is a few-shot example or a canned greeting.
+# If more requests than this continue an answer, it is a few-shot example or a canned greeting.
 _MOST_BRANCHES = 10
 _LOOSE_MATCH_S = 24 * 3600
 

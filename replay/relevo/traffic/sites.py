@@ -115,7 +115,7 @@ def _infer_sites(
 
 
 def _leaders(table: Table, first_rows: Column, conversations: Column) -> Column:
-    """Choose for each distinct prompt the one that is read on its behalf, or NONE."""
+    """Choose a representative for each distinct prompt, or NONE. Only those are read."""
     if len(first_rows) <= _MOST_PROMPTS:
         return np.arange(len(first_rows))
     leader = np.full(len(first_rows), NONE)

@@ -61,7 +61,10 @@ def _pool(locales: tuple[str, ...], role: str) -> list[str]:
 
 
 def _class_of(name: str) -> tuple[tuple[str, ...], str]:
-    """Decide by the name alone, so that it has one surrogate in every conversation."""
+    """Return a name's locales, and whether it is a female name, a male name or a surname.
+
+    Only the name itself is used, so that it has the same surrogate in every conversation.
+    """
     # Compound names such as José María put a name in both lists; the ending then decides.
     for role in (_FEMALE, _MALE, _LAST) if name[-1] in "any" else (_MALE, _FEMALE, _LAST):
         if name in _listed(_SPANISH, role):

@@ -15,9 +15,9 @@ _MOST_TURNS = 20
 
 
 def whole_conversations(units: Units, ranked: Column, writing: Sequence[int]) -> list[int]:
-    """Add to writing turns the other turns of their conversations, in which a model may write too.
+    """Add the other turns of the writing turns' conversations, where a model may also write.
 
-    A write that nobody asked for would otherwise be seen only if the random sample met it.
+    An unrequested write would otherwise be seen only if the random sample happened to include it.
     """
     allowed, chosen = set(ranked.tolist()), set(writing)
     conversations = units.traffic.links.conversations[list(writing)].tolist()

@@ -220,7 +220,7 @@ def is_block(value: Any) -> bool:
 
 
 def _typed(block: Json) -> tuple[str, Json]:
-    """Return a block's type and its fields."""
+    """Return a block's type, normalized or else inferred from its fields, and those fields."""
     fields = any_spelling(block)
     if isinstance(kind := first(fields, "type", "blocktype", "$type"), str):
         plain = kind.replace("_", "").replace("-", "").lower()

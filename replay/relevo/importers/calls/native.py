@@ -57,7 +57,7 @@ def native_response(value: Any) -> tuple[DialectName, Json] | None:
 
 
 def _with_thoughts_counted(response: Json) -> Json:
-    """Google's older SDKs drop the count of thoughts, which then shows only in the total."""
+    """Restore the count of thinking tokens from the total, as Google's older SDKs drop it."""
     usage = response.get("usageMetadata") or {}
     shown = ("promptTokenCount", "toolUsePromptTokenCount", "candidatesTokenCount")
     thoughts = (usage.get("totalTokenCount") or 0) - sum(usage.get(name) or 0 for name in shown)

@@ -12,7 +12,7 @@ _OTHER_MODEL_APIS = re.compile(
 
 
 def chat_path(method: str, url: str) -> str:
-    """Return the path and query of a call in a known dialect, and leave out any other."""
+    """Return the path and query of a call in a known dialect. Raise `LeftOut` for any other."""
     parts = urlsplit(url)
     if method.upper() == "POST" and dialect_of(parts.path):
         return f"{parts.path}?{parts.query}" if parts.query else parts.path
