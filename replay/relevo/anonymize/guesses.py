@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from relevo.anonymize.choices import is_lone_label, listed_labels, option_letters
+from relevo.anonymize.choices import listed_labels, option_letters
 from relevo.anonymize.fields import PROSE_KEYS
 from relevo.anonymize.lexicon import (
     FUNCTION_WORDS,
@@ -207,11 +207,7 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
         return text.raw.startswith(".", span.end) and len(words) == 1 and span.score >= _SURE
     if follows_a_title(text, span):
         return True
-    if (
-        _is_eponym(text, span, words)
-        or _is_a_place_or_day(fold(value))
-        or is_lone_label(text, span)
-    ):
+    if _is_eponym(text, span, words) or _is_a_place_or_day(fold(value)):
         return False
     if " " not in value and text.is_glued(span.start, span.end):
         return is_listed and (not text.field.code or value.istitle())

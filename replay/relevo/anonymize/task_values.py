@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 
 from relevo.anonymize import fields
-from relevo.anonymize.choices import is_whole_text
+from relevo.anonymize.choices import is_lone_label, is_whole_text
 from relevo.anonymize.fields import Role
 from relevo.anonymize.guesses import follows_a_title
 from relevo.anonymize.lexicon import is_familiar, is_given_name, is_only_a_word, is_ordinary
@@ -19,7 +20,9 @@ from relevo.anonymize.words import pattern
 from relevo.letters import RUN, fold, squeeze
 
 _HOW_MANY = re.compile(rf"{WORD_START}{pattern('figures.how_many')}{WORD_END}")
+_SAYS_NAME = re.compile(rf"{WORD_START}{pattern('keys.name', 'keys.person')}{WORD_END}")
 _IDENTIFIER = re.compile(r"[^\W\d]\w+")
+_END_OF_A_QUESTION = 80
 
 
 class TaskValues:
@@ -48,6 +51,8 @@ class TaskValues:
             return value in self._identifiers
         if guess.kind not in ("person", "username") or follows_a_title(text, guess):
             return False
+        if is_lone_label(text, guess):
+            return text.raw not in self._replies_to_a_request_for_a_name
         if is_whole_text(text, guess) and value in self._plain_words:
             # An answer such as "Ham" is no name, if the prompt offers it as a label.
             return is_ordinary(word) or is_only_a_word(value)
@@ -92,6 +97,15 @@ class TaskValues:
             if text.field.key in fields.PROSE_KEYS and not (is_bare and not text.has_arithmetic):
                 question = text
         return figures
+
+    @cached_property
+    def _replies_to_a_request_for_a_name(self) -> set[str]:
+        messages = (one for one in self._texts.values() if one.field.key in fields.PROSE_KEYS)
+        return {
+            reply.raw
+            for question, reply in pairwise(messages)
+            if _SAYS_NAME.search(question.folded[-_END_OF_A_QUESTION:])
+        }
 
     @cached_property
     def _plain_words(self) -> set[str]:

@@ -4,6 +4,7 @@ docs/model-card.md describes the shipped model, and the folder that holds a mode
 """
 
 import functools
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
@@ -151,6 +152,8 @@ def _read(path: Path) -> bytes:
 
 
 def _start_session(model: bytes) -> "InferenceSession":
+    # Otherwise importing it stores a device id and queues an event for Microsoft.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

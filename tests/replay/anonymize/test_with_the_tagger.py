@@ -1,6 +1,9 @@
 """The whole anonymizer, with the tagger that ships."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 import regex
@@ -86,3 +89,11 @@ def test_a_cluster_finds_what_this_machine_does(project, anonymizer):
         far = Anonymizer(b"key", None, tagging)
         # The second time, the cache answers and the cluster gets no work.
         assert far.texts(texts) == far.texts(texts) == anonymizer.texts(texts)
+
+
+def test_onnx_runtime_keeps_no_telemetry(tmp_path):
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    environment.pop("ORT_DISABLE_TELEMETRY", None)
+    load = "from relevo.local_models.tagger import Tagger; Tagger.load()"
+    subprocess.run([sys.executable, "-c", load], env=environment, check=True)
+    assert not list(tmp_path.iterdir())
