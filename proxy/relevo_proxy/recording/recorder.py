@@ -22,7 +22,7 @@ from relevo_proxy.records import Ending, Exchange, Feedback
 
 RawHeaders = Sequence[tuple[bytes, bytes]]
 
-# A call's headers and bookkeeping, roughly.
+# This is roughly the memory that a call's headers and bookkeeping take.
 _OVERHEAD_BYTES = 4096
 _PIECE_BYTES = 8 * 1024
 # Once the queue is this large, streams are held compressed. They shrink about tenfold, which lets

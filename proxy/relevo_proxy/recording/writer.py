@@ -262,7 +262,7 @@ def _saw_last_event(exchange: Exchange) -> bool:
 def _cause(error: Exception) -> str:
     if isinstance(error, SegmentTaken):
         return "something else keeps changing it"
-    # Other errors may quote a call.
+    # Other errors' messages may contain a call's text, so only their type is logged.
     if not isinstance(error, OSError | lmdb.Error):
         return type(error).__name__
     # Remove the segment's name, which changes with each try, so that the log can count repeats.

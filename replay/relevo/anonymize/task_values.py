@@ -33,7 +33,10 @@ class TaskValues:
         guessed: Mapping[Place, Sequence[Span]],
         kept: Iterable[str],
     ) -> None:
-        """`found` is what the rules verified, and `kept` is protocol, such as tool names."""
+        """Index a document. `found` is what the rules verified, and `kept` is protocol text.
+
+        Protocol text, such as tool names, is never replaced.
+        """
         self._texts = texts
         self._found = found
         self._guessed = guessed

@@ -25,7 +25,7 @@ class Target(Struct, frozen=True):
 
     @property
     def host(self) -> str:
-        """The host and port, without any password that the URL holds."""
+        """Return the host and port, without any password that the URL holds."""
         return urlsplit(self.provider.url).netloc.rpartition("@")[2]
 
     @property
