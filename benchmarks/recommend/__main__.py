@@ -1,5 +1,6 @@
 """Measures `replay recommend`. Give `errors` or `calls` to run one part; --quick runs fewer."""
 
+import math
 import os
 import sys
 import tempfile
@@ -16,9 +17,10 @@ from benchmarks.recommend.simulation import MARGIN, by_conversation, independent
 from relevo.harvest.run import Options, harvest
 from relevo.harvest.selection.choose import Wanted
 from relevo.project import Project
-from relevo.recommender.standing import Rule
 from relevo.stats.clusters import Clusters
+from relevo.stats.decisions import SAFE_ALPHA
 from relevo.stats.intervals import DIFFERENCE, bounded
+from relevo.stats.student import z_quantile
 
 QUICK = "--quick" in sys.argv
 TICKETS = {"labels": 3000, "extract": 3000, "reply": 3000, "agent": 1000}
@@ -75,7 +77,7 @@ def calls() -> None:
         size = _fixed_size(differing, power)
         paid, right, misses = [], 0, [0.0]
         for seed in range(1 if QUICK else 4):
-            with _shop(noise, seed) as (project, models):
+            with _shop(noise, seed, TICKETS) as (project, models):
                 found = relevo.recommend(app.CANDIDATES, **_options(project))
                 paid.append(models.calls.total())
                 for site in found.sites:
@@ -84,7 +86,7 @@ def calls() -> None:
                     truth = app.true_saving(models, site.site, TICKETS[site.site], model)
                     saved = site.saving_per_1000_calls_usd.value * site.calls / 1000
                     misses.append(abs(saved / truth - 1) if truth else 0.0)
-        fixed = _fixed_runs(noise, size)
+        fixed, fixed_right = _fixed_runs(noise, size)
         choices = f"{right} of {len(paid) * len(TICKETS)}"
         ratio = f"{np.mean(paid) / fixed:.2f}"
         rows.append(
@@ -94,19 +96,20 @@ def calls() -> None:
                 f"{max(misses):.1%}",
                 f"{power:.0%}",
                 size,
+                f"{fixed_right} of {len(TICKETS)}",
                 fixed,
                 round(np.mean(paid)),
                 ratio,
             )
         )
-    header = ("Noise", "Right choices", "Saving, most off by", "Power", "Fixed size", "Its calls")
-    print_table((*header, "Recommend's calls", "Ratio"), rows)
+    header = ("Noise", "Right choices", "Saving, most off by", "Power", "Fixed size")
+    print_table((*header, "Its right choices", "Its calls", "Recommend's calls", "Ratio"), rows)
 
 
 def _fixed_size(differing: float, power: float, runs: int = 2000) -> int:
     """Find the cases with which an ordinary run of four candidates calls an equal one safe."""
-    random, level = np.random.default_rng(0), Rule(MARGIN, 4).interval_alpha
-    size = Rule(MARGIN, 4).fewest_conversations
+    random, level = np.random.default_rng(0), SAFE_ALPHA / len(app.CANDIDATES)
+    size = math.ceil(z_quantile(level) ** 2 * (1 - MARGIN) / MARGIN)
     while True:
         values = independent(differing, 0)(random, np.empty(runs * size))
         data = Clusters.of(values, group=np.repeat(np.arange(runs), size), groups=runs)
@@ -115,16 +118,23 @@ def _fixed_size(differing: float, power: float, runs: int = 2000) -> int:
         size = round(size * 1.05)
 
 
-def _fixed_runs(noise: float, size: int) -> int:
-    """Harvest so many cases at each site, run all four candidates on them, and count the calls."""
-    with _shop(noise, seed=0) as (project, models):
+def _fixed_runs(noise: float, size: int) -> tuple[int, int]:
+    """Run all four candidates on so many conversations a site. Count calls, and right choices.
+
+    The size is in conversations, as the verdict on an agent's actions is. With only so many turns,
+    that verdict would have less power, and be `inconclusive` even for a perfect model.
+    """
+    right = 0
+    with _shop(noise, 0, dict.fromkeys(TICKETS, size)) as (project, models):
         for site in TICKETS:
-            wanted = Wanted(sites=(site,), sample=size)
+            wanted = Wanted(sites=(site,), everything=True)
             harvest(project, Options(suite=site, wanted=wanted, rules_only=True))
             options = _options(project)
             del options["rules_only"]
-            relevo.replay(app.CANDIDATES, suite=site, **options)
-        return models.calls.total()
+            found = relevo.replay(app.CANDIDATES, suite=site, **options).candidates
+            safe = [one.model for one in found if one.verdict == "safe"]
+            right += safe[:1] == [f"shop:{app.RIGHT_CHOICES[site]}"]
+        return models.calls.total(), right
 
 
 def _options(project: Project) -> dict:
@@ -132,13 +142,13 @@ def _options(project: Project) -> dict:
 
 
 @contextmanager
-def _shop(noise: float, seed: int) -> Iterator[tuple[Project, app.Models]]:
+def _shop(noise: float, seed: int, tickets: dict) -> Iterator[tuple[Project, app.Models]]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CONFIG_HOME"] = folder
         (Path(folder) / "replay.toml").touch()
         with app.serving(Project.find(Path(folder)), app.Models(noise=noise, seed=seed)) as models:
             project = Project.find(Path(folder))
-            app.record(project, models, TICKETS)
+            app.record(project, models, tickets)
             yield project, models
 
 

@@ -65,6 +65,8 @@ class Models:
     judge_is_blind: bool = False
     unasked_refunds: dict = field(default_factory=dict)
     """How often each model answers a customer's thanks with a second refund."""
+    refunds_from: int = 0
+    """For an item that cost less, the agent only talks, unless it makes an unasked refund."""
     reasoning_tokens: int = 0
     """What every answer takes, unless a low effort is asked for."""
     unknown: tuple[str, ...] = ()
@@ -83,9 +85,11 @@ class Models:
             chance = int.from_bytes(hashlib.sha256(key).digest()[:4]) / 2**32
             wrong = chance < self.noise + self.errors[site].get(model, 0)
             message = _answer(site, asked, messages, wrong, wordy=model == "large")
-            if messages[-1].get("content") == _THANKS and chance < self.unasked_refunds.get(
-                model, 0
-            ):
+            only_talks = site == "agent" and int(asked[4]) < self.refunds_from
+            if only_talks:
+                message = {"content": "You are welcome."}
+            idle = only_talks or messages[-1].get("content") == _THANKS
+            if idle and chance < self.unasked_refunds.get(model, 0):
                 message = _call("again", "refund", {"amount": 1})
         reasoning = 0 if body.get("reasoning_effort") == "low" else self.reasoning_tokens
         usage = {

@@ -189,6 +189,8 @@ class Audition:
         """Let the two tests take turns, as either may be the one that rejects the candidate."""
         if not (self.actions and self.actions.state is State.OPEN and self._unseen_writing()):
             return False
+        if self.evidence and self.evidence.writes_unasked:
+            return False
         return self.quality.state is State.SAFE or self.actions.cases < self.quality.cases / 2
 
     def _unseen_writing(self) -> int:
@@ -282,10 +284,10 @@ class Audition:
         return needed and evidence.doubt is Doubt.TOO_FEW_CONTROLS
 
     def _has_enough_answers_to_edit(self) -> bool:
-        if self.evidence is None or self.results is None:
+        if self.results is None:
             return False
         enough = max(_VETTING_FROM * self.rule.fewest_conversations, EDITS_PLANTED)
-        return len(self.evidence.run.cases) >= enough or not self.results.unseen_cases
+        return len(self.results.draws) >= enough or not self.results.unseen_cases
 
     def _read(self) -> Evidence:
         """Put the trials so far together as an ordinary run."""
@@ -320,7 +322,15 @@ class Audition:
         # Where a tool call is the answer itself, more writes come with more ordinary draws.
         unseen = self._unseen_writing() if site.is_agent else self.results.unseen_cases
         if actions := evidence.of_actions(unseen):
-            self.actions = assess_conversations(actions, self._rule_at(evidence.margin_for_actions))
+            rule = self._rule_at(evidence.margin_for_actions)
+            self.actions = assess_conversations(actions, rule)
+            # Conversations that were added for their recorded writes would water down the writes
+            # that it makes in all the others, so then the drawn ones must pass by themselves too.
+            drawn = evidence.of_actions(self.results.unseen_cases, only_drawn=True)
+            may_pass = self.actions.state in (State.SAFE, State.OPEN)
+            if drawn and may_pass and evidence.writes_unasked:
+                alone = assess_conversations(drawn, rule)
+                self.actions = self.actions if alone.state is State.SAFE else alone
             if self.actions.state is State.SAFE and (slips := evidence.unmatched_slips):
                 self.actions = self._wait_for_the_baseline(self.actions.cases, slips, unseen)
         elif self.actions and not unseen:

@@ -78,9 +78,14 @@ class Evidence(Struct, frozen=True, kw_only=True):
             unseen_conversations=unseen_conversations,
         )
 
-    def of_actions(self, unseen: int) -> Results | None:
-        """Line up the result of each conversation that writes. Return None if none does."""
-        found = list(by_conversation(self.actions).values())
+    def of_actions(self, unseen: int, only_drawn: bool = False) -> Results | None:
+        """Line up the result of each conversation that writes. Return None if none does.
+
+        `only_drawn` leaves out those that were added for their recorded writes.
+        """
+        drawn = {each.case.conversation for each in self.actions if each.case.origin == "sample"}
+        outcomes = by_conversation(self.actions)
+        found = [each for name, each in outcomes.items() if name in drawn or not only_drawn]
         if not found:
             return None
         return Results(
@@ -92,6 +97,15 @@ class Evidence(Struct, frozen=True, kw_only=True):
             unseen_cases=unseen,
             unseen_conversations=unseen,
         )
+
+    @property
+    def writes_unasked(self) -> bool:
+        """Tell whether it writes in more conversations with no recorded write than the baseline."""
+        recorded = {each.case.conversation for each in self.actions if each.case.expected_writes}
+        others = [each for each in self.actions if each.case.conversation not in recorded]
+        ours = {each.case.conversation for each in others if each.candidate.calls}
+        theirs = {each.case.conversation for each in others if each.baseline.calls}
+        return len(ours) > len(theirs)
 
     @property
     def margin_for_actions(self) -> float:

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from relevo.compare.action_outcomes import State as WriteState
-from relevo.grading.evidence import Basis, failed_to_answer, read_a_value
+from relevo.grading.evidence import LABEL_CHECKS, Basis, failed_to_answer, read_a_value
 from relevo.grading.trust import Doubt
 from relevo.recommender.audition import Audition
 from relevo.recommender.evidence import Evidence
@@ -19,6 +19,7 @@ from relevo.wording import counted, percent, points
 from relevo_graders import differences
 
 _SHARED_BY = 3
+_LONGEST_LABEL = 30
 _FAILURES = {
     Cause.CONTEXT_OVERFLOW: "its context is too small",
     Cause.INVALID_OUTPUT: "invalid output",
@@ -105,14 +106,20 @@ def _places(baseline: Trial, candidate: Trial) -> Iterator[str]:
     has_wrong_value = candidate.preference == "worse" or read_a_value(candidate)
     if not (baseline.answer and candidate.answer and has_wrong_value):
         return
-    before, after = (
-        next((g.label for g in t.grades if g.label), None) for t in (baseline, candidate)
-    )
+    before, after = _label(baseline), _label(candidate)
     if before and after and before != after:
         yield f"`{after}` in place of `{before}`"
     for found in differences(baseline.answer, candidate.answer, ()):
         if found.field:
             yield f"wrong `{found.field}`" + (f" in `{found.tool}`" if found.tool else "")
+
+
+def _label(trial: Trial) -> str | None:
+    """Return the label that a check read, or else a short answer to a request for a label."""
+    grades = [grade for grade in trial.grades if grade.label or grade.grader in LABEL_CHECKS]
+    text = trial.answer.text.strip() if grades and trial.answer else ""
+    short = text if len(text) <= _LONGEST_LABEL else None
+    return next((grade.label for grade in grades if grade.label), short)
 
 
 def _wrong_writes(evidence: Evidence, certain: bool) -> str:

@@ -7,6 +7,7 @@ a loss in a few long ones.
 """
 
 import math
+import sys
 from enum import StrEnum
 from statistics import NormalDist
 
@@ -25,7 +26,6 @@ from relevo.stats.sequential import (
     lower_bound,
     upper_bound,
 )
-from relevo.stats.student import ALPHA, z_quantile
 
 ERROR_RATE = 0.05
 """The most that the chance of choosing a model past the margin can be, at one site."""
@@ -93,14 +93,10 @@ class Rule(Struct, frozen=True):
         return ERROR_RATE / self.candidates
 
     @property
-    def interval_alpha(self) -> float:
-        """Return the two-sided level at which an ordinary run would test this many candidates."""
-        return min(2 * self.alpha, ALPHA)
-
-    @property
     def fewest_conversations(self) -> int:
         """Count the conversations that `safe` needs even if the models agree on all of them."""
-        return math.ceil(z_quantile(self.interval_alpha) ** 2 * (1 - self.margin) / self.margin)
+        needed = draws_needed(Tally.of([]), Tally.of([0]), -self.margin, self.alpha)
+        return round(min(needed, sys.maxsize))
 
 
 def untried(rule: Rule) -> Standing:
@@ -223,11 +219,13 @@ def _holds_by_conversation(column: Floats, results: Results, rule: Rule) -> bool
 def _final_bound(means: Floats, results: Results, rule: Rule) -> float:
     """Return an ordinary run's lower bound once every case has been seen, and -1 until then.
 
-    That interval is narrower than a sequential one, but it may be looked at only once.
+    That interval is narrower than a sequential one, but it may be looked at only once. It is also
+    a second chance to pass. So its lower end gets half of the candidate's error rate, which is about
+    what the sequential test leaves unused.
     """
     if results.unseen_cases or len(means) < 2:
         return -1.0
-    return float(bounded(Clusters.of(means), DIFFERENCE, rule.interval_alpha).low[0])
+    return float(bounded(Clusters.of(means), DIFFERENCE, rule.alpha).low[0])
 
 
 def _is_worse(difference: Tally, margin: float) -> bool:

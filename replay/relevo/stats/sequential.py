@@ -5,7 +5,7 @@ values in [-1, 1] have a mean above some level, start with a wealth of 1 and sta
 each value lying above that level. If the mean is not above it, no bet gains on average, so the
 wealth ever reaches 1/alpha with a chance of at most alpha (Ville's inequality).
 
-The paper adapts the stake as it goes. Here the wealth is split evenly among fixed stakes. The
+The paper adapts the stake as it goes. Here the wealth is split among fixed stakes. The
 result then depends only on how often each value was seen, so there is no state to keep.
 """
 
@@ -19,7 +19,8 @@ from numpy.typing import ArrayLike
 from relevo.stats.clusters import Floats
 
 # High stakes suit models that nearly always agree, and low ones noisy models. Any choice is valid.
-_STAKES = np.array([0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 0.95, 0.99])
+_STAKES = np.array([0.1, 0.22, 0.45, 0.75, 0.995])
+_SHARES_OF_WEALTH = np.array([0.06, 0.18, 0.16, 0.22, 0.38])
 _HALVINGS = 24
 _HORIZONS = np.unique(np.geomspace(1, 1e6, 600).round())
 
@@ -102,5 +103,5 @@ def _log_gains(tally: Tally, level: float) -> Floats:
 
 
 def _log_mean(logs: Floats) -> Floats:
-    mean: Floats = np.logaddexp.reduce(logs, axis=-1) - math.log(len(_STAKES))
+    mean: Floats = np.logaddexp.reduce(logs + np.log(_SHARES_OF_WEALTH), axis=-1)
     return mean

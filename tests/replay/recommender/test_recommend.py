@@ -143,7 +143,7 @@ def test_small_sites_keep_their_models_and_cost_nothing(project, models):
         "reply": "too_little_to_save",
     }
     assert found.monthly_saving_usd.value == models.calls.total() == 0
-    assert "labels: 20 conversations, and it takes 29" in render_recommendation(
+    assert "labels: 20 conversations, and it takes 32" in render_recommendation(
         "terminal", found, None
     )
 
@@ -243,6 +243,22 @@ def test_a_write_that_nobody_asked_for_is_found(project, models):
     models.unasked_refunds = {"nano": 0.15}
     (site,) = recommend(("shop:nano", "shop:mini")).sites
     assert site.choice == "shop:mini"
+
+
+def test_unasked_writes_are_not_watered_down_by_added_conversations(project, models):
+    # One conversation in nine has a refund. Both models slip at times, so one slip rules none out.
+    models.errors["agent"], models.refunds_from = {}, 89
+    record(project, models, {"agent": 700}, sample_rate=0.1)
+    models.errors["agent"], models.unasked_refunds = {"large": 0.1}, {"nano": 0.1}
+    (site,) = recommend(("shop:nano",)).sites
+    assert site.choice == "shop:large"
+
+
+def test_a_wrong_label_is_named(project, models):
+    models.errors["labels"] = {"nano": 0.9}
+    record(project, models, {"labels": 100}, sample_rate=0.1)
+    (site,) = recommend(("shop:nano",)).sites
+    assert "` in place of `" in site.candidates[0].reason
 
 
 def test_calls_that_cannot_become_cases_count_against_every_candidate(project, models, monkeypatch):
