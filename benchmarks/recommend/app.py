@@ -65,6 +65,8 @@ class Models:
     judge_is_blind: bool = False
     unasked_refunds: dict = field(default_factory=dict)
     """How often each model answers a customer's thanks with a second refund."""
+    always_wrong_on: dict = field(default_factory=dict)
+    """The item that a model never gets right."""
     refunds_from: int = 0
     """For an item that cost less, the agent only talks, unless it makes an unasked refund."""
     reasoning_tokens: int = 0
@@ -84,6 +86,7 @@ class Models:
             key = f"{self.seed} {site} {model} {recording} {asked[0]}".encode()
             chance = int.from_bytes(hashlib.sha256(key).digest()[:4]) / 2**32
             wrong = chance < self.noise + self.errors[site].get(model, 0)
+            wrong = wrong or asked[3] == self.always_wrong_on.get(model)
             message = _answer(site, asked, messages, wrong, wordy=model == "large")
             only_talks = site == "agent" and int(asked[4]) < self.refunds_from
             if only_talks:
@@ -204,6 +207,7 @@ def record(
     start: float = START,
     sample_rate: float = 1.0,
     signature: str = "",
+    categories: tuple[str | None, ...] = (None,),
 ) -> None:
     """Store so many conversations at each site, spread evenly over some days."""
     exchanges = []
@@ -221,6 +225,7 @@ def record(
                     response=json.dumps(reply).encode(),
                     latency_s=1.0,
                     site=site,
+                    category=categories[number % len(categories)],
                     sample_rate=sample_rate,
                 )
                 exchanges.append(exchange)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from relevo.anonymize import Anonymizer
 from relevo.cases.model import Origin
 from relevo.client import Cause, Limits, Target
+from relevo.compare.action_outcomes import writes_unasked
 from relevo.display import Display
 from relevo.engine.grading import Grading, subjects_of
 from relevo.engine.judge_choice import JudgeChoice
@@ -189,7 +190,7 @@ class Audition:
         """Let the two tests take turns, as either may be the one that rejects the candidate."""
         if not (self.actions and self.actions.state is State.OPEN and self._unseen_writing()):
             return False
-        if self.evidence and self.evidence.writes_unasked:
+        if self.evidence and writes_unasked(self.evidence.actions):
             return False
         return self.quality.state is State.SAFE or self.actions.cases < self.quality.cases / 2
 
@@ -319,6 +320,8 @@ class Audition:
             unseen_conversations=site.conversations - len(set(conversations)),
         )
         self.quality = assess(self.results, self._rule_at(evidence.margin))
+        if self.quality.state is State.SAFE and evidence.has_broken_group:
+            self.quality = Standing(State.UNSETTLED, self.quality.cases)
         # Where a tool call is the answer itself, more writes come with more ordinary draws.
         unseen = self._unseen_writing() if site.is_agent else self.results.unseen_cases
         if actions := evidence.of_actions(unseen):
@@ -328,7 +331,7 @@ class Audition:
             # that it makes in all the others, so then the drawn ones must pass by themselves too.
             drawn = evidence.of_actions(self.results.unseen_cases, only_drawn=True)
             may_pass = self.actions.state in (State.SAFE, State.OPEN)
-            if drawn and may_pass and evidence.writes_unasked:
+            if drawn and may_pass and writes_unasked(evidence.actions):
                 alone = assess_conversations(drawn, rule)
                 self.actions = self.actions if alone.state is State.SAFE else alone
             if self.actions.state is State.SAFE and (slips := evidence.unmatched_slips):

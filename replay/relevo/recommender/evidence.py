@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from relevo.compare.action_outcomes import CaseOutcome, by_conversation, case_outcomes
 from relevo.compare.actions import slips_that_the_baseline_never_makes
+from relevo.compare.groups import Grouping, broken_groups, groups_in_doubt
 from relevo.compare.judges import Audits
 from relevo.compare.pairs import Pair, pair_sides
 from relevo.compare.scores import Population, numbered, score_sides
@@ -99,13 +100,10 @@ class Evidence(Struct, frozen=True, kw_only=True):
         )
 
     @property
-    def writes_unasked(self) -> bool:
-        """Tell whether it writes in more conversations with no recorded write than the baseline."""
-        recorded = {each.case.conversation for each in self.actions if each.case.expected_writes}
-        others = [each for each in self.actions if each.case.conversation not in recorded]
-        ours = {each.case.conversation for each in others if each.candidate.calls}
-        theirs = {each.case.conversation for each in others if each.baseline.calls}
-        return len(ours) > len(theirs)
+    def has_broken_group(self) -> bool:
+        """Tell whether a category has clearly broken, which rules out `safe` in any run."""
+        (broken,) = broken_groups(Grouping.of(self.sample), [self.pair], self.run.margin)
+        return bool(broken.any() or groups_in_doubt(self.sample, self.pair, self.run.margin))
 
     @property
     def margin_for_actions(self) -> float:

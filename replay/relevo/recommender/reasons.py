@@ -74,6 +74,8 @@ def why_rejected(audition: Audition) -> str:
     by_actions = audition.actions and audition.actions.state is state
     if line := _wrong_writes(evidence, certain=state is State.WORSE) if by_actions else "":
         return line
+    if state is State.UNSETTLED and evidence.has_broken_group:
+        return f"a category clearly broke; {_losses(evidence)}"
     return _losses(evidence) if state is State.WORSE else _unknowns(audition, evidence)
 
 
@@ -83,6 +85,8 @@ def _losses(evidence: Evidence) -> str:
     lost = [case for case, change in zip(cases, difference.tolist(), strict=True) if change < 0]
     pairs = [(case.conversation, trials[case.id, 0], trials[case.id, 1]) for case in lost]
     faults = Counter(_fault(ours) for _, _, ours in pairs)
+    if not lost:
+        return "its answers could not be settled"
     place = _commonest((name, one) for name, *both in pairs for one in _places(*both))
     won = int((difference > 0).sum())
     score = f"lost {len(lost):,} of {counted(len(cases), 'case')}" + (

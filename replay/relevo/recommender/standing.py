@@ -220,8 +220,8 @@ def _final_bound(means: Floats, results: Results, rule: Rule) -> float:
     """Return an ordinary run's lower bound once every case has been seen, and -1 until then.
 
     That interval is narrower than a sequential one, but it may be looked at only once. It is also
-    a second chance to pass. So its lower end gets half of the candidate's error rate, which is about
-    what the sequential test leaves unused.
+    a second chance to pass. So its lower end gets half of the candidate's error rate, which is
+    about what the sequential test leaves unused.
     """
     if results.unseen_cases or len(means) < 2:
         return -1.0

@@ -247,11 +247,19 @@ def test_a_write_that_nobody_asked_for_is_found(project, models):
 
 def test_unasked_writes_are_not_watered_down_by_added_conversations(project, models):
     # One conversation in nine has a refund. Both models slip at times, so one slip rules none out.
-    models.errors["agent"], models.refunds_from = {}, 89
+    models.errors["agent"], models.refunds_from, models.seed = {}, 89, 1
     record(project, models, {"agent": 700}, sample_rate=0.1)
-    models.errors["agent"], models.unasked_refunds = {"large": 0.1}, {"nano": 0.1}
+    models.errors["agent"], models.unasked_refunds = {"large": 0.1}, {"nano": 0.06}
     (site,) = recommend(("shop:nano",)).sites
     assert site.choice == "shop:large"
+
+
+def test_a_broken_category_rules_a_model_out_although_its_mean_holds(project, models):
+    models.errors["labels"], models.always_wrong_on = {"large": 0.15}, {"nano": "coat"}
+    record(project, models, {"labels": 300}, sample_rate=0.1, categories=("coats", *["other"] * 6))
+    (site,) = recommend(("shop:nano",)).sites
+    assert site.choice == "shop:large"
+    assert site.candidates[0].reason.startswith("a category clearly broke")
 
 
 def test_a_wrong_label_is_named(project, models):
