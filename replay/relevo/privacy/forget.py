@@ -118,7 +118,7 @@ def erase(project: Project, found: Found) -> list[str]:
         for suite in suite_names(project):
             erase_labels(project.evals / suite, {id.removeprefix(f"{suite}/") for id in case_ids})
         purge_caches(project)
-        mark_forgotten(project, found.recordings.exchanges)
+        mark_forgotten(project, found.recordings.exchanges | found.recordings.fingerprints)
         for value in found.missed:
             forget_missed(project, value)
     if (key := find_key()) is None:

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from relevo.privacy.mentions import Mentions
 from relevo.project import Project
 from relevo.traffic import Traffic, open_traffic
+from relevo.traffic.forgotten import fingerprint
 from relevo.traffic.index import RECORDS_WORTH_A_BAR, Progress, cores_for
 from relevo.traffic.joins import NONE, lookup
 from relevo.traffic.reading import NoTraffic
@@ -30,6 +31,8 @@ class Recordings(Struct, frozen=True, kw_only=True):
     """Those that mention the person, and the other turns of their conversations."""
     feedback: frozenset[str] = frozenset()
     """The ids under which feedback on them, or about the person, may be kept."""
+    fingerprints: frozenset[str] = frozenset()
+    """By these an import knows the exchanges that version 0.1.0 imported."""
     conversations: int = 0
     share: float = 0.0
     """Their share of all the conversations."""
@@ -118,8 +121,13 @@ def _with_conversations(traffic: Traffic, found: Recordings) -> Recordings:
     theirs = np.unique(conversations[named[named != NONE]])
     rows = np.flatnonzero(np.isin(conversations, theirs)).tolist()
     exchanges = filter(None, map(traffic.exchange_at, rows))
+    secret = load_key().derive("imports")
+    names = ("at", "latency_s", "header", "response", "answered")
+    old_rows = [row for row in rows if not table.id_at(row).startswith("log-")]
+    columns = (table[name][old_rows].tolist() for name in names)
     return structs.replace(
         found,
+        fingerprints=frozenset(fingerprint(secret, *row) for row in zip(*columns, strict=True)),
         exchanges=found.exchanges.union(map(table.id_at, rows)),
         feedback=found.feedback.union(filter(None, (read_reply(e).id for e in exchanges))),
         conversations=len(theirs),

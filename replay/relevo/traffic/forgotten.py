@@ -3,6 +3,8 @@
 An id is random or a keyed hash, and tells nothing about the person.
 """
 
+import hashlib
+import math
 from collections.abc import Collection
 
 import msgspec
@@ -21,6 +23,16 @@ _FIX = "Delete the file, and run `replay forget` again after you import an old l
 class _Forgotten(Struct):
     format: int = _FORMAT.version
     ids: list[str] = []
+
+
+def fingerprint(secret: bytes, at: float, latency_s: float, *hashes: int) -> str:
+    """Make a second id for a call, which does not depend on how its log was read.
+
+    Version 0.1.0 gave imported calls other ids than they get now. `hashes` are a row's `header`,
+    `response` and `answered`, which stand in for the times where a log has none.
+    """
+    known = hashes if math.isnan(latency_s) else (round(at * 1000), round(round(latency_s, 6), 2))
+    return hashlib.blake2b(repr(known).encode(), key=secret, digest_size=12).hexdigest()
 
 
 def forgotten_ids(project: Project) -> set[str]:

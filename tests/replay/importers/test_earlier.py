@@ -71,3 +71,12 @@ def test_a_call_without_a_time_is_known_by_its_content(project, replay, model, c
     )
     replay("import", "log.jsonl")
     assert len(answers(project)) == calls
+
+
+@pytest.mark.parametrize("latency_s", [1.5, None])
+def test_an_erased_copy_does_not_come_back_under_a_new_id(project, replay, latency_s):
+    stored_by_0_1(project, response("With Ana Ruiz."), latency_s=latency_s)
+    replay("forget", "--yes", "Ana Ruiz")
+    entry = generation("With Ana Ruiz.") | {"endTime": latency_s and AT + latency_s}
+    (project.root / "log.json").write_text(json.dumps([entry]))
+    assert "Left out 1: `replay forget` erased it" in replay("import", "log.json", status=2).stdout

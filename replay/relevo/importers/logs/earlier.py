@@ -7,6 +7,7 @@ so its copies are found by their time and their text instead.
 import math
 import re
 from collections import deque
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -58,6 +59,7 @@ class EarlierCopies:
         if start in self._by_start:
             return self._by_start[start]
         table = self._table
+        rows: Sequence[int]
         if start is None:
             # Such a call was given its file's time, which changes when the file is copied.
             rows = np.flatnonzero(np.isnan(table["latency_s"])).tolist()

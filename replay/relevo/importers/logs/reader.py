@@ -36,6 +36,8 @@ from relevo.importers.logs import (
     spans,
 )
 from relevo.importers.logs.earlier import EarlierCopies
+from relevo.traffic.forgotten import fingerprint
+from relevo.traffic.rows import describe
 from relevo.wording import counted, printable
 from relevo_proxy.dialects import (
     DecodeError,
@@ -248,6 +250,8 @@ class LogReader:
                 # It keeps the copy's id, by which cases and feedback refer to it.
                 provider = self._provider or copy.provider
                 yield replace(exchange, id=copy.id, at=copy.at, provider=provider)
+        elif self._forgotten and self._fingerprint(exchange) in self._forgotten:
+            self.summary.left_out[Reason.FORGOTTEN] += 1
         else:
             self.summary.added += 1
             self.summary.without_model += request.model == UNKNOWN_MODEL
@@ -256,6 +260,14 @@ class LogReader:
             if exchange.provider not in self._providers and request.model != UNKNOWN_MODEL:
                 self.summary.unknown_providers.add(exchange.provider)
             yield replace(exchange, id=exchange_id)
+
+    def _fingerprint(self, exchange: Exchange) -> str:
+        if exchange.latency_s is not None:
+            return fingerprint(self._secret, exchange.at, exchange.latency_s)
+        row = describe(exchange)[1]
+        return fingerprint(
+            self._secret, row.at, row.latency_s, row.header, row.response, row.answered
+        )
 
     def _digest(self, path: Path, origin: Origin, exchange: Exchange) -> str:
         """Hash the call itself, so that overlapping exports add it once."""
