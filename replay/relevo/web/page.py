@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 class LazyLists:
-    """Holds the long lists of a page in blocks, which `lazyList` in dom.js parses when needed."""
+    """Holds the long lists of a page in blocks, which lazy.js unpacks when they are needed."""
 
     _BLOCK_SIZE = 250
 
@@ -30,7 +31,7 @@ class LazyLists:
         """Return what stands for a list in the page's data: its start, and where the rest is."""
         size, first = self._BLOCK_SIZE, len(self.blocks)
         self.blocks += (items[at : at + size] for at in range(size, len(items), size))
-        return {"start": items[:size], "firstBlock": first}
+        return {"start": items[:size], "firstBlock": first, "length": len(items)}
 
 
 def render_page(
@@ -72,7 +73,7 @@ def render_page(
         script=Markup(script),
         style=Markup(style),
         data=_embedded(data),
-        data_blocks=map(_embedded, lazy.blocks if lazy else ()),
+        data_blocks=map(_packed, lazy.blocks if lazy else ()),
         **values,
     )
 
@@ -80,6 +81,11 @@ def render_page(
 def _embedded(data: object) -> Markup:
     # Without a "<", no text can close the element that holds the data.
     return Markup(msgspec.json.encode(data).replace(b"<", b"\\u003c").decode())
+
+
+def _packed(block: object) -> Markup:
+    # Besides being smaller, ASCII is read by a browser twice as fast as other text.
+    return Markup(base64.b64encode(zlib.compress(msgspec.json.encode(block), level=4)).decode())
 
 
 def _inline(path: Path, seen: set[Path]) -> str:

@@ -16,6 +16,9 @@ from relevo.web.answers import ShownAnswer, shown_answer, side_key
 from relevo.web.page import LazyLists
 from relevo_graders import Answer, Grade, Judgement
 
+_LONGEST_TITLE = 200
+_SHORT_QUESTION = 60
+
 _ShownRoute = tuple[tuple[int, str], ...]
 """Each message's index, and for a call where its result came from."""
 
@@ -46,6 +49,7 @@ class _Trial(Struct, frozen=True, omit_defaults=True):
 
 class _Case(Struct, frozen=True, omit_defaults=True):
     id: str
+    question: str
     messages: list[int]
     origin: str
     sides: list[list[_Trial]]
@@ -102,6 +106,7 @@ class _CaseWriter:
         messages = case.messages or ([Message("user", case.question)] if case.question else [])
         return _Case(
             case.id,
+            _title(messages),
             [self.messages.add(message) for message in messages],
             case.origin,
             [list(map(self._trial, self._trials[case.id, side])) for side in range(self._sides)],
@@ -144,6 +149,14 @@ class _CaseWriter:
                 if call.result is not None:
                     steps.append((Message("result", call.result, call.name, error=call.error), ""))
         return tuple((self.messages.add(message), source) for message, source in steps)
+
+
+def _title(messages: Sequence[Message]) -> str:
+    """Return the user's last message. A short one, such as "Yes please", comes after the first."""
+    said = [one.text[:_LONGEST_TITLE].strip() for one in messages if one.kind == "user"] or [""]
+    if len(said) > 1 and len(said[-1]) < _SHORT_QUESTION:
+        return f"{wording.shortened(said[0], _SHORT_QUESTION)} … {said[-1]}"
+    return said[-1]
 
 
 def _shown_grade(grade: Grade) -> _Grade:

@@ -19,8 +19,11 @@ export const caseRow = ({ id, question, category }, status) => [
 // a promise of a function that builds them, which is called only if the case is still the chosen one.
 // Each facet is { name, all, values(item), order }: a menu of the values that occur, with their counts.
 // `mayLeave()` can refuse a move to another case. `onChange()` is called when the reader has changed
-// what `view()` gives.
-export function caseBrowser({ row, detail, texts, facets, tools, empty, onChange, mayLeave }) {
+// what `view()` gives. If there is a `loadTexts()`, the first search waits for its promise.
+export function caseBrowser(options) {
+  const { row, detail, texts, loadTexts, facets, tools, empty, onChange, mayLeave } = options;
+  let isSearchable = !loadTexts;
+  let loadingTexts;
   let items = [];
   let shown = [];
   let current;
@@ -84,15 +87,24 @@ export function caseBrowser({ row, detail, texts, facets, tools, empty, onChange
     menus.forEach(({ value }, index) => {
       if (value) shown = shown.filter((item) => facets[index].values(item).includes(value));
     });
-    if (search.value) {
+    if (search.value && isSearchable) {
       const { matches } = searchFor(search.value);
       shown = shown.filter((item) => matches(texts(item)));
     }
     const total = counted(items.length, "case");
     const some = shown.length.toLocaleString("en");
     count.textContent = shown.length < items.length ? `${some} of ${total}` : total;
+    if (search.value && !isSearchable) searchOnceLoaded();
     const index = shown.findIndex(({ id }) => id === wanted);
     select(index < 0 ? Math.min(fallback, shown.length - 1) : index);
+  }
+
+  function searchOnceLoaded() {
+    count.textContent = "Searching…";
+    loadingTexts ??= loadTexts().then(() => {
+      isSearchable = true;
+      refilter();
+    });
   }
 
   function refilter() {

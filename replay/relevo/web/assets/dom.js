@@ -42,14 +42,4 @@ export const joined = (names) =>
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-export const pageData = (id = "data") => JSON.parse(document.getElementById(id).textContent);
-
-// Returns a function from an index to an item, for a list that `LazyLists` in page.py stored.
-export function lazyList({ start, firstBlock }) {
-  const blocks = [start];
-  return (index) => {
-    const block = Math.floor(index / start.length);
-    blocks[block] ??= pageData(`data-${firstBlock + block - 1}`);
-    return blocks[block][index % start.length];
-  };
-}
+export const pageData = () => JSON.parse(document.getElementById("data").textContent);

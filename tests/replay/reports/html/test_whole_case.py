@@ -124,6 +124,21 @@ def test_the_conversation_is_folded_searchable_and_stored_once(show):
     expect(page.locator(".result mark")).to_be_visible()
 
 
+def test_packed_conversations_are_shown_and_searched(show):
+    messages = [
+        (*(Message("assistant", f"Línea {n}-{k}.") for k in range(200)), Message("user", f"Q{n}"))
+        for n in range(4)
+    ]
+    run = run_of([True] * 4, [True] * 4, each={"messages": messages})
+    assert "Línea 3-7." not in render("html", compare(run), run)
+    page = show(run, f"#case={run.cases[2].id}")
+    expect(page.locator(".message .prose")).to_have_text(["Línea 2-199.", "Q2"])
+    page.get_by_label("Search the cases").fill("linea 3-7.")
+    expect(page.locator(".count")).to_have_text("1 of 4 cases")
+    expect(page.locator(".message", has_text="Línea 3-7.").locator("mark")).to_have_count(2)
+    expect(show(run, "#search=1-150.&side=1").locator(".row-text")).to_have_text(["Q1"])
+
+
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
 def test_the_first_screen_has_the_monthly_cost(show, viewport):
     run = busy_run(60)

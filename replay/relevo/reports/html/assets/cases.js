@@ -1,12 +1,12 @@
 // The cases that `cases.py` put in the page, as the items of the list.
-// Conversations can run to tens of megabytes, so a message is read only when it is needed.
-import { lazyList, pageData } from "../../../web/assets/dom.js";
+// Conversations can run to tens of megabytes, so they are unpacked only when they are needed.
+import { pageData } from "../../../web/assets/dom.js";
+import { lazyList } from "../../../web/assets/lazy.js";
 
 const run = pageData();
-const textAt = lazyList(run.texts);
-const packedMessageAt = lazyList(run.messages);
+const storedTexts = lazyList(run.texts);
+const storedMessages = lazyList(run.messages);
 const readMessages = [];
-const SHORT_QUESTION = 60;
 
 export const sides = run.sides.map((side, index) => ({ ...side, index }));
 export const candidates = sides.filter(({ index }) => run.outcomes[index]?.length);
@@ -20,7 +20,7 @@ export const baselineOf = ({ site }) => ({
 // A message has `lines`, which it shares with other messages, and `text`, which joins them.
 class Message {
   constructor([kind, indexes, tool, write, error]) {
-    Object.assign(this, { kind, lines: indexes.map(textAt), tool, write, error });
+    Object.assign(this, { kind, lines: indexes.map(storedTexts.at), tool, write, error });
   }
 
   get text() {
@@ -28,7 +28,7 @@ class Message {
   }
 }
 
-const messageAt = (index) => (readMessages[index] ??= new Message(packedMessageAt(index)));
+const messageAt = (index) => (readMessages[index] ??= new Message(storedMessages.at(index)));
 
 const routeOf = (steps = []) =>
   steps.map(([index, source]) => ({
@@ -45,14 +45,17 @@ const trialOf = (trial) => ({
   route: trial.answer && routeOf(trial.route),
 });
 
-// A last message such as "Yes please" tells no case from another, so the first one leads it.
-function titleOf(own) {
-  const said = own.filter(({ kind }) => kind === "user");
-  const [first, last] = [said[0], said.at(-1)].map((one) => one?.text.slice(0, 200).trim() ?? "");
-  return said.length > 1 && last.length < SHORT_QUESTION ? `${first} … ${last}` : last;
+export const isPacked = storedTexts.isPacked || storedMessages.isPacked;
+export const unpackAll = () => Promise.all([storedTexts.loadAll(), storedMessages.loadAll()]);
+
+async function unpackCase({ messages, route = [], sides }) {
+  const steps = [...route, ...sides.flat().flatMap((trial) => trial.route ?? [])];
+  const indexes = [...messages, ...steps.map(([index]) => index)];
+  await storedMessages.load(indexes);
+  await storedTexts.load(indexes.map(storedMessages.at).flatMap(([, lines]) => lines));
 }
 
-// The cases that one candidate was asked, the worst first.
+// The cases that one candidate was asked, the worst first. `unpack()` makes their messages readable.
 export function casesOf(side) {
   return (run.outcomes[side] ?? []).map(([place, change, causes]) => {
     const stored = run.cases[place];
@@ -63,9 +66,7 @@ export function casesOf(side) {
       get messages() {
         return stored.messages.map(messageAt);
       },
-      get question() {
-        return titleOf(this.messages);
-      },
+      unpack: () => unpackCase(stored),
       route: routeOf(stored.route),
       baseline: stored.sides[0].map(trialOf),
       candidate: stored.sides[side].map(trialOf),

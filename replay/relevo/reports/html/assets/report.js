@@ -1,7 +1,7 @@
 // The list of cases of a report or a recommendation, kept in step with the page's address.
 import { marked } from "../../../web/assets/answer.js";
 import { caseBrowser, caseRow, suiteOf } from "../../../web/assets/browser.js";
-import { baselineOf, candidates, casesOf, sides, textsOfCase } from "./cases.js";
+import { baselineOf, candidates, casesOf, isPacked, sides, textsOfCase, unpackAll } from "./cases.js";
 import { CHANGES, changeBadge, comparison } from "./comparison.js";
 import { el, fill } from "../../../web/assets/dom.js";
 import { searchFor } from "../../../web/assets/search.js";
@@ -46,7 +46,8 @@ function drawCase(item) {
     isIn: (part) => part.some(({ tool = "", text }) => ranges(`${tool} ${text}`).length > 0),
   };
   const compared = [baselineOf(item), sides[candidate]];
-  return comparison(item, { sides: compared, withDiff: diffBox.checked, search });
+  const build = () => comparison(item, { sides: compared, withDiff: diffBox.checked, search });
+  return isPacked ? item.unpack().then(() => build) : build();
 }
 
 const diffBox = el("input", { type: "checkbox", checked: true, onchange: () => browser.redraw() });
@@ -63,6 +64,7 @@ const browser = caseBrowser({
   row: (item) => caseRow(item, changeBadge(item.change)),
   detail: drawCase,
   texts: textsOfCase,
+  loadTexts: isPacked && unpackAll,
   facets: FACETS,
   tools: [candidateMenu, el("label", diffBox, "Word diff")],
   empty: "This run has no cases.",
