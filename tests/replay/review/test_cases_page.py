@@ -231,6 +231,17 @@ def test_typing_outside_a_field_or_in_a_menu_changes_nothing(project, files, pag
     assert len({path.read_text() for path in files}) == 1
 
 
+@pytest.mark.parametrize("word", ["answers", "again", "add ", "accept"])
+def test_a_word_that_starts_with_shortcuts_changes_nothing(project, files, page, word):
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    page.keyboard.type(word)
+    page.clock.resume()
+    expect(page.locator(".notice .bad")).to_contain_text("looked like typing")
+    expect(page.locator(".pane h3")).to_have_text("a")
+    assert len({path.read_text() for path in files}) == 1
+
+
 def test_the_form_adds_checks_and_says_which_need_a_judge(project, files, page):
     def add(phrase, text):
         page.get_by_label("Kind of check").select_option(label=phrase)

@@ -289,14 +289,20 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
   }
 
   const shellKeys = ["t", "v", "?"];
-  const guarded = typingGuard((key) => shellKeys.includes(key) || keys.some((k) => k.key === key));
+  const isShortcut = (key) => shellKeys.includes(key) || keys.some((one) => one.key === key);
+  const { guarded, ruleOutWord } = typingGuard(isShortcut);
+  // For the keys that change a file without asking. A failed check cancels all that is queued.
+  const unlessWord = (action) => () => {
+    queued(ruleOutWord)();
+    action();
+  };
   const actions = [
-    ["a", "Accept, and go to the next new case", accept],
+    ["a", "Accept, and go to the next new case", unlessWord(accept)],
     ["A", "Accept all the cases listed", acceptAll],
-    ["c", "Confirm the recording and the drafted checks", confirm],
+    ["c", "Confirm the recording and the drafted checks", unlessWord(confirm)],
     ["C", "Confirm all the cases listed", confirmAll],
     ["d", "Drop", drop],
-    ["u", "Undo", undo],
+    ["u", "Undo", unlessWord(undo)],
     ["e", "Add a check", editing("focusCheck")],
     ["E", "Edit the checks as YAML", editing("focusYaml")],
     ["g", "Edit the category", editing("focusCategory")],

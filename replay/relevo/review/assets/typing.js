@@ -2,6 +2,8 @@
 import { tell } from "./api.js";
 
 const TYPING_PAUSE_MS = 1000;
+const NEXT_LETTER_MS = 300;
+const LOOKED_LIKE_TYPING = "That looked like typing, so no shortcut ran. Press e to write a check.";
 const isCharacter = ({ key, ctrlKey, metaKey }) => [...key].length === 1 && !ctrlKey && !metaKey;
 
 // Collects the keys that are pressed until `focusing` resolves, and then types them into the field
@@ -28,23 +30,42 @@ export async function typeAhead(focusing) {
   }
 }
 
-// Returns a wrapper for the shortcuts that change files. They do nothing in a menu, where letters
-// choose an entry, or in a run of keys that held a character which `isShortcut` does not know.
+// Tells shortcuts from typing, which is a run of keys with a character that `isShortcut` does not know.
 export function typingGuard(isShortcut) {
   let typingUntil = 0;
+  let keysPressed = 0;
+  let keysRuledOut = 0;
+  let isWaiting = false;
+  const isTyping = () => Date.now() < typingUntil;
   addEventListener(
     "keydown",
     (event) => {
       if (!isCharacter(event) || event.target.matches("input, textarea")) return;
-      // A space scrolls the page, so it only prolongs typing that has already begun.
-      const isText = event.key !== " " && !isShortcut(event.key);
-      if (isText || Date.now() < typingUntil) typingUntil = Date.now() + TYPING_PAUSE_MS;
+      keysPressed += 1;
+      // A space scrolls the page, so it is text only straight after a letter.
+      const isText = event.key === " " ? isWaiting : !isShortcut(event.key);
+      if (isText || isTyping()) typingUntil = Date.now() + TYPING_PAUSE_MS;
     },
     true,
   );
-  return (run) => () => {
+
+  // Wraps a shortcut, so that it does nothing during typing, or in a menu, where letters choose.
+  const guarded = (run) => () => {
     if (document.activeElement.matches("select")) return;
-    if (Date.now() >= typingUntil) run();
-    else tell("That looked like typing, so no shortcut ran. Press e to write a check.");
+    if (isTyping()) tell(LOOKED_LIKE_TYPING);
+    else run();
   };
+
+  // Waits for the keys to stop, and throws if the one that led here was the start of a word.
+  async function ruleOutWord() {
+    isWaiting = true;
+    while (keysRuledOut !== keysPressed && !isTyping()) {
+      keysRuledOut = keysPressed;
+      await new Promise((done) => setTimeout(done, NEXT_LETTER_MS));
+    }
+    isWaiting = false;
+    if (isTyping()) throw new Error(LOOKED_LIKE_TYPING);
+  }
+
+  return { guarded, ruleOutWord };
 }
