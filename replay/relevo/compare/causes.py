@@ -23,6 +23,8 @@ _LONGEST_STATEMENT = 120
 _LONGEST_REASON = 300
 _CHECKS_OF_LIKENESS = ("cosine", "rouge_l")
 """A low likeness to the recording says that the wording differs, and not what is wrong."""
+_CHECKS_OF_WORDS = ("contains", "contains_all", "contains_any", "not_contains")
+"""Their reason quotes the words that are missing or unwanted, so it can name a cause."""
 _NO_ANSWER = {
     Cause.INVALID_OUTPUT: "Output that the provider rejected",
     Cause.CONTEXT_OVERFLOW: "Too long for the context window",
@@ -92,7 +94,11 @@ def _explain_loss(case: RunCase, baseline: Trial, candidate: Trial) -> list[_Fin
     changed = _differences(case, baseline, candidate)
     failed = [g for g in _newly_failed(baseline, candidate) if g.role != "agreement"]
     if failed or candidate.preference != "worse":
-        return [each for grade in failed for each in _explain_grade(grade, candidate, changed)]
+        found = [each for grade in failed for each in _explain_grade(grade, candidate, changed)]
+        # A turn that was ended at a write has no final message, so checks of that must fail too.
+        if any(call.source == "not_run" for call in calls_of(candidate.route)):
+            return [each for each in found if each.key.tool] or [*_explain_values(changed)] or found
+        return found
     # A changed value says more than the judge's kind of fault does.
     if values := list(_explain_values(changed)):
         return values
@@ -139,7 +145,8 @@ def _explain_grade(grade: Grade, trial: Trial, changed: Sequence[Difference]) ->
         kind: CauseKind = "extra_call" if grade.tool in called else "missing_call"
         yield _Finding(_Key(kind, tool=grade.tool), grade.reason)
     else:
-        key = _Key("check", grade.name, fault=grade.fault, statement=grade.statement or None)
+        statement = grade.reason if grade.name in _CHECKS_OF_WORDS else grade.statement
+        key = _Key("check", grade.name, fault=grade.fault, statement=statement or None)
         yield _Finding(key, grade.reason)
 
 
@@ -185,7 +192,7 @@ def _describe(gap: Difference) -> str:
 
 
 def _with_shared_statements(findings: Sequence[_Finding]) -> Iterator[_Finding]:
-    """Group a `must` by its statement if cases share that, and else by the kind of fault."""
+    """Group a check by its statement if cases share that, and else by the kind of fault."""
     cases: defaultdict[str, set[str]] = defaultdict(set)
     for finding in findings:
         if finding.key.kind == "check" and finding.key.statement:
@@ -196,6 +203,8 @@ def _with_shared_statements(findings: Sequence[_Finding]) -> Iterator[_Finding]:
             yield finding
         elif len(cases[key.statement]) > 1 or len(cases) == 1:
             yield replace(finding, key=replace(key, fault=None))
+        elif key.check in _CHECKS_OF_WORDS:
+            yield replace(finding, key=replace(key, statement=None))
         else:
             reason = f"“{shortened(key.statement, _LONGEST_STATEMENT)}” {finding.reason}"
             yield replace(finding, key=replace(key, statement=None), reason=reason)
@@ -221,7 +230,10 @@ def _name(key: _Key, known_wrong: bool) -> str:
     wrong = "Wrong" if known_wrong else "Different"
     fault = f": {key.fault.replace('_', ' ')}" if key.fault else ""
     if key.kind == "check" and key.statement:
-        return f"Fails “{shortened(key.statement, _LONGEST_STATEMENT)}”"
+        statement = shortened(key.statement, _LONGEST_STATEMENT)
+        if key.check in _CHECKS_OF_WORDS:
+            return f"The answer {statement}"
+        return f"Fails “{statement}”"
     names: dict[CauseKind, str] = {
         "field": f"{wrong} {key.field}",
         "argument": f"{wrong} {key.field or 'arguments'} in {key.tool}",

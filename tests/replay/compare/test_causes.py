@@ -10,6 +10,7 @@ from relevo.reports import render
 from relevo.runs.causes import Cause
 from relevo_graders import Answer, Call, Judgement
 from support import planted
+from support.agents import every_tenth, open_shop
 from support.runs import case, grade, judged, run_from, run_of, trial
 
 
@@ -87,6 +88,26 @@ def test_musts_that_no_two_cases_share_are_grouped_by_the_kind_of_fault():
     (cause,) = causes(pairs(*failed))
     assert (cause.name, len(cause.regressed)) == ("Fails must: incomplete", 2)
     assert cause.example.reason.startswith("“Says a”")
+
+
+def test_missing_words_are_named_if_cases_share_them():
+    def lacking(words):
+        return (grade(False, "contains", reason=f"lacks {words!r}"),), {}
+
+    found = causes(pairs(*map(lacking, ["14 days", "14 days", "14 days", "red", "blue"])))
+    assert [(cause.name, len(cause.regressed)) for cause in found] == [
+        ("The answer lacks '14 days'", 3),
+        ("Fails contains", 2),
+    ]
+
+
+def test_a_wrong_write_is_not_also_blamed_for_the_message_that_it_cut_off(project):
+    with open_shop(project) as shop:
+        shop.record([3, 4, 13], confirm=True)
+        shop.harvest()
+        shop.edit_suite("expect:\n  - regex: settled\n")
+        report = shop.replay(every_tenth(lambda refund: [("refund", refund[1] | {"amount": 9})]))
+    assert [cause.name for cause in report.candidates[0].causes] == ["Wrong amount in refund"]
 
 
 def test_a_judged_loss_is_named_by_the_call_that_changed():
