@@ -100,9 +100,14 @@ def _fit(
         min(max(body, _width(name), 1), width) for body, name in zip(bodies, header, strict=True)
     ]
     room = width - len(_GAP) * (len(widths) - 1)
+    headed = [
+        max(body, min(12, max(map(_width, name.split()), default=0)))
+        for body, name in zip(bodies, header, strict=True)
+    ]
     floors = (
         [max(body, 12) for body in bodies],
-        [25 if place in words else body for place, body in enumerate(bodies)],
+        [25 if place in words else size for place, size in enumerate(headed)],
+        [20 if place in words else size for place, size in enumerate(headed)],
         [12 if place in words else body for place, body in enumerate(bodies)],
         [1] * len(bodies),
     )

@@ -19,6 +19,7 @@ from relevo.cases import load_suites
 from relevo.history import recommendations
 from relevo.recommender import saved
 from relevo.reports import render_recommendation
+from relevo.review.dropping import drop
 from support.harvesting import everything_written
 from support.manual import ROOT
 
@@ -198,6 +199,18 @@ def test_cases_are_anonymized_can_be_kept_and_can_be_forgotten(project, models, 
     replay("forget", "marta.olmedo@correo.es", "--yes")
     assert b"days ago" not in everything_written(project)
     assert "PLAN" in replay("report").stdout
+
+
+def test_a_dropped_case_is_sent_to_no_model(project, models, replay):
+    record(project, models, {"labels": 100}, sample_rate=0.1)
+    replay("harvest", "--all", "--rules-only")
+    cases = [case for suite in load_suites(project) for case in suite.cases]
+    unwanted = [case.id for case in cases if "cost 1" in str(case.request)]
+    drop(project, unwanted)
+    models.bodies.clear()
+    recommend()
+    assert unwanted and models.bodies
+    assert not [body for body in models.bodies if "cost 1" in str(body)]
 
 
 def test_a_suites_own_checks_apply_to_its_site(project, models, replay):
