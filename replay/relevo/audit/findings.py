@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from relevo import wording
-from relevo.grading.label_scores import labels_of
+from relevo.grading.label_scores import distinct_labels, labels_of
 from relevo.project import Project
 from relevo.reports.layout import Block, Cell, Remarks, Table
 from relevo.runs.model import AuditPair
@@ -69,7 +69,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 def findings(project: Project, pairs: Iterable[AuditPair]) -> list[Finding]:
     by_check = defaultdict(list)
-    for pair in pairs:
+    for pair in distinct_labels(pairs):
         by_check[pair.name].append(pair)
     suites = {pair.case.partition("/")[0] for group in by_check.values() for pair in group}
     labels = labels_of(project, suites)

@@ -12,6 +12,7 @@ from relevo.compare.model import JudgeResult
 from relevo.compare.pairs import Pair
 from relevo.compare.scores import NAN, Population, Scores
 from relevo.grading.evidence import Basis
+from relevo.grading.label_scores import distinct_labels
 from relevo.grading.trust import PAIRWISE, Doubt, doubt_about, share_caught
 from relevo.runs.model import JudgeUse, Run
 from relevo.stats.agreement import Tally, judge_bias, unshrink
@@ -42,8 +43,9 @@ class Audits(Struct, frozen=True):
         uses: defaultdict[str, list[JudgeUse]] = defaultdict(list)
         for use in run.judges:
             uses[use.name].append(use)
+        labels = distinct_labels(run.audit)
         tallies = {
-            name: Tally.of((pair.person, pair.judge) for pair in run.audit if pair.name == name)
+            name: Tally.of((pair.person, pair.judge) for pair in labels if pair.name == name)
             for name in uses
         }
         grades = Counter(

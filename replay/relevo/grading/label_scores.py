@@ -1,8 +1,10 @@
 """Sets a person's labels beside a judge's grades of the same answers."""
 
 import asyncio
+import hashlib
 from collections.abc import Iterable
 
+import msgspec
 from msgspec.structs import replace
 
 from relevo.cases.labels import Label, read_labels
@@ -73,6 +75,11 @@ def with_labels(project: Project, run: Run) -> Run:
     return replace(run, audit=tuple((pairs | own).values()))
 
 
+def distinct_labels(pairs: Iterable[AuditPair]) -> list[AuditPair]:
+    """Keep one pair for each label that a person gave, however many models gave that answer."""
+    return list({(p.name, p.case, p.answer_hash or p.model, p.judge): p for p in pairs}.values())
+
+
 def _graded(key: PairKey, label: Label, judged: Grade | None) -> AuditPair:
     return _pair(key, label, judged.passed, judged.reason) if judged else _pair(key, label, None)
 
@@ -90,5 +97,11 @@ def _compared(
 def _pair(key: PairKey, label: Label, judge: bool | None, reason: str = "") -> AuditPair:
     name, case, model = key
     return AuditPair(
-        name=name, case=case, model=model, person=label.passed, judge=judge, judge_reason=reason
+        name=name,
+        case=case,
+        model=model,
+        person=label.passed,
+        judge=judge,
+        judge_reason=reason,
+        answer_hash=hashlib.sha256(msgspec.json.encode(label.answer)).hexdigest()[:16],
     )

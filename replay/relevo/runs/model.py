@@ -158,6 +158,8 @@ class AuditPair(Struct, frozen=True, kw_only=True):
     person: bool
     judge: bool | None
     judge_reason: str = ""
+    answer_hash: str = ""
+    """The same for the models that gave the same answer, which the person labelled once."""
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from relevo.audit.draw import draw, record
+from relevo.audit.findings import findings
 from relevo.cases import edit
 from relevo.cases.labels import read_labels
 from relevo.compare import compare
@@ -34,11 +35,14 @@ def test_a_later_sitting_goes_on_where_the_last_stopped(project, run):
     }
 
 
-def test_equal_answers_are_asked_about_once(project, run):
+def test_equal_answers_are_asked_about_and_counted_once(project, run):
     run = replace(run, trials=tuple(replace(t, answer=Answer("Same.")) for t in run.trials))
     one = judged.drawn(project, run)[0]
     record(project, run, one, [{"manners": "y"}])
-    assert {pair.model for pair in with_labels(project, run).audit} == {"local:old", "local:new"}
+    labelled = with_labels(project, run)
+    assert {pair.model for pair in labelled.audit} == {"local:old", "local:new"}
+    assert [finding.labels for finding in findings(project, labelled.audit)] == [1]
+    assert sum(judge.labels for judge in compare(labelled).judges) == 1
 
 
 @pytest.mark.parametrize("choices", [[{"manners": "y"}], [{"manners": "y"}, {"manners": "7"}]])
