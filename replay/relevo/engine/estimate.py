@@ -87,9 +87,9 @@ async def estimate(
     priced = 0.0
     for call in work.calls:
         side, typical = sides[call.job.side], call.typical_step_usd
-        side.add(typical, call.quote.worst_usd, call.steps)
+        side.add(typical, call.priced.worst_usd, call.steps)
         priced += (typical or 0.0) * call.steps
-        for change in () if call.repeat else call.quote.changes:
+        for change in () if call.repeat else call.priced.changes:
             side.changes.setdefault(change, []).append(call.job.case.id)
     for trial in work.trials.values():
         if trial.status == "skipped" and not trial.repeat:

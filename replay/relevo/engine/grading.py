@@ -69,7 +69,7 @@ def _baseline_made_the_recording(row: Row, plan: Plan) -> bool:
     side, first = plan.sides[0], row[0]
     if first.case.recorded is None or side.prompt or side.effort or side.parameters:
         return False
-    names = [first.ask.target.name] if first.ask else side.models
+    names = [first.request.target.name] if first.request else side.models
     return any(same_model(name.partition(":")[2], first.case.request.model) for name in names)
 
 

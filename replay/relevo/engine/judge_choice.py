@@ -66,5 +66,5 @@ def _providers_of(rows: Sequence[Row]) -> list[str]:
     The baseline's comes first: a judge's taste for its own family then cannot flatter the
     candidate.
     """
-    called = [[job.ask.target.provider_name for job in row if job.ask] for row in rows]
+    called = [[job.request.target.provider_name for job in row if job.request] for row in rows]
     return [name for name in called[0] if all(name in each for each in called)] if called else []

@@ -40,7 +40,7 @@ class Job(Struct, frozen=True, kw_only=True):
     task: Task
     messages: tuple[Message, ...]
     """The case's own conversation, whatever prompt this side is given."""
-    ask: ModelRequest | None
+    request: ModelRequest | None
     """None on a side that makes no calls."""
     asked: str = ""
     """A hash of all that the answer depends on, which tells whether a saved one still holds."""
@@ -104,7 +104,7 @@ class Planner:
                         side=0,
                         task=plain,
                         messages=messages,
-                        ask=None,
+                        request=None,
                         reach=reach,
                         untested=untested,
                     )
@@ -114,7 +114,7 @@ class Planner:
             if variant.prompt:
                 wire = with_prompt(replace(case, request=wire), self._prompts[variant.prompt])
             varied = request if wire is case.request else _decoded(case, wire)
-            ask = model_request(
+            sent = model_request(
                 self._models.target(variant.model, suite, case),
                 wire,
                 varied,
@@ -128,8 +128,8 @@ class Planner:
                 side=side,
                 task=plain if varied is request else task_of(case, varied),
                 messages=messages,
-                ask=ask,
-                asked=_hash(ask, _turn_settings(case, suite, varied)),
+                request=sent,
+                asked=_hash(sent, _turn_settings(case, suite, varied)),
                 reach=reach,
                 untested=untested,
                 forces_first_call=_forces_first_call(case, varied),
@@ -243,7 +243,9 @@ def _sides(
         if index == 0 and earlier:
             sides.append(replace(earlier, label=f"{earlier.label} in {experiment.baseline_run}"))
             continue
-        names = (job.ask.target.name if job.ask else recorded_model(job.case) for job in jobs)
+        names = (
+            job.request.target.name if job.request else recorded_model(job.case) for job in jobs
+        )
         used = [name for name, _ in Counter(filter(None, names)).most_common()]
         if not used:
             raise UserError(
@@ -340,6 +342,6 @@ def _turn_settings(case: Case, suite: Suite, request: Request) -> tuple[Any, ...
     return (case.turn.calls, case.turn.number, writes, suite.max_steps, suite.read_function)
 
 
-def _hash(ask: ModelRequest, more: tuple[Any, ...]) -> str:
-    asked = msgspec.json.encode((ask.target.name, ask.wire, ask.effort, ask.parameters, *more))
+def _hash(sent: ModelRequest, more: tuple[Any, ...]) -> str:
+    asked = msgspec.json.encode((sent.target.name, sent.wire, sent.effort, sent.parameters, *more))
     return hashlib.blake2b(asked, digest_size=8).hexdigest()

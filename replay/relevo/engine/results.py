@@ -28,12 +28,13 @@ def assemble_run(
     trials = [trial for trial in runner.trials.values() if trial.case in order]
     trials.sort(key=lambda trial: (order[trial.case], trial.side, trial.repeat))
     judges = list(judges)
-    called = (job.ask.target for row in plan.rows for job in row if job.ask)
+    called = (job.request.target for row in plan.rows for job in row if job.request)
     targets = {target.name: target for target in (*called, *judges)}
     prices, budget = runner.client.pricer.prices, runner.client.budget
     tariffs = {name: prices.tariff(t.provider_name, t.model) for name, t in targets.items()}
     unpriced = budget.judge_usd is None or any(
-        trial.answer and trial.cost_usd is None and plan.rows[0][trial.side].ask for trial in trials
+        trial.answer and trial.cost_usd is None and plan.rows[0][trial.side].request
+        for trial in trials
     )
     return Run(
         id=run_id,

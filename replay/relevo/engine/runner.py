@@ -55,24 +55,24 @@ class Runner:
         for job in jobs:
             slot = (job.case.id, job.side, repeat)
             known = self.trials.get(slot)
-            if job.ask is None or slot in pending or (known and known.status != "missing"):
+            if job.request is None or slot in pending or (known and known.status != "missing"):
                 continue
             saved = self.saved.get(slot)
             if saved and saved.asked != job.asked:
                 saved = None
-            self.client.admit(job.ask.target)
+            self.client.admit(job.request.target)
             if saved:
-                self.client.remember(job.ask.target, saved)
+                self.client.remember(job.request.target, saved)
             if saved and saved.trial.status == "answered":
                 self.trials[slot] = saved.trial
                 continue
             try:
-                quote = self.client.pricer.price(job.ask)
+                priced = self.client.pricer.price(job.request)
             except Untranslatable as reason:
                 self.trials[slot] = unanswered(job, repeat, str(reason), cause=Cause.UNTRANSLATABLE)
             else:
                 cut_at = saved.cut_at if saved else None
-                pending[slot] = PendingTrial(job, repeat, job.ask, quote, cut_at)
+                pending[slot] = PendingTrial(job, repeat, job.request, priced, cut_at)
         await self.run(list(pending.values()))
         return [self.trials[job.case.id, job.side, repeat] for job in jobs]
 
@@ -154,7 +154,7 @@ class _Batch:
         self._done = 0
         self._by_model: dict[_SideModel, list[PendingTrial]] = {}
         for each in pending:
-            self._by_model.setdefault((each.job.side, each.ask.target.name), []).append(each)
+            self._by_model.setdefault((each.job.side, each.request.target.name), []).append(each)
         self._untried = [model for model in self._by_model if model not in answering]
         self._refusals = 0
         self._rest_may_start = asyncio.Event()
@@ -234,7 +234,7 @@ class _Batch:
         baselines: list[Target] = []
         candidates: list[Target] = []
         for (side, _), trials in self._by_model.items():
-            (candidates if side else baselines).append(trials[0].ask.target)
+            (candidates if side else baselines).append(trials[0].request.target)
         for targets in (baselines, candidates):
             reasons = [self._client.down(target) for target in targets]
             if reasons and all(reasons):

@@ -133,7 +133,7 @@ class Session:
         return work
 
     def _targets(self, work: Work) -> list[Target]:
-        called = {call.ask.target.name: call.ask.target for call in work.calls}
+        called = {call.request.target.name: call.request.target for call in work.calls}
         return [*called.values(), *self._judges.named.values()]
 
     async def _estimate(self, work: Work) -> DryRun:
@@ -177,8 +177,8 @@ class Session:
         refusals = [entry for entry in entries.values() if entry.rejected]
         jobs = {(job.case.id, job.side): job for row in self._plan.rows for job in row}
         for entry in refusals:
-            if (job := jobs.get(entry.slot[:2])) and job.ask:
-                runner.client.remember(job.ask.target, entry)
+            if (job := jobs.get(entry.slot[:2])) and job.request:
+                runner.client.remember(job.request.target, entry)
 
 
 def _remove_if_never_begun(folder: Path) -> None:

@@ -44,7 +44,9 @@ async def run_trial(pending: PendingTrial, context: TrialContext) -> Trial:
     if turn := pending.job.case.turn:
         entry = await _TurnLoop(pending, turn, context).run()
     else:
-        result = await _call(context.client, pending.ask, _first_quote(pending), pending.cut_at)
+        result = await _call(
+            context.client, pending.request, _first_priced(pending), pending.cut_at
+        )
         answer = answer_of(result.reply) if result.reply and result.status == "answered" else None
         usage = result.reply.usage if result.reply else None
         trial = _trial_of(pending, result, answer)
@@ -62,8 +64,8 @@ class _TurnLoop:
         job = pending.job
         self._pending = pending
         self._context = context
-        self._ask = pending.ask
-        self._quote: PricedRequest | None = _first_quote(pending)
+        self._request = pending.request
+        self._priced: PricedRequest | None = _first_priced(pending)
         self._max_steps = job.suite.max_steps or max(_FEWEST_STEPS_ALLOWED, 3 * turn.steps)
         self._tools = RecordedTools(turn, job.suite, job.task)
         self._route: list[Step] = []
@@ -90,11 +92,11 @@ class _TurnLoop:
 
     async def _ask_model(self) -> Entry:
         pending, context = self._pending, self._context
-        result = await _call(context.client, self._ask, self._quote, pending.cut_at)
+        result = await _call(context.client, self._request, self._priced, pending.cut_at)
         reply = result.reply
         if reply is None or result.sent is None or result.status != "answered":
             return _entry(pending, _trial_of(pending, result, None), result)
-        self._quote, dialect = result.sent, result.sent.prepared.dialect
+        self._priced, dialect = result.sent, result.sent.prepared.dialect
         goes_on = reply.tool_calls and reply.finish in ("stop", "tool_calls")
         try:
             items = dialects.reply_items(dialect, result.body, reply) if goes_on else []
@@ -136,12 +138,12 @@ class _TurnLoop:
             for call_id, call in zip(step.call_ids, calls, strict=True)
         ]
         items = (*step.items, *dialects.result_items(step.dialect, step.items, results))
-        self._ask = self._ask.continued(items)
+        self._request = self._request.continued(items)
         if self._pending.job.forces_first_call and len(self._route) == 1:
-            parameters = {**self._ask.parameters, "tool_choice": None}
-            self._ask, self._quote = replace(self._ask, parameters=parameters), None
-        elif self._quote:
-            self._quote = self._context.client.pricer.continued(self._quote, self._ask, items)
+            parameters = {**self._request.parameters, "tool_choice": None}
+            self._request, self._priced = replace(self._request, parameters=parameters), None
+        elif self._priced:
+            self._priced = self._context.client.pricer.continued(self._priced, self._request, items)
 
     def _end_with(self, answer: Answer) -> Entry:
         """End the turn at a message to the user, or at a reply that broke off."""
@@ -186,15 +188,15 @@ class _TurnLoop:
         return replace(self._entries[-1], trial=trial, step=None)
 
 
-def _first_quote(pending: PendingTrial) -> PricedRequest | None:
+def _first_priced(pending: PendingTrial) -> PricedRequest | None:
     """Return the priced request, unless it must be priced again with a higher output limit."""
-    return None if pending.cut_at else pending.quote
+    return None if pending.cut_at else pending.priced
 
 
 async def _call(
-    client: Client, ask: ModelRequest, quote: PricedRequest | None, cut_at: int | None
+    client: Client, request: ModelRequest, priced: PricedRequest | None, cut_at: int | None
 ) -> CallResult:
-    return await client.call(ask, quote, min_output=_MORE_ROOM * (cut_at or 0))
+    return await client.call(request, priced, min_output=_MORE_ROOM * (cut_at or 0))
 
 
 def _trial_of(pending: PendingTrial, result: CallResult, answer: Answer | None) -> Trial:
@@ -222,7 +224,7 @@ def _with_usage(
 ) -> Trial:
     if trial.answer is None:
         return trial
-    target, suite = pending.ask.target, pending.job.suite
+    target, suite = pending.request.target, pending.job.suite
     prices = client.pricer.prices
     return with_costs(trial, usages, target.provider_name, model, suite, prices, unseen_input)
 

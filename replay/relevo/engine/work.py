@@ -27,8 +27,8 @@ class PendingTrial(Struct, frozen=True):
 
     job: Job
     repeat: int
-    ask: ModelRequest
-    quote: PricedRequest
+    request: ModelRequest
+    priced: PricedRequest
     cut_at: int | None = None
     """The output limit that cut an earlier try short, so that this one gets more room."""
 
@@ -46,10 +46,10 @@ class PendingTrial(Struct, frozen=True):
         """Estimate the mean cost of those calls. In a turn, each reads the results before it."""
         turn = self.job.case.turn
         if turn is None:
-            return typical_usd(self.ask, self.quote)
+            return typical_usd(self.request, self.priced)
         more_input = _mean_growth(turn)
-        mean = replace(self.ask, typical_input=self.ask.typical_input + more_input)
-        return typical_usd(mean, self.quote)
+        mean = replace(self.request, typical_input=self.request.typical_input + more_input)
+        return typical_usd(mean, self.priced)
 
 
 def _mean_growth(turn: Turn) -> int:
@@ -84,11 +84,11 @@ def find_work(
     # A resume takes another, so as not to start with the very calls that stopped the run.
     rows = random.Random(None if entries else 0).sample(plan.rows, len(plan.rows))
     for number, row in enumerate(rows):
-        quotes = _price_row(row, plan, baseline_entries.get(row[0].case.id, ()), pricer, work)
+        priced = _price_row(row, plan, baseline_entries.get(row[0].case.id, ()), pricer, work)
         for repeat, calls in enumerate(rounds):
             first = (number + repeat) % len(row)
             for job in row[first:] + row[:first]:
-                if job.ask is None or job.side not in quotes:
+                if job.request is None or job.side not in priced:
                     continue
                 slot = (job.case.id, job.side, repeat)
                 earlier = entries.get(slot)
@@ -97,7 +97,7 @@ def find_work(
                     work.trials[slot] = saved.trial
                 elif not unasked:
                     cut_at = saved.cut_at if saved else None
-                    calls.append(PendingTrial(job, repeat, job.ask, quotes[job.side], cut_at))
+                    calls.append(PendingTrial(job, repeat, job.request, priced[job.side], cut_at))
                 elif earlier:
                     work.trials[slot] = unanswered(job, repeat, "the request has changed since")
                 else:
@@ -141,17 +141,17 @@ def _price_row(
     work: Work,
 ) -> dict[int, PricedRequest]:
     """Price the sides to call on one case. An answer that would have no pair is not paid for."""
-    quotes: dict[int, PricedRequest] = {}
+    priced: dict[int, PricedRequest] = {}
     skipped: dict[int, str] = {}
     causes: dict[int, Cause] = {}
     for job in row:
-        if job.ask:
+        if job.request:
             try:
-                quotes[job.side] = pricer.price(job.ask)
+                priced[job.side] = pricer.price(job.request)
             except Untranslatable as reason:
                 skipped[job.side], causes[job.side] = str(reason), Cause.UNTRANSLATABLE
     baseline = row[0]
-    if baseline.ask is None:
+    if baseline.request is None:
         if plan.sides[0].recorded:
             trials = list(recorded_trials(baseline, pricer.prices))
             why_none = "no answer was recorded"
@@ -163,10 +163,10 @@ def _price_row(
             skipped[0] = why_none
     if 0 in skipped or len(skipped) == len(row) - 1:
         why = skipped.get(0) or skipped[1]
-        skipped |= dict.fromkeys(quotes, f"the other side was skipped: {why}")
-        quotes = {}
+        skipped |= dict.fromkeys(priced, f"the other side was skipped: {why}")
+        priced = {}
     for side, note in skipped.items():
-        for repeat in range(plan.repeats if row[side].ask else 1):
+        for repeat in range(plan.repeats if row[side].request else 1):
             trial = unanswered(row[side], repeat, note, cause=causes.get(side))
             work.trials[trial.case, side, repeat] = trial
-    return quotes
+    return priced

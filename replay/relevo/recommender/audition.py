@@ -248,7 +248,7 @@ class Audition:
     def _is_cut_short(self, bench: Workbench, asked: Sequence[Job] = ()) -> bool:
         """Tell whether a cap was reached or a model is down, and keep the reason."""
         client = bench.runner.client
-        targets = [job.ask.target for job in asked if job.ask]
+        targets = [job.request.target for job in asked if job.request]
         if self.candidate.judge and self.grading and self.grading.grader.judges:
             targets.append(self.candidate.judge)
         self.interruption = client.stopped or next(filter(None, map(client.down, targets)), "")
