@@ -39,6 +39,7 @@ _OPEN_ENDED = ("person", "address")
 _NUMBERS = ("order_id", "phone")
 
 _CALENDAR = word_set("dates.weekdays", "dates.months")
+_YES_AND_NO = word_set("cues.yes_and_no")
 _PRICE = re.compile(r"(?<!\w)[$€£¥]\d[\d.,]*+(?!\w)")
 _UNMARKED = re.compile(b"\0+")
 _LOWER_CASE_WORD = re.compile(r"(?<= )[a-zà-ÿ]{3,}(?= [^\W\da-zà-ÿ]|$)")
@@ -198,6 +199,8 @@ def _is_introduced_as_a_login(text: Text, span: Span) -> bool:
 
 def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
     value = text.raw[span.start : span.end]
+    if fold(value) in _YES_AND_NO:
+        return follows_a_title(text, span)
     if not any(map(str.isascii, words)):
         # The lexicon knows no words of other scripts.
         return not _is_eponym(text, span, words) and (len(value) > 1 or is_chinese(value))

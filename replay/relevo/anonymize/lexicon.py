@@ -77,9 +77,13 @@ def is_ordinary(folded: str) -> bool:
 def is_only_a_word(word: str) -> bool:
     """Tell whether a word, with its accents, is in a dictionary and in no list of names."""
     word_class = classify_word(fold(word))
-    if word_class is WordClass.UNKNOWN and fold(word).isascii():
-        return any(word.lower() in lemmas_of(language) for language in _OTHER_DICTIONARIES)
-    return word_class is WordClass.WORD
+    if word_class is not WordClass.UNKNOWN:
+        return word_class is WordClass.WORD
+    word = word.lower()
+    if re.fullmatch("[а-яё]+", word):
+        # An inflected form may also be that of a name.
+        return lemmas_of("ru").get(word) == word
+    return fold(word).isascii() and any(word in lemmas_of(one) for one in _OTHER_DICTIONARIES)
 
 
 def opens_with_a_verb(word: str, following: str) -> bool:

@@ -118,9 +118,11 @@ def _text_of(path: Path) -> str:
     return read_bytes(path).decode("utf-8-sig", errors="replace")
 
 
-def _name_of(path: Path) -> str:
+def _name_of(path: Path, *, numbers: bool = True) -> dict[str, str]:
+    """Put a file's name under a key, so that it is not read as chat typed in lower case."""
     name = path.name if path.is_dir() else path.stem
-    return name if "@" in name else _HASH.sub("", name).replace("-", " ")
+    name = name if "@" in name else _HASH.sub("", name).replace("-", " ")
+    return {"called": name if numbers else re.sub(r"\w*\d\w*", "", name)}
 
 
 class _Suite:
@@ -204,8 +206,8 @@ def _case(path: Path, text: str, value: object, stored: CaseFile, is_public: boo
 
     # A harvested case's name holds numbers of our own making. Another case's conversation is read
     # without its key, under which any id would count, even `ticket-17`.
-    name = _name_of(path)
-    names = [re.sub(r"\w*\d\w*", "", name)] if stored.source else [name, stored.conversation]
+    name = _name_of(path, numbers=not stored.source)
+    names = [name] if stored.source else [name, stored.conversation]
     content = [value, [*names, *COMMENT.findall(text)]]
     return Document(content, is_kept, stored.surrogates, lambda _: is_public)
 
@@ -218,8 +220,7 @@ def _shared_file(path: Path, text: str, suite: _Suite) -> Document:
         def is_kept(place: JsonPath) -> bool:
             return place[:1] == (0,) and is_ours_in_conversation(stored, place[1:])
 
-        name = re.sub(r"\w*\d\w*", "", _name_of(path))
-        notes = [name, *COMMENT.findall(text)]
+        notes = [_name_of(path, numbers=False), *COMMENT.findall(text)]
         return Document([value, notes], is_kept, stored.surrogates, lambda _: is_public)
     content: object = text.split("\n") if path.suffix.lower() == ".jsonl" else text
     if is_yaml(path):

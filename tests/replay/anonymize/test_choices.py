@@ -6,7 +6,7 @@ import pytest
 
 from support.anonymizing import anonymized
 
-LABELS = {"person": r"Spam|Ham\b|Queja|Troca|Cobrança|Livraison|billing|Sunny|Oluwaseun"}
+LABELS = {"person": r"Spam|Ham\b|Queja|Troca|Cobrança|Livraison|billing|Sunny|Oluwaseun|Sim|Жалоба"}
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,8 @@ LABELS = {"person": r"Spam|Ham\b|Queja|Troca|Cobrança|Livraison|billing|Sunny|O
         ["Clasifica en Envío, Devolución o Queja.", "Queja"],
         "Categorias: Cobrança | Troca",
         "Choose one:\n- Livraison\n- Facturation",
+        ["Is it toxic? Sim ou Não", "Sim"],
+        ["Категории: Жалоба, Вопрос, Отзыв", "Жалоба"],
         ["I was charged twice", "billing"],
         ["Lunch at noon?", {"expected": "Ham"}],
     ],
