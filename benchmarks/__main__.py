@@ -10,6 +10,8 @@ NAMES = (
     "traffic",
     "anonymize",
     "anonymize.accuracy",
+    "anonymize.damage",
+    "anonymize.agent_traffic",
     "graders",
     "cases",
     "importing",

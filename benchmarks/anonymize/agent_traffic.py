@@ -98,6 +98,7 @@ def harvest(talks: list[dict]):
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--calls", type=int, default=1000)
+    parser.add_argument("--quick", dest="calls", action="store_const", const=40)
     parser.add_argument(
         "--presidio-share", type=int, default=50, help="Presidio reads one text in this many"
     )

@@ -117,6 +117,7 @@ def keeps_its_tree(anonymizer: Anonymizer, source: str, tree: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--every", type=int, default=1, help="read every Nth file of the library")
+    parser.add_argument("--quick", dest="every", action="store_const", const=20)
     parser.add_argument("--clones", type=Path, default=PEERS / "clones")
     options = parser.parse_args()
     anonymizer = Anonymizer(b"key", None, Tagging.with_model())

@@ -24,8 +24,9 @@ def command(models: tuple[str, ...], budget: float, as_json: bool) -> None:
     effort. It sends none of your text, and its output is safe to paste into a bug report.
 
     \b
-    Example:
+    Examples:
       replay check openai:gpt-6-luna anthropic:claude-haiku-5-5
+      replay check openai:gpt-6-luna --json
 
     The exit status is 1 if anything failed.
     """

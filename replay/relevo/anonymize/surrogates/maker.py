@@ -238,7 +238,7 @@ class Surrogates:
 
     def _chinese_address(self, run: str) -> str:
         """Keep the words for "city", "road" and the like, and make up the names between them."""
-        new = []
+        new: list[str] = []
         for name, unit in _CHINESE_PLACE.findall(run):
             if name and name not in self._places and name + unit not in self._places:
                 name = self._first_free(name, self._people.chinese_given_names(name[-2:]))
