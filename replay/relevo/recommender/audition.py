@@ -74,7 +74,7 @@ class Workbench:
 
 class Audition:
     def __init__(self, cases: SiteCases, candidate: Candidate, side: int, rule: Rule) -> None:
-        """`side` is the candidate's place among the sides of the stored run."""
+        """Set up the test. `side` is the candidate's place among the sides of the stored run."""
         self.cases = cases
         self.candidate = candidate
         self.side = side

@@ -121,7 +121,7 @@ def assess_conversations(results: Results, rule: Rule) -> Standing:
     tallies = [results.by_draw(column) for column in results.columns]
     difference, *worst = tallies
     state, margin = State.OPEN, rule.margin
-    # A conversation whose difference is unknown counts through its worst cases.
+    # `results.worst` holds the differences with the unknown ones counted against the candidate.
     if all(_holds_by_conversation(column, results, rule) for column in results.worst):
         state = State.SAFE if results.settled.mean() >= SETTLED_SHARE else State.UNSETTLED
     elif _is_worse(difference, margin):
@@ -229,7 +229,7 @@ def _final_bound(means: Floats, results: Results, rule: Rule) -> float:
 
 
 def _is_worse(difference: Tally, margin: float) -> bool:
-    """A small loss may be certain and still within the margin, so that one is not rejected."""
+    """Tell whether there is a clear loss of over half the margin. A smaller one may be safe."""
     return difference.mean < -margin / 2 and is_below(difference, 0, _REJECTION_RATE)
 
 

@@ -56,7 +56,7 @@ def render_page(
         "img-src data:",
         "base-uri 'none'",
         "form-action 'none'",
-        # With no policy allowed, the browser refuses innerHTML and every sink like it.
+        # With no Trusted Types policy allowed, the browser rejects innerHTML and similar calls.
         "require-trusted-types-for 'script'",
         "trusted-types 'none'",
         *(["connect-src 'self'"] if served else []),
