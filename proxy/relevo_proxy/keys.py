@@ -136,7 +136,7 @@ def load_key(create: bool = False) -> Key:
         return key
     if not create:
         raise UserError(
-            f"There is no key in {key_path()} or RELEVO_KEY. Bring the one that sealed the store "
+            f"There is no key in {key_path()} or RELEVO_KEY. Bring the store's key "
             "with `replay key import FILE`, or start recording with `replay record`."
         )
     if save_key(Key.generate()):

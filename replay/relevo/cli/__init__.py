@@ -32,7 +32,7 @@ COMMANDS = {
     "anonymize": "Replace the personal data in a text.",
     "scan": "Look for real personal data in the suites.",
     "forget": "Erase a person's exchanges.",
-    "key": "Show, export or import the key that seals the store.",
+    "key": "Show, export or import the key that encrypts the store.",
 }
 _MODULES = {"import": "import_"}
 _OWN_OPTIONS = ("-h", "--help", "--version")

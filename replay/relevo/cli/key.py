@@ -16,7 +16,7 @@ _MOST_KEY_FILE_BYTES = 65_536
 @click.group(invoke_without_command=True)
 @click.pass_context
 def command(context: click.Context) -> None:
-    """Show, export or import the key that seals the store.
+    """Show, export or import the key that encrypts the store.
 
     Alone, it prints the public half, which can record but not read, and is safe to share.
     It makes a key if there is none.
