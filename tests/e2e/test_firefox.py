@@ -7,8 +7,10 @@ import pytest
 
 from relevo.compare import compare
 from relevo.reports import render
+from relevo.runs.messages import Message
 from support import judged, planted
 from support.firefox import firefox
+from support.runs import run_of
 
 pytestmark = pytest.mark.browser
 
@@ -35,6 +37,16 @@ def test_the_report(page, project):
     page.wait_for_text(".conversation", "Order 13 arrived broken.")
     assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_report_with_compressed_conversations(page, tmp_path):
+    messages = [tuple(Message("user", f"Línea {n}-{k}.") for k in range(300)) for n in range(2)]
+    run = run_of([True] * 2, [True] * 2, each={"messages": messages})
+    path = tmp_path / "long.html"
+    path.write_text(render("html", compare(run), run), "utf-8")
+    page.open(f"{path.as_uri()}#side=1&search=1-150.")
+    page.wait_for_text(".count", "1 of 2")
+    page.wait_for_text(".conversation", "Línea 1-299.")
 
 
 def test_the_review_page(page, project):
