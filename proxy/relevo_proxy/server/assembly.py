@@ -45,9 +45,10 @@ class Proxy(Struct, frozen=True, kw_only=True):
 
     origin: str
     instructions: list[str]
-    """Shell lines that point an app at it."""
+    """The shell commands that point an app at this proxy."""
     key_problem: str | None
-    """Why it will forward calls without recording them."""
+    """The problem with the key, if there is one, that makes the proxy forward calls without
+    recording."""
     service: Service
     workers: int
 
@@ -76,7 +77,8 @@ def open_proxy(options: ProxyOptions) -> Proxy:
     tls = sockets.listener_tls(certificate, path(settings.tls_key)) if certificate else None
     sock = sockets.listen(options.host, options.port)
     port = sock.getsockname()[1]
-    # The user's own come first, and so win where two providers share a host.
+    # The user's providers come first in the order, so that they win if two providers share a host.
+    # They are merged in again last, so that they also replace built-in ones of the same name.
     providers = {**options.providers, **BUILT_IN, **options.providers}
     upstreams = {
         name: Upstream(provider.url, provider_tls, port, _added_versions(name, provider))

@@ -21,7 +21,7 @@ class _Posted(Struct, frozen=True, forbid_unknown_fields=True):
     ok: bool
     note: str | None = None
     expected: msgspec.Raw = msgspec.Raw(b"null")
-    """Text, or the JSON that a structured answer should have been."""
+    """The answer that was expected: text, or JSON for a structured answer."""
 
 
 def error_content(path: str, status: int, message: str) -> bytes:
@@ -56,7 +56,8 @@ async def answer(
 async def _take_feedback(
     request: web.BaseRequest, metrics: Metrics, recorder: Recorder
 ) -> web.Response:
-    # Any web page may post to loopback, and feedback becomes the expectations of cases.
+    # Refuse requests from browsers. Any web page can post to loopback, and feedback is turned into
+    # the expectations of cases.
     if "Origin" in request.headers:
         return error("", 403, "feedback is not taken from browsers. Post it from your server.")
     try:

@@ -35,7 +35,8 @@ _LAST_CHUNK = b"0\r\n\r\n"
 # A request up to this size is sent in one write, and retried if the provider had already closed
 # the connection.
 _WHOLE_BODY_BYTES = 2**20
-# After a read this large, other calls get a turn. The event loop would read up to 8 MB first.
+# After a read this large, yield to other calls. Otherwise the event loop would read up to 8 MB
+# before it served them.
 _LARGE_READ_BYTES = 2**16
 
 

@@ -1,4 +1,4 @@
-"""One proxy process, from its start to its drained exit."""
+"""Runs one proxy process, and lets calls in flight finish before it exits."""
 
 import asyncio
 import gc
@@ -55,7 +55,7 @@ class Service(Struct, frozen=True, kw_only=True):
 
     def run(self, worker: int = 0, supervisor: int | None = None) -> None:
         """Serve until SIGTERM or SIGINT, or until the supervisor's pipe says to stop."""
-        # The writer's thread hands Python's lock back to the event loop within this time.
+        # Make the writer thread hand the GIL back to the event loop within a millisecond.
         sys.setswitchinterval(0.001)
         # Calls leave no reference cycles, so frequent garbage collection would only cost time.
         gc.freeze()

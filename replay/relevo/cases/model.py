@@ -15,7 +15,7 @@ Origin = Literal["written", "imported", "sample", "failure", "extreme", "action"
 
 
 class Recorded(Struct, frozen=True, kw_only=True):
-    """What production answered. It may be wrong."""
+    """The answer that the model gave in production. It may be wrong."""
 
     provider: str
     answer: Answer
@@ -32,42 +32,44 @@ class Case(Struct, frozen=True, kw_only=True):
     digest: str
     """A hash of the request and expectations."""
     own_digest: str = ""
-    """The same without shared text and the suite's settings, so it outlives an edited prompt."""
+    """A hash of the case without shared text and the suite's settings, so that editing a prompt
+    does not change it."""
     request: WireRequest
-    """An `input` case is an OpenAI Chat request whose model is empty."""
+    """The request to replay. For an `input` case it is an OpenAI Chat request with no model
+    name."""
     checks: tuple[Check, ...] = ()
-    """Its own and the suite's."""
+    """The case's own checks and those of its suite."""
     recorded: Recorded | None = None
     turn: Turn | None = None
-    """Set if the case is an agent's whole turn, and not one model call."""
+    """The agent's whole turn, or None if the case is a single model call."""
     origin: Origin = "written"
     signals: dict[str, str] = {}
     """Why the recorded answer is a failure: each signal's reason, by name."""
     note: str | None = None
-    """What came with feedback."""
+    """The comment that came with feedback on the recorded answer."""
     weight: float = 1.0
     """For a `sample` case, how many recorded calls it stands for."""
     category: str | None = None
     site: str | None = None
     conversation: str
-    """Cases that share it are one cluster."""
+    """The conversation's id. The statistics treat cases with the same id as one cluster."""
     rephrases: str | None = None
-    """Cases that share it ask one question in other words."""
+    """A key shared by the cases that ask the same question in different words."""
     surrogates: dict[str, tuple[str, ...]] = {}
-    """The made-up values in it, by kind."""
+    """The made-up values that replace personal data in this case, by kind of data."""
     accepted: bool = True
     unused_fields: tuple[str, ...] = ()
-    """The suite's: JSON fields and arguments in which answers may differ and still be the same."""
+    """The JSON fields and tool arguments that the suite ignores when it compares two answers."""
     slots: dict[str, str] = {}
-    """The values of its system prompt's slots."""
+    """The values that fill the variable parts (slots) of the case's system prompt."""
     source_id: str | None = None
-    """The exchange, or the row of a table, that it was made from."""
+    """The id of the recorded exchange or table row that the case was made from."""
 
 
 class Threshold(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     metric: Literal["pass_rate", "f1", "mean", "flagged", "cost_usd", "latency_p95_s"]
     grader: str | None = None
-    """For `mean` and `flagged`: the name of the check."""
+    """The name of the check that a `mean` or `flagged` threshold applies to."""
     min: float | None = None
     max: float | None = None
 
@@ -78,7 +80,7 @@ class Production(Struct, frozen=True, kw_only=True):
     calls: int
     days: float
     left_out: int = 0
-    """Calls that could not become cases, and so lie outside any verdict."""
+    """The number of calls that could not become cases. No verdict covers them."""
     cache_rate: float | None = None
     """The share of input tokens that was read from a cache."""
 
@@ -94,6 +96,6 @@ class Suite(Struct, frozen=True, kw_only=True):
     thresholds: tuple[Threshold, ...] = ()
     production: Production | None = None
     tool_kinds: dict[str, ToolKind] = {}
-    """Which tools only read. Those left out are guessed from their names."""
+    """Whether each tool reads or writes. For a tool that is not listed, its name decides."""
     max_steps: int | None = None
     read_function: str | None = None

@@ -1,4 +1,5 @@
-"""The hard cap. A call starts only if its worst case fits beside those of all calls in flight."""
+"""Enforces the spending cap. A call starts only if the budget covers its worst-case cost, on top of
+the worst-case costs of all calls in flight."""
 
 import asyncio
 

@@ -63,7 +63,7 @@ _WEATHER_CALL = {
 class Finding(Struct, frozen=True):
     subject: str
     outcome: Outcome
-    """A `note` does not stop a run, but affects what it can compare."""
+    """The result of this check. A `note` does not stop a run, but affects what it can compare."""
     detail: str
 
 
@@ -76,7 +76,8 @@ class CheckReport(Struct, frozen=True):
     models: tuple[ModelCheck, ...]
     calls: int
     spent_usd: float
-    """Calls with no known price are left out. Those that gave no usage count at their worst."""
+    """The cost of the test calls. Calls with no known price are left out, and calls that reported
+    no usage count at their worst-case cost."""
 
     @property
     def passed(self) -> bool:

@@ -302,7 +302,7 @@ class Client:
         body = msgspec.json.encode(prepared.body)
         headers = prepared.headers
         if target.local or model.proxy:
-            # The address may be our own recorder's, and a replay is not traffic.
+            # The URL may point at Relevo's own proxy, which must not record a replay as traffic.
             headers = {**headers, "x-relevo-skip": "1"}
         attempt = None
         was_sent = False

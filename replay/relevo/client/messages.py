@@ -1,4 +1,4 @@
-"""What to tell the user when a provider says no, without repeating a key or a customer's words."""
+"""Words the error messages for a provider's refusals, without quoting a key or customer text."""
 
 import re
 from collections.abc import Collection

@@ -17,14 +17,14 @@ class ModelState:
     credentials: Credentials
     proxy: Proxy | None
     pace: Pace
-    """Shared with the provider's other models."""
+    """The concurrency limiter, which all models of one provider share."""
     learned: Adjustments = NO_ADJUSTMENTS
     has_answered: bool = False
     failures_in_a_row: int = 0
     failing_since: float = 0.0
     down: GiveUp | None = None
     overrun_usd: float = 0.0
-    """The dearest call that cost more than its supposed worst case."""
+    """The cost of the most expensive call that exceeded its estimated worst case."""
 
     def brought_up_to_date(self, call: CallState, adjustments: Adjustments) -> CallState:
         """Return a call's state with the present facts about its model."""

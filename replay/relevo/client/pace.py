@@ -1,4 +1,4 @@
-"""How many calls one provider gets at once: more while it answers, half when it pushes back."""
+"""Limits concurrent calls to a provider. The limit grows on success, and halves on overload."""
 
 import asyncio
 from collections import deque

@@ -31,7 +31,7 @@ from relevo_proxy.dialects.neutral import (
 from relevo_proxy.dialects.rules import rule_for
 
 MOST_OUTPUT = 131_072
-"""What a model is taken to write at most, when a request sets no limit."""
+"""The most output tokens that a model is assumed to write when a request sets no limit."""
 
 _TYPICAL_OUTPUT = 300
 _TYPICAL_REASONING = {"low": 300, "medium": 1000, "high": 2500, "xhigh": 5000, "max": 10_000}
@@ -53,7 +53,8 @@ class ModelRequest(Struct, frozen=True, kw_only=True):
     effort: str | None = None
     parameters: dict[str, Any] = {}
     own_limit: bool
-    """The request or the user limits the output, so an answer cut at that limit has failed."""
+    """True if the request or the user set the output limit, so that an answer cut off there
+    fails."""
     typical_input: int
     typical_output: int
     most_input: int
@@ -97,9 +98,9 @@ class Adjustments(Struct, frozen=True, kw_only=True):
     """The parameters that the provider refused."""
     model_max_output: int | None = None
     context_room: int | None = None
-    """The output that fits in the context window beside this request's input."""
+    """The number of output tokens that fit in the context window after this request's input."""
     account_room: int | None = None
-    """The output that fits in the account's tokens a minute beside this request's input."""
+    """The number of output tokens that fit in the account's per-minute limit after this input."""
 
     def merged(self, other: "Adjustments") -> "Adjustments":
         """Add what `other` shows about the model, leaving out what holds only for its request."""
@@ -122,7 +123,8 @@ class PricedRequest(Struct, frozen=True):
     worst_usd: float
     changes: tuple[str, ...]
     limit_is_ours: bool = False
-    """Neither the request nor the model set the output limit, so a cut is not the model's fault."""
+    """True if Relevo chose the output limit, so that an answer cut off there is not the model's
+    fault."""
 
     def sends_the_same_as(self, other: "PricedRequest") -> bool:
         ours, theirs = self.prepared, other.prepared

@@ -24,7 +24,7 @@ class CallResult(Struct, frozen=True, kw_only=True):
     first_token_s: float | None = None
     rejected: tuple[str, ...] = ()
     cut_at: int | None = None
-    """The output limit of Relevo's own that cut the answer short."""
+    """The output limit that cut the answer short, if Relevo chose that limit itself."""
     charged_usd: float = 0.0
     """What the reported usage of all its attempts costs."""
 

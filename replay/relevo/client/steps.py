@@ -17,7 +17,8 @@ from relevo_proxy.errors import UserError
 _MOST_FAILURES = 10
 _MOST_TIMEOUTS = 3
 _FAILURES_WHEN_DOWN = 25
-"""Attempts in a row. It is more than two calls make, because some requests always fail."""
+"""A model counts as down after this many failed attempts in a row. That is more attempts than two
+calls make, because some requests always fail."""
 _MOST_FIRST_CONNECTIONS = 3
 _RATE_LIMIT_FACTOR = 10
 """Rate limits are waited out for this many times `--retry-for`."""
@@ -34,9 +35,9 @@ class CallState(Struct, frozen=True, kw_only=True):
     retry_for_s: float
     model_has_answered: bool = False
     model_failures: int = 0
-    """The failed attempts of all the model's calls since it last answered."""
+    """The number of failed attempts, over all calls to this model, since it last answered."""
     model_failing_s: float = 0.0
-    """The time since the first of those."""
+    """The seconds since the first of those failed attempts."""
     key_source: str | None = None
     secrets: tuple[str, ...] = ()
     failures: int = 0

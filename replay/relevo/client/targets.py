@@ -1,4 +1,4 @@
-"""From a model's name to the one host that serves it."""
+"""Resolves a model's name to the one host that serves it."""
 
 import difflib
 from functools import lru_cache

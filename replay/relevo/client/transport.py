@@ -1,4 +1,4 @@
-"""One HTTP attempt, timed. Every way in which it can fail comes back as a value."""
+"""Makes and times one HTTP attempt. Failures are returned as values instead of being raised."""
 
 import asyncio
 import ssl
@@ -20,7 +20,8 @@ from relevo_proxy.network.outbound import outbound_for
 
 MAX_REPLY_BYTES = 256 << 20
 _IDLE_S = 600.0
-"""The same as the providers' SDKs, since a model that does not stream is silent while it thinks."""
+"""The idle timeout. It is as long as that of the providers' SDKs, since a model that does not
+stream sends nothing while it thinks."""
 _CONNECT_S = 20.0
 # These 4xx statuses can come after the model has worked: a timeout, a model's error, a hang-up.
 _LATE_REFUSALS = (408, 424, 499)
@@ -75,7 +76,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
 class Proxy(Struct, frozen=True):
     url: str
-    """Without its login, so that it may be shown."""
+    """The proxy's URL without its user name and password, so that it is safe to show."""
     headers: dict[str, str]
 
 

@@ -20,11 +20,12 @@ _CHECKS_OF_CALLS = ("tool", "no_tool")
 class State(Enum):
     RIGHT = auto()
     WRONG = auto()
-    """A person, positive feedback or a judge says so."""
+    """A person, positive feedback or a judge shows that the writes are wrong."""
     DIFFERENT = auto()
-    """Not what the recording did, and nobody has said which is right."""
+    """The writes differ from the recording's, and nobody has said which are right."""
     EXCUSED = auto()
-    """Not what the recording did, but the model lacked a result, or had yet to act."""
+    """The writes differ from the recording's, but the model lacked a tool result or had yet to
+    act."""
     UNANSWERED = auto()
 
 
@@ -55,7 +56,7 @@ class CaseOutcome(Struct, frozen=True, kw_only=True):
     baseline: Writes
     candidate: Writes
     same: bool
-    """The two made the same writes, so the case cannot favour either."""
+    """True if both models made the same writes, so that the case cannot favour either."""
     settled: bool
 
     @property
@@ -64,10 +65,11 @@ class CaseOutcome(Struct, frozen=True, kw_only=True):
 
 
 class ConversationOutcome(Struct, frozen=True):
-    """The candidate's result less the baseline's, as a mean over repeats. Any wrong write fails."""
+    """The candidate's result minus the baseline's on one conversation, averaged over repeats. A
+    single wrong write fails the conversation."""
 
     difference: float | None
-    """None if it is not known."""
+    """The difference in results, or None if it is not known."""
     worst_cases: tuple[float, ...]
     """The difference if every doubtful write was wrong, for each kind of slip in `_slips`. So
     the baseline's slips of one kind cannot hide the candidate's of another."""

@@ -82,7 +82,8 @@ def compare_actions(
     differences = [each.difference for each in conversations]
     worst_cases = list(zip(*(each.worst_cases for each in conversations), strict=True))
     if writes_unasked(outcomes):
-        # Conversations that were added for their writes would water down the unasked ones.
+        # Conversations that were added because they have writes would dilute the rate of unwanted
+        # writes in the others, so the others are also tested alone.
         others = by_conversation(each for each in outcomes if each.case.origin != "action")
         worst_cases += zip(*(each.worst_cases for each in others.values()), strict=True)
     safe_alpha = min(SAFE_ALPHA / candidates, ALPHA)

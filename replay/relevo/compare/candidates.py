@@ -184,7 +184,8 @@ def _coverage(
     traffic = sampled_traffic(run, suites)
     if not traffic:
         return population.mean(pair.answered)
-    # Weights are calls, so cases that were filtered out of the run lower the share as they should.
+    # A case's weight is the number of calls that it stands for, so filtering cases out of the run
+    # lowers the coverage.
     covered = sum(float(suites[name].weight[pair.answered].sum()) for name in traffic)
     return min(round(covered / sum(one.calls + one.left_out for one in traffic.values()), 4), 1)
 

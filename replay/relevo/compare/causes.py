@@ -22,9 +22,9 @@ _LONGEST_VALUE = 60
 _LONGEST_STATEMENT = 120
 _LONGEST_REASON = 300
 _CHECKS_OF_LIKENESS = ("cosine", "rouge_l")
-"""A low likeness to the recording says that the wording differs, and not what is wrong."""
+"""These checks show only that the wording differs from the recording's, not what is wrong."""
 _CHECKS_OF_WORDS = ("contains", "contains_all", "contains_any", "not_contains")
-"""Their reason quotes the words that are missing or unwanted, so it can name a cause."""
+"""The reasons of these checks quote the missing or unwanted words, so they can name a cause."""
 _NO_ANSWER = {
     Cause.INVALID_OUTPUT: "Output that the provider rejected",
     Cause.CONTEXT_OVERFLOW: "Too long for the context window",

@@ -21,7 +21,7 @@ from relevo.stats.estimate import Estimate
 from relevo.stats.intervals import add
 
 AUDIT_LABELS = 10
-"""Fewer labels are not an audit."""
+"""The fewest labels by a person that count as an audit of a judge."""
 AUDIT_AGREEMENT = 0.8
 CORRECTION_LABELS = 50
 """From this many labels, the result is corrected for the judge's errors."""
@@ -127,9 +127,11 @@ class Correction(Struct, frozen=True):
     """What the labels say of the judges' effect on one candidate's difference."""
 
     biases: tuple[tuple[float, Estimate], ...]
-    """For a judge labelled on these two models: the share of the cases it grades, and its bias."""
+    """For each judge whose grades of these two models were labelled: the share of the cases that it
+    grades, and its bias."""
     shrinkage: tuple[Estimate, ...]
-    """For one labelled on other answers: the share of a true difference that it shows."""
+    """For each judge that was labelled on other answers: the share of a true difference that its
+    grades show."""
 
     @classmethod
     def of(cls, run: Run, audits: Audits, population: Population, pair: Pair, side: int) -> Self:

@@ -11,7 +11,8 @@ from relevo_graders import Fault
 
 Verdict = Literal["safe", "worse", "inconclusive"]
 CostBasis = Literal["production", "cold", "billed"]
-"""At production's cache rate, with no cache, or as the replay's own calls were billed."""
+"""How a cost is computed: at production's cache hit rate, with no cache, or as the replay's own
+calls were billed."""
 
 
 class Latency(Struct, frozen=True):
@@ -20,7 +21,7 @@ class Latency(Struct, frozen=True):
 
 
 class Group(Struct, frozen=True, kw_only=True):
-    """One category, call site or other part of the cases, on those that both sides answered."""
+    """Results for one category, call site or other group, on the cases that both sides answered."""
 
     name: str
     cases: int
@@ -28,13 +29,14 @@ class Group(Struct, frozen=True, kw_only=True):
     candidate: Estimate | None
     delta: Estimate | None
     verdict: Verdict
-    """Corrected for the number of groups. The intervals are not."""
+    """The group's verdict. It is corrected for multiple comparisons, but the intervals are not."""
     regressed: int = 0
     improved: int = 0
 
 
 class Site(Group, frozen=True, kw_only=True):
-    """A call site. Costs are per task, on the basis of the headline's, and latencies are means."""
+    """Results for one call site. Costs are per task, on the headline's basis. Latencies are
+    means."""
 
     baseline_cost_usd: float | None = None
     cost_usd: float | None = None
@@ -43,11 +45,12 @@ class Site(Group, frozen=True, kw_only=True):
     latency_s: float | None = None
     latency_change: Estimate | None = None
     monthly_saving_usd: Estimate | None = None
-    """None without a random sample of at least twelve hours of traffic."""
+    """The projected saving per month. It needs a random sample of at least twelve hours of
+    traffic."""
 
 
 class GraderResult(Struct, frozen=True, kw_only=True):
-    """One named check, on the cases that have it."""
+    """The results of one named check, on the cases that have it."""
 
     name: str
     role: str
@@ -56,15 +59,16 @@ class GraderResult(Struct, frozen=True, kw_only=True):
     score: Estimate | None
     ungraded: int = 0
     corrected: Estimate | None = None
-    """For a judge with enough labels, the pass rate with its errors taken out."""
+    """The pass rate corrected for the judge's errors. It is set only if there are enough labels."""
 
 
 class FieldResult(Struct, frozen=True, kw_only=True):
-    """One field of the JSON answers, on the cases whose checks compare it."""
+    """The accuracy of one field of the JSON answers, on the cases whose checks compare it."""
 
     name: str
     role: str
-    """`content` is against an expected value, and `agreement` against an unconfirmed recording."""
+    """It is `content` if the field is compared with an expected value, and `agreement` if it is
+    compared with an unconfirmed recording."""
     cases: int
     accuracy: Estimate | None
 
@@ -73,14 +77,15 @@ class LabelResult(Struct, frozen=True, kw_only=True):
     label: str
     cases: int
     precision: float | None
-    """None where the label was never given."""
+    """The label's precision, or None if the model never gave this label."""
     recall: float | None
-    """None where the label was never expected."""
+    """The label's recall, or None if no case expected this label."""
     f1: float
 
 
 class Classification(Struct, frozen=True, kw_only=True):
-    """One suite's labels. Averages are macro, over the expected labels; undefined counts as 0."""
+    """Classification metrics for one suite. They are macro averages over the expected labels, in
+    which an undefined value counts as 0."""
 
     suite: str
     precision: float
@@ -88,11 +93,12 @@ class Classification(Struct, frozen=True, kw_only=True):
     f1: Estimate
     labels: tuple[LabelResult, ...]
     confusion: dict[str, dict[str, int]]
-    """Answers, by expected label and then by given label."""
+    """The confusion matrix: the number of answers by expected label, and then by given label."""
 
 
 class Cost(Struct, frozen=True, kw_only=True):
-    """In USD. `production` is at production's cache rate, and `cold` is with no cache."""
+    """A model's costs in USD. The `production` fields assume production's cache hit rate, and the
+    `cold` fields assume no cache."""
 
     per_task: Estimate | None = None
     per_passing_task: float | None = None
@@ -123,13 +129,14 @@ class Turns(Struct, frozen=True, kw_only=True):
     model_calls: float | None
     tool_calls: float | None
     tokens: float | None
-    """Of every kind, read and written."""
+    """The mean number of tokens in a turn, counting input and output of every kind."""
     cost_usd: float | None
     latency_s: float | None
     left_recording: float | None
-    """The share of turns in which it asked for a read that could not be answered."""
+    """The share of turns in which the model called a read tool for which no result was
+    available."""
     step_limit: int
-    """The turns that were stopped at the step limit."""
+    """The number of cases in which a turn was stopped at the step limit."""
 
 
 class ModelResult(Struct, frozen=True, kw_only=True):
@@ -140,11 +147,11 @@ class ModelResult(Struct, frozen=True, kw_only=True):
 
     model: str
     cases: int
-    """Every case that it answered."""
+    """The number of cases that the model answered, whether or not the other model did."""
     pass_rate: Estimate | None
     agreement: Estimate | None
     tokens: dict[str, float] | None
-    """Means per task, by kind."""
+    """The mean number of tokens per task, by kind of token."""
     cost_usd: float | None
     latency_s: Latency | None
     first_token_s: Latency | None = None
@@ -153,7 +160,7 @@ class ModelResult(Struct, frozen=True, kw_only=True):
     turns: Turns | None = None
     graders: tuple[GraderResult, ...] = ()
     fields: tuple[FieldResult, ...] = ()
-    """The least accurate first."""
+    """The accuracy of each JSON field, with the least accurate first."""
     classification: tuple[Classification, ...] = ()
     thresholds: tuple[ThresholdResult, ...] = ()
     noise: Estimate | None = None
@@ -165,23 +172,26 @@ class ModelResult(Struct, frozen=True, kw_only=True):
     missing: int = 0
     skip_reasons: dict[str, int] = {}
     failure_reasons: dict[str, int] = {}
-    """Where the model or its limits were at fault, such as its context, and in how many cases."""
+    """The number of cases that failed for each reason that lies with the model or its limits, such
+    as a context window that is too small."""
     changes: dict[str, int] = {}
-    """What was changed or lost on the way to this model, and in how many cases."""
+    """The number of cases affected by each change that was made to the request to suit this
+    model."""
 
 
 class Delta(Struct, frozen=True, kw_only=True):
-    """Candidate minus baseline, paired by case."""
+    """The candidate's results minus the baseline's, paired by case."""
 
     pass_rate: Estimate | None
-    """What the verdict rests on. With enough audit labels it carries the judge's error."""
+    """The difference in pass rate, on which the verdict rests. With enough audit labels, it is
+    corrected for the judge's errors."""
     cost_usd: Estimate | None
     latency_s: Estimate | None
     agreement: Estimate | None = None
     uncorrected_pass_rate: Estimate | None = None
-    """The plain difference, where `pass_rate` carries the judge's error."""
+    """The difference before correction. It is set only if `pass_rate` is corrected."""
     cost_ratio: float | None = None
-    """The headline's change in cost: -0.4 is 40% less."""
+    """The relative change in cost that the headline shows: -0.4 means 40% less."""
     cost_basis: CostBasis | None = None
     latency_ratio: float | None = None
     cost_change: Estimate | None = None
@@ -190,15 +200,16 @@ class Delta(Struct, frozen=True, kw_only=True):
 
 
 class ByWords(Struct, frozen=True, kw_only=True):
-    """The answers that were settled only by holding the right words, and how far they moved."""
+    """The answers that were settled only by containing the right words, and how much they differ
+    from the baseline's."""
 
     answers: int
     overlap: float
     """Their mean ROUGE-L with the baseline's answers: 1 is the same words in the same order."""
     other_facts: int
-    """Those that differ from the baseline's in a figure or a negation."""
+    """The number of these answers that differ from the baseline's in a number or a negation."""
     spot_checked: int
-    """Others like them that a judge compared."""
+    """The number of similar answers that a judge compared as a spot check."""
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -206,23 +217,24 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
     enough: bool
     content_share: float
-    """The share of the weight that is settled."""
+    """The weighted share of the cases whose comparison is settled."""
     margin: float
-    """The suite's, reduced for a baseline that seldom passes and a judge that misses errors."""
+    """The margin that `safe` must meet. It is the suite's margin, reduced if the baseline seldom
+    passes or a judge misses errors."""
     share_caught: float = 1.0
     """The share of planted errors that the weakest judge caught, which multiplies the margin."""
     settled_by: dict[str, int] = {}
-    """By `same`, `checks`, `words`, `judge` and `failure`."""
+    """The number of cases settled by each of `same`, `checks`, `words`, `judge` and `failure`."""
     by_words: ByWords | None = None
     unsettled: int
-    """The answers differ where no check looks, and no judge has compared them."""
+    """Cases whose answers differ in a part that no check tests, and that no judge has compared."""
     ungraded: int
-    """An answer or a grade is missing."""
+    """Cases that lack an answer or a grade."""
     skipped: int = 0
     suspect_checks: int = 0
-    """Both models fail so many cases that the checks may be at fault."""
+    """Cases left unsettled because both models fail so often that the checks may be at fault."""
     left_recording: int = 0
-    """A model lost after it asked for a tool's result that was not recorded."""
+    """Cases that a model lost after it asked for a tool result that was not recorded."""
     worst_case: Estimate | None
     """The difference if every case that is not settled went against the candidate."""
     groups_in_doubt: tuple[str, ...] = ()
@@ -231,7 +243,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
 
 class Confirmation(Struct, frozen=True, kw_only=True):
-    """One run on fresh cases that has an 80% chance of settling the verdict."""
+    """The size and cost of a run on new cases that has an 80% chance of settling the verdict."""
 
     cases: int
     conversations: int
@@ -245,7 +257,8 @@ class Failures(Struct, frozen=True, kw_only=True):
     cases: int
     fixed: float
     fixed_by_baseline: float | None
-    """By a second run of the baseline. None when the baseline is the recording."""
+    """How many of them a new run of the baseline passes. It is None if the baseline is the
+    recording."""
 
 
 class Preference(Struct, frozen=True, kw_only=True):
@@ -271,7 +284,8 @@ class ActionFault(Struct, frozen=True, kw_only=True):
 
 
 class Actions(Struct, frozen=True, kw_only=True):
-    """The verdict on writes. Counts are of the conversations in which anyone writes."""
+    """The verdict on an agent's write calls. It counts conversations that have at least one
+    write."""
 
     verdict: Verdict
     conversations: int
@@ -279,16 +293,18 @@ class Actions(Struct, frozen=True, kw_only=True):
     delta: Estimate | None
     """The difference in the share of conversations whose writes are all right."""
     worst_case: Estimate | None
-    """The same if every doubtful write was wrong."""
+    """The difference if every doubtful write is counted as wrong."""
     settled_share: float
     wrong: int
     baseline_wrong: int
     doubtful: int
-    """Its writes differ from the recording's, or are unknown, and nothing shows which is right."""
+    """The number of conversations with no known wrong write, in which the candidate's writes are
+    unknown or differ from the recording's with nothing to show which is right."""
     baseline_doubtful: int
     faults: tuple[ActionFault, ...] = ()
     unmatched: tuple[str, ...] = ()
-    """The turns with a kind of slip that the baseline never makes. Each rules out `safe`."""
+    """The turns in which the candidate made a kind of mistake that the baseline never makes. Any
+    such turn rules out `safe`."""
 
 
 CauseKind = Literal[
@@ -310,7 +326,7 @@ class Example(Struct, frozen=True):
 
 
 class LossCause(Struct, frozen=True, kw_only=True):
-    """One thing that went wrong, with every case of the run in which it did, sampled or not."""
+    """One cause of failure, with every case of the run that it affected, sampled or not."""
 
     name: str
     """The cause in a few words."""
@@ -318,7 +334,7 @@ class LossCause(Struct, frozen=True, kw_only=True):
     check: str | None = None
     tool: str | None = None
     field: str | None = None
-    """The JSON field, or the tool's argument."""
+    """The JSON field or tool argument that was wrong."""
     fault: Fault | None = None
     """The kind of fault that a judge named."""
     statement: str | None = None
@@ -342,25 +358,28 @@ class CandidateResult(ModelResult, frozen=True, kw_only=True):
     """What would settle an inconclusive verdict."""
     delta: Delta
     baseline: ModelResult | None = None
-    """The baseline's figures on this candidate's cases, where they are not the report's."""
+    """The baseline's results on this candidate's cases, if they differ from `Report.baseline`."""
     paired: int = 0
-    """The cases behind `delta.pass_rate`."""
+    """The number of paired cases from which `delta.pass_rate` is computed."""
     clusters: int = 0
     regressed: int = 0
     improved: int = 0
     coverage: float | None = None
-    """The share of the traffic, or without a sample of the cases, that both sides answered."""
+    """The share of the traffic that both sides answered. If there is no random sample, it is the
+    share of the cases."""
     causes: tuple[LossCause, ...] = ()
     """Why cases got worse, the largest cause first."""
     evidence: Evidence | None = None
     actions: Actions | None = None
-    """None where nobody writes. Otherwise `safe` needs its verdict to be `safe` too."""
+    """The verdict on write calls, or None if there are none. An overall `safe` needs it to be
+    `safe`."""
     confirmation: Confirmation | None = None
     categories: tuple[Group, ...] = ()
     sites: tuple[Site, ...] = ()
     suites: tuple[Group, ...] = ()
     outside_sample: tuple[Group, ...] = ()
-    """Written, extreme and failure cases beside a random sample. They can only make it `worse`."""
+    """Results for the written, extreme and failure cases of a run that also has a random sample.
+    They can change the verdict only to `worse`."""
     failures: Failures | None = None
     preference: Preference | None = None
 
@@ -375,16 +394,17 @@ class JudgeResult(Struct, frozen=True, kw_only=True):
     controls_planted: int
     controls_caught: int
     labels: int
-    """A person's labels that the judge also graded."""
+    """The number of answers that both a person and the judge graded."""
     agreement: Estimate | None
     kappa: Estimate | None
     trusted: bool
-    """It may carry a `safe` verdict."""
+    """True if a `safe` verdict may rest on this judge's grades."""
     doubt: Doubt | None = None
-    """Why it is not trusted."""
+    """The reason why the judge is not trusted."""
     pairs: int = 0
     contradictions: int = 0
-    """The pairs on which it found a material gap both ways."""
+    """The number of pairs in which the judge clearly preferred one answer in one order, and the
+    other answer in the other order."""
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -394,7 +414,8 @@ class Report(Struct, frozen=True, kw_only=True):
     commit: str | None = None
     margin: float
     scope: Literal["traffic", "cases"] = "cases"
-    """`traffic` has a random sample. `cases` holds on these cases only."""
+    """What the verdict applies to: the `traffic` if the run has a random sample of it, and
+    otherwise only these `cases`."""
     suites: tuple[str, ...] = ()
     cases: int = 0
     repeats: int = 1

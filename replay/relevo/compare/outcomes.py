@@ -26,7 +26,8 @@ Change = Literal[
     "improved",
     "passed",
 ]
-"""From the worst news to the best. `flaky`, `failed` and `passed` are the same on both sides."""
+"""How a case's result changed, ordered from worst to best. With `flaky`, `failed` and `passed`,
+both sides had the same result."""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -34,7 +35,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     baseline: tuple[Trial, ...]
     candidate: tuple[Trial, ...]
     baseline_pass: float | None
-    """The share of its repeats that passed."""
+    """The share of the baseline's repeats that passed."""
     candidate_pass: float | None
     change: Change
     causes: tuple[LossCause, ...] = ()

@@ -14,17 +14,18 @@ _BASES = {basis: number for number, basis in enumerate(Basis)}
 
 
 class Pair(Struct, frozen=True, kw_only=True):
-    """Each column is a mean over a case's repeats."""
+    """One candidate's results paired with the baseline's, averaged over each case's repeats."""
 
     baseline: Scores
     candidate: Scores
     trials: list[Trial | None]
-    """The candidate's, with None for a case that it was never asked."""
+    """The candidate's trials, with None for a case that it was never asked."""
     row: Ints
     """The row of each trial's case."""
     basis: Ints
     baseline_passing: Floats
-    """NaN unless the results of both are known. An answer that lost before a judge has failed."""
+    """The baseline's pass rate on each case, or NaN unless both sides' results are known. An answer
+    that the pairwise judge found worse counts as failed."""
     candidate_passing: Floats
     settled: Floats
     worst_differences: tuple[Floats, Floats]

@@ -26,13 +26,13 @@ class CandidateStatus(StrEnum):
     """More cases would not help: too many comparisons are unsettled, or the judge is in doubt."""
     TOO_LITTLE_TRAFFIC = "too_little_traffic"
     UNDECIDED = "undecided"
-    """It could save more, and is worth testing further."""
+    """The candidate could save more, and is worth testing further."""
     NOT_NEEDED = "not_needed"
-    """One that saves more is safe."""
+    """Another candidate that saves more is already safe."""
     NOT_CHEAPER = "not_cheaper"
     TOO_LITTLE_TO_SAVE = "too_little_to_save"
     UNAVAILABLE = "unavailable"
-    """It has no price or no key, or its provider refuses it."""
+    """The model has no price or no API key, or its provider refuses it."""
 
 
 class SiteStatus(StrEnum):
@@ -43,7 +43,7 @@ class SiteStatus(StrEnum):
     TOO_LITTLE_TO_SAVE = "too_little_to_save"
     NOTHING_CHEAPER = "nothing_cheaper"
     UNTESTABLE = "untestable"
-    """Its model has no price or cannot be called, or too many of its calls cannot be replayed."""
+    """The site's model has no price or cannot be called, or too many calls cannot be replayed."""
 
 
 class Forecast(Struct, frozen=True, kw_only=True):
@@ -60,25 +60,28 @@ class CandidateResult(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     status: CandidateStatus
     reason: str = ""
-    """What broke, or why it could not be tested."""
+    """What the candidate got wrong, or why it could not be tested."""
     cases: int
     delta: Estimate | None = None
-    """Its pass rate minus the current model's. The bounds hold wherever the test stopped."""
+    """The candidate's pass rate minus the current model's. The bounds are valid no matter when the
+    sequential test stopped."""
     worst_loss: float | None = None
-    """How much worse it can be at most, with all that is unknown counted against it."""
+    """An upper bound on the loss in pass rate, with every unknown result counted as a loss."""
     actions: Verdict | None = None
-    """The verdict on an agent's writes. None where nobody writes."""
+    """The verdict on an agent's write calls, or None if there are none."""
     cost_change: Estimate | None = None
-    """As a share of the current cost. It has no bounds while it rests on list prices alone."""
+    """The change in cost, as a share of the current cost. It has no bounds while it is based only
+    on list prices."""
     latency_change: Estimate | None = None
     monthly_saving_usd: Estimate | None = None
     saving_per_1000_calls_usd: Estimate | None = None
     usd_to_decide: float | None = None
-    """If it is undecided, what deciding should cost if it is as good as the current model."""
+    """The expected cost of deciding an undecided candidate, if it is as good as the current
+    model."""
     judge: str | None = None
     forecast: Forecast | None = None
     side: int
-    """Its place among the sides of the run."""
+    """The candidate's index in `Run.sides`."""
 
     @property
     def label(self) -> str:
@@ -88,7 +91,7 @@ class CandidateResult(Struct, frozen=True, kw_only=True):
 class SiteResult(Struct, frozen=True, kw_only=True):
     site: str
     calls: int
-    """Recorded model calls."""
+    """The number of model calls recorded at this site."""
     conversations: int
     current: str
     choice: str
@@ -104,10 +107,10 @@ class SiteResult(Struct, frozen=True, kw_only=True):
     cost_per_1000_calls_usd: float | None
     saving_per_1000_calls_usd: Estimate | None
     candidates: tuple[CandidateResult, ...]
-    """The cheapest first."""
+    """The results of the candidates, with the cheapest first."""
     production: Production | None = None
     judges: tuple[JudgeUse, ...] = ()
-    """Each judge's record on this site's answers."""
+    """How each judge did when it was tested on this site's answers."""
 
     @property
     def chosen(self) -> CandidateResult | None:
@@ -123,10 +126,10 @@ class SiteResult(Struct, frozen=True, kw_only=True):
 class Recommendation(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     run: str | None
-    """None for a dry run."""
+    """The id of the run that holds the trials, or None for a dry run."""
     at: str
     complete: bool
-    """No candidate is undecided."""
+    """True if no candidate is undecided."""
     error_rate: float
     """The largest chance, at each site, of choosing a model whose loss exceeds the margin."""
     days: float

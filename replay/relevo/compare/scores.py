@@ -74,7 +74,7 @@ class Scores(Struct, frozen=True, kw_only=True):
     """One side's results. Each column is a mean over a case's answers, or NaN if unknown."""
 
     trials: list[Trial]
-    """Those that were answered, or that the model failed by its own fault."""
+    """The trials that were answered, or that failed through the model's own fault."""
     row: Ints
     """The row of each trial's case."""
     answers: Ints

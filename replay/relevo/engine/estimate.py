@@ -22,23 +22,23 @@ _USUAL_ANSWER_CHARACTERS = 1000
 
 
 class ModelCostEstimate(Struct, kw_only=True):
-    """One side's or one judge's part of a run."""
+    """The estimated calls and cost of one side or one judge in a run."""
 
     model: str
     calls: int = 0
     cost_usd: float | None = 0.0
-    """None where a model has no price."""
+    """The estimated cost, or None if a model has no price."""
     dearest_call_usd: float = 0.0
-    """The worst case of a single call that must be made, which the budget must have room for."""
+    """The worst-case cost of the most expensive required call, which must fit in the budget."""
     optional_calls: int = 0
-    """Of a judge's calls, those made only where answers differ and while the budget lasts."""
+    """The number of a judge's calls that are made only if answers differ and the budget allows."""
     optional_cost_usd: float = 0.0
     picked: bool = False
-    """It is a judge that nobody named."""
+    """True for a judge that was chosen automatically, because the user named none."""
     changes: dict[str, list[str]] = {}
-    """The cases that each change touches."""
+    """The cases affected by each change to the request."""
     skipped: dict[str, list[str]] = {}
-    """The cases that each reason skips."""
+    """The cases that will be skipped, by reason."""
 
     def add(
         self, typical: float | None, worst: float, calls: int = 1, optional: bool = False
@@ -57,7 +57,7 @@ class DryRun(Struct, frozen=True, kw_only=True):
     cases: int
     calls: int
     cost_usd: float | None
-    """None where any model has no price."""
+    """The estimated total cost, or None if any model has no price."""
     priced_cost_usd: float
     budget_usd: float
     sides: tuple[ModelCostEstimate, ...]

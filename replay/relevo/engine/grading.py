@@ -47,7 +47,8 @@ def judges_of(
     plan: Plan, targets: Mapping[str, Target], asks: Mapping[str, AskModel], cache: Cache
 ) -> dict[str, Judge]:
     """Make each suite's judge. `targets` are by suite, and `asks` by the target's name."""
-    # Hiding a name such as `small` would take real words from the answers.
+    # Model names are hidden from the judge, except plain words such as `small`, since hiding those
+    # would remove real words from the answers.
     hidden = {name for name in compared_models(plan) if not name.isalpha()}
     judges = {name: Judge(ask, name, cache, hidden) for name, ask in asks.items()}
     return {suite: judges[target.name] for suite, target in targets.items()}

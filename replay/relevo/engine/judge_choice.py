@@ -13,9 +13,10 @@ from relevo_proxy.dialects import strong_judges
 
 class JudgeChoice(Struct, frozen=True):
     named: dict[str, Target]
-    """By suite."""
+    """The judges that the user named, by suite name."""
     picked: dict[str, Target]
-    """By suite, for those that need a judge and name none. Such a judge never stops a run."""
+    """The judges chosen automatically for suites that need one and name none, by suite name. A
+    failure of such a judge never stops a run."""
 
     @property
     def by_suite(self) -> dict[str, Target]:

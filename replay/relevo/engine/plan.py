@@ -41,15 +41,16 @@ class Job(Struct, frozen=True, kw_only=True):
     messages: tuple[Message, ...]
     """The case's own conversation, whatever prompt this side is given."""
     request: ModelRequest | None
-    """None on a side that makes no calls."""
+    """The request to send, or None on a side that makes no calls."""
     asked: str = ""
-    """A hash of all that the answer depends on, which tells whether a saved one still holds."""
+    """A hash of everything that the answer depends on. A saved answer is reused only if it
+    matches."""
     reach: Reach | None = None
     """How far the case's own and confirmed checks are expected to test an answer."""
     untested: bool = False
-    """A fluent but wrong answer would pass the case's checks."""
+    """True if a fluent but wrong answer would pass the case's checks."""
     forces_first_call: bool = False
-    """The request forces a tool call, which must not hold for the rest of the turn."""
+    """True if the request forces a tool call. The later steps of the turn must not force one."""
 
 
 Row = tuple[Job, ...]
@@ -58,7 +59,7 @@ Row = tuple[Job, ...]
 
 class Plan(Struct, frozen=True, kw_only=True):
     suites: tuple[Suite, ...]
-    """With only the chosen cases."""
+    """The run's suites, each reduced to the chosen cases."""
     sides: tuple[Side, ...]
     rows: tuple[Row, ...]
     repeats: int
@@ -66,7 +67,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 class _Variant(Struct, frozen=True):
     model: str | None
-    """None is each case's baseline model."""
+    """The model's name, or None to use each case's baseline model."""
     prompt: str | None
     effort: str | None
     parameters: dict[str, Any]
@@ -307,7 +308,7 @@ def _read_prompt(path: Path) -> str:
 
 
 def _decoded(case: Case, wire: WireRequest) -> Request:
-    # A header such as Host would let a case file steer a call, and the key with it.
+    # A header such as Host would let a case file send a call, and its API key, to another server.
     for name, value in wire.headers.items():
         if name not in DIALECTS[wire.dialect].headers or not value.isprintable():
             raise UserError(f"{case.path}: a replay cannot send the header {name!r}. Remove it.")

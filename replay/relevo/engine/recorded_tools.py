@@ -73,7 +73,8 @@ class RecordedTools:
         calls = self._turn.calls
         pending = [index for index in self._own_writes if index not in self._served]
         due = next((index for index in matches if index in pending), None)
-        # Trying what failed in this turn of the recording fails again, and changes nothing.
+        # A call that failed in this turn of the recording fails again, and does not count as a
+        # write.
         failures = [
             index
             for index in self._in_this_state(matches)

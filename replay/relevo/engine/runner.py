@@ -94,7 +94,8 @@ class Runner:
             self._functions.get(job.suite.read_function or ""),
             self._result_sizes[job.suite.name] or result_sizes([job.case]),
         )
-        # In an outage the healthy side would run far ahead, on answers that may get no pair.
+        # During an outage, run only a few trials at once. Otherwise the working side would pay for
+        # many answers that may never get an answer from the other side to be compared with.
         async with self._few_at_once if self.client.in_outage else nullcontext():
             trial = self.trials[pending.slot] = await run_trial(pending, context)
         return trial

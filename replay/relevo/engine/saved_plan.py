@@ -13,4 +13,4 @@ class SavedPlan(Struct, frozen=True, kw_only=True):
     experiment: Experiment
     limits: Limits
     regrades: str | None = None
-    """The run whose answers these are. Such a run calls no candidate."""
+    """The id of the run whose answers this run grades again. A regrading run calls no candidate."""

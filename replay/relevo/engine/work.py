@@ -63,7 +63,8 @@ def _mean_growth(turn: Turn) -> int:
 
 class Work(Struct, frozen=True):
     trials: dict[Slot, Trial]
-    """Those that need no call. The others are added as they end."""
+    """The finished trials. At first these are the ones that need no call, and others join as they
+    end."""
     calls: list[PendingTrial]
 
 
@@ -80,8 +81,8 @@ def find_work(
         if entry.trial.side == 0:
             baseline_entries.setdefault(entry.trial.case, []).append(entry)
     rounds: list[list[PendingTrial]] = [[] for _ in range(plan.repeats)]
-    # In a random order, a run that stops early has still seen a fair sample.
-    # A resume takes another, so as not to start with the very calls that stopped the run.
+    # The cases are shuffled, so that a run that stops early has still seen a fair sample. A resumed
+    # run uses a new order, so that it does not start with the calls that stopped it.
     rows = random.Random(None if entries else 0).sample(plan.rows, len(plan.rows))
     for number, row in enumerate(rows):
         priced = _price_row(row, plan, baseline_entries.get(row[0].case.id, ()), pricer, work)
@@ -117,7 +118,7 @@ def unanswered(
 def recorded_trials(job: Job, prices: Prices) -> Iterator[Trial]:
     """Yield the case's recording as a trial of the baseline, if it holds an answer."""
     case, recorded = job.case, job.case.recorded
-    # An outage in production is no more the model's failure than one in a replay.
+    # An outage during the recording is not the model's failure, just as one during a replay is not.
     if not recorded or not recorded_model(case) or recorded.answer.finish in ("error", "cut"):
         return
     trial = Trial(

@@ -58,7 +58,7 @@ class Comparison(Struct, frozen=True):
 
     basis: Basis
     baseline: bool | None = None
-    """Whether the baseline passed. None if that is not known."""
+    """Whether the baseline passed, or None if that is not known."""
     candidate: bool | None = None
     worst: int = -1
     """The candidate's result minus the baseline's, if all that is unknown went against it."""

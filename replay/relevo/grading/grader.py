@@ -29,9 +29,9 @@ from relevo.runs.routes import with_routes
 from relevo_graders import Answer, Check, Grade, Judge, Judged, Services, Task, grade
 
 SPOT_CHECKS = 50
-"""How many of the pairs that the right words settled are shown to the judge as well."""
+"""How many of the pairs that were settled only by word checks are also shown to the judge."""
 _SHARE_OF_SPOT_CHECKS = 0.8
-"""The words settle nothing unless the judge gave a verdict on this share of those."""
+"""Word checks settle nothing unless the judge gave a verdict on this share of the spot checks."""
 _PAIRS_READ = 100
 _OPEN = frozenset({Basis.WORDS, Basis.UNTESTED, Basis.SUSPECT_CHECKS, Basis.LEFT_RECORDING})
 
@@ -44,9 +44,10 @@ class Subject(Struct, frozen=True, kw_only=True):
     task: Task
     checks: tuple[Check, ...]
     expected_reach: Reach = "none"
-    """How far its checks are taken to test an answer that has not been given yet."""
+    """How well the case's checks are expected to test an answer, before there is one."""
     made_the_recording: bool = False
-    """The baseline is the recorded model, asked as it was then."""
+    """True if the baseline is the model that was recorded, and gets the same request as it did
+    then."""
 
 
 class Grader:

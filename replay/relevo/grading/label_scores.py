@@ -1,4 +1,4 @@
-"""Sets a person's labels beside a judge's grades of the same answers."""
+"""Compares a person's labels with a judge's grades of the same answers."""
 
 import asyncio
 import hashlib

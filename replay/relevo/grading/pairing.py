@@ -1,4 +1,4 @@
-"""Finds out, without a judge, what can be known of a candidate's answer beside the baseline's."""
+"""Compares a candidate's answer with the baseline's, as far as that is possible without a judge."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain

@@ -32,7 +32,7 @@ MOST_PARTS = 64
 _PLACEHOLDER = "Here follows whatever the right answer to this question has to say."
 
 Passes = Callable[[Check, Answer], bool]
-"""Whether an answer gets past a check. One that leaves the check ungraded does."""
+"""A function that tells whether an answer passes a check. An ungraded answer counts as passing."""
 
 
 class Probe(Struct, frozen=True):
@@ -42,7 +42,7 @@ class Probe(Struct, frozen=True):
     answer: Answer
     part: Part
     rival: Any = msgspec.UNSET
-    """The other model's value in its place."""
+    """The value that the other model gave for the same part."""
 
     @property
     def is_prose(self) -> bool:
@@ -164,8 +164,9 @@ def _reach(check: Check, probe: Probe, passes: Passes) -> Reach:
     if any(passes(check, answer) for answer in probe.unrelated()):
         return "none"
     if (swapped := probe.swapped()) and passes(check, swapped[0]):
-        # A check that takes two values, but not for what they share, takes any value from a list.
-        # One that takes `false` and `"false"` cannot tell which of them the app needs.
+        # If a check accepts two different values, and not because of something that they share, it
+        # accepts any value from a list. If it accepts both `false` and `"false"`, it cannot tell
+        # which of them the app needs.
         same_type = isinstance(probe.part.value, str) == isinstance(probe.rival, str)
         if not (same_type and passes(check, swapped[1])):
             return "none"

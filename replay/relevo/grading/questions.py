@@ -1,4 +1,4 @@
-"""What a judge is asked about a case, and so what a person is asked."""
+"""The questions that a judge is asked about a case. A person who labels it gets the same ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from relevo_graders import Answer, Check, Grade, Judged, Rubric
 
 class Choice(Struct, frozen=True):
     key: str
-    """What to press, such as `y`, or a score."""
+    """The key that a person presses for this choice, such as `y` or a score."""
     text: str
     passes: bool
 
@@ -24,7 +24,7 @@ class Question(Struct, frozen=True):
     text: str
     choices: tuple[Choice, ...]
     references: tuple[str, ...]
-    """What the answer is held against."""
+    """The reference texts that the answer is compared with."""
     checks: tuple[Check, ...] = ()
 
 

@@ -10,12 +10,12 @@ EDITS_PLANTED = 30
 SHARE_TO_CATCH = 0.8
 _MOST_CONTRADICTIONS = 1 / 3
 _FEWEST_CONTRADICTIONS = 4
-"""Fewer may be chance, and as ties they can hide little."""
+"""Fewer contradictions than this may be chance. They count as ties, so a few can hide little."""
 _MARGIN_OF_PASS_RATE = 0.25
 
 
 class Doubt(StrEnum):
-    """Why a judge may not carry a `safe` verdict."""
+    """The reason why a `safe` verdict may not rest on a judge."""
 
     TOO_FEW_CONTROLS = "too_few_controls"
     MISSED_CONTROLS = "missed_controls"

@@ -32,7 +32,8 @@ Key = tuple[str, str, str]
 
 _FEW_EDITS = 4
 _CASES_TIMES_MARGIN = 1.5
-"""`safe` takes at least about twice this, even where the models agree on every case."""
+"""The number of cases times the margin. A `safe` verdict needs about twice this value or more, even
+if the models agree on every case."""
 
 
 def edits_to_plant(cases: int, margin: float) -> int:

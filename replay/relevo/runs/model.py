@@ -1,4 +1,4 @@
-"""A run: all that comparing and reporting need, with no suite or provider at hand."""
+"""The data of a run: everything that comparing and reporting need, without suites or providers."""
 
 from typing import Any, Literal
 
@@ -18,22 +18,24 @@ FORMAT = 2
 
 
 Reach = Literal["none", "partial", "full"]
-"""How far checks tell right from wrong. `partial` ones look for words that a denial holds too."""
+"""How well checks tell a right answer from a wrong one. `partial` checks only look for words, which
+a negated answer would contain too."""
 ControlKind = Literal["edits", "known", "guessed"]
-"""Minimal edits of real answers, answers known to be bad, or answers only guessed to be."""
+"""The kind of wrong answers that a judge was tested on: minimal edits of real answers, answers
+known to be bad, or answers only guessed to be bad."""
 
 
 class Side(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One thing under test: a model, with whatever was varied."""
+    """The baseline or one candidate: a model, with any changed effort, prompt or parameters."""
 
     label: str
-    """Unique in its run: `provider:model`, and what sets it apart."""
+    """A name that is unique in the run: `provider:model`, plus whatever tells this side apart."""
     model: str
-    """For display. It lists several names where cases were recorded on several models."""
+    """The model name to display. It lists several if the cases were recorded on several models."""
     models: tuple[str, ...] = ()
     """Each `provider:model` that answers on this side, the most used first."""
     recorded: bool = False
-    """Its answers are the recordings, not fresh calls."""
+    """True if this side's answers come from the recordings instead of new calls."""
     effort: str | None = None
     prompt: str | None = None
     parameters: dict[str, Any] = {}
@@ -45,7 +47,8 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     own_digest: str = ""
     """A hash of the case without its shared text, so that editing a prompt does not change it."""
     exchange: str | None = None
-    """What it was made from, so that it can be erased after its file is gone."""
+    """The id of the case's source exchange, kept so that it can be erased after its file is
+    gone."""
     suite: str
     conversation: str
     origin: Origin = "written"
@@ -55,95 +58,100 @@ class RunCase(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rephrases: str | None = None
     signals: tuple[str, ...] = ()
     untested: bool = False
-    """A fluent but wrong answer would pass its checks."""
+    """True if a fluent but wrong answer would pass the case's checks."""
     question: str = ""
     """The user's last message, for reports."""
     messages: tuple[Message, ...] = ()
     """The whole conversation. Runs of the first release have only `question`."""
     recorded: Answer | None = None
-    """For a turn, its final message and its writes."""
+    """The answer recorded in production. For a turn, it is the final message and the writes."""
     is_turn: bool = False
     route: Route = ()
     """For a turn, the route of the recording, or the calls that a person wrote."""
     expected_writes: tuple[Call, ...] | None = None
-    """What the recording wrote, or a person expects. None if unknown, or if the recording failed.
-    Arguments of None match any."""
+    """The write calls that the recording made, or that a person expects. It is None if they are
+    unknown or the recording failed. A call whose arguments are None matches any arguments."""
     writes_confirmed: bool = False
-    """A person or positive feedback vouches for `expected_writes`."""
+    """True if a person or positive feedback confirmed `expected_writes`."""
     unused_fields: tuple[str, ...] = ()
     earlier_writes: tuple[Call, ...] = ()
-    """Those that the conversation had made before this case."""
+    """The write calls that the conversation made before this case."""
 
 
 class Pairing(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What is known, without a judge, of a candidate's answer beside the baseline's."""
+    """How a candidate's answer compares with the baseline's, as far as is known without a judge."""
 
     same: bool = False
     reach: Reach = "none"
-    """How far the checks test the parts in which the two differ."""
+    """How well the checks test the parts in which the two answers differ."""
     content_gap: int = 0
     """1 if the candidate passes more of the checks that test those parts, and -1 if fewer."""
     allowance: int | None = None
-    """The points that the worst case gives back, where short answers differ from the recording."""
+    """The points added back to the worst case when short answers differ and no check shows which is
+    right: one if the candidate matches the recording, and one if the baseline does not. It is None
+    if no allowance applies."""
     overlap: float = 0.0
-    """Where the reach is partial, the ROUGE-L of the two answers."""
+    """The ROUGE-L score of the two answers. It is set only if `reach` is `partial`."""
     other_facts: bool = False
-    """Where the reach is partial, whether they differ in a figure or a negation."""
+    """True if the answers differ in a number or a negation. It is set only if `reach` is
+    `partial`."""
 
 
 class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One case on one side, once."""
+    """The result of running one case on one side, once."""
 
     case: str
     side: int
     """An index into `Run.sides`."""
     repeat: int = 0
     status: Literal["answered", "skipped", "missing"] = "answered"
-    """`skipped` cannot be asked fairly. `missing` met an outage or a cap: the run is incomplete."""
+    """A trial is `skipped` if the case cannot be put to this model fairly. It is `missing` if an
+    outage or a cap stopped it, which leaves the run incomplete."""
     cause: Cause | None = None
     """What went wrong with the call. Runs of the first release have none."""
     note: str = ""
     """The cause, in words for the report."""
     changes: tuple[str, ...] = ()
-    """What was changed or lost on the way to this model."""
+    """The parts of the request that were changed or dropped to suit this model."""
     answer: Answer | None = None
-    """For a turn, its final message and its writes."""
+    """The model's answer. For a turn, it is the final message and the writes."""
     route: Route = ()
-    """For a turn, each of its model calls. Tokens, costs and times are sums over them."""
+    """The model calls of a turn. The trial's tokens, costs and times are sums over them."""
     left_recording: bool = False
-    """The model asked for a read that could not be answered, so it knew less than it would."""
+    """True if the model called a read tool for which no result was available, so that it had less
+    information than it would have in production."""
     tokens: Tokens | None = None
     cost_usd: float | None = None
-    """What the reported usage costs."""
+    """The cost of the usage that the provider reported."""
     cold_cost_usd: float | None = None
-    """The same tokens with no cache."""
+    """The cost of the same tokens without prompt caching."""
     production_cost_usd: float | None = None
-    """The same tokens at the cache rate seen in production."""
+    """The cost of the same tokens at the cache hit rate seen in production."""
     latency_s: float | None = None
     first_token_s: float | None = None
     grades: tuple[Grade, ...] = ()
     pairing: Pairing | None = None
     preference: Preference | None = None
-    """A blind pairwise judge's view of a candidate's answer beside the baseline's."""
+    """Whether a blind pairwise judge found this answer better or worse than the baseline's."""
     judgement: Judgement | None = None
-    """The reason for that view, and the kind of fault."""
+    """The judge's reason for `preference`, and the kind of fault that it found."""
 
     def ungraded(self) -> "Trial":
         return replace(self, grades=(), pairing=None, preference=None, judgement=None)
 
 
 class JudgeUse(Struct, frozen=True, kw_only=True):
-    """One rubric under one judge, and how it did on the bad answers planted as controls."""
+    """One judge model used with one rubric, and how many planted wrong answers it caught."""
 
     name: str
-    """`Grade.name` of its grades, or `pairwise`."""
+    """The `Grade.name` of this judge's grades, or `pairwise` for the pairwise judge."""
     rubric: str
     model: str
     controls: ControlKind = "known"
     controls_planted: int = 0
     controls_caught: int = 0
     pairs: int = 0
-    """For the pairwise judge, the real pairs that it compared."""
+    """The number of real answer pairs that the pairwise judge compared."""
     contradictions: int = 0
 
 
@@ -154,12 +162,12 @@ class AuditPair(Struct, frozen=True, kw_only=True):
     """`Grade.name` of the judge's check."""
     case: str
     model: str
-    """`Side.label` of the answer's author."""
+    """The `Side.label` of the model that gave the answer."""
     person: bool
     judge: bool | None
     judge_reason: str = ""
     answer_hash: str = ""
-    """The same for the models that gave the same answer, which the person labelled once."""
+    """A hash of the answer. Models that gave the same answer share it, and share one label."""
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -172,11 +180,11 @@ class Run(Struct, frozen=True, kw_only=True):
     repeats: int = 1
     margin: float = 0.05
     thresholds: dict[str, tuple[Threshold, ...]] = {}
-    """By suite."""
+    """Each suite's thresholds, by suite name."""
     production: dict[str, Production] = {}
-    """By suite."""
+    """The production traffic that each suite was sampled from, by suite name."""
     tool_kinds: dict[str, dict[str, ToolKind]] = {}
-    """By suite: which tools only read. Those left out are guessed from their names."""
+    """Whether each tool reads or writes, by suite name. For a tool not listed, its name decides."""
     prices: dict[str, Any] = {}
     """The prices used, by model."""
     cases: tuple[RunCase, ...]
@@ -185,9 +193,10 @@ class Run(Struct, frozen=True, kw_only=True):
     audit: tuple[AuditPair, ...] = ()
     judge_cost_usd: float | None = 0.0
     spent_usd: float | None = None
-    """What all of the run's reported usage costs, with judges. None if any is unpriced."""
+    """The cost of all reported usage, including the judges'. It is None if a model has no price."""
     unjudged: int = 0
-    """Judgements lost to an outage or a cap. Like a `missing` trial, they leave it incomplete."""
+    """The number of judgements lost to an outage or a cap. Any such loss leaves the run
+    incomplete."""
     erased_cases: int = 0
     """How many cases were erased from it afterwards, because they held personal data."""
     notes: tuple[str, ...] = ()
