@@ -49,6 +49,9 @@ def is_lone_label(text: Text, span: Span) -> bool:
     if not is_whole_text(text, span):
         return False
     words = RUN.findall(text.raw)
+    if any(word[0].isupper() for word in words[1:]):
+        # It is written as a full name is.
+        return False
     if text.field.key == _ANSWER_KEY:
         # A name that answers a question is in the question too, and is found there.
         return _are_labels(words)

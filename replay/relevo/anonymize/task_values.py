@@ -56,9 +56,9 @@ class TaskValues:
             return False
         if is_lone_label(text, guess):
             return text.raw not in self._replies_to_a_request_for_a_name
-        if is_whole_text(text, guess) and value in self._plain_words:
+        if is_whole_text(text, guess) and self._plain_words.issuperset(value.split()):
             # An answer such as "Ham" is no name, if the prompt offers it as a label.
-            return is_ordinary(word) or is_only_a_word(value)
+            return all(is_ordinary(fold(one)) or is_only_a_word(one) for one in value.split())
         if word.isalpha() and is_ordinary(word) and not is_given_name(word):
             # "Price" is no name in a conversation that also says "price" as a word.
             return value.lower() in self._plain_words

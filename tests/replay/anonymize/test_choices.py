@@ -46,6 +46,10 @@ def test_a_table_keeps_its_amounts_and_cities_but_not_its_ids():
     assert new.endswith(";Bergen;15200;10;1875;18750") and "48213" not in new
 
 
+def test_a_full_name_of_ordinary_words_is_replaced_even_as_an_answer_key():
+    assert "Brown" not in str(anonymized({"expected": "Will Brown"}, {"person": "Will Brown"}))
+
+
 def test_words_beside_a_name_stay():
     new = anonymized("Bill to: Halina pays", {"person": "Bill|Halina pays"})
     assert re.fullmatch(r"Bill to: (?!Halina)\w+ pays", new)
