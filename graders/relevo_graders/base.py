@@ -15,14 +15,14 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 class Services(Struct, frozen=True, kw_only=True):
     judge: Judge | None = None
     embedder: Embedder | None = None
-    """Without one, the cosine checks are left out where they only measure agreement."""
+    """The embedding model. Without one, cosine checks that only measure agreement are left out."""
     root: Path = Path()
     """Where the user's own Python files are."""
 
 
 class Grader(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     needs: ClassVar[str | None] = None
-    """`judge`, `embedder` or None."""
+    """The service that this grader needs: `judge`, `embedder` or None."""
 
     @property
     def role(self) -> Role:

@@ -76,7 +76,8 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     role: Role
     spec: Grader
     reviewed: bool = True
-    """False for a model's draft, which counts only as agreement until a person confirms it."""
+    """False if a model drafted the check. It then counts only as agreement until a person confirms
+    it."""
 
     @property
     def statement(self) -> str:

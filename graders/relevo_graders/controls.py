@@ -33,7 +33,8 @@ class Control(msgspec.Struct, frozen=True):
     """The position, in what was given, of the answer or the check that it was made for."""
     wrong: Answer
     guessed: bool = False
-    """Nobody said that it must fail. A rubric on style may rightly pass it."""
+    """True if the answer is only guessed to be wrong, so that a rubric on style may rightly pass
+    it."""
 
 
 def minimal_edits(answers: Sequence[tuple[Task, Answer]], count: int) -> list[Control]:

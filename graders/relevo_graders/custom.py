@@ -50,7 +50,7 @@ def find_function(name: str, root: Path) -> Callable[..., Any]:
 class Python(Grader, frozen=True):
     python: str
     arguments: dict[str, Any] = {}
-    """Passed by keyword."""
+    """Extra keyword arguments for the function."""
 
     def prepare(self, services: Services) -> None:
         find_function(self.python, services.root)

@@ -13,10 +13,11 @@ from relevo_graders.rubrics import rubric_hash
 from relevo_graders.types import Answer, Cache, Fault, Outcome, Rubric, Task
 
 AskModel = Callable[[str, str, dict[str, Any]], Awaitable[str | None]]
-"""From a system prompt, a message and the reply's JSON Schema to the reply; None if it failed."""
+"""A function that takes a system prompt, a message and a JSON Schema for the reply, and returns the
+model's reply, or None if the call failed."""
 
 Preference = Literal["better", "same", "worse", "ungraded"]
-"""How a candidate's answer stands. Only a material gap is `better` or `worse`."""
+"""How a candidate's answer compares with the baseline's. A slight difference counts as `same`."""
 
 _ROLE = f"""You grade the work of an assistant, strictly and impartially.
 
@@ -53,9 +54,10 @@ class Judgement(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     fault: Fault | None = None
     """What is wrong with the answer that is materially worse."""
     lean: int = 0
-    """1 if it preferred the candidate's answer, however slightly, and -1 if the baseline's."""
+    """It is 1 if the judge preferred the candidate's answer at all, and -1 if the baseline's."""
     contradictory: bool = False
-    """It found a material gap both ways in the two orders, which counts as a tie."""
+    """True if the judge's clear preference reversed when the answers were swapped. That counts as a
+    tie."""
 
 
 class Judge:

@@ -43,7 +43,7 @@ def _scored(score: float, at_least: float) -> Outcome:
 
 class _Likeness(Grader, frozen=True, kw_only=True):
     reference: str | None = None
-    """None is the recorded answer."""
+    """The text to compare with, or None to use the recorded answer."""
 
     @property
     def role(self) -> Role:

@@ -41,7 +41,8 @@ _POWER_BY_SCALE = {
     "trillion": 12,
 }
 _SCALE_WORDS = "|".join(sorted((w for w in _POWER_BY_SCALE if len(w) > 1), key=len, reverse=True))
-# Digits next to these are part of a code. Not any letter: Chinese has no spaces around numbers.
+# Digits next to these characters are part of a code. Only Latin letters are listed, because Chinese
+# has no spaces around numbers.
 _CODE = r"\d_A-Za-zÀ-ÖØ-öø-ÿ"
 _NUMBER = lazy_pattern(
     rf"""
@@ -87,7 +88,8 @@ class WrittenNumber(Struct, frozen=True):
     start: int
     end: int
     values: tuple[Decimal, ...]
-    """`1.234` has two, with the English one first. `1.2.3` has none."""
+    """The possible values of the number. `1.234` has two, with the English reading first, and
+    `1.2.3` has none."""
     parts: tuple[Decimal, ...] = ()
     """Its values if it is really several numbers, as `4/5` and `100 200` may be."""
 

@@ -181,7 +181,7 @@ class Tool(Grader, frozen=True):
 
 class NoTool(Grader, frozen=True):
     no_tool: str | None = None
-    """None forbids every tool."""
+    """The tool that must not be called, or None to forbid every tool."""
 
     def check(self, task: Task, answer: Answer) -> Outcome:
         called = [call.name for call in answer.tool_calls if self.no_tool in (None, call.name)]

@@ -70,13 +70,14 @@ class Task(Struct, frozen=True, kw_only=True):
     question: str = ""
     """The user's last message."""
     transcript: str = ""
-    """All that the model saw, as plain text for a judge."""
+    """Everything that the model saw, as plain text for a judge."""
     tools: dict[str, dict[str, Any]] = {}
     """Each tool's JSON Schema, by name."""
     tool_descriptions: dict[str, str] = {}
     output_schema: dict[str, Any] | None = None
     recorded: Answer | None = None
-    """The reference for agreement. None where nothing was recorded, or the recording failed."""
+    """The answer that agreement checks compare with, or None if there is none or it was a
+    failure."""
     failed: Answer | None = None
     """The recorded answer, where it is known to be bad."""
     earlier_calls: tuple[Call, ...] = ()
@@ -89,11 +90,12 @@ class Task(Struct, frozen=True, kw_only=True):
 
 class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
-    """The same for one check across cases: the user's name for it, else its rubric or grader."""
+    """The name that groups a check across cases: the user's name for it, or its rubric or
+    grader."""
     grader: str
     role: Role
     passed: bool | None
-    """None means ungraded, which is neither a pass nor a failure."""
+    """Whether the answer passed. None means ungraded, which is neither a pass nor a failure."""
     score: float | None = None
     reason: str = ""
     rubric: str | None = None
@@ -102,12 +104,13 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For a label match, the label that the answer gave."""
     expected_label: str | None = None
     unread: bool = False
-    """It failed because no label or value could be read from the answer, not for a wrong one."""
+    """True if the check failed because no label or value could be read from the answer, and not
+    because the value was wrong."""
     field: str | None = None
-    """The JSON field or argument that failed it: its keys, joined by dots."""
+    """The JSON field or argument that failed the check, as keys joined by dots."""
     fault: Fault | None = None
     tool: str | None = None
-    """The tool whose call, or missing call, failed it."""
+    """The tool whose call, or missing call, failed the check."""
     fields: tuple[str, ...] = ()
     """For a check of JSON, the fields that it compared."""
     wrong_fields: tuple[str, ...] = ()

@@ -24,7 +24,8 @@ class Provider(Struct, frozen=True, forbid_unknown_fields=True):
     url: str
     """The base URL that the provider's SDK would be given."""
     dialect: DialectName = "openai-chat"
-    """What replay speaks to it. A recorded exchange's dialect is told from its path instead."""
+    """The dialect that replayed calls use. A recorded exchange's dialect is detected from its
+    path."""
     key_env: str | None = None
     also: tuple[DialectName, ...] = ()
     """Other dialects that it speaks. A case recorded in one of them is replayed in it."""

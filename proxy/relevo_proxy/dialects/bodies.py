@@ -14,7 +14,7 @@ from relevo_proxy.dialects.framing import SERVER_SENT_EVENTS, Framing, framing_o
 from relevo_proxy.dialects.neutral import DecodeError
 
 MAX_BYTES = 128 * 2**20
-"""Above the largest request that a provider documents, which is Gemini's 100 MB."""
+"""The size limit for a body. It is above the largest documented request size, Gemini's 100 MB."""
 MAX_CONTAINERS = 2_000_000
 MAX_VALUES = 8_000_000
 MAX_DEPTH = 100

@@ -36,7 +36,7 @@ class Catalog(Struct, frozen=True, forbid_unknown_fields=True):
     aliases: dict[str, str]
     shutdowns: dict[date, frozenset[str]]
     rules: tuple[dict[str, Any], ...]
-    """`rules.py` reads these."""
+    """The models' parameter rules, which `rules.py` parses."""
 
 
 @cache

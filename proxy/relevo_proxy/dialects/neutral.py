@@ -45,7 +45,7 @@ class Media(Struct, frozen=True, tag="media"):
     kind: Literal["image", "audio", "video", "document"]
     mime: str | None = None
     data: str | None = None
-    """Base64."""
+    """The content, encoded as base64."""
     url: str | None = None
     name: str | None = None
 
@@ -104,7 +104,7 @@ class Tool(Struct, frozen=True):
     name: str
     description: str = ""
     schema: dict[str, Any] = {}
-    """JSON Schema."""
+    """The JSON Schema of the tool's arguments."""
     strict: bool = False
     native: str | None = None
     """The type of a tool that its dialect defines, such as a shell. It has no schema."""
@@ -131,11 +131,12 @@ class Request(Struct, frozen=True, kw_only=True):
     """Types of the tools that the provider would run."""
     parallel_tool_calls: bool = True
     strict_output: bool = True
-    """The provider enforces `output_schema`, rather than showing it as a hint."""
+    """True if the provider enforces `output_schema`, instead of showing it to the model as a
+    hint."""
     other_outputs: tuple[str, ...] = ()
-    """What it asks for beside text, such as `audio`."""
+    """The kinds of output that the request asks for besides text, such as `audio`."""
     cache: bool = False
-    """It holds a cache marker somewhere other than on a `Text`."""
+    """True if the request has a cache marker somewhere other than on a `Text`."""
     unmapped: tuple[str, ...] = ()
     """Details that this form has no place for, and so a translation loses."""
 
@@ -191,7 +192,8 @@ class WireRequest(
     model: str
     stream: bool = False
     headers: dict[str, str] = {}
-    """Only those that change the body's meaning, such as `anthropic-version`."""
+    """The headers that change the body's meaning, such as `anthropic-version`. No others are
+    kept."""
     body: dict[str, Any]
 
 
@@ -201,10 +203,10 @@ class Prepared(Struct, frozen=True):
     dialect: DialectName
     url: str
     headers: dict[str, str]
-    """Without the key: see `auth_headers`."""
+    """The headers to send, without the API key, which `auth_headers` supplies."""
     body: dict[str, Any]
     changes: tuple[str, ...]
-    """Each way in which it asks something other than the original did."""
+    """A description of each way in which this request differs from the original."""
     max_output_tokens: int | None
     effort: str | None = None
     """The reasoning level that it asks for, if any."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 REMOVED = "[removed]"
 
 _PROBE_LENGTH = 12
-# A search holds Python's lock, so a large body is searched in windows that let other calls go on.
+# A search holds the GIL, so a large body is searched in windows, to let other calls go on.
 _WINDOW_BYTES = 2**21
 _STRING_FIELD = re.compile(rb'"(\w+)":\s*"((?:[^"\\]++|\\.)*+)"')
 

@@ -43,7 +43,7 @@ class CaseToLabel(Struct, frozen=True, kw_only=True):
     case: Case
     questions: tuple[Question, ...]
     answers: tuple[UnattributedAnswer, ...]
-    """In random order."""
+    """The answers to show, in random order."""
     graded: tuple[UnattributedAnswer, ...]
     """The answers that get labels: all of them, or in a comparison the candidate's."""
     trials: tuple[Trial, ...]

@@ -21,13 +21,14 @@ class Disagreement(Struct, frozen=True, kw_only=True):
     question: str
     answer: Answer
     references: tuple[str, ...]
-    """What it was held against. For `pairwise`, the baseline's answer."""
+    """The texts that the answer was compared with. For `pairwise`, this is the baseline's
+    answer."""
     person: bool
     judge_reason: str
 
 
 class Finding(Struct, frozen=True, kw_only=True):
-    """One check. `replay audit --json` prints these."""
+    """The audit's result for one check. `replay audit --json` prints a list of these."""
 
     check: str
     labels: int

@@ -24,7 +24,7 @@ _KINDS = {
     "null": "nothing",
 }
 _FIXES = {"text": "Put quotes around it.", "a number": "Write 5% as 0.05, with a point."}
-# What other tools call our keys.
+# These are other tools' names for our keys.
 _OTHER_NAMES = {
     "assert": "expect",
     "checks": "expect",

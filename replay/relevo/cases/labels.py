@@ -22,7 +22,7 @@ FILE_NAME = "labels.jsonl"
 
 
 class Asked(Struct, frozen=True, forbid_unknown_fields=True):
-    """All of a task that a judge reads."""
+    """The parts of a task that a judge reads."""
 
     question: str
     transcript: str
@@ -30,7 +30,7 @@ class Asked(Struct, frozen=True, forbid_unknown_fields=True):
 
 class LabelledAnswer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     model: str
-    """`Side.label` of its author."""
+    """The `Side.label` of the model that gave the answer."""
     passed: dict[str, bool]
     """The person's verdicts, by the name of the judge's check."""
     answer: Answer
@@ -46,9 +46,10 @@ class Labelled(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     at: str
     answers: tuple[LabelledAnswer, ...]
     references: dict[str, tuple[str, ...]] = {}
-    """By check, what the answers were held against: a `reference`, each `must` or a rival."""
+    """The texts that the answers were compared with, by check: a `reference`, each `must`, or the
+    other model's answer."""
     task: Asked
-    """As the person saw it. The case's prompt may change, and the label is about this one."""
+    """The task as the person saw it. It is kept because the case's prompt may change later."""
 
 
 class Label(Struct, frozen=True):

@@ -40,7 +40,7 @@ class _Reference(msgspec.Struct, forbid_unknown_fields=True, rename={"name": FIL
 class _Messages(
     msgspec.Struct, forbid_unknown_fields=True, rename={"name": FILE_KEY, "first": "from"}
 ):
-    """In a list, it stands for these messages of a conversation file, counted from 1."""
+    """A reference in a list to a range of a conversation file's messages, counted from 1."""
 
     name: str
     first: int
@@ -48,7 +48,7 @@ class _Messages(
 
 
 class _Result(msgspec.Struct, forbid_unknown_fields=True, rename={"name": FILE_KEY}):
-    """It stands for the result of a call in a conversation file, counted from 1."""
+    """A reference to the result of one call in a conversation file. Calls are counted from 1."""
 
     name: str
     result: int

@@ -1,4 +1,4 @@
-"""A case as graders see it, and under another prompt."""
+"""Converts a case to the task that graders take, and replaces a case's prompt."""
 
 from msgspec.structs import replace
 

@@ -17,7 +17,8 @@ _READS = re.compile(
     "get|list|search|find|lookup|look|fetch|read|retrieve|check|view|show|describe|count|browse|"
     "grep|glob|calculate|compute|estimate|think|obtener|buscar|listar|consultar|leer"
 )
-# Words that make a name say more than a read: `get_or_create_cart`, `check_in`, `list_for_sale`.
+# With one of these words, a tool that is named like a read may also write, as with
+# `get_or_create_cart`, `check_in` and `list_for_sale`.
 _SAYS_MORE = re.compile("and|or|then|y|o|in|out|into|off|sale|replace")
 _WRITES = re.compile(
     "add|create|update|edit|set|save|write|delete|remove|clear|reset|mark|send|post|put|run|"
@@ -66,7 +67,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     """What a case needs to be replayed as a whole turn."""
 
     calls: tuple[RecordedCall, ...] = ()
-    """Those of the whole conversation, in the order in which they were made."""
+    """The tool calls of the whole conversation, in the order in which they were made."""
     number: int = 1
     """Which turn of the conversation the case is."""
     usage: tuple[Usage | None, ...] = ()

@@ -36,7 +36,8 @@ class ExchangeText(Struct, frozen=True, kw_only=True):
     answer: Answer
     reasons: tuple[str, ...]
     names: tuple[str, ...]
-    """What a replay must send as it is, beside the body. A change here blocks the case."""
+    """The names outside the body that a replay must send unchanged. If anonymizing would change
+    one, the case is blocked."""
     category: str | None = None
     note: str | None = None
     expected: str | None = None

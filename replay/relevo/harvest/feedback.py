@@ -27,7 +27,8 @@ def late_picks(units: Units, suite: SuiteWriter) -> list[Pick]:
     rows = traffic.rows_of(str(case.source_id) for case in cases)
     picks = {}
     for case, row in zip(cases, rows.tolist(), strict=True):
-        # A site becomes an agent's once its tool results are seen. Its old cases stay one step.
+        # A site is recognized as an agent once its tool results are seen. The cases made before
+        # then remain single steps.
         if row == NONE or not units.starts[row] or (not case.turn and len(units.steps(row)) > 1):
             continue
         exchange, feedback = str(case.source_id), units.feedback(row)

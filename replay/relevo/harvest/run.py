@@ -50,13 +50,13 @@ _STEPS_ONLY = (
 
 class Options(Struct, frozen=True, kw_only=True):
     suite: str | None = None
-    """None is the one suite that was harvested before, or else `production`."""
+    """The suite to add to. None means the only suite harvested before, or else `production`."""
     wanted: Wanted = Wanted()
     steps: bool = False
-    """Each of an agent's model calls is a case, and not each of its turns."""
+    """True to make a case of each of an agent's model calls, instead of each of its turns."""
     accept: bool = False
     rules_only: bool = False
-    """No model is loaded or downloaded, for detection or for categories."""
+    """True to load and download no model, either to detect personal data or to find categories."""
     no_embeddings: bool = False
     cluster: str | None = None
     judge: str | None = None

@@ -29,7 +29,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     total: int = 0
     accepted: bool = False
     waiting: int = 0
-    """The suite's cases that are still in new/."""
+    """The number of the suite's cases that are still in new/."""
     origins: dict[str, int] = {}
     signals: dict[str, int] = {}
     categories: dict[str, int] = {}

@@ -33,7 +33,7 @@ class Row(Struct, frozen=True):
     expect: tuple[Any, ...] = ()
     """Checks, as the items of a case's `expect`."""
     number: int | None = None
-    """Its place in the file, for messages."""
+    """The row's number in the file, for error messages."""
 
 
 def add_rows(

@@ -32,7 +32,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     before: str
     after: str
     cases: int
-    """In both runs, and not edited between them."""
+    """The number of cases that are in both runs and were not edited between them."""
     edited: int
     added: int
     removed: int

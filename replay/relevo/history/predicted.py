@@ -28,7 +28,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     calls: int
     """The model's answered calls at the call sites that the run's cases came from."""
     other_calls: int
-    """Those at other sites, of which the run says nothing."""
+    """The number of calls at other sites, for which the run predicts nothing."""
     cost_usd: PredictedAndActual
     latency_s: PredictedAndActual
     failure_rate: PredictedAndActual

@@ -1,4 +1,5 @@
-"""What a run leaves for git: figures and hashes, and no word of any case, not even its name."""
+"""The summary of a run that is committed to git. It holds figures and hashes, but no text or name
+of any case."""
 
 import hashlib
 import math
@@ -29,23 +30,25 @@ class Cases(Struct, frozen=True):
     keys: list[str]
     """A hash of each case's id."""
     digests: list[str]
-    """A hash of its own content, which a change to a shared prompt leaves alone."""
+    """A hash of each case's own content. Editing a shared prompt does not change it."""
     conversations: list[int]
     weights: list[float]
-    """Zero outside the random sample, if there is one."""
+    """Each case's weight. If the run has a random sample, cases outside it have a weight of
+    zero."""
 
 
 class Model(Struct, frozen=True, kw_only=True):
     label: str
     model: str
     verdict: Verdict | None = None
-    """None for the baseline."""
+    """The model's verdict, or None for the baseline."""
     delta: Estimate | None = None
     pass_rate: Estimate | None
     form_failure_rate: Estimate | None
     """The share that fails a form check, which is all that production can see for itself."""
     cost_usd: Estimate | None
-    """Per task, at production's cache rate or else with no cache."""
+    """The cost per task, at production's cache hit rate if that is known, and otherwise with no
+    cache."""
     latency_s: Estimate | None
     """The mean latency."""
     passes: list[float | None]
@@ -63,7 +66,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     """Hashes of the call sites that the cases came from."""
     complete: bool
     by_turn: bool = False
-    """An agent's cases were whole turns, so their figures are sums over several calls."""
+    """True if the cases were an agent's whole turns, so that their figures are sums over several
+    calls."""
     margin: float
     hashes: Hashes
     models: tuple[Model, ...]

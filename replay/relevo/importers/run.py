@@ -1,4 +1,4 @@
-"""Telling tables from logs, and bringing each to where it goes."""
+"""Tells tables from logs, and imports tables into a suite and logs into the store."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack

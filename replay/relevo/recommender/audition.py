@@ -41,8 +41,8 @@ from relevo.stats.intervals import relative_change
 from relevo_proxy.errors import UserError
 
 _VETTING_FROM = 0.8
-"""The judge is tested once a candidate has this share of the fewest cases that `safe` takes. Most
-bad candidates are rejected sooner, and that needs no proof of the judge."""
+"""The judge is tested once a candidate has this share of the fewest cases that `safe` needs. Most
+bad candidates are rejected sooner, and a rejection does not need a tested judge."""
 _CASES_TO_MEASURE_COST = 10
 _CASES_TO_MEASURE_PASSES = 50
 _LEAST_PASS_RATE = 0.1
@@ -50,9 +50,11 @@ _JUDGE_CALLS_PER_PAIR = 2
 # Until there are results, this share of the labels or JSON answers is taken to need a judge.
 _SHORT_ANSWERS_JUDGED = 0.1
 _MOST_UNMATCHED_SLIPS = 5
-"""Of two equally good models, one makes all of the first five slips only one time in 32."""
+"""A candidate is unsettled after this many slips of a kind that the baseline has not made. If the
+two models are equally good, the candidate makes all of the first five only one time in 32."""
 _WAIT_FOR_SLIPS = 4
-"""The wait ends at this many times the fewest conversations that `safe` takes."""
+"""Testing continues in case the baseline makes the same kind of slip, up to this many times the
+fewest conversations that `safe` needs."""
 _LEAST_MARGIN = 1e-4
 
 
@@ -67,9 +69,10 @@ class Workbench:
     anonymizer: Anonymizer
     resources: ExitStack
     vettings: dict[str, Vetting] = field(default_factory=dict)
-    """By site. A judge that tells labels apart has not shown that it can read long prose."""
+    """The judge tests of each site. They are not shared between sites, because a judge that tells
+    labels apart has not shown that it can read long prose."""
     failed_judges: set[Target] = field(default_factory=set)
-    """Those that were picked by default, and turned out not to work."""
+    """The judges that were chosen automatically and turned out not to work."""
 
 
 class Audition:
@@ -327,8 +330,8 @@ class Audition:
         if actions := evidence.of_actions(unseen):
             rule = self._rule_at(evidence.margin_for_actions)
             self.actions = assess_conversations(actions, rule)
-            # Conversations that were added for their recorded writes would water down the writes
-            # that it makes in all the others, so then the drawn ones must pass by themselves too.
+            # Conversations that were added for their recorded writes would dilute the candidate's
+            # unwanted writes in the others. So the randomly drawn ones must also pass on their own.
             drawn = evidence.of_actions(self.results.unseen_cases, only_drawn=True)
             may_pass = self.actions.state in (State.SAFE, State.OPEN)
             if drawn and may_pass and writes_unasked(evidence.actions):

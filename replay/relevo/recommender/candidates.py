@@ -17,7 +17,8 @@ from relevo_proxy.dialects.neutral import Tokens, Usage
 from relevo_proxy.dialects.rules import EFFORTS, Effort
 
 _MOST_BY_DEFAULT = 5
-"""Each further candidate raises the bar for all, as they share the site's error rate."""
+"""The most candidates tried by default. They share the site's error rate, so each extra one makes
+the test stricter for all."""
 _CHEAP_ENOUGH = 0.9
 """A model is tried by default if it costs at most this share of the current one."""
 _JUDGE_INSTRUCTIONS = 600
@@ -28,7 +29,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     target: Target
     effort: Effort | None = None
     named: bool
-    """The user asked for it, so a fault in setting it up is an error."""
+    """True if the user asked for this model, so that a failure to set it up is an error."""
     cost_ratio: float | None
     """Its cost as a share of the current model's, on the recorded tokens. None if unpriced."""
     judge: Target | None = None
@@ -117,7 +118,8 @@ class CandidateFinder:
         rule = rule_for(site.provider, site.model, self._project.config.models)
         today = site.effort or rule.default_effort
         levels = EFFORTS.index(effort) - EFFORTS.index(today) if today in EFFORTS else -1
-        # Some providers do not count reasoning apart, so then half of the output is taken for it.
+        # Some providers do not report reasoning tokens. Half of the output is then assumed to be
+        # reasoning.
         before = site.tokens.reasoning or site.tokens.output // 2
         after = 0 if effort == "none" else round(before * 2.0**levels)
         return replace(site.tokens, output=site.tokens.output - before + after, reasoning=after)

@@ -57,7 +57,8 @@ class SuiteSettings:
 
 
 class SiteCases:
-    """One site's draws and cases, which all its candidates share. A case goes by its first row."""
+    """One site's draws and cases, shared by its candidates. A case's first traffic row is its
+    key."""
 
     def __init__(
         self, project: Project, units: Units, site: SiteTraffic, reader: SuiteReader, suite: Suite

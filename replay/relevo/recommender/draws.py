@@ -18,7 +18,7 @@ _MOST_REPEATS = 4
 
 
 class Draws:
-    """An endless sequence of case numbers. A candidate is tested on its start, up to a length."""
+    """An endless sequence of case numbers. Each candidate is tested on a prefix of it."""
 
     def __init__(self, ids: Column, stands_for: Floats) -> None:
         """Set up draws in proportion to the calls each case stands for. `ids` are 64-bit hashes."""

@@ -24,11 +24,13 @@ class Evidence(Struct, frozen=True, kw_only=True):
     pair: Pair
     sample: Population
     doubt: Doubt | None
-    """Why a judge whose view is part of the results may not carry a `safe`."""
+    """The reason why a `safe` verdict may not rest on the judge that graded these results, if
+    any."""
     caught: float
-    """The share of planted errors that it caught."""
+    """The share of planted errors that the judge caught."""
     margin: float
-    """What `safe` must meet, after the baseline's pass rate and the judge are allowed for."""
+    """The margin that `safe` must meet, adjusted for the baseline's pass rate and the judge's
+    misses."""
     actions: list[CaseOutcome]
 
     @classmethod

@@ -32,7 +32,7 @@ class SavedSearch(Struct, frozen=True, kw_only=True):
     search: Search
     limits: Limits
     until: float | None = None
-    """The time of the last call that it draws from."""
+    """The time of the last recorded call that the recommendation draws from."""
     sides: tuple[Side, ...] = ()
     """The candidates, in the order in which the journal numbers them from 1."""
 

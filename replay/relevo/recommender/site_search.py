@@ -20,7 +20,7 @@ class SiteSearch:
     obstacle: SiteStatus | None = None
     reason: str = ""
     paused: bool = False
-    """A cap or an outage has ended the work here until the next resume."""
+    """True if a cap or an outage has stopped the work at this site until the next resume."""
 
     def options(self) -> list[Option]:
         """Describe the candidates for the policy. Where work has stopped, none is open."""

@@ -15,7 +15,7 @@ from relevo_graders import is_prose
 from relevo_graders.structured import parse_json
 from relevo_proxy.dialects.neutral import Tokens
 
-# A model that answered none of a site's latest calls has been switched away from.
+# If a model answered none of this share of a site's latest calls, the app no longer uses it.
 _LATEST_SHARE = 0.1
 _FEWEST_LATEST = 20
 _ANSWERS_READ = 20
@@ -24,11 +24,11 @@ _ANSWERS_READ = 20
 class SiteTraffic(Struct, frozen=True, kw_only=True):
     id: str
     calls: int
-    """Recorded model calls."""
+    """The number of model calls recorded at this site."""
     all_calls: float
-    """The same, with those that a sampling recorder left out."""
+    """The number of calls, including those that the recorder left out by sampling."""
     current: str
-    """The `provider:model` that answers most of them today."""
+    """The `provider:model` that answers most of the site's calls today."""
     effort: str | None
     """The reasoning effort that the app asks for."""
     rows: Column
@@ -42,7 +42,7 @@ class SiteTraffic(Struct, frozen=True, kw_only=True):
     steps: float
     """The mean number of model calls in a case."""
     tokens: Tokens
-    """The means of one call."""
+    """The mean token counts of one call."""
     usd_per_call: float | None
     production: Production
 

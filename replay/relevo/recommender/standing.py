@@ -28,12 +28,14 @@ from relevo.stats.sequential import (
 )
 
 ERROR_RATE = 0.05
-"""The most that the chance of choosing a model past the margin can be, at one site."""
+"""An upper bound, for each site, on the chance of choosing a model whose loss exceeds the
+margin."""
 _REJECTION_RATE = 0.05
-"""The most that the chance of calling an equally good model `worse` can be."""
+"""An upper bound on the chance of calling an equally good model `worse`."""
 # Before there are results, a candidate is taken to differ on one case in this many.
 _PRIOR_DRAWS = 30
-# A test that passes at this power of its level has had several times the draws that it needs.
+# A test that passes at its significance level raised to this power has had several times the draws
+# that it needs.
 _OVERWHELMING = 4
 
 
@@ -53,12 +55,13 @@ class Results(Struct, frozen=True, kw_only=True):
     """How often the case was drawn."""
     conversation: Ints
     difference: Floats
-    """The candidate's result less the baseline's. NaN if either is unknown."""
+    """The candidate's result minus the baseline's, or NaN if either is unknown."""
     worst: tuple[Floats, ...]
-    """The same in each scenario in which what is unknown goes against the candidate."""
+    """The differences in each worst-case scenario, where unknown results count against the
+    candidate."""
     settled: Floats
     unseen_cases: int
-    """Those of the recorded traffic that have not been drawn yet."""
+    """The number of cases in the recorded traffic that have not been drawn yet."""
     unseen_conversations: int
 
     @property
@@ -77,16 +80,17 @@ class Standing(Struct, frozen=True):
     state: State = State.OPEN
     cases: int = 0
     chance: float = 0.5
-    """A rough chance that it ends up safe. It orders the work, and decides nothing."""
+    """A rough chance that the candidate ends up safe. It only sets the order of the work."""
     cases_needed: float = 0.0
-    """The further cases that it should take, if the candidate is as good as the baseline."""
+    """The expected number of further cases needed, if the candidate is as good as the baseline."""
 
 
 class Rule(Struct, frozen=True):
     margin: float
-    """It must be above zero."""
+    """The largest acceptable loss in pass rate. It must be above zero."""
     candidates: int
-    """How many may be tested at the site. They share its error rate equally (Bonferroni)."""
+    """The number of candidates that may be tested at the site. They share its error rate equally
+    (the Bonferroni correction)."""
 
     @property
     def alpha(self) -> float:
@@ -191,7 +195,8 @@ def _state(results: Results, rule: Rule) -> State:
             return State.WORSE
     elif any(_is_lost_to_unknowns(tally, difference, margin) for tally in worst):
         return State.UNSETTLED
-    # Stretched to the range of a difference, the share is tested twice as quickly.
+    # Rescale the settled share from [0, 1] to [-1, 1], the range of a difference, so that its test
+    # needs half as many draws.
     stretched = Tally(2 * settled.values - 1, settled.counts)
     if is_below(stretched, 2 * SETTLED_SHARE - 1, _REJECTION_RATE):
         return State.UNSETTLED

@@ -19,11 +19,12 @@ class Filter(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     models: tuple[str, ...] = ()
-    """`MODEL` or `PROVIDER:MODEL`, with `*` for any text."""
+    """The models to keep, each as `MODEL` or `PROVIDER:MODEL`, where `*` matches any text."""
     sites: tuple[str, ...] = ()
     """A site's id, or the start of it."""
     categories: tuple[str, ...] = ()
-    """As the app's header gave it, in any letter case. A call without one has its site's id."""
+    """The categories to keep, as the app's header gave them, in any letter case. A call with no
+    category has its site's id as one."""
     signals: tuple[str, ...] = ()
 
 

@@ -51,7 +51,8 @@ class Prompt(Struct, frozen=True):
     tools: tuple[str, ...]
     """The names of the tools, then of the fields that the answer must have."""
     text: str
-    """With `GAP` for numbers, names and addresses. Other personal data may remain."""
+    """The prompt, with `GAP` in place of numbers, names and addresses. Other personal data may
+    remain."""
 
 
 def system_text(request: Request) -> str:

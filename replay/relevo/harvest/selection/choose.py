@@ -23,15 +23,17 @@ class Wanted(Filter, frozen=True, kw_only=True):
     sample: int = 200
     """The size of the random sample, and the most failures and extremes beside it."""
     decide_costly_sites: bool = False
-    """Draw more than that, until each costly site has enough cases for a verdict of its own."""
+    """True to draw more than `sample`, until each costly site has enough cases for its own
+    verdict."""
     failures_only: bool = False
     everything: bool = False
-    """Every replayable call that passes the filters, with nothing collapsed or capped."""
+    """True to take every replayable call that passes the filters, with no deduplication or cap."""
     seed: int | None = None
-    """None keeps the suite's."""
+    """The random seed, or None to keep the suite's."""
     media: bool = False
     exchanges: tuple[str, ...] = ()
-    """Only these, which a candidate failed. They are kept as extremes, outside any sample."""
+    """If given, only these exchanges are taken. They are ones that a candidate failed, and are kept
+    as extreme cases, outside any sample."""
 
 
 class Pick(Struct, frozen=True, kw_only=True):
@@ -46,14 +48,14 @@ class Pick(Struct, frozen=True, kw_only=True):
 
 class Selection(Struct, frozen=True, kw_only=True):
     picks: tuple[Pick, ...]
-    """Only those that the suite has never had, oldest first."""
+    """The chosen exchanges that the suite has never had, oldest first."""
     sample: Sample
     production: Production | None
-    """None if no random sample was drawn."""
+    """The traffic that the sample was drawn from, or None if no random sample was drawn."""
     left_out: dict[LeftOut, int]
     """Answered calls that cannot become cases, by reason."""
     errors: int
-    """Calls with no answer."""
+    """The number of calls that got no answer."""
 
 
 def select(

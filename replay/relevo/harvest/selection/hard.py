@@ -1,4 +1,4 @@
-"""Failures and extremes: cases chosen for being hard, which therefore estimate nothing."""
+"""Chooses failures and extremes. They are not a random sample, so no estimate is based on them."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator

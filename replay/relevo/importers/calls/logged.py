@@ -53,7 +53,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     start: float | None = None
     end: float | None = None
     provider: str | None = None
-    """In the log's own spelling."""
+    """The provider's name, as the log spells it."""
     host: str | None = None
     conversation: str | None = None
     category: str | None = None

@@ -1,4 +1,4 @@
-"""Which column of a table is which, and from its rows to what a case is written from."""
+"""Identifies a table's columns, and converts its rows to the input for writing cases."""
 
 import re
 import unicodedata

@@ -10,7 +10,8 @@ import { typeAhead, typingGuard } from "./typing.js";
 
 const MOST_REFUSALS_NAMED = 5;
 
-// While a case is being edited, it also stays listed under what it was before the edit.
+// While a case is being edited, the filters match both its current values and those before the
+// edit.
 const nowAndBefore = (read) => (row) => [
   ...new Set([...read(row), ...(row.before ? read(row.before) : [])]),
 ];
@@ -114,7 +115,7 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
   }
 
   async function readAgain() {
-    // If the case cannot be read, the refusal that led here has already said so.
+    // A failure to read the case needs no message, because the refusal that led here has shown one.
     const detail = pane && (await call("open", { id: pane.id }).catch(() => null));
     if (detail) showDetail(detail);
   }
@@ -127,7 +128,7 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
     browser.setItems(rows, wanted);
   }
 
-  // Takes in the rows of an outcome. With `isWhole`, they are all that there are.
+  // Updates the list with the rows that an action returned. With `isWhole`, they replace all rows.
   async function showOutcome(outcome, { wanted, isWhole } = {}) {
     const known = new Map(rows.map((row) => [row.id, row]));
     const updated = outcome.rows.map((row) => Object.assign(known.get(row.id) ?? {}, row));
@@ -186,7 +187,8 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
     const chosen = browser.shown().filter((row) => !row.accepted);
     if (!chosen.length) return;
     await listLeftovers("Before they go into git", () => {
-      // These are the versions whose words are listed. A case that is gone is named afterwards.
+      // Accept only the versions whose words were listed. Cases that have gone are reported
+      // afterwards.
       const versions = versionsOf(chosen);
       const present = new Set(rows);
       const count = chosen.filter((row) => present.has(row) && !row.accepted).length;

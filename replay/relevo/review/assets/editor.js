@@ -10,7 +10,7 @@ export function caseEditor(detail, { kinds, categories, onSaved, onRefused, onDi
   let saved = detail;
   let savedYaml = detail.expect;
   let savedCategory = detail.row.category ?? "";
-  // Checks that have left the form and have not reached the file.
+  // These checks were submitted from the form, but are not saved to the file yet.
   let unsent = [];
   let saving = Promise.resolve(true);
 
@@ -94,7 +94,8 @@ export function caseEditor(detail, { kinds, categories, onSaved, onRefused, onDi
   // Takes in a newer state of the case, and leaves alone each field that has unsaved text.
   function show(newer) {
     if (newer.expect !== saved.expect) {
-      // Saving the typed YAML would undo this change, so the old version stays and is refused.
+      // Saving the typed YAML would undo the newer change. So the editor keeps the old version, and
+      // the server will refuse the save.
       if (isYamlDirty()) return;
       yaml.value = savedYaml = newer.expect;
     }

@@ -127,7 +127,7 @@ export function labellingView(answersPerRound) {
           queued(() => reopen(id)),
         ),
       );
-    // The case that was labelled last comes first, as the likeliest to hold a slip.
+    // The case that was labelled last comes first, because it is the likeliest to need correcting.
     const age = ({ case: id }) => sheets.findIndex((one) => one.id === id);
     const items = labelled.toSorted((a, b) => age(b) - age(a)).map(item);
     return draw(

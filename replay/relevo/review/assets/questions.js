@@ -14,7 +14,8 @@ function askFirst(title, paragraphs, choices) {
   });
   const text = paragraphs.filter(Boolean).map((paragraph) => el("p", paragraph));
   const dialog = showDialog(title, el("div.stack", text, el("div.actions", buttons)));
-  // A letter shows that the key which opened this was part of a word, so Enter must not choose.
+  // A letter means that the key which opened this dialog was part of a typed word. Close the
+  // dialog, so that a later Enter does not choose an option.
   dialog.addEventListener("keydown", ({ key }) => /^\p{L}$/u.test(key) && dialog.close());
   return buttons;
 }

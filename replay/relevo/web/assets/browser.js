@@ -1,4 +1,4 @@
-// A searchable list of cases beside the chosen one. On a phone, one or the other.
+// A searchable list of cases, beside the details of the chosen one. A phone shows one at a time.
 import { button, counted, el, fill, joined } from "./dom.js";
 import { rowList } from "./rows.js";
 import { searchFor } from "./search.js";
@@ -168,7 +168,8 @@ export function caseBrowser(options) {
 
   addEventListener("popstate", ({ state }) => setReading(Boolean(state?.readingCase)));
 
-  // `wanted` is the id to go to. By default it stays put, or takes the place of a case that went.
+  // `wanted` is the id of the case to select. By default the selection stays, or moves to the case
+  // that took the place of a removed one.
   function setItems(newItems, wanted) {
     const place = Math.max(0, shown.indexOf(current));
     items = newItems;
@@ -185,7 +186,7 @@ export function caseBrowser(options) {
     if (current) open(shown.indexOf(current));
   }
 
-  // What is on screen: the search, each facet's value under its name, and the case.
+  // Returns the state of the screen: the search, each facet's value by name, and the chosen case.
   function view() {
     const entries = [
       ["case", (isReading() || !isPhone()) && current?.id],
@@ -197,7 +198,7 @@ export function caseBrowser(options) {
 
   const listShown = () => JSON.stringify([search, ...menus].map(({ value }) => value));
 
-  // Puts on screen what `view()` gave.
+  // Restores a state that `view()` returned.
   function show(wanted) {
     const before = listShown();
     search.value = wanted.search ?? "";

@@ -19,7 +19,8 @@ export function el(selector, ...children) {
 
 export function fill(element, ...children) {
   element.replaceChildren();
-  // One at a time: a long diff has more parts than a call may have arguments.
+  // Append the children one at a time, since a long diff has more parts than a call may have
+  // arguments.
   for (const child of present(children)) element.append(child);
   return element;
 }

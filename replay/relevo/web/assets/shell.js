@@ -57,7 +57,7 @@ export function startShell(currentKeys) {
     if (document.querySelector("dialog[open]")) return;
     if (event.target.matches("input:not([type=checkbox]), textarea")) {
       if (event.key === "Escape") {
-        // A search field would also clear itself.
+        // Without this, Escape would also clear a search field.
         event.preventDefault();
         event.target.blur();
       }

@@ -74,7 +74,7 @@ export function casesOf(side) {
   });
 }
 
-// All that a search looks through.
+// Returns all the text of a case that a search looks through.
 export function textsOfCase(item) {
   const { id, category, site, origin, signals = [], causes, recorded } = item;
   const texts = [id, category, site, origin, ...signals, ...causes, recorded?.text];

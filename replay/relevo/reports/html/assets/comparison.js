@@ -5,7 +5,7 @@ import { conversationView, routeView } from "./conversation.js";
 import { wordDiff } from "./diff.js";
 import { badge, el, fill, joined } from "../../../web/assets/dom.js";
 
-// From the worst news to the best.
+// The kinds of change are listed from worst to best.
 export const CHANGES = new Map([
   ["regressed", ["got worse", "bad"]],
   ["unsettled", ["unsettled", "warn"]],
@@ -39,7 +39,7 @@ function judgeGrade({ preference, judgement }) {
   return { name: "Blind judge", passed, statement, ...judgement };
 }
 
-// A baseline's answer that the candidate's beat before the judge counts as failed.
+// A baseline answer counts as failed if the judge found the candidate's answer better.
 function baselineTrials(baseline, candidate) {
   return baseline.map((trial, repeat) => {
     const { preference, judgement } = candidate[repeat] ?? {};
@@ -51,7 +51,8 @@ function baselineTrials(baseline, candidate) {
 
 const judged = (preference) => (preference && preference !== "ungraded" ? true : null);
 
-// The ranges that differ, by side and then by field. `tooFar` where some were not worked out.
+// Returns the ranges that differ, by side and then by field. `tooFar` is true if some texts differ
+// too much for a diff.
 function differences(trials) {
   const found = { sides: [{}, {}], tooFar: false };
   for (const field of ["text", "calls"]) {

@@ -4,7 +4,8 @@
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}";
 const WORD = new RegExp(`(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])+|\\S`, "gu");
 
-// Time and memory grow with the square of the edits, and so long a diff is no help to a reader.
+// Time and memory grow with the square of the number of edits, and a longer diff would not help a
+// reader.
 const MOST_EDITS = 2000;
 
 // The [start, end] ranges that differ in each text, or null when they differ too much.

@@ -90,7 +90,7 @@ function nextCandidate() {
   chooseCandidate(candidates[(place + 1) % candidates.length].index);
 }
 
-// The address says what is on screen, so that it can be passed on with the file.
+// The URL records what is on screen, so that a reader can share the view along with the file.
 function writeAddress() {
   const view = new URLSearchParams({ ...browser.view(), side: candidate });
   history.replaceState(history.state, "", `#${view}`);
