@@ -20,15 +20,15 @@ class Exchange(Struct, frozen=True, kw_only=True, tag="exchange", omit_defaults=
     path: str
     """The path as sent upstream, with the query's harmless parameters."""
     request_headers: dict[str, str] = {}
-    """Lower-case names, from an allow-list."""
+    """The request headers that are on an allow-list, with their names in lower case."""
     request: bytes
     status: int
-    """0 when no response began."""
+    """The HTTP status, or 0 if no response began."""
     response_headers: dict[str, str] = {}
     response: bytes
     ending: Ending = "complete"
     latency_s: float | None = None
-    """Unknown for some imported logs."""
+    """The call's duration, or None if it was imported from a log that does not give it."""
     first_byte_s: float | None = None
     category: str | None = None
     conversation: str | None = None

@@ -20,7 +20,7 @@ from relevo_proxy.records import Exchange, Record
 from relevo_proxy.versions import StoredFormat
 
 FORMAT = StoredFormat(1)
-"""Its converters take the fields of one record."""
+"""The version of the store's format. Its converters each take the fields of one record."""
 BLOCK_BYTES = 256 * 1024
 
 # Each block says where it belongs, so it can be found in a file whose B-tree is damaged.
@@ -33,7 +33,7 @@ _LIST, _MAP, _BYTES = b"\xdd", b"\xdf", b"\xc6"
 
 class Block(Struct, frozen=True):
     end: int
-    """The position after its last record. The header's is 0."""
+    """The position after the block's last record. It is 0 for the header block."""
     written_at: int
     body: bytes
 

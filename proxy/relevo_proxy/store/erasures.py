@@ -35,7 +35,7 @@ _FORMAT = StoredFormat(1)
 
 class _Erasure(Struct, frozen=True):
     positions: dict[str, list[int]]
-    """By the name of a segment's file, without its suffix."""
+    """The erased positions in each segment, by the segment's file name without its suffix."""
     format: int = _FORMAT.version
 
 

@@ -31,9 +31,10 @@ _UNDECODED = msgspec.msgpack.Decoder(list[msgspec.Raw])
 
 class Segment(Struct, frozen=True):
     name: str
-    """Unique. A position in it always means the same record: erasing gives a new name."""
+    """A unique name. A position under one name always means the same record, because erasing gives
+    the segment a new name."""
     length: int
-    """Its records have the positions 0 to length - 1."""
+    """The number of positions in the segment, which run from 0 to length - 1."""
     path: Path
     written_at: int
     """Unix time of its last write."""

@@ -40,7 +40,8 @@ class Draft(Struct, frozen=True, kw_only=True):
     surrogates: dict[str, tuple[str, ...]] = {}
     feedback_fingerprint: str = ""
     original: WireRequest
-    """Not anonymized. It is compared with the app's own prompt files, and never written."""
+    """The request before anonymizing. It is compared with the app's prompt files, and never
+    written."""
     turn: ConversationPart | None = None
     """For an agent's turn, the part of the conversation that it belongs to."""
     turn_number: int = 1

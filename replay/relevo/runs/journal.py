@@ -30,7 +30,7 @@ class SavedStep(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One model call of a turn, with what a resume needs to go on from it."""
 
     number: int
-    """Its place in the turn, from 0."""
+    """The step's position in the turn, counted from 0."""
     dialect: DialectName
     priced_as: str
     usage: Usage | None = None
@@ -41,7 +41,7 @@ class SavedStep(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class Entry(Struct, frozen=True, omit_defaults=True):
     trial: Trial
-    """Without grades."""
+    """The trial, without its grades."""
     asked: str
     """A hash of the model and request, which tells whether the answer still belongs to the case."""
     rejected: tuple[str, ...] = ()
@@ -62,13 +62,14 @@ class Spending(Struct, frozen=True):
 
     usd: float = 0.0
     assumed_usd: float = 0.0
-    """The part of it that is a worst case: for calls that gave no usage, or are still in flight."""
+    """The part of the spending that is assumed at the worst case, for calls that reported no usage
+    or are still in flight."""
     calls: int = 0
     judge_usd: float | None = 0.0
 
 
 class Journal:
-    """An entry is written by the next `flush`, in one commit with what it cost."""
+    """The log of a run's paid calls. `flush` writes new entries and their cost in one commit."""
 
     def __init__(self, folder: Path) -> None:
         self._store = KeyValueStore(folder / CALLS)

@@ -19,7 +19,7 @@ class Message(Struct, frozen=True, omit_defaults=True, gc=False):
 
     kind: Kind
     text: str
-    """For a call, its arguments."""
+    """The message's text or, for a tool call, its arguments."""
     tool: str = ""
     write: bool = False
     error: bool = False

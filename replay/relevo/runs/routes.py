@@ -33,7 +33,8 @@ class RouteCall(Struct, frozen=True, kw_only=True, omit_defaults=True):
     error: bool = False
     source: Source = "recording"
     action: bool = False
-    """It is part of the turn's outcome: a write that did not fail, or the turn's output."""
+    """True if the call is part of the turn's outcome: a write that did not fail, or the turn's
+    output."""
 
     @property
     def call(self) -> Call:
@@ -51,7 +52,7 @@ Route = tuple[Step, ...]
 
 
 class Routed(Protocol):
-    """A trial, as far as this module needs it."""
+    """The fields of a trial that this module uses."""
 
     @property
     def route(self) -> Route: ...

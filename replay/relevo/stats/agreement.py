@@ -19,7 +19,7 @@ class Tally(Struct, frozen=True):
     both_pass: int
     both_fail: int
     too_kind: int
-    """The judge passed what the person failed."""
+    """The number of answers that the judge passed and the person failed."""
     too_harsh: int
 
     @classmethod

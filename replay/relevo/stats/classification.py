@@ -15,7 +15,8 @@ class Scores(Struct, frozen=True):
     recall: Floats
     f1: Floats
     macro_f1: Estimate
-    """The mean F1 of the expected labels, so that a stray answer is an error and not a class."""
+    """The mean F1 of the expected labels. A label that no case expects counts as an error, and not
+    as a class of its own."""
 
 
 def classify(expected: Ints, given: Ints, weights: Floats, clusters: Ints) -> Scores:

@@ -49,12 +49,12 @@ class IndexRow(Struct, kw_only=True, gc=False):
     at: F8
     latency_s: F8
     stands_for: F4
-    """More than 1 where the recorder was sampling."""
+    """The number of calls that this row stands for. It is above 1 if the recorder was sampling."""
     status: U2
     route: U4 = 0
     category: U4 = 0
     header: U8
-    """The conversation that the app named."""
+    """A hash of the conversation id that the app gave."""
     response: U8 = 0
     body: U8 = 0
     error: U1 = 0
@@ -63,7 +63,7 @@ class IndexRow(Struct, kw_only=True, gc=False):
     blames: U2 = 0
     """The signals that this request gives about the answer before it."""
     length: U4 = 0
-    """The characters of the user's last message."""
+    """The number of characters in the user's last message."""
 
     input: U4 = 0
     cache_read: U4 = 0
@@ -86,7 +86,8 @@ class IndexRow(Struct, kw_only=True, gc=False):
     asked: U8 = 0
     answered: U8 = 0
     turn: U8 = 0
-    """The last message and its answer alone, for apps that trim history or change the prompt."""
+    """A hash of only the last message and its answer. It links the calls of apps that trim the
+    history or change the prompt."""
     was_asked: U8 = 0
     was_answered: U8 = 0
     was_turn: U8 = 0

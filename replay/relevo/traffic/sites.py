@@ -30,7 +30,7 @@ _PLAIN_NAME = re.compile(r"(?!.*\d{5})[^@]{1,64}")
 
 class Site(Struct, frozen=True):
     id: str
-    """Readable, with nothing personal in it: `support-shop-3fa2`."""
+    """A readable id that holds no personal data, such as `support-shop-3fa2`."""
     preview: str = ""
     """The opening of the prompt, showing only everyday words."""
     tools: tuple[str, ...] = ()

@@ -38,7 +38,8 @@ class Figures(Struct, frozen=True, kw_only=True):
     tokens: Tokens | None
     """The sum of the reported usage."""
     cost_usd: float | None
-    """What that costs, without the `unpriced` calls. None if no call has a price."""
+    """The cost of the reported usage, without the `unpriced` calls, or None if no call has a
+    price."""
     unpriced: int
     estimated: Estimated | None
     latency_s: Latency | None
@@ -61,7 +62,8 @@ class Summary(Figures, frozen=True, kw_only=True):
     since: str | None
     until: str | None
     recorded_share: float
-    """Under 1 if a recorder was sampling. Every figure counts recorded calls only."""
+    """The share of calls that was recorded, which is under 1 if a recorder was sampling. Every
+    figure counts only recorded calls."""
     sites: tuple[SiteFigures, ...]
 
 
@@ -79,7 +81,8 @@ class Line(Struct, frozen=True, gc=False):
     conversation: str
     signals: list[str]
     error: str | None
-    """Why there is no answer. It is no signal, because it says nothing of quality."""
+    """The reason why the call has no answer. It is not a failure signal, because it says nothing
+    about quality."""
 
 
 def summarize(traffic: Traffic, passes: Column) -> Summary:

@@ -21,7 +21,8 @@ IN_ANSWER: Mapping[str, Callable[[Request, Reply], str | None]] = MappingProxyTy
         "loop": loop.loop,
     }
 )
-"""Each reads one exchange and gives its reason, or None."""
+"""The signals found in an answer. Each function reads one exchange, and returns the reason why it
+failed, or None."""
 
 IN_NEXT_REQUEST: Mapping[str, Callable[[Request], bool]] = MappingProxyType(
     {
@@ -29,7 +30,8 @@ IN_NEXT_REQUEST: Mapping[str, Callable[[Request], bool]] = MappingProxyType(
         "correction": correction.correction,
     }
 )
-"""Each reads a request, and says whether the answer that it follows had failed."""
+"""The signals found in the next request. Each function tells whether a request shows that the
+answer before it failed."""
 
 REASONS: Mapping[str, str] = MappingProxyType(
     {
@@ -40,7 +42,7 @@ REASONS: Mapping[str, str] = MappingProxyType(
         "feedback": "The answer got negative feedback.",
     }
 )
-"""For the signals that take more than one record to see."""
+"""The reasons to show for the signals that take more than one record to detect."""
 
 NAMES = tuple({**IN_ANSWER, **REASONS})
 BITS: Mapping[str, int] = MappingProxyType({name: 1 << at for at, name in enumerate(NAMES)})

@@ -1,4 +1,5 @@
-"""A user who insults, threatens or tries to hijack the prompt: a hard input, not a failure."""
+"""Detects insults, threats and prompt injection by the user. These mark hard inputs, not
+failures."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A tool answered with an error, and the call is to blame rather than the tool or the user."""
+"""Detects tool errors that the model's call caused, rather than the tool or the user."""
 
 import re
 
