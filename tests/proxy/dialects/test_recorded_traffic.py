@@ -45,8 +45,11 @@ def objects_in(row):
 
 
 def test_the_path_tells_the_dialect(shared):
+    # The data set files Bedrock's and Ollama's calls under "other".
+    by_ending = {"converse": "bedrock-converse", "invoke": "anthropic", "api/chat": "ollama"}
     for row, exchange in recorded(shared):
-        assert (dialect_of(exchange.path) or "other") == row["dialect"], row["id"]
+        endings = (name for end, name in by_ending.items() if exchange.path.endswith(f"/{end}"))
+        assert (dialect_of(exchange.path) or "other") == next(endings, row["dialect"]), row["id"]
 
 
 def test_every_call_decodes(calls):
