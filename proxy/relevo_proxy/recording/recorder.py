@@ -13,7 +13,7 @@ from functools import lru_cache
 
 import zstandard
 
-from relevo_proxy.dialects import dialect_of
+from relevo_proxy.dialects import dialect_of, is_stream
 from relevo_proxy.dialects.bodies import MAX_BYTES
 from relevo_proxy.log import Log
 from relevo_proxy.recording.credentials import header_matters
@@ -31,8 +31,9 @@ _COMPRESS_ABOVE_BYTES = 4 * 2**20
 # A longer stream counts at its full size, which it has again while it is being written.
 _LONG_STREAM_BYTES = 2**20
 # Writing a body that does not compress takes up to four more copies of it: joined, encrypted,
-# framed, and in LMDB's pages. Beyond this size, the budget covers those too.
-_HUGE_BODY_BYTES = 24 * 2**20
+# framed, and in LMDB's pages. Beyond this size, a stream's share of the budget covers those too,
+# as no real answer is that long. A plain body can be, with files in it, and is kept if it fits.
+_HUGE_STREAM_BYTES = 24 * 2**20
 _COPIES_TO_WRITE = 4
 _MOST_OTHER_PATHS = 100
 _MOST_REMEMBERED_NAMES = 512
@@ -208,12 +209,15 @@ class Call:
         whole.write(self._response)
         return whole.getvalue()
 
+    def _is_streamed(self) -> bool:
+        return is_stream(_by_name(self._response_headers).get("content-type", ""))
+
     def _hold(self, size: int, body_bytes: int) -> bool:
         """Take `size` from the budget for a body of `body_bytes` so far, or drop the call."""
         if self._dropped:
             return False
-        if body_bytes > _HUGE_BODY_BYTES:
-            size += _COPIES_TO_WRITE * min(size, body_bytes - _HUGE_BODY_BYTES)
+        if body_bytes > _HUGE_STREAM_BYTES and self._is_streamed():
+            size += _COPIES_TO_WRITE * min(size, body_bytes - _HUGE_STREAM_BYTES)
         # Nothing could read a larger body again.
         if body_bytes > MAX_BYTES:
             self._recorder.drop(self._held)
