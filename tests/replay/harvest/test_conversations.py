@@ -43,11 +43,14 @@ def id_links(messages):
 
 @pytest.mark.models
 @pytest.mark.timeout(900)
-def test_conversations_become_safe_cases_that_replay(project, shared, replay, monkeypatch):
+@pytest.mark.parametrize("steps", [True, False])
+def test_conversations_become_safe_cases_that_replay(project, shared, replay, monkeypatch, steps):
     lines = (shared / "pii" / "conversations.jsonl").read_text("utf-8").splitlines()
     turns = send_turn_by_turn(project, map(json.loads, lines))
     monkeypatch.setenv("RELEVO_KEY", KEY.export())
-    print(replay("harvest", "--all").stderr)
+    print(replay("harvest", "--all", *(["--steps"] if steps else [])).stderr)
+    if not steps:
+        turns = {id: turn for id, turn in turns.items() if turn[1][-1]["role"] == "user"}
 
     found = cases(project)
     assert {case.source_id for case in found} == set(turns)
@@ -60,7 +63,8 @@ def test_conversations_become_safe_cases_that_replay(project, shared, replay, mo
             for one in conversation["personal_values"]
             if one["kind"] != "other"
         )
-        text = case.path.read_text("utf-8")
+        # The loaded case also holds the history and tool results that are stored apart.
+        text = case.path.read_text("utf-8") + repr(case)
         assert not re.findall(rf"(?<![^\W_])(?:{values})(?![^\W_])", text, re.IGNORECASE), case.id
         assert id_links(case.request.body["messages"]) == id_links(messages), case.id
         assert len(decode_request(case.request).messages) == len(messages)
