@@ -36,7 +36,9 @@ def test_a_later_sitting_goes_on_where_the_last_stopped(project, run):
 
 
 def test_equal_answers_are_asked_about_and_counted_once(project, run):
-    run = replace(run, trials=tuple(replace(t, answer=Answer("Same.")) for t in run.trials))
+    # Equal answers get equal grades.
+    same = {"answer": Answer("Same."), "grades": run.trials[0].grades}
+    run = replace(run, trials=tuple(replace(trial, **same) for trial in run.trials))
     one = judged.drawn(project, run)[0]
     record(project, run, one, [{"manners": "y"}])
     labelled = with_labels(project, run)
