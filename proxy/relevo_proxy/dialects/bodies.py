@@ -33,8 +33,10 @@ _TOO_DEEP = f"the body is nested more than {MAX_DEPTH} levels deep"
 
 def decompress(body: bytes, encoding: str = "", limit: int = MAX_BYTES) -> bytes:
     """Undo a `Content-Encoding`. A body that was cut short gives what had arrived."""
+    if not encoding and len(body) <= MAX_BYTES:
+        return body
     _check_length(len(body))
-    for coding in reversed(encoding.lower().split(",")) if encoding and body else ():
+    for coding in reversed(encoding.lower().split(",")) if body else ():
         if (name := coding.strip()) == "identity":
             continue
         if name not in _CODINGS:
@@ -123,7 +125,7 @@ def check_depth(value: object) -> None:
 
 def is_json(body: bytes) -> bool:
     """Tell whether a body begins as JSON does, and not as a stream of events."""
-    return _JSON_START.match(body) is not None
+    return body[:1] == b"{" or _JSON_START.match(body) is not None
 
 
 def is_cut_short(body: bytes) -> bool:

@@ -89,6 +89,8 @@ def value_at(value: Any, path: Sequence[str | int]) -> Any:
     """Return what is at a path of keys and positions, or None if nothing is."""
     try:
         for step in path:
+            if value is None:
+                break  # This is common, and an exception takes far longer.
             value = value[step]
     except (LookupError, TypeError):
         return None

@@ -145,7 +145,7 @@ def failed(error: Any, status: int = 200) -> Reply:
         return Reply(finish=_FINISH_BY_CODE[code], raw_finish=code)
     found = read_error(error, status)
     for wording, finish in _FINISH_BY_WORDING:
-        if re.search(wording, found.message, re.IGNORECASE):
+        if re.search(wording, found.message.lower()):
             return Reply(finish=finish, raw_finish=f"HTTP {status}")
     return Reply(finish="error", error=found)
 

@@ -20,7 +20,10 @@ class Framing(Struct, frozen=True):
 
 
 def framing_of(body: bytes, framings: Sequence[Framing]) -> Framing | None:
-    return next((framing for framing in framings if framing.start.match(body)), None)
+    for framing in framings:
+        if framing.start.match(body):
+            return framing
+    return None
 
 
 def is_stream(content_type: str) -> bool:
@@ -28,16 +31,22 @@ def is_stream(content_type: str) -> bool:
     return any(framing.media_type in content_type for framing in _ALL)
 
 
+# The groups are an event's first line of data, and its further lines, which are rare.
+_EVENT = re.compile(rb"\ndata:(.*+)((?:\ndata:.*+)*+)")
+
+
 def _split_server_sent_events(body: bytes) -> list[bytes]:
     """Join the `data:` lines of each event, and leave out the `[DONE]` that ends some streams."""
-    # An empty data line becomes a space, so that only the blank line after an event is empty.
-    lines = [
-        line and (line[5:] or b" ")
-        for line in body.splitlines()
-        if not line or line[:5] == b"data:"
+    if b"\r" in body:
+        body = b"\n".join(body.splitlines())
+    events = [
+        first + further.replace(b"\ndata:", b"\n") if further else first
+        for first, further in _EVENT.findall(b"\n" + body)
     ]
-    data = b"\n".join(lines).rstrip().removesuffix(b"[DONE]").rstrip()
-    return data.split(b"\n\n") if data else []
+    while events:
+        if last := events.pop().rstrip().removesuffix(b"[DONE]").rstrip():
+            return [*events, last]
+    return events
 
 
 # An AWS frame is: its length, its headers' length, a checksum, headers, payload, and a checksum.

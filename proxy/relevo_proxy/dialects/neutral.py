@@ -67,7 +67,7 @@ class ToolResult(Struct, frozen=True, tag="tool_result"):
 
     @property
     def text(self) -> str:
-        return "".join([part.text for part in self.parts if isinstance(part, Text)])
+        return "".join([part.text for part in self.parts if type(part) is Text])
 
 
 class Reasoning(Struct, frozen=True, tag="reasoning"):
@@ -88,15 +88,15 @@ class _HasParts(Struct, frozen=True, kw_only=True):
 
     @property
     def text(self) -> str:
-        return "".join([part.text for part in self.parts if isinstance(part, Text)])
+        return "".join([part.text for part in self.parts if type(part) is Text])
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
-        return tuple([part for part in self.parts if isinstance(part, ToolCall)])
+        return tuple([part for part in self.parts if type(part) is ToolCall])
 
     @property
     def tool_results(self) -> tuple[ToolResult, ...]:
-        return tuple([part for part in self.parts if isinstance(part, ToolResult)])
+        return tuple([part for part in self.parts if type(part) is ToolResult])
 
 
 class Message(_HasParts, frozen=True, kw_only=True):

@@ -19,28 +19,28 @@ from relevo_proxy.dialects.parts import (
 from relevo_proxy.dialects.schemas import as_instruction, for_openai_strict, object_schema
 
 
-class _Lifetimes(Struct):
+class _Lifetimes(Struct, gc=False):
     ttl_12h_tokens: int | None = None
 
 
-class _Details(Struct):
+class _Details(Struct, gc=False):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     cache_write_tokens_details: _Lifetimes | None = None
     reasoning_tokens: int | None = None
 
 
-class _Searches(Struct):
+class _Searches(Struct, gc=False):
     web_search_requests: int | None = None
     web_search_calls: int | None = None
 
 
-class _Cost(Struct):
+class _Cost(Struct, gc=False):
     total_cost: float | None = None
     upstream_inference_cost: float | None = None
 
 
-class Counts(Struct):
+class Counts(Struct, gc=False):
     """A reply's `usage`, with the field names of both dialects and of the compatible hosts."""
 
     prompt_tokens: int | None = None
@@ -112,7 +112,7 @@ def read_usage(counts: Counts | None, tier: str | None, searches: int = 0) -> Us
     )
 
 
-class Format(Struct):
+class Format(Struct, gc=False):
     """A request's output format. Chat nests the schema in `json_schema`; Responses does not."""
 
     type: str | None = None

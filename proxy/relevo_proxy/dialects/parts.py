@@ -4,7 +4,6 @@ import binascii
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 from relevo_proxy.dialects.bodies import Json, parse_object, to_json
 from relevo_proxy.dialects.body_editor import BodyEditor, Path, present
@@ -63,10 +62,12 @@ class RequestBuilder:
 
     def add(self, role: str | None, parts: Sequence[Part]) -> None:
         """Add a message. Any tool results in it become a separate message, placed first."""
-        if ToolResult in map(type, parts):
-            results = [part for part in parts if type(part) is ToolResult]
-            self.messages.append(Message(role="tool", parts=tuple(results)))
-            parts = [part for part in parts if type(part) is not ToolResult]
+        for part in parts:
+            if type(part) is ToolResult:
+                results = [part for part in parts if type(part) is ToolResult]
+                self.messages.append(Message(role="tool", parts=tuple(results)))
+                parts = [part for part in parts if type(part) is not ToolResult]
+                break
         if parts:
             self.messages.append(Message(role=_ROLES.get(role or "", "user"), parts=tuple(parts)))
 
@@ -96,7 +97,7 @@ class RequestBuilder:
             self.waiting[name].pop(call_id, None)
         kept: list[Text | Media] = []
         for part in parts:
-            if isinstance(part, (Text, Media)):
+            if type(part) is Text or type(part) is Media:
                 kept.append(part)
             elif isinstance(part, Opaque):
                 self.mark_lost(f"{part.kind} in a tool result")
@@ -116,18 +117,17 @@ class RequestBuilder:
         """Record a tool that the provider would run."""
         self.remote[kind] = None
 
-    def build(self, wire: WireRequest, **settings: Any) -> Request:
-        """Return the request, with `settings` as its other fields."""
-        settings.setdefault("tools", tuple(self.tools.values()))
+    def build(self, wire: WireRequest) -> Request:
+        """Return the request so far. The caller sets its parameters, with `structs.replace`."""
         return Request(
             model=wire.model,
-            stream=wire.stream,
             messages=tuple(self.messages),
-            cache=self.cache,
+            stream=wire.stream,
+            tools=tuple(self.tools.values()),
             server_state=tuple(self.state),
             remote_tools=tuple(self.remote),
+            cache=self.cache,
             unmapped=tuple(self.unmapped),
-            **settings,
         )
 
 
@@ -136,8 +136,10 @@ def numbered_id(index: int) -> str:
     return f"call{index + 1:05d}"
 
 
-def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
+def joined(parts: Sequence[Part]) -> tuple[Part, ...]:
     """Join each run of text or of reasoning into one part, and leave out empty ones."""
+    if len(parts) == 1 and type(only := parts[0]) is Text and only.text and not only.cache:
+        return (only,)  # Most replies are like this.
     merged: list[Part] = []
     run: list[str] = []
     kind: type[Text] | type[Reasoning] = Text
@@ -145,7 +147,7 @@ def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
         if run and type(part) is not kind:
             merged.append(kind("".join(run)))
             run = []
-        if isinstance(part, (Text, Reasoning)):
+        if type(part) is Text or type(part) is Reasoning:
             if part.text:
                 kind = type(part)
                 run.append(part.text)

@@ -14,7 +14,8 @@ from relevo_proxy.dialects.thinking import separate_reasoning
 from relevo_proxy.providers import DialectName
 from relevo_proxy.records import Exchange
 
-_OUTPUT_LIMIT = rb'"max_output_tokens":\s*(\d{1,9})'
+# This matches `"max_output_tokens": 100`. A search is several times faster from a rare letter.
+_OUTPUT_LIMIT = re.compile(rb'x_output_tokens":(?<="max_output_tokens":)\s*(\d{1,9})')
 _MAX_COUNT = 2**31 - 1
 
 
@@ -75,7 +76,7 @@ def read_reply(exchange: Exchange) -> Reply:
     reply = decode_reply(dialect, body, content_type, exchange.status)
     if reply.id is None and (request_id := exchange.response_headers.get("x-amzn-requestid")):
         reply = structs.replace(reply, id=request_id)
-    if reply.raw_finish == "completed" and (limit := re.search(_OUTPUT_LIMIT, exchange.request)):
+    if reply.raw_finish == "completed" and (limit := _OUTPUT_LIMIT.search(exchange.request)):
         return against_limit(reply, int(limit[1]))
     return reply
 
@@ -96,8 +97,8 @@ def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: i
     try:
         check_size(body)
         # `Content-Type` is often wrong, so each dialect tells JSON from a stream by the bytes.
-        if is_json(body) or is_stream(content_type) or framing_of(body, codec.framings) or not body:
-            return _cleaned(codec.decode_reply(body), body)
+        if is_json(body) or framing_of(body, codec.framings) or is_stream(content_type) or not body:
+            return _cleaned(codec.decode_reply(body))
         return _outage("the reply is neither JSON nor a stream of events")
     except (DecodeError, msgspec.ValidationError) as error:
         return _outage(f"the reply cannot be read: {error}")
@@ -107,17 +108,13 @@ def decode_reply(dialect: DialectName, body: bytes, content_type: str, status: i
         return _outage("the reply is not valid JSON, or is nested too deeply")
 
 
-def _cleaned(reply: Reply, body: bytes) -> Reply:
+def _cleaned(reply: Reply) -> Reply:
     """Separate reasoning from the text, and discard counts that cannot be true, such as -1."""
-    reply = separate_reasoning(reply)
-    # These are JSON keys. Inside an answer's text, the closing quote would be escaped.
-    if b'"logprob"' in body or b'"logProbability"' in body:
-        reply = structs.replace(reply, has_logprobs=True)
     if usage := reply.usage:
-        counts = (*structs.astuple(usage.tokens), usage.cache_write_long, usage.web_searches)
-        if min(counts) < 0 or max(counts) > _MAX_COUNT:
-            return structs.replace(reply, usage=None)
-    return reply
+        for count in (*structs.astuple(usage.tokens), usage.cache_write_long, usage.web_searches):
+            if count < 0 or count > _MAX_COUNT:
+                reply = structs.replace(reply, usage=None)
+    return separate_reasoning(reply)
 
 
 def _outage(message: str) -> Reply:

@@ -67,7 +67,10 @@ def effort_of_budget(tokens: int | None) -> str | None:
     """Convert a thinking budget to none, low, medium or high, rounding up. Negative gives None."""
     if tokens is None or tokens < 0:
         return None
-    return next((e for e in ("none", "low", "medium") if tokens <= THINKING_BUDGETS[e]), "high")
+    for effort in ("none", "low", "medium"):
+        if tokens <= THINKING_BUDGETS[effort]:
+            return effort
+    return "high"
 
 
 class _Entry(ModelRule, frozen=True, forbid_unknown_fields=True):

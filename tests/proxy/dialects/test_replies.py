@@ -390,3 +390,28 @@ def test_gemini_enums_may_be_numbers(number, message, finish):
     body = {"candidates": [candidate | {"finishMessage": message}], "usageMetadata": counts}
     reply = plain("gemini", body)
     assert (reply.text, reply.finish, reply.usage.tokens) == ("Hola", finish, Tokens(7, 0, 0, 2))
+
+
+def with_logprobs(dialect, tokens):
+    """Return a reply's body with these log probabilities, where its dialect puts them."""
+    content = {"type": "output_text", "text": "Hi", "logprobs": tokens}
+    choice = {"message": {"content": "Hi"}, "logprobs": {"content": tokens}}
+    candidate = {"logprobsResult": {"chosenCandidates": tokens} if tokens else {}}
+    return {
+        "openai-chat": {"choices": [choice]},
+        "openai-responses": {"output": [{"type": "message", "content": [content]}]},
+        "gemini": {"candidates": [candidate]},
+        "ollama": {"done": True, "logprobs": tokens},
+    }[dialect]
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "gemini", "ollama"])
+def test_a_reply_says_whether_it_has_log_probabilities(dialect):
+    assert plain(dialect, with_logprobs(dialect, [{"token": "Hi", "logprob": -0.1}])).has_logprobs
+    without = plain(dialect, with_logprobs(dialect, []))
+    assert not without.has_logprobs and without.error is None
+
+
+def test_log_probabilities_in_one_chunk_of_a_stream_count():
+    empty, filled = (with_logprobs("openai-chat", tokens) for tokens in ([], [{"logprob": -0.1}]))
+    assert decode_reply("openai-chat", sse(empty, filled, empty), SSE).has_logprobs

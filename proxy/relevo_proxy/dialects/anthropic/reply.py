@@ -40,13 +40,13 @@ _FINISHES: dict[str | None, Finish] = {
 }
 
 
-class _Details(Struct):
+class _Details(Struct, gc=False):
     ephemeral_1h_input_tokens: int | None = None
     thinking_tokens: int | None = None
     web_search_requests: int | None = None
 
 
-class _Counts(Struct):
+class _Counts(Struct, gc=False):
     type: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -79,7 +79,7 @@ class _Block(Struct, gc=False):
 B = TypeVar("B")
 
 
-class _Message(Struct, Generic[B]):
+class _Message(Struct, Generic[B], gc=False):
     id: str | None = None
     model: str | None = None
     content: list[B] | None = None
@@ -188,7 +188,7 @@ def _usage(counts: _Counts) -> Usage | None:
     if counts.input_tokens is None and counts.output_tokens is None:
         return None
     # The top-level counts omit compaction and advisor tokens, which are billed too.
-    extra = (i for i in counts.iterations or () if i.type in ("compaction", "advisor_message"))
+    extra = [i for i in counts.iterations or () if i.type in ("compaction", "advisor_message")]
     fresh = read = written = long = output = 0
     for one in (counts, *extra):
         fresh += one.input_tokens or 0

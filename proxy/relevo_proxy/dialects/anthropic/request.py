@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relevo_proxy.dialects import claude
 from relevo_proxy.dialects.anthropic.fitting import THINKING_OFF
@@ -41,7 +41,7 @@ from relevo_proxy.dialects.schemas import for_anthropic, object_schema
 _RUN_BY_THE_APP = ("bash_", "text_editor_", "computer_", "memory_", "browser_", "wait_")
 
 
-class _Source(Struct):
+class _Source(Struct, gc=False):
     type: str = ""
     media_type: str | None = None
     data: str | None = None
@@ -49,7 +49,7 @@ class _Source(Struct):
     content: "str | list[_Block] | None" = None
 
 
-class _Block(Struct):
+class _Block(Struct, gc=False):
     type: str = ""
     text: str | None = None
     thinking: str | None = None
@@ -72,14 +72,14 @@ class _Block(Struct):
     cache_control: Any = None
 
 
-class _Turn(Struct):
+class _Turn(Struct, gc=False):
     role: str
     content: str | list[_Block] | None = None
     output_config: Any = None
     clear_at: Any = None
 
 
-class _Tool(Struct):
+class _Tool(Struct, gc=False):
     type: str | None = None
     name: str = ""
     description: str | None = None
@@ -91,27 +91,27 @@ class _Tool(Struct):
     cache_control: Any = None
 
 
-class _Choice(Struct):
+class _Choice(Struct, gc=False):
     type: str = "auto"
     name: str | None = None
     disable_parallel_tool_use: bool | None = None
 
 
-class _Format(Struct):
+class _Format(Struct, gc=False):
     schema: Json | None = None
 
 
-class _Output(Struct):
+class _Output(Struct, gc=False):
     effort: str | None = None
     format: _Format | None = None
 
 
-class _Thinking(Struct):
+class _Thinking(Struct, gc=False):
     type: str = ""
     budget_tokens: int | None = None
 
 
-class _Body(Struct):
+class _Body(Struct, gc=False):
     messages: list[_Turn]
     system: str | list[_Block] | None = None
     tools: list[_Tool] | None = None
@@ -148,8 +148,8 @@ def decode(wire: WireRequest) -> Request:
     answer = output.format or body.output_format
     choice = body.tool_choice
     builder.cache |= bool(body.cache_control)
-    return builder.build(
-        wire,
+    return structs.replace(
+        builder.build(wire),
         tool_choice=_read_choice(choice) if choice else None,
         parallel_tool_calls=not (choice and choice.disable_parallel_tool_use),
         output_schema=answer.schema if answer else None,
@@ -166,6 +166,8 @@ def _read_choice(choice: _Choice) -> str:
 
 
 def _read_effort(thinking: _Thinking | None, effort: str | None, model: str) -> str | None:
+    if thinking is None and effort is None:
+        return None
     default = rule_for("", model, {}).default_effort
     if thinking is None:
         # If a model does not think by default, an effort alone only sets the answer's length.

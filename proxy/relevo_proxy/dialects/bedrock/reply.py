@@ -43,12 +43,12 @@ _FINISHES: dict[str | None, Finish] = {
 }
 
 
-class _CacheWrite(Struct, rename="camel"):
+class _CacheWrite(Struct, rename="camel", gc=False):
     ttl: str = ""
     input_tokens: int = 0
 
 
-class _Counts(Struct, rename="camel"):
+class _Counts(Struct, rename="camel", gc=False):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -56,7 +56,7 @@ class _Counts(Struct, rename="camel"):
     cache_details: list[_CacheWrite] | None = None
 
 
-class _Summary(Struct, rename="camel"):
+class _Summary(Struct, rename="camel", gc=False):
     """A plain reply, or a stream's `messageStop` or `metadata` event."""
 
     output: Json | None = None
@@ -66,7 +66,7 @@ class _Summary(Struct, rename="camel"):
     trace: Any = None
 
 
-class _Reasoning(Struct, rename="camel"):
+class _Reasoning(Struct, rename="camel", gc=False):
     text: str = ""
     signature: str = ""
     redacted_content: str = ""
@@ -98,7 +98,7 @@ class _Event(Struct, rename="camel", gc=False):
 
 def decode(body: bytes) -> Reply:
     blocks, summary, error = _read(body)
-    parts = joined(_part(block, streamed=summary.output is None) for block in blocks)
+    parts = joined([_part(block, streamed=summary.output is None) for block in blocks])
     if error:
         return structs.replace(failed(error), parts=parts)
     reason = summary.stop_reason

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relevo_proxy.dialects import claude
 from relevo_proxy.dialects.bedrock.families import read_effort
@@ -68,14 +68,14 @@ _FORMATS: dict[Kind, dict[str, str]] = {
 }
 
 
-class _Source(Struct, rename="camel"):
+class _Source(Struct, rename="camel", gc=False):
     bytes: str | None = None
     text: str | None = None
     content: "list[_Block] | None" = None
     s3_location: Any = None
 
 
-class _File(Struct):
+class _File(Struct, gc=False):
     source: _Source
     format: str | None = None
     name: str | None = None
@@ -83,20 +83,20 @@ class _File(Struct):
     citations: Any = None
 
 
-class ToolUse(Struct, rename="camel"):
+class ToolUse(Struct, rename="camel", gc=False):
     tool_use_id: str | None = None
     name: str = ""
     input: Any = None
     type: str | None = None
 
 
-class _ToolResult(Struct, rename="camel"):
+class _ToolResult(Struct, rename="camel", gc=False):
     tool_use_id: str | None = None
     content: "list[_Block] | None" = None
     status: str | None = None
 
 
-class _Passage(Struct):
+class _Passage(Struct, gc=False):
     """A search result, or an answer with citations."""
 
     title: str | None = None
@@ -104,7 +104,7 @@ class _Passage(Struct):
     content: "list[_Block] | None" = None
 
 
-class _Block(Struct, rename="camel"):
+class _Block(Struct, rename="camel", gc=False):
     text: str | None = None
     json: Any = None
     image: _File | None = None
@@ -120,37 +120,37 @@ class _Block(Struct, rename="camel"):
     cache_point: Any = None
 
 
-class _Turn(Struct):
+class _Turn(Struct, gc=False):
     role: str
     content: list[_Block] | None = None
 
 
-class _ToolSpec(Struct, rename="camel"):
+class _ToolSpec(Struct, rename="camel", gc=False):
     name: str
     description: str | None = None
     input_schema: dict[str, Json] | None = None
     strict: bool | None = None
 
 
-class _Tool(Struct, rename="camel"):
+class _Tool(Struct, rename="camel", gc=False):
     tool_spec: _ToolSpec | None = None
     system_tool: _ToolSpec | None = None
     cache_point: Any = None
 
 
-class _ToolConfig(Struct, rename="camel"):
+class _ToolConfig(Struct, rename="camel", gc=False):
     tools: list[_Tool] | None = None
     tool_choice: Json | None = None
 
 
-class _Inference(Struct, rename="camel"):
+class _Inference(Struct, rename="camel", gc=False):
     max_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
     stop_sequences: list[str] | None = None
 
 
-class _Body(Struct, rename="camel"):
+class _Body(Struct, rename="camel", gc=False):
     messages: list[_Turn] | None = None
     system: list[_Block] | None = None
     inference_config: _Inference | None = None
@@ -173,8 +173,8 @@ def decode(wire: WireRequest) -> Request:
         _read_tool(tool, builder)
     inference = body.inference_config or _Inference()
     schema = value_at(wire.body, SCHEMA_FIELD.split("."))
-    return builder.build(
-        wire,
+    return structs.replace(
+        builder.build(wire),
         tool_choice=_read_choice(tools.tool_choice) if tools.tool_choice else None,
         output_schema=parse_object(shaped(schema, str).encode()) if schema else None,
         max_tokens=inference.max_tokens,

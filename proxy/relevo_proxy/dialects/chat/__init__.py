@@ -3,7 +3,7 @@
 import re
 
 from relevo_proxy.dialects import google, openai
-from relevo_proxy.dialects.bodies import Json
+from relevo_proxy.dialects.bodies import Json, to_json
 from relevo_proxy.dialects.body_editor import BodyEditor, Path, without
 from relevo_proxy.dialects.chat import reply, request
 from relevo_proxy.dialects.dialect import FALLS_BACK, STORES, Dialect, names
@@ -24,6 +24,7 @@ _SIGNED = names(
 _HOLDERS_OF_SIGNED = frozenset(name.partition(".")[0] for name in _SIGNED)
 # LiteLLM also appends Gemini's signature to a tool call's id, after this separator.
 _SIGNATURE_IN_ID = "__thought__"
+_SIGNS = {_SIGNATURE_IN_ID, *(name.rpartition(".")[2] for name in _SIGNED)}
 
 
 class Chat(Dialect):
@@ -126,6 +127,9 @@ class Chat(Dialect):
         """Remove OpenRouter's and LiteLLM's signed reasoning, and Gemini's thought signatures."""
         messages = objects(body.get("messages"))
         if all(map(_HOLDERS_OF_SIGNED.isdisjoint, messages)):
+            return body
+        text = to_json(messages)  # Searching this is much faster than walking every tool call.
+        if not any(sign in text for sign in _SIGNS):
             return body
         return {**body, "messages": list(map(_without_signatures, messages))}
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from relevo_proxy.dialects.bodies import Json, events, is_json, parse_as, parse_object, to_json
+from relevo_proxy.dialects.body_editor import value_at
 from relevo_proxy.dialects.chat import request
 from relevo_proxy.dialects.chat.request import Call, Turn
 from relevo_proxy.dialects.failures import failed
@@ -41,6 +42,7 @@ class _Choice(Struct, gc=False):
     delta: Turn | None = None
     message: Turn | None = None
     finish_reason: str | None = None
+    logprobs: Any = None
     error: Any = None
     usage: Counts | None = None  # Moonshot
 
@@ -75,7 +77,7 @@ def decode(body: bytes) -> Reply:
 
 def _merge(chunks: Sequence[_Chunk], ended: bool) -> Reply:
     turns = []
-    reply_id = model = tier = counts = error = reason = None
+    reply_id = model = tier = counts = error = reason = logprobs = None
     for chunk in chunks:
         reply_id = reply_id or chunk.id
         model = chunk.model or model
@@ -90,22 +92,26 @@ def _merge(chunks: Sequence[_Chunk], ended: bool) -> Reply:
                 reason = choice.finish_reason or reason
                 error = choice.error or error
                 counts = counts or choice.usage
+                if choice.logprobs and not logprobs:
+                    logprobs = value_at(choice.logprobs, ["content"])
     parts, refused = _parts(turns)
     # Gemini adds its own reason, as in `content_filter: RECITATION`.
     named = _FINISHES.get(reason and reason.partition(":")[0].lower())
     finish = named or ("refusal" if refused else stop_or_calls(parts))
     if error or reason == "error":
         end = failed(error or "the provider stopped the answer with an error")
-    else:
-        end = Reply(finish=finish if reason or ended else "cut")
+        finish, reason, error = end.finish, end.raw_finish or reason, end.error
+    elif not (reason or ended):
+        finish = "cut"
     return Reply(
         parts=parts,
-        finish=end.finish,
-        raw_finish=end.raw_finish or reason,
+        finish=finish,
+        raw_finish=reason,
         id=reply_id or None,
         model=model,
         usage=read_usage(counts, tier),
-        error=end.error,
+        error=error,
+        has_logprobs=bool(logprobs),
     )
 
 
@@ -122,7 +128,7 @@ def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
             for part in request.read_content(turn.content, RequestBuilder()):
                 if isinstance(part, (Text, Reasoning)):
                     (texts if isinstance(part, Text) else thoughts).append(part.text)
-        if isinstance(thought := turn.reasoning_content or turn.reasoning, str):
+        if (thought := turn.reasoning_content or turn.reasoning) and isinstance(thought, str):
             thoughts.append(thought)
         if turn.refusal:
             texts.append(turn.refusal)
@@ -130,7 +136,8 @@ def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
         if turn.audio:
             texts.append(str(turn.audio.get("transcript") or ""))
             spoke = True
-        drew = drew or bool(turn.images)
+        if turn.images:
+            drew = True
         if turn.tool_calls or turn.function_call:
             calls += request.calls_in(turn)
     parts: list[Part] = []
@@ -147,7 +154,7 @@ def _parts(turns: Sequence[Turn]) -> tuple[tuple[Part, ...], bool]:
     return tuple(parts), refused
 
 
-class _OpenCall(Struct):
+class _OpenCall(Struct, gc=False):
     """A tool call whose fragments are still arriving."""
 
     id: str | None = None

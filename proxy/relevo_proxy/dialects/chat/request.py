@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relevo_proxy.dialects import openai
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
@@ -34,7 +34,7 @@ _SEARCH_FIELDS = ("web_search_options", "search_parameters", "search_settings", 
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mp3": "mp3", "audio/mpeg": "mp3"}
 
 
-class _Source(Struct):
+class _Source(Struct, gc=False):
     url: str | None = None
     detail: str | None = None
     data: str | None = None
@@ -44,7 +44,7 @@ class _Source(Struct):
     filename: str | None = None
 
 
-class Content(Struct):
+class Content(Struct, gc=False):
     type: str = "text"
     text: str | None = None
     refusal: str | None = None
@@ -60,7 +60,7 @@ class Content(Struct):
     prompt_cache_breakpoint: Any = None
 
 
-class Function(Struct):
+class Function(Struct, gc=False):
     name: str | None = None
     arguments: str | Json | None = None
     input: str | None = None
@@ -69,7 +69,7 @@ class Function(Struct):
     strict: bool | None = None
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     """A tool's definition, or a call to a tool."""
 
     index: int | None = None
@@ -80,7 +80,7 @@ class Call(Struct):
     cache_control: Any = None
 
 
-class Turn(Struct):
+class Turn(Struct, gc=False):
     role: str | None = None
     content: str | list[Content] | None = None
     name: str | None = None
@@ -94,13 +94,13 @@ class Turn(Struct):
     images: Any = None  # OpenRouter
 
 
-class _Reasoning(Struct):
+class _Reasoning(Struct, gc=False):
     enabled: bool | None = None
     effort: str | None = None
     max_tokens: int | None = None
 
 
-class _Body(Struct):
+class _Body(Struct, gc=False):
     messages: list[Turn]
     tools: list[Call] | None = None
     functions: list[Function] | None = None
@@ -131,20 +131,20 @@ def decode(wire: WireRequest) -> Request:
     for field in _SEARCH_FIELDS:
         if wire.body.get(field) is not None:
             builder.mark_remote_tool(field)
-    if any(plugin.id == "web" for plugin in body.plugins or ()):
+    if body.plugins and any(plugin.id == "web" for plugin in body.plugins):
         builder.mark_remote_tool("web plugin")
     if isinstance(body.tool_choice, dict) and "allowed_tools" in body.tool_choice:
         builder.mark_lost("the list of allowed tools")
     schema, strict = openai.read_format(body.response_format)
     builder.cache |= bool(body.cache_control)
-    return builder.build(
-        wire,
+    return structs.replace(
+        builder.build(wire),
         tools=tools,
         tool_choice=openai.read_choice(body.tool_choice or body.function_call),
         parallel_tool_calls=body.parallel_tool_calls is not False,
         output_schema=schema,
         strict_output=strict,
-        other_outputs=tuple(kind for kind in body.modalities or () if kind != "text"),
+        other_outputs=tuple([kind for kind in body.modalities or () if kind != "text"]),
         max_tokens=body.max_completion_tokens or body.max_tokens,
         temperature=body.temperature,
         top_p=body.top_p,
@@ -169,7 +169,7 @@ def _read_effort(body: _Body, model: str) -> str | None:
 
 def _read_tools(body: _Body, builder: RequestBuilder) -> tuple[Tool, ...]:
     tools = []
-    for tool in (*(body.tools or ()), *(Call(function=old) for old in body.functions or ())):
+    for tool in (body.tools or []) + [Call(function=old) for old in body.functions or ()]:
         if given := tool.function or tool.custom:
             native = None if tool.function else "custom"
             schema, strict = given.parameters or {}, bool(given.strict)

@@ -27,19 +27,20 @@ T = TypeVar("T")
 _STOPS = ("STOP", "NO_IMAGE", "IMAGE_OTHER", "FINISH_REASON_UNSPECIFIED")
 
 
-class _Grounding(Struct, rename="camel"):
+class _Grounding(Struct, rename="camel", gc=False):
     web_search_queries: list[str] | None = None
 
 
-class _Candidate(Struct, rename="camel"):
+class _Candidate(Struct, rename="camel", gc=False):
     index: int | None = None
     content: Content | None = None
     finish_reason: str | int | None = None
     finish_message: str | None = None
     grounding_metadata: _Grounding | None = None
+    logprobs_result: Any = None
 
 
-class _Counts(Struct, rename="camel"):
+class _Counts(Struct, rename="camel", gc=False):
     prompt_token_count: int | None = None
     cached_content_token_count: int | None = None
     tool_use_prompt_token_count: int | None = None
@@ -49,11 +50,11 @@ class _Counts(Struct, rename="camel"):
     traffic_type: str | int | None = None
 
 
-class _Feedback(Struct, rename="camel"):
+class _Feedback(Struct, rename="camel", gc=False):
     block_reason: str | int | None = None
 
 
-class _Chunk(Struct, rename="camel"):
+class _Chunk(Struct, rename="camel", gc=False):
     candidates: list[_Candidate] | None = None
     usage_metadata: _Counts | None = None
     prompt_feedback: _Feedback | None = None
@@ -77,10 +78,10 @@ def _chunks(body: bytes, shape: type[T]) -> tuple[list[T], bool]:
 
 def decode(body: bytes) -> Reply:
     chunks, streamed = _chunks(body, _Chunk)
-    if not streamed and chunks == [_Chunk()]:
+    if not streamed and chunks[0] == _Chunk():
         raise DecodeError("the reply has no candidates")
     pieces: list[Piece] = []
-    reply_id = model = counts = error = reason = blocked = None
+    reply_id = model = counts = error = reason = blocked = logprobs = None
     searches = 0
     for chunk in chunks:
         reply_id = reply_id or chunk.response_id
@@ -93,10 +94,11 @@ def decode(body: bytes) -> Reply:
             if not candidate.index:
                 pieces += (candidate.content and candidate.content.parts) or ()
                 reason = _reason(candidate) or reason
+                logprobs = logprobs or candidate.logprobs_result
                 if grounding := candidate.grounding_metadata:
                     searches = len(grounding.web_search_queries or ()) or searches
     builder = RequestBuilder()
-    parts = joined(read_piece(piece, builder) for piece in _with_whole_calls(pieces))
+    parts = joined([read_piece(piece, builder) for piece in _with_whole_calls(pieces)])
     finish: Finish
     if reason == "MISSING_THOUGHT_SIGNATURE":
         error = {"code": 400, "message": "a tool call in the history has no thought signature"}
@@ -116,6 +118,7 @@ def decode(body: bytes) -> Reply:
         model=model,
         usage=_usage(counts, searches) if counts else None,
         error=read_error(error) if error else None,
+        has_logprobs=bool(logprobs),
     )
 
 

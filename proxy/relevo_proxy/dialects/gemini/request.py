@@ -1,8 +1,9 @@
 """generateContent requests, to and from the neutral form."""
 
+from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
@@ -39,9 +40,8 @@ def camel_cased(body: Json) -> Json:
     result = {}
     for key, value in body.items():
         if "_" in key:
-            first, *rest = key.split("_")
-            key = first + "".join(map(str.capitalize, rest))
-        if key not in _FIELDS_WITH_APP_KEYS:
+            key = _in_camel_case(key)
+        if type(value) is not str and key not in _FIELDS_WITH_APP_KEYS:
             if isinstance(value, dict):
                 value = [camel_cased(value)] if key in _LISTS else camel_cased(value)
             elif isinstance(value, list):
@@ -50,20 +50,26 @@ def camel_cased(body: Json) -> Json:
     return result
 
 
-class _Blob(Struct, rename="camel"):
+@lru_cache(maxsize=256)
+def _in_camel_case(key: str) -> str:
+    first, *rest = key.split("_")
+    return first + "".join(map(str.capitalize, rest))
+
+
+class _Blob(Struct, rename="camel", gc=False):
     mime_type: str | None = None
     data: str | None = None
     file_uri: str | None = None
 
 
-class PartialArgument(Struct, rename="camel"):
+class PartialArgument(Struct, rename="camel", gc=False):
     json_path: str = ""
     string_value: str | None = None
     number_value: int | float | None = None
     bool_value: bool | None = None
 
 
-class Function(Struct, rename="camel"):
+class Function(Struct, rename="camel", gc=False):
     """A tool call or its result."""
 
     id: str | None = None
@@ -74,7 +80,7 @@ class Function(Struct, rename="camel"):
     parts: "list[Piece] | None" = None
 
 
-class Piece(Struct, rename="camel"):
+class Piece(Struct, rename="camel", gc=False):
     """What Gemini calls a part."""
 
     text: str | None = None
@@ -91,33 +97,33 @@ class Piece(Struct, rename="camel"):
     video_metadata: Any = None
 
 
-class Content(Struct):
+class Content(Struct, gc=False):
     role: str | None = None
     parts: list[Piece] | None = None
 
 
-class _Declaration(Struct, rename="camel"):
+class _Declaration(Struct, rename="camel", gc=False):
     name: str = ""
     description: str | None = None
     parameters: Json | None = None
     parameters_json_schema: Json | None = None
 
 
-class _Calling(Struct, rename="camel"):
+class _Calling(Struct, rename="camel", gc=False):
     mode: str | int | None = None
     allowed_function_names: list[str] | None = None
 
 
-class _ToolConfig(Struct, rename="camel"):
+class _ToolConfig(Struct, rename="camel", gc=False):
     function_calling_config: _Calling | None = None
 
 
-class _Thinking(Struct, rename="camel"):
+class _Thinking(Struct, rename="camel", gc=False):
     thinking_level: str | None = None
     thinking_budget: int | None = None
 
 
-class _Config(Struct, rename="camel"):
+class _Config(Struct, rename="camel", gc=False):
     max_output_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
@@ -130,7 +136,7 @@ class _Config(Struct, rename="camel"):
     thinking_config: _Thinking | None = None
 
 
-class _Body(Struct, rename="camel"):
+class _Body(Struct, rename="camel", gc=False):
     contents: list[Content]
     system_instruction: Content | None = None
     tools: list[Json] | None = None
@@ -155,16 +161,17 @@ def decode(wire: WireRequest) -> Request:
     calling = (body.tool_config and body.tool_config.function_calling_config) or _Calling()
     mode = _MODES.get(str(calling.mode)) or str(calling.mode or "").lower()
     config = body.generation_config or _Config()
-    outputs = (_MODALITIES.get(kind, kind) for kind in map(str, config.response_modalities or ()))
+    outputs = [_MODALITIES.get(str(kind), str(kind)) for kind in config.response_modalities or ()]
     thinking = config.thinking_config or _Thinking()
     level = (thinking.thinking_level or "").lower().replace("thinking_level_unspecified", "")
     builder.mark_lost("the list of allowed answers", config.response_mime_type == "text/x.enum")
-    return builder.build(
-        wire,
+    tool_choice = google.read_choice(mode, calling.allowed_function_names, tools, builder)
+    return structs.replace(
+        builder.build(wire),
         tools=tools,
-        tool_choice=google.read_choice(mode, calling.allowed_function_names, tools, builder),
+        tool_choice=tool_choice,
         output_schema=_read_schema(config),
-        other_outputs=tuple(kind for kind in outputs if kind.upper() != "TEXT"),
+        other_outputs=tuple([kind for kind in outputs if kind.upper() != "TEXT"]),
         max_tokens=config.max_output_tokens,
         temperature=config.temperature,
         top_p=config.top_p,
@@ -187,7 +194,7 @@ def _read_schema(config: _Config) -> Json | None:
 
 def _read_tools(groups: list[Json], builder: RequestBuilder) -> tuple[Tool, ...]:
     tools = []
-    for kind, value in (item for group in groups for item in group.items()):
+    for kind, value in [item for group in groups for item in group.items()]:
         if kind == "functionDeclarations":
             for given in shaped(value or [], list[_Declaration]):
                 schema = given.parameters_json_schema or from_openapi(given.parameters or {})

@@ -32,12 +32,12 @@ _FINISHES: dict[str | None, Finish] = {
 _INPUTS = ("user_input", "system_input", "function_result")
 
 
-class _Grounding(Struct):
+class _Grounding(Struct, gc=False):
     type: str | None = None
     count: int | None = None
 
 
-class _Counts(Struct):
+class _Counts(Struct, gc=False):
     total_input_tokens: int | None = None
     total_cached_tokens: int | None = None
     total_tool_use_tokens: int | None = None
@@ -46,7 +46,7 @@ class _Counts(Struct):
     grounding_tool_count: list[_Grounding] | None = None
 
 
-class _Interaction(Struct):
+class _Interaction(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     status: str | None = None
@@ -57,11 +57,11 @@ class _Interaction(Struct):
     error: Any = None
 
 
-class _Metadata(Struct):
+class _Metadata(Struct, gc=False):
     total_usage: _Counts | None = None
 
 
-class _Event(Struct):
+class _Event(Struct, gc=False):
     interaction: _Interaction | None = None
     index: int = 0
     step: Json | None = None
@@ -137,7 +137,7 @@ def decode(body: bytes) -> Reply:
     interaction = _interaction(body)
     builder = RequestBuilder()
     steps = shaped(_outputs(interaction), list[Step])
-    parts = joined(part for step in steps for part in read_step(step, builder)[1])
+    parts = joined([part for step in steps for part in read_step(step, builder)[1]])
     finish = _FINISHES.get(interaction.status) or stop_or_calls(parts)
     failure = interaction.error or (finish == "error" and (interaction.errors or [{}]))
     return Reply(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relevo_proxy.dialects import google
 from relevo_proxy.dialects.bodies import Json, shaped
@@ -34,7 +34,7 @@ _ROLES = {"user_input": "user", "system_input": "system", "model_output": "assis
 _SERVER_STATE = ("cached_content", "continuation_token", "environment")
 
 
-class _Content(Struct):
+class _Content(Struct, gc=False):
     type: str = ""
     text: str | None = None
     mime_type: str | None = None
@@ -42,7 +42,7 @@ class _Content(Struct):
     uri: str | None = None
 
 
-class _Tool(Struct):
+class _Tool(Struct, gc=False):
     type: str = "function"
     name: str | None = None
     description: str | None = None
@@ -50,7 +50,7 @@ class _Tool(Struct):
     defer_loading: bool | None = None
 
 
-class Step(Struct):
+class Step(Struct, gc=False):
     type: str = ""
     role: str | None = None
     content: str | list[_Content] | None = None
@@ -64,16 +64,16 @@ class Step(Struct):
     added_tools: list[_Tool] | None = None
 
 
-class _Allowed(Struct):
+class _Allowed(Struct, gc=False):
     mode: str | None = None
     tools: list[str] | None = None
 
 
-class _Choice(Struct):
+class _Choice(Struct, gc=False):
     allowed_tools: _Allowed | None = None
 
 
-class _Config(Struct):
+class _Config(Struct, gc=False):
     max_output_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
@@ -82,7 +82,7 @@ class _Config(Struct):
     tool_choice: str | _Choice | None = None
 
 
-class _Body(Struct):
+class _Body(Struct, gc=False):
     system_instruction: str | None = None
     tools: list[_Tool] | None = None
     generation_config: _Config | None = None
@@ -128,10 +128,11 @@ def decode(wire: WireRequest) -> Request:
     given_format = body.response_format
     formats = [given_format] if isinstance(given_format, dict) else given_format or []
     kinds = (*(body.response_modalities or ()), *(one.get("type") for one in formats))
-    return builder.build(
-        wire,
+    tool_choice = google.read_choice(allowed.mode, allowed.tools, tools, builder)
+    return structs.replace(
+        builder.build(wire),
         tools=tools,
-        tool_choice=google.read_choice(allowed.mode, allowed.tools, tools, builder),
+        tool_choice=tool_choice,
         output_schema=_read_schema(formats, body.response_mime_type),
         other_outputs=tuple(str(kind) for kind in kinds if kind in CONTENT_TYPES[1:]),
         max_tokens=config.max_output_tokens,

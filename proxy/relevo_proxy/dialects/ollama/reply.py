@@ -27,12 +27,12 @@ from relevo_proxy.dialects.parts import (
 )
 
 
-class Function(Struct):
+class Function(Struct, gc=False):
     name: str = ""
     arguments: Any = None
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     function: Function
     id: str | None = None
 
@@ -55,6 +55,7 @@ class _Line(Struct, gc=False):
     done_reason: str | None = None
     prompt_eval_count: int | None = None
     eval_count: int | None = None
+    logprobs: Any = None
     error: Any = None
 
 
@@ -81,6 +82,7 @@ def decode(body: bytes) -> Reply:
         raw_finish=last.done_reason,
         model=last.model,
         usage=_usage(last),
+        has_logprobs=any(line.logprobs for line in lines),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relevo_proxy.dialects.bodies import Json, shaped
 from relevo_proxy.dialects.body_editor import BodyEditor, present
@@ -30,7 +30,7 @@ _IMAGE_TYPES = {
 }
 
 
-class _Turn(Struct):
+class _Turn(Struct, gc=False):
     role: str
     content: str | None = None
     thinking: str | None = None
@@ -41,24 +41,24 @@ class _Turn(Struct):
     name: str | None = None
 
 
-class _Function(Struct):
+class _Function(Struct, gc=False):
     name: str = ""
     description: str | None = None
     parameters: Json | None = None
 
 
-class _Tool(Struct):
+class _Tool(Struct, gc=False):
     function: _Function
 
 
-class _Options(Struct):
+class _Options(Struct, gc=False):
     num_predict: int | None = None
     temperature: float | None = None
     top_p: float | None = None
     stop: list[str] | None = None
 
 
-class _Body(Struct):
+class _Body(Struct, gc=False):
     messages: list[_Turn]
     tools: list[_Tool] | None = None
     format: str | Json | None = None
@@ -76,8 +76,8 @@ def decode(wire: WireRequest) -> Request:
         builder.add(turn.role, _read_turn(turn, builder))
     options = body.options or _Options()
     any_json: Json | None = {} if body.format == "json" else None
-    return builder.build(
-        wire,
+    return structs.replace(
+        builder.build(wire),
         output_schema=body.format if isinstance(body.format, dict) else any_json,
         # Ollama reads a negative limit as "no limit".
         max_tokens=max(options.num_predict or 0, 0) or None,

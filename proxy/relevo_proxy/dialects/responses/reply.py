@@ -23,11 +23,11 @@ _FINISHES: dict[str | None, Finish] = {
 }
 
 
-class _Incomplete(Struct):
+class _Incomplete(Struct, gc=False):
     reason: str | None = None
 
 
-class _Response(Struct):
+class _Response(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     status: str | None = None
@@ -38,7 +38,7 @@ class _Response(Struct):
     error: Any = None
 
 
-class _Event(Struct):
+class _Event(Struct, gc=False):
     type: str = ""
     response: _Response | None = None
     output_index: int = 0
@@ -121,12 +121,14 @@ def _assemble(stream: Sequence[_Event]) -> _Response:
 def decode(body: bytes) -> Reply:
     response = _response(body)
     parts: list[Part] = []
-    refused, searches = False, 0
+    refused, has_logprobs, searches = False, False, 0
     for raw in response.output or ():
         item = shaped(raw, Item)
         if item.type == "message":
             parts += read_content(item.content, RequestBuilder())
-            refused |= isinstance(item.content, list) and any(p.refusal for p in item.content)
+            for content in item.content if isinstance(item.content, list) else ():
+                refused |= bool(content.refusal)
+                has_logprobs |= bool(content.logprobs)
         elif call := call_in(item):
             parts.append(ToolCall(item.call_id or item.id or "", *call))
         else:
@@ -148,4 +150,5 @@ def decode(body: bytes) -> Reply:
         model=response.model,
         usage=read_usage(response.usage, response.service_tier, searches),
         error=error,
+        has_logprobs=has_logprobs,
     )

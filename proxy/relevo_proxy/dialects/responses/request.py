@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relevo_proxy.dialects import openai
 from relevo_proxy.dialects.bodies import Json, shaped, to_json
@@ -35,7 +35,7 @@ _NAMESPACES = "tool namespaces"
 _SEARCH = "tool_search"
 
 
-class _Content(Struct):
+class _Content(Struct, gc=False):
     type: str = ""
     text: str | None = None
     refusal: str | None = None
@@ -48,9 +48,10 @@ class _Content(Struct):
     audio_url: str | None = None
     input_audio: Json | None = None
     prompt_cache_breakpoint: Any = None
+    logprobs: Any = None
 
 
-class _Tool(Struct):
+class _Tool(Struct, gc=False):
     type: str = "function"
     name: str | None = None
     description: str | None = None
@@ -62,7 +63,7 @@ class _Tool(Struct):
     tools: "list[_Tool] | None" = None
 
 
-class Item(Struct):
+class Item(Struct, gc=False):
     """An item of the input or of the output."""
 
     type: str | None = None
@@ -81,15 +82,15 @@ class Item(Struct):
     tools: list[_Tool] | Json | None = None
 
 
-class _Text(Struct):
+class _Text(Struct, gc=False):
     format: openai.Format | None = None
 
 
-class _Reasoning(Struct):
+class _Reasoning(Struct, gc=False):
     effort: str | None = None
 
 
-class _Body(Struct):
+class _Body(Struct, gc=False):
     input: str | list[Item] | None = None
     instructions: str | None = None
     tools: list[_Tool] | None = None
@@ -122,8 +123,8 @@ def decode(wire: WireRequest) -> Request:
     if isinstance(body.tool_choice, dict) and "tools" in body.tool_choice:
         builder.mark_lost("the list of allowed tools")
     schema, strict = openai.read_format(body.text.format if body.text else None)
-    return builder.build(
-        wire,
+    return structs.replace(
+        builder.build(wire),
         tool_choice=openai.read_choice(body.tool_choice),
         parallel_tool_calls=body.parallel_tool_calls is not False,
         output_schema=schema,
