@@ -11,17 +11,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from relevo.cases import Turn, is_write, load_suites, task_of, with_prompt
+from relevo.cases import is_write, load_suites, task_of, with_prompt
 from relevo.cases.model import Case, Suite
 from relevo.client import ModelRequest, Target, model_request, resolve
 from relevo.engine.choose_cases import chosen_suites
+from relevo.engine.saved_turns import would_run_alike
 from relevo.errors import NothingToCompare
 from relevo.formats import read_text
 from relevo.grading import expected_reach, tests_content
 from relevo.options import RECORDED, Experiment
 from relevo.project import Project
 from relevo.runs import Entry, Message, messages_of
-from relevo.runs.model import Reach, Side
+from relevo.runs.model import Reach, Side, Trial
 from relevo.wording import listed
 from relevo_graders import Task, groups
 from relevo_proxy.dialects import DecodeError, decode_request, dialect_named
@@ -41,8 +42,8 @@ class Job(Struct, frozen=True, kw_only=True):
     request: ModelRequest | None
     """The request to send, or None on a side that makes no calls."""
     asked: str = ""
-    """A hash of everything that the answer depends on. A saved answer is reused only if it
-    matches."""
+    """A hash of the model, the request and a turn's recording. A saved answer is reused only if
+    it matches."""
     reach: Reach | None = None
     """How far the case's own and confirmed checks are expected to test an answer."""
     untested: bool = False
@@ -51,8 +52,16 @@ class Job(Struct, frozen=True, kw_only=True):
     """True if the request forces a tool call. The later steps of the turn must not force one."""
 
     def own(self, entry: Entry | None) -> Entry | None:
-        """Return `entry` if it was saved for this job's request, and None otherwise."""
-        return entry if entry and entry.asked == self.asked else None
+        """Return `entry` if it was saved for this job and still holds, and None otherwise."""
+        if entry is None or entry.asked != self.asked:
+            return None
+        # A step is saved without its tool results, so those cannot be compared.
+        if entry.step:
+            return entry if entry.step.unused_fields == self.task.unused_fields else None
+        return entry if self.would_run_alike(entry.trial) else None
+
+    def would_run_alike(self, trial: Trial) -> bool:
+        return would_run_alike(trial, self.case.turn, self.suite, self.task)
 
 
 Row = tuple[Job, ...]
@@ -334,18 +343,7 @@ def _turn_settings(case: Case, suite: Suite, request: Request) -> tuple[Any, ...
     if case.turn is None:
         return ()
     writes = [tool.name for tool in request.tools if is_write(tool.name, suite.tool_kinds)]
-    settings = (case.turn.calls, case.turn.number, writes, suite.max_steps, suite.read_function)
-    # Other unused fields, such as those of the final answer, can change without a new run.
-    arguments = _argument_names(case.turn, request) if case.unused_fields else set()
-    ignored = {field for field in case.unused_fields if field.partition(".")[0] in arguments}
-    return (*settings, *sorted(ignored))
-
-
-def _argument_names(turn: Turn, request: Request) -> set[str]:
-    """Name the arguments that the recorded calls have, or that the tools' schemas offer."""
-    recorded = [call.arguments for call in turn.calls]
-    offered = [tool.schema.get("properties") for tool in request.tools]
-    return {name for each in recorded + offered if isinstance(each, dict) for name in each}
+    return case.turn.calls, case.turn.number, writes, suite.max_steps, suite.read_function
 
 
 def _hash(sent: ModelRequest, more: tuple[Any, ...]) -> str:

@@ -11,6 +11,7 @@ from relevo.engine.call_matching import with_recorded_defaults
 from relevo.engine.costs import with_costs
 from relevo.engine.read_function import ReadFunction
 from relevo.engine.recorded_tools import RecordedTools, recorded_route
+from relevo.engine.saved_turns import step_limit
 from relevo.engine.unseen_tokens import unseen_tokens
 from relevo.engine.work import PendingTrial
 from relevo.runs import STEP_LIMIT, Entry, RouteCall, SavedStep, Step, calls_of
@@ -23,7 +24,6 @@ from relevo_proxy.dialects.neutral import Text, Tokens, ToolResult
 
 # After an output limit cuts an answer short, the retry's limit is at least this many times larger.
 _LIMIT_GROWTH = 4
-_FEWEST_STEPS_ALLOWED = 15
 
 
 async def run_step(pending: PendingTrial, client: Client) -> Entry:
@@ -72,7 +72,7 @@ class TurnLoop:
 
         `saved_steps` are those that an interrupted run has already paid for. They are reused.
         """
-        max_steps = self._job.suite.max_steps or max(_FEWEST_STEPS_ALLOWED, 3 * self._turn.steps)
+        max_steps = step_limit(self._turn, self._job.suite)
         saved = filter(self._job.own, saved_steps)
         while True:
             entry = next(saved, None) or await self._ask_model()
@@ -112,6 +112,7 @@ class TurnLoop:
             usage=reply.usage,
             items=tuple(items),
             call_ids=tuple(call.id for call in reply.tool_calls),
+            unused_fields=self._job.task.unused_fields,
         )
         entry = _entry(self._pending, result, answer_of(reply), step)
         if items:

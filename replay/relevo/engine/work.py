@@ -165,8 +165,7 @@ def _price_row(
             trials = list(recorded_trials(baseline, pricer.prices))
             why_none = "no answer was recorded"
         else:
-            trials = [e.trial for e in baseline_entries if e.asked == baseline.case.own_digest]
-            why_none = "the earlier run has no answer"
+            trials, why_none = _earlier_trials(baseline, baseline_entries)
         work.trials.update({(trial.case, 0, trial.repeat): trial for trial in trials})
         if not trials:
             skipped[0] = why_none
@@ -179,3 +178,16 @@ def _price_row(
             trial = unanswered(row[side], repeat, note, cause=causes.get(side))
             work.trials[trial.case, side, repeat] = trial
     return priced
+
+
+def _earlier_trials(job: Job, entries: Sequence[Entry]) -> tuple[list[Trial], str]:
+    """Return an earlier run's trials that can serve as the baseline, or why there are none.
+
+    A baseline that got fewer tool results than the candidate gets would flatter the candidate.
+    """
+    trials = [entry.trial for entry in entries if entry.asked == job.case.own_digest]
+    if not all(map(job.would_run_alike, trials)):
+        return [], "the suite's settings now give the earlier run's tool calls other results"
+    if job.suite.read_function and any(trial.left_recording for trial in trials):
+        return [], "the earlier run lacked a tool result that `read_function` may now give"
+    return trials, "the earlier run has no answer"

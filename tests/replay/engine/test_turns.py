@@ -405,34 +405,3 @@ def test_a_judge_reads_an_added_turn_whose_write_failed(shop):
     shop.replay(following(REFUND), judge="local:judge")
 
     assert [trial.preference for trial in shop.trials()] == ["same"]
-
-
-def test_a_turn_is_not_regraded_once_an_argument_that_its_tools_ignored_counts(shop):
-    def reads_another_order(seen):
-        if any(result == UNAVAILABLE for _, _, result in seen.calls):
-            return "I cannot find your order."
-        return agent()(seen) if seen.calls else [("get_order", {"order": 999})]
-
-    shop.record(range(90))
-    shop.harvest()
-    path = shop.project.evals / "shop" / "suite.yaml"
-    settings = path.read_text().replace("likely_read", "read")
-    path.write_text(settings + "unused_fields: [order]\n")
-    assert shop.replay(reads_another_order, baseline="recorded").candidates[0].verdict == "safe"
-
-    path.write_text(settings)
-
-    with pytest.raises(UserError, match="`unused_fields` have changed since the run"):
-        relevo.replay(regrade="latest")
-    assert shop.replay(reads_another_order, baseline="recorded").candidates[0].verdict != "safe"
-
-
-def test_a_turn_is_regraded_when_an_unused_field_is_no_argument(shop):
-    shop.record([7])
-    shop.harvest()
-    shop.replay(agent())
-    shop.edit_suite("unused_fields: [reasoning]\n")
-
-    relevo.replay(regrade="latest")
-
-    assert [trial.status for trial in shop.trials()] == ["answered"]
