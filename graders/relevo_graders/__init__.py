@@ -2,6 +2,7 @@
 
 from relevo_graders import form, groups, wrong_answers
 from relevo_graders.agreement import figures_taken
+from relevo_graders.argument_formats import ArgumentFormats
 from relevo_graders.base import Services
 from relevo_graders.checks import GRADERS, TEXT_KEYS, Check, did_you_mean, grade, parse_check
 from relevo_graders.conclusion import is_label
@@ -40,6 +41,7 @@ __all__ = [
     "TEXT_KEYS",
     "USUAL_SHARE",
     "Answer",
+    "ArgumentFormats",
     "AsGoodAs",
     "AskModel",
     "Cache",

@@ -52,8 +52,12 @@ _CHANGES: dict[Kind, str] = {
 class OutputFormat:
     """The features that nearly all of a call site's recorded answers share."""
 
-    def __init__(self, recorded: Sequence[str], unused_fields: Collection[str] = ()) -> None:
+    def __init__(
+        self, recorded: Sequence[str], unused_fields: Collection[str] = (), needs_keys: bool = True
+    ) -> None:
+        """Learn the format. Without `needs_keys`, an answer may leave out any JSON key."""
         self._unused = unused_fields
+        self._needs_keys = needs_keys
         self._choices = _choices_by_field(recorded, unused_fields)
         found: defaultdict[str, list[set[Feature]]] = defaultdict(list)
         for text in recorded:
@@ -85,6 +89,7 @@ class OutputFormat:
             for place, features in features_of(text, self._unused).items()
             for feature in self._usual.get(place, set()) - features
             if place not in own or feature in own[place]
+            if feature.kind != "key" or self._needs_keys
             if feature.kind != "marker" or _is_asked_for(feature.detail, task)
         ]
         if lacking:
@@ -104,7 +109,7 @@ class OutputFormat:
                 return f"{_name(field)} is the same label, but written another way"
             known = self._choices[field]
             if _is_closed(known) and value not in known and not _is_offered(value, task):
-                return f"{_name(field)} is a label that no recording or prompt has"
+                return f"{_name(field)} is a label that no earlier answer or prompt has"
         return ""
 
 

@@ -216,7 +216,7 @@ class ByWords(Struct, frozen=True, kw_only=True):
 
 
 class FormatChange(Struct, frozen=True, kw_only=True):
-    """The answers at one call site that depart from the format of its recordings."""
+    """The answers at one call site that depart from its usual format."""
 
     site: str
     """The call site, or the suite for cases that have none."""

@@ -1,18 +1,22 @@
-"""Marks the answers whose format differs from that of their call site's recorded answers."""
+"""Marks the answers whose format differs from the usual one at their call site.
+
+The usual format is that of the recorded answers. For cases without a recording, it is that of the
+baseline's answers that fail no check.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from relevo.grading.evidence import baseline_of
+from relevo.grading.evidence import baseline_of, passed_checks
 from relevo.grading.grader import Subject
 from relevo.runs import TrialKey
 from relevo.runs.model import Trial
 from relevo.wording import listed
-from relevo_graders import USUAL_SHARE, Answer, OutputFormat
+from relevo_graders import USUAL_SHARE, Answer, ArgumentFormats, OutputFormat, Task
 
-_MOST_RECORDINGS_READ = 300
+_MOST_EXAMPLES_READ = 300
 _REASONING = "the answer starts with the model's reasoning"
 _NO_LOGPROBS = "the answer has no log probabilities"
 
@@ -26,15 +30,15 @@ def mark_format_changes(
 
     `any_format` names the call sites and suites whose answers may be in any format.
     """
-    by_site: defaultdict[tuple[str, str | None], dict[TrialKey, Subject]] = defaultdict(dict)
+    by_site: defaultdict[tuple[str, str | None, bool], dict[TrialKey, Subject]]
+    by_site = defaultdict(dict)
     for key, trial in trials.items():
         if trial.format_change:
             trials[key] = replace(trial, format_change="")
         subject = subjects[key[:2]]
         site = subject.suite, subject.case.site
-        from_production = subject.task.recorded or subject.task.failed
-        if from_production and not any(name in any_format for name in site):
-            by_site[site][key] = subject
+        if not any(name in any_format for name in site):
+            by_site[*site, _is_from_production(subject.task)][key] = subject
     for own in by_site.values():
         _mark_site(own, trials)
 
@@ -52,22 +56,37 @@ def any_format_notes(any_format: Collection[str], known: Collection[str]) -> Ite
 
 def _mark_site(subjects: Mapping[TrialKey, Subject], trials: dict[TrialKey, Trial]) -> None:
     tasks = {case: subject.task for (case, _, _), subject in sorted(subjects.items())}
-    recorded = [text for task in tasks.values() if (text := _final_text(task.recorded))]
-    unused = next(iter(tasks.values())).unused_fields
-    usual = OutputFormat(recorded[:_MOST_RECORDINGS_READ], unused)
+    baselines = [trials[key] for key in sorted(subjects) if key[1] == 0 and trials[key].answer]
+    first = next(iter(tasks.values()))
+    if _is_from_production(first):
+        examples = [task.recorded for task in tasks.values()]
+    else:
+        examples = [t.answer for t in baselines if not t.repeat and passed_checks(t) is not False]
+    texts = [text for answer in examples if (text := _final_text(answer))]
+    usual = OutputFormat(texts[:_MOST_EXAMPLES_READ], first.unused_fields)
+    calls = [call for answer in examples if answer for call in answer.tool_calls]
+    usual_arguments = ArgumentFormats(calls[:_MOST_EXAMPLES_READ], first.unused_fields)
     # Recordings are stored without their reasoning, so only the baseline's answers can show it.
-    baselines = [trials[key] for key in subjects if trials[key].side == 0 and trials[key].answer]
     without_reasoning = sum(not trial.reasoning_in_text for trial in baselines)
     reasoning_is_usual = without_reasoning < USUAL_SHARE * len(baselines)
     for key, subject in subjects.items():
-        trial, text = trials[key], _final_text(trials[key].answer)
+        trial, text, change = trials[key], _final_text(trials[key].answer), ""
         baseline = baseline_of(key, trials)
         if trial.reasoning_in_text and not reasoning_is_usual:
-            trials[key] = replace(trial, format_change=_REASONING)
+            change = _REASONING
         elif text and baseline and baseline.has_logprobs and not trial.has_logprobs:
-            trials[key] = replace(trial, format_change=_NO_LOGPROBS)
+            change = _NO_LOGPROBS
         elif text and text != _final_text(subject.task.recorded):
-            trials[key] = replace(trial, format_change=usual.change_in(text, subject.task))
+            change = usual.change_in(text, subject.task)
+        # A turn's calls are compared with the recording's as they are made.
+        if not change and trial.answer and not trial.route:
+            change = usual_arguments.change_in(trial.answer.tool_calls, subject.task)
+        if change:
+            trials[key] = replace(trial, format_change=change)
+
+
+def _is_from_production(task: Task) -> bool:
+    return bool(task.recorded or task.failed)
 
 
 def _final_text(answer: Answer | None) -> str:

@@ -151,7 +151,7 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     first_token_s: float | None = None
     grades: tuple[Grade, ...] = ()
     format_change: str = ""
-    """How the answer departs from the format of its call site's recordings, if it does."""
+    """How the answer departs from its call site's usual format, if it does."""
     pairing: Pairing | None = None
     preference: Preference | None = None
     """Whether a blind pairwise judge found this answer better or worse than the baseline's."""

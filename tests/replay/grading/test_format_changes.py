@@ -6,7 +6,7 @@ import re
 import pytest
 from benchmarks.verdicts import graded_report
 
-from relevo_graders import Answer, Task, parse_check
+from relevo_graders import Answer, Call, Task, parse_check
 
 PROMPT = "Give JSON, or SQL, or a <queue>, or an Action and an Action Input, or ## Risks."
 
@@ -168,3 +168,66 @@ def test_a_loss_in_another_format_is_still_a_loss():
     checks = [{"json": {"state": "open"}}]
     found = result(lambda n: order(2 * n), lambda n: f"```\n{order(2 * n + 1)}\n```", checks=checks)
     assert found.verdict == "worse"
+
+
+def written(baseline, answer, checks):
+    """Compare on cases that have no recording, with no judge."""
+    rows = [
+        (
+            Task(question=f"Order {n}?", transcript=f"{PROMPT} {n}"),
+            tuple(map(parse_check, checks(n))),
+            Answer(baseline(n)),
+            Answer(answer(n)),
+        )
+        for n in range(200)
+    ]
+    return graded_report(rows, None)[0].candidates[0]
+
+
+def test_without_recordings_the_format_is_the_baselines():
+    def checks(n):
+        return [{"label": label(n)}]
+
+    found = written(label, lambda n: f"**{label(n).title()}**", checks)
+
+    assert found.verdict == "inconclusive"
+    assert "another format" in found.sentence
+    assert written(label, label, checks).verdict == "safe"
+
+
+def test_a_baseline_that_fails_its_checks_sets_no_format():
+    def checks(n):
+        return [{"equals": label(n)}]
+
+    assert written(lambda n: f"```\nIt is {label(n)}\n```", label, checks).verdict == "safe"
+
+
+@pytest.mark.parametrize(
+    ("changed", "change"),
+    [
+        ({"due": "10/03/2027"}, "in a call of `find`, `due` is not written like"),
+        ({"id": "7"}, "`id` is not a number"),
+        ({"state": "Open"}, "`state` is the same label"),
+        ({"limit": None}, ""),
+        ({"words": "orders that are late"}, ""),
+    ],
+)
+def test_a_tools_arguments_keep_their_format(changed, change):
+    def call(n, **changes):
+        usual = {"id": 7, "state": "open", "due": "2027-03-10", "words": f"late {'o' * n}"}
+        given = {k: v for k, v in (usual | {"limit": 5} | changes).items() if v is not None}
+        return Answer(tool_calls=(Call("find", given),), finish="tool_calls")
+
+    def decide(material):
+        n = int(material["conversation"].split()[-1])
+        real = [each.tool_calls[0].render() for each in (call(n), call(n, **changed))]
+        first, second = (any(r in material[a] for r in real) for a in ("answer_1", "answer_2"))
+        return "tie" if first == second else "1" if first else "2"
+
+    tasks = [Task(transcript=f"Order {n}", recorded=call(n)) for n in range(200)]
+    checks = (parse_check("not_empty"),)
+    rows = [(task, checks, call(n), call(n, **changed)) for n, task in enumerate(tasks)]
+    (found,) = graded_report(rows, decide)[0].candidates
+
+    assert found.verdict == ("inconclusive" if change else "safe")
+    assert change in found.sentence
