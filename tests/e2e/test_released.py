@@ -18,6 +18,7 @@ RELEASED = Path(__file__).parents[2] / "fixtures" / "released"
 RUN = "20270102-153850-c8d00c"
 AGENT_RUN = "20270103-015233-45aa4c"
 RECOMMENDATION = "20270103-015241-351267"
+UNUSED_ARGUMENT_RUN = "20270104-110605-04b73b"
 
 
 def answer(call):
@@ -135,3 +136,25 @@ def test_an_agents_suite_gains_only_the_new_turn_and_runs(agents, replay):
     done = replay("--against", "local:new", "--no-judge", "--no-embeddings", "--json", status=None)
     (candidate,) = json.loads(done.stdout)["candidates"]
     assert (candidate["cases"], candidate["pass_rate"]["value"]) == (12, 1)
+
+
+def test_a_run_that_ignored_an_argument_is_regraded_and_its_suite_grows(enter, replay):
+    def regrade(status=None):
+        return replay("--regrade", UNUSED_ARGUMENT_RUN, "--json", status=status)
+
+    with serve_agents({}) as served:
+        enter("0.3.0", served.url)
+        assert "16 calls in 4 conversations" in replay("traffic").stdout
+        assert UNUSED_ARGUMENT_RUN in replay("history").stdout
+        (candidate,) = json.loads(regrade().stdout)["candidates"]
+        assert (candidate["cases"], candidate["skipped"]) == (3, 0)
+
+        before = case_files()
+        replay("harvest", "--suite", "shop", "--all")
+        (added,) = case_files().keys() - before.keys()
+        assert "Amaya Vendrell" in added.read_text()
+
+        settings = Path("evals/shop/suite.yaml")
+        settings.write_text(settings.read_text().replace("[amount]", "[]"))
+        assert "have changed since the run" in regrade(status=2).stderr
+        assert not served.seen

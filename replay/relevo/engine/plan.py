@@ -44,6 +44,8 @@ class Job(Struct, frozen=True, kw_only=True):
     asked: str = ""
     """A hash of the model, the request and a turn's recording. A saved answer is reused only if
     it matches."""
+    asked_in_version_0_3: str | None = None
+    """The hash that 0.3.0 saved in its place, if that differs."""
     reach: Reach | None = None
     """How far the case's own and confirmed checks are expected to test an answer."""
     untested: bool = False
@@ -53,7 +55,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     def own(self, entry: Entry | None) -> Entry | None:
         """Return `entry` if it was saved for this job and still holds, and None otherwise."""
-        if entry is None or entry.asked != self.asked:
+        if entry is None or entry.asked not in (self.asked, self.asked_in_version_0_3):
             return None
         # A step is saved without its tool results, so those cannot be compared.
         if entry.step:
@@ -129,12 +131,14 @@ class Planner:
                 parameters=variant.parameters,
                 seen=_usage_of_one_call(case),
             )
+            settings, unused = _turn_settings(case, suite, varied), _unused_arguments(case, varied)
             job = replace(
                 uncalled,
                 side=side,
                 task=plain if varied is request else task_of(case, varied),
                 request=sent,
-                asked=_hash(sent, _turn_settings(case, suite, varied)),
+                asked=_hash(sent, settings),
+                asked_in_version_0_3=_hash(sent, (*settings, *unused)) if unused else None,
                 forces_first_call=_forces_first_call(case, varied),
             )
             jobs.append(job)
@@ -344,6 +348,16 @@ def _turn_settings(case: Case, suite: Suite, request: Request) -> tuple[Any, ...
         return ()
     writes = [tool.name for tool in request.tools if is_write(tool.name, suite.tool_kinds)]
     return case.turn.calls, case.turn.number, writes, suite.max_steps, suite.read_function
+
+
+def _unused_arguments(case: Case, request: Request) -> list[str]:
+    """List a turn's `unused_fields` that its recorded calls or its tools' schemas name."""
+    if case.turn is None or not case.unused_fields:
+        return []
+    recorded = [call.arguments for call in case.turn.calls]
+    offered = [tool.schema.get("properties") for tool in request.tools]
+    names = {name for each in recorded + offered if isinstance(each, dict) for name in each}
+    return sorted({field for field in case.unused_fields if field.partition(".")[0] in names})
 
 
 def _hash(sent: ModelRequest, more: tuple[Any, ...]) -> str:
