@@ -38,8 +38,9 @@ class ActionTest:
     def __init__(self, run: Run, side: int, audits: Audits) -> None:
         trusted = not audits.unproven([PAIRWISE])
         self.outcomes = case_outcomes(run, side, trust_judge=trusted)
-        self._settings = (run.margin, audits.caught.get(PAIRWISE, 1.0), len(run.sides) - 1)
-        self._cases, self._answered = run.cases, shares_answered(run, side)
+        self._run = run
+        self._caught = audits.caught.get(PAIRWISE, 1.0)
+        self._answered = shares_answered(run, side)
         self.overall = self._among(lambda case: True)
 
     def hold_in(self, group: str, name_of: Callable[[RunCase], str | None]) -> bool:
@@ -48,73 +49,64 @@ class ActionTest:
         return actions is None or actions.verdict == "safe"
 
     def _among(self, is_inside: Callable[[RunCase], bool]) -> Actions | None:
-        quiet = QuietConversations(list(filter(is_inside, self._cases)), self._answered)
+        """Give the verdict on some of the cases. Return None if they show that nobody writes.
+
+        The tests are corrected for the number of candidates (Bonferroni).
+        """
+        margin, candidates = self._run.margin, len(self._run.sides) - 1
+        quiet = QuietConversations(list(filter(is_inside, self._run.cases)), self._answered)
         outcomes = [outcome for outcome in self.outcomes if is_inside(outcome.case)]
-        return compare_actions(outcomes, quiet, *self._settings)
+        by_name = by_conversation(outcomes)
+        conversations = list(by_name.values())
+        safe_alpha = min(SAFE_ALPHA / candidates, ALPHA)
+        most_unasked = quiet.most_with_a_write(by_name, safe_alpha)
+        if not conversations and most_unasked < margin:
+            return None
+        if any(outcome.candidate.cleared_by_judge for outcome in outcomes):
+            margin *= self._caught
 
+        def interval(values: Clusters, alpha: float = ALPHA) -> Estimate | None:
+            return bounded(values, DIFFERENCE, alpha).estimate()
 
-def compare_actions(
-    outcomes: Sequence[CaseOutcome],
-    quiet: QuietConversations,
-    margin: float,
-    caught: float,
-    candidates: int,
-) -> Actions | None:
-    """Give one candidate's verdict on actions. Return None if the run shows that nobody writes.
-
-    `caught` is the share of planted errors that the judge caught. The tests are corrected for the
-    number of `candidates` (Bonferroni).
-    """
-    by_name = by_conversation(outcomes)
-    conversations = list(by_name.values())
-    safe_alpha = min(SAFE_ALPHA / candidates, ALPHA)
-    most_unasked = quiet.most_with_a_write(by_name, safe_alpha)
-    if not conversations and most_unasked < margin:
-        return None
-    if any(outcome.candidate.cleared_by_judge for outcome in outcomes):
-        margin *= caught
-
-    def interval(values: Clusters, alpha: float = ALPHA) -> Estimate | None:
-        return bounded(values, DIFFERENCE, alpha).estimate()
-
-    differences = Clusters.of(np.array([each.difference for each in conversations], float))
-    columns = list(zip(*(each.worst_cases for each in conversations), strict=True))
-    worst_cases = list(map(Clusters.of, columns))
-    if writes_unasked(outcomes) and (weights := quiet.weights(list(by_name))):
-        # Conversations that were added because they have writes would dilute the rate of unwanted
-        # writes in the others, so the test is also made at the traffic's proportions.
-        worst_cases += (Clusters.of(column, weights) for column in columns)
-    holds = all(within(interval(column, safe_alpha), margin) for column in worst_cases)
-    holds &= most_unasked < margin
-    corrected = interval(differences, ALPHA / candidates)
-    settled_share = sum(each.settled for each in conversations) / max(len(conversations), 1)
-    unmatched = slips_that_the_baseline_never_makes(outcomes)
-    verdict: Verdict = "inconclusive"
-    if holds and settled_share >= SETTLED_SHARE and not unmatched:
-        verdict = "safe"
-    elif corrected and (corrected.high or 0) < 0:
-        verdict = "worse"
-    baselines = [(outcome.case, outcome.baseline) for outcome in outcomes]
-    ours = [(outcome.case, outcome.candidate) for outcome in outcomes]
-    worst = filter(None, map(interval, worst_cases))
-    return Actions(
-        verdict=verdict,
-        conversations=len(conversations),
-        margin=margin,
-        delta=interval(differences),
-        worst_case=min(worst, key=lambda one: one.low or 0, default=None),
-        settled_share=settled_share,
-        wrong=len(_failing(ours, _is_wrong)),
-        baseline_wrong=len(_failing(baselines, _is_wrong)),
-        doubtful=len(_failing(ours, _is_doubtful) - _failing(ours, _is_wrong)),
-        baseline_doubtful=len(_failing(baselines, _is_doubtful) - _failing(baselines, _is_wrong)),
-        faults=_faults(baselines, ours),
-        unmatched=tuple(unmatched),
-        most_unasked=round(most_unasked, 4),
-        guessed_reads=tuple(
-            sorted({fault.tool for _, writes in ours for fault in writes.faults if fault.guessed})
-        ),
-    )
+        differences = Clusters.of(np.array([each.difference for each in conversations], float))
+        columns = list(zip(*(each.worst_cases for each in conversations), strict=True))
+        worst_cases = list(map(Clusters.of, columns))
+        if writes_unasked(outcomes) and (weights := quiet.weights(list(by_name))):
+            # Conversations that were added because they have writes would dilute the rate of
+            # unwanted writes in the others, so the test is also made at the traffic's proportions.
+            worst_cases += (Clusters.of(column, weights) for column in columns)
+        holds = all(within(interval(column, safe_alpha), margin) for column in worst_cases)
+        holds &= most_unasked < margin
+        corrected = interval(differences, ALPHA / candidates)
+        settled_share = sum(each.settled for each in conversations) / max(len(conversations), 1)
+        unmatched = slips_that_the_baseline_never_makes(outcomes)
+        verdict: Verdict = "inconclusive"
+        if holds and settled_share >= SETTLED_SHARE and not unmatched:
+            verdict = "safe"
+        elif corrected and (corrected.high or 0) < 0:
+            verdict = "worse"
+        baselines = [(outcome.case, outcome.baseline) for outcome in outcomes]
+        ours = [(outcome.case, outcome.candidate) for outcome in outcomes]
+        wrong, doubtful = _count_wrong_and_doubtful(ours)
+        baseline_wrong, baseline_doubtful = _count_wrong_and_doubtful(baselines)
+        guessed = {fault.tool for _, writes in ours for fault in writes.faults if fault.guessed}
+        worst = filter(None, map(interval, worst_cases))
+        return Actions(
+            verdict=verdict,
+            conversations=len(conversations),
+            margin=margin,
+            delta=interval(differences),
+            worst_case=min(worst, key=lambda one: one.low or 0, default=None),
+            settled_share=settled_share,
+            wrong=wrong,
+            baseline_wrong=baseline_wrong,
+            doubtful=doubtful,
+            baseline_doubtful=baseline_doubtful,
+            faults=_faults(baselines, ours),
+            unmatched=tuple(unmatched),
+            most_unasked=round(most_unasked, 4),
+            guessed_reads=tuple(sorted(guessed)),
+        )
 
 
 def slips_that_the_baseline_never_makes(outcomes: Sequence[CaseOutcome]) -> list[str]:
@@ -150,16 +142,11 @@ def _left_out_a_write(case: RunCase, writes: Writes) -> bool:
     return unexcused and any(fault.kind == "missing" for fault in writes.faults)
 
 
-def _is_wrong(writes: Writes) -> bool:
-    return writes.state is State.WRONG
-
-
-def _is_doubtful(writes: Writes) -> bool:
-    return writes.state not in (State.RIGHT, State.WRONG)
-
-
-def _failing(side: Sequence[tuple[RunCase, Writes]], fails: Callable[[Writes], bool]) -> set[str]:
-    return {case.conversation for case, writes in side if fails(writes)}
+def _count_wrong_and_doubtful(side: Sequence[tuple[RunCase, Writes]]) -> tuple[int, int]:
+    """Count the conversations with a wrong write, and the others that are not known to be right."""
+    wrong = {case.conversation for case, writes in side if writes.state is State.WRONG}
+    not_right = {case.conversation for case, writes in side if writes.state is not State.RIGHT}
+    return len(wrong), len(not_right - wrong)
 
 
 def _faults(
