@@ -1,11 +1,12 @@
 """What would settle an inconclusive verdict."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 from relevo.compare.action_words import advice_on
 from relevo.compare.evidence import within
-from relevo.compare.model import CandidateResult, Confirmation, Evidence, JudgeResult
+from relevo.compare.judges import Audits
+from relevo.compare.model import CandidateResult, Confirmation, Evidence
 from relevo.grading import EDITS_PLANTED, PAIRWISE, SETTLED_SHARE, SHARE_TO_CATCH, Doubt
 from relevo.runs.model import Run
 from relevo.wording import counted, dollars, listed, number, percent
@@ -43,7 +44,7 @@ _DOUBTS = {
 }
 
 
-def advice(result: CandidateResult, run: Run, judges: Sequence[JudgeResult]) -> tuple[str, ...]:
+def advice(result: CandidateResult, run: Run, audits: Audits) -> tuple[str, ...]:
     evidence = result.evidence
     if result.verdict != "inconclusive" or evidence is None:
         return ()
@@ -60,7 +61,7 @@ def advice(result: CandidateResult, run: Run, judges: Sequence[JudgeResult]) -> 
         "trusted `--judge` or an expectation in `replay review` can show it."
         for kind in evidence.broken_kinds[:_MOST_EXAMPLES]
     )
-    steps += _prove_the_judges(evidence.unproven_judges, judges, result.confirmation)
+    steps += _prove_the_judges(audits.unproven(evidence.unproven_judges), result.confirmation)
     if not evidence.margin and not evidence.suspect_checks:
         steps.append("Look at the checks: the baseline passes none of its cases.")
     if result.delta.uncorrected_pass_rate:
@@ -102,12 +103,8 @@ def _read_hidden_losses(result: CandidateResult, evidence: Evidence) -> list[str
     ]
 
 
-def _prove_the_judges(
-    names: Sequence[str], judges: Sequence[JudgeResult], plan: Confirmation | None
-) -> Iterator[str]:
-    doubts = {judge.name: judge.doubt for judge in judges}
-    for name in names:
-        doubt = doubts.get(name) or Doubt.TOO_FEW_CONTROLS
+def _prove_the_judges(doubts: Mapping[str, Doubt], plan: Confirmation | None) -> Iterator[str]:
+    for name, doubt in doubts.items():
         audit = f"`replay audit --check {shlex.quote(name)}`"
         if doubt is not Doubt.TOO_FEW_CONTROLS or name not in (PAIRWISE, "reference"):
             yield f"The {name} judge {_DOUBTS[doubt].format(audit=audit)}."

@@ -93,7 +93,7 @@ def candidate_results(context: Context, pairs: Sequence[Pair]) -> Iterator[Candi
             preference=_preference(pair),
         )
         words = sentence(result, run.sides[0].label, context.traffic_name)
-        yield replace(result, sentence=words, advice=advice(result, run, audits.results))
+        yield replace(result, sentence=words, advice=advice(result, run, audits))
 
 
 def _checked(

@@ -48,8 +48,8 @@ def weigh_evidence(context: Context, pair: Pair, correction: Correction) -> Evid
         lost = (np.where(graded, -1, column) for column in pair.worst_differences)
         to_meet = margin_to_meet(run.margin, baseline_rate, audits.share_caught(others))
         if within(correction.worst(lost, ALPHA / (len(run.sides) - 1)), to_meet):
-            deciding, unproven = others, ()
-    caught = 1.0 if unproven else audits.share_caught(deciding)
+            deciding, unproven = others, {}
+    caught = audits.share_caught(deciding)
     margin = margin_to_meet(run.margin, baseline_rate, caught)
     worst, in_doubt = correction.worst(pair.worst_differences), context.groups.in_doubt(pair)
     broken = broken_kinds(context, pair)
@@ -72,7 +72,7 @@ def weigh_evidence(context: Context, pair: Pair, correction: Correction) -> Evid
         unread_commentary=sum(map(has_other_commentary, pair.trials_on([Basis.SAME], population))),
         other_format=format_changes(pair, population),
         worst_case=worst,
-        unproven_judges=unproven,
+        unproven_judges=tuple(unproven),
         groups_in_doubt=in_doubt,
         broken_kinds=broken,
     )

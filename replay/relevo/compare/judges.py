@@ -60,14 +60,21 @@ class Audits:
             names.add(PAIRWISE)
         return names
 
-    def unproven(self, deciding: Collection[str]) -> tuple[str, ...]:
-        return tuple(sorted(set(deciding) - {each.name for each in self.results if each.trusted}))
+    def unproven(self, deciding: Collection[str]) -> dict[str, Doubt]:
+        """Say why each of these judges is not trusted, leaving out those that are."""
+        doubts = {each.name: each.doubt for each in self.results}
+        # A judge that the run has no record of was never tested.
+        found = {name: doubts.get(name, Doubt.TOO_FEW_CONTROLS) for name in sorted(deciding)}
+        return {name: doubt for name, doubt in found.items() if doubt}
 
     def share_caught(self, deciding: Collection[str]) -> float:
         """Return the lowest share of errors that any of these judges caught.
 
-        A judge whose errors are already corrected from labels is left out.
+        A judge whose errors are already corrected from labels is left out. If any is not trusted,
+        the result is 1, since that rules out `safe` at every margin.
         """
+        if self.unproven(deciding):
+            return 1.0
         corrected = self.correctable.keys() - {PAIRWISE}
         return min((self.caught[name] for name in set(deciding) - corrected), default=1.0)
 

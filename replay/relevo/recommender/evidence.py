@@ -67,11 +67,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
         # Look for judges among all cases, as the turns that were added for writes may use one too.
         everything = Population(run.cases, np.ones(len(run.cases)), sample.cluster, False)
         deciding = audits.deciding(pair, everything)
-        doubts = {result.name: result.doubt for result in audits.results}
-        unproven = [
-            doubts.get(name) or Doubt.TOO_FEW_CONTROLS for name in audits.unproven(deciding)
-        ]
-        caught = 1.0 if unproven else audits.share_caught(deciding)
+        unproven = list(audits.unproven(deciding).values())
+        caught = audits.share_caught(deciding)
         # A judge that is merely untested is trusted for now. Otherwise the writes that it cleared
         # would count against the candidate, which could be rejected before the judge's test.
         trust_judge = set(unproven) <= {Doubt.TOO_FEW_CONTROLS}
