@@ -2,6 +2,8 @@
 
     python app.py INSTRUMENTATION OPENAI_URL ANTHROPIC_URL OUTPUT [CALLS]
 
+INSTRUMENTATION may end in `+bodies`, which adds the manual's hook for request bodies, or in
+`+openinference`, which adds OpenInference's instrumentation of OpenAI's SDK.
 With CALLS, it sends the recorded requests in that file instead, as `resending.py` describes.
 This runs in the instrumentation's own environment. Nothing is sent to any logging service.
 """
@@ -21,6 +23,7 @@ os.environ |= {
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY",
 }
 
+MANUAL = Path(__file__).parents[2] / "docs" / "importing.md"
 GPT, CLAUDE = "gpt-6-luna", "claude-haiku-5-5"
 SYSTEM = "You answer for a garden shop."
 ORDER = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
@@ -105,14 +108,14 @@ def call_anthropic(client) -> None:
     ask(history, tools=tools)
 
 
-def call_langchain(openai_url: str, anthropic_url: str, callbacks: list) -> None:
+def call_langchain(to_openai: dict, to_anthropic: dict, callbacks: list) -> None:
     from langchain_anthropic import ChatAnthropic
     from langchain_openai import ChatOpenAI
 
     config = {"callbacks": callbacks}
     for goods, model in (
-        ("seeds", ChatOpenAI(model=GPT, base_url=openai_url, max_tokens=300)),
-        ("pots", ChatAnthropic(model=CLAUDE, base_url=anthropic_url, max_tokens=300)),
+        ("seeds", ChatOpenAI(model=GPT, max_tokens=300, **to_openai)),
+        ("pots", ChatAnthropic(model=CLAUDE, max_tokens=300, **to_anthropic)),
     ):
         model.invoke([("system", SYSTEM), user(f"When do my {goods} come?")], config)
         routing = model.with_structured_output({"title": "route", **TEAM}, method="json_schema")
@@ -172,12 +175,22 @@ def main(name: str, openai_url: str, anthropic_url: str, output: str, calls: str
 
     spans, tracer, runs, callbacks = InMemorySpanExporter(), TracerProvider(), {}, []
     tracer.add_span_processor(SimpleSpanProcessor(spans))
-    for instrumentor in INSTRUMENTORS.get(name, ()):
+    name, _, added = name.partition("+")
+    to_openai, to_anthropic = {"base_url": openai_url}, {"base_url": anthropic_url}
+    if added == "bodies":
+        hook = {}
+        exec(MANUAL.read_text().split("```python")[1].split("```")[0], hook)
+        tracer.add_span_processor(hook["RequestBodies"]())
+        for sdk, options in (("openai", to_openai), ("anthropic", to_anthropic)):
+            client = importlib.import_module(sdk).DefaultHttpxClient
+            options["http_client"] = client(event_hooks={"request": [hook["log_body"]]})
+    instrumentors = INSTRUMENTORS.get(name.removesuffix("-indexed"), [])
+    for instrumentor in INSTRUMENTORS[added][:1] if added == "openinference" else instrumentors:
         module, _, kind = instrumentor.partition(":")
         getattr(importlib.import_module(module), kind)().instrument(tracer_provider=tracer)
     if name != "strands":
-        gpt = importlib.import_module("openai").OpenAI(base_url=openai_url)
-        claude = importlib.import_module("anthropic").Anthropic(base_url=anthropic_url)
+        gpt = importlib.import_module("openai").OpenAI(**to_openai)
+        claude = importlib.import_module("anthropic").Anthropic(**to_anthropic)
     if name.startswith("langfuse"):
         from langfuse import Langfuse
 
@@ -201,7 +214,7 @@ def main(name: str, openai_url: str, anthropic_url: str, output: str, calls: str
         trace.set_tracer_provider(tracer)
         call_strands(openai_url)
     elif name.endswith("langchain"):
-        call_langchain(openai_url, anthropic_url, callbacks)
+        call_langchain(to_openai, to_anthropic, callbacks)
     else:
         call_chat(gpt)
         call_responses(gpt)

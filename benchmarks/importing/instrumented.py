@@ -49,11 +49,13 @@ INDEXED = (
     "wrapt<2",
     "httpx",
 )
+STRANDS = ("strands-agents[openai]==1.72.0", "opentelemetry-exporter-otlp-proto-common")
 PEERS = {
     "instrumentations": (*SDKS, *CURRENT),
     "openllmetry-indexed": (*SDKS, *INDEXED),
     "litellm-logging": ("litellm==1.115.1",),
-    "strands": ("strands-agents[openai]==1.72.0", "opentelemetry-exporter-otlp-proto-common"),
+    "strands": STRANDS,
+    "strands+openinference": (*STRANDS, CURRENT[0]),
 }
 RUNS = (
     "openinference",
@@ -67,10 +69,20 @@ RUNS = (
     "langfuse-langchain",
     "strands",
 )
+# The tracers whose logs lack something, with what the manual tells an app to add.
+RUNS_WITH_ADDITIONS = (
+    "opentelemetry+bodies",
+    "openllmetry+bodies",
+    "openllmetry-indexed+bodies",
+    "langfuse+bodies",
+    "langfuse-langchain+bodies",
+    "strands+openinference",
+)
 
 
 def python_for(name: str) -> Path:
-    peer = name if name in PEERS else "instrumentations"
+    peer = name.removesuffix("+bodies")
+    peer = peer if peer in PEERS else "instrumentations"
     return python_peer(peer, *PEERS[peer]) / "python"
 
 
@@ -134,7 +146,7 @@ def compare(name: str, url: str, folder: Path) -> list[object]:
     recorded, imported = (new_project(folder / f"{name}-{n}", url) for n in (1, 2))
     log = imported.root / "log.jsonl"
     with recording(recorded) as proxy:
-        app = [python_for(name), Path(__file__).with_name("app.py"), name.removesuffix("-indexed")]
+        app = [python_for(name), Path(__file__).with_name("app.py"), name]
         subprocess.run([*app, f"{proxy}/openai", f"{proxy}/anthropic", log], check=True)
     summary = import_files(imported, [log], ImportOptions()).calls
     left_out = {r.name: n for r, n in summary.left_out.items() if r is not Reason.NOT_A_CALL}
@@ -160,4 +172,5 @@ def main() -> None:
             "Same",
             "Differences",
         ]
-        print_table(header, (compare(name, url, Path(folder)) for name in RUNS))
+        for runs in (RUNS, RUNS_WITH_ADDITIONS):
+            print_table(header, (compare(name, url, Path(folder)) for name in runs))

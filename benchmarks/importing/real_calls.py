@@ -109,12 +109,12 @@ def replayable_calls(dialects: tuple[str, ...]) -> list[dict]:
 
 def send(name: str, limit: int | None, log: Path) -> list[dict]:
     """Send the calls through a tool, which writes the log. Return those that it was given."""
-    calls = replayable_calls(DIALECTS[:2] if name == "langfuse" else DIALECTS)
+    calls = replayable_calls(DIALECTS[:2] if name.startswith("langfuse") else DIALECTS)
     listed, here = log.with_name("calls.json"), Path(__file__).parent
     listed.write_text(json.dumps(calls))
     environment = os.environ | ({"OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": str(limit)} if limit else {})
     with shop.serve(calls) as url:
-        app = [here / "app.py", name.removesuffix("-indexed"), f"{url}/v1", url]
+        app = [here / "app.py", name, f"{url}/v1", url]
         app = [here / "resending.py", url] if name == "litellm-logging" else app
         command = [python_for(name), *app, log, listed]
         subprocess.run(command, check=True, capture_output=True, env=environment)
@@ -174,6 +174,7 @@ def check_billing(calls: list[dict]) -> None:
 def main() -> None:
     check_billing(replayable_calls(DIALECTS))
     runs = [(name, None) for name in TOOLS] + [(name, LENGTH_LIMIT) for name in WITH_SPANS]
+    runs += [(f"{name}+bodies", None) for name in WITH_SPANS if name != "openinference"]
     with tempfile.TemporaryDirectory() as folder:
         rows = (compare(name, limit, Path(folder, "log.jsonl")) for name, limit in runs)
         print_table(["Log", "Length limit", "Calls", *OUTCOMES, "Differences", "Reasons"], rows)

@@ -739,6 +739,123 @@ def test_messages_in_log_records_join_their_span(tmp_path):
     assert (request.last_user_text, reply.text) == ("Hi", "Hello")
 
 
+def record(number, name, body, span_id="s"):
+    """A log record as CloudWatch holds it."""
+    head = {"timeUnixNano": 1798794000000000000 + number * 10_000, "spanId": span_id}
+    return {**head, "attributes": {"event.name": name}, "body": body}
+
+
+def moved(inputs, outputs=(), span_id="s"):
+    """The record to which AWS moves a span's texts, each given with its role."""
+    sides = {"input": inputs, "output": outputs}
+    body = {
+        side: {"messages": [{"role": role, "content": content} for role, content in pairs]}
+        for side, pairs in sides.items()
+    }
+    return record(9, "some.tracer", body, span_id)
+
+
+BARE = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"}
+ONLY_ROLES = BARE | {"gen_ai.prompt.0.role": "system", "gen_ai.prompt.1.role": "user"}
+
+
+def test_botocores_records_come_in_by_time_with_the_tools_of_the_frameworks_span(tmp_path):
+    result = {"toolResult": {"toolUseId": "c1", "content": [{"text": "van"}], "status": "error"}}
+    events = [
+        ("user.message", {"content": [{"text": USER["content"]}]}),
+        ("assistant.message", {"tool_calls": [CALL]}),
+        ("tool.message", {"content": [{"text": "van"}], "id": "c1"}),
+        ("user.message", {"content": [result]}),
+        ("choice", {"message": ANSWER, "finish_reason": "end_turn"}),
+    ]
+    records = [record(n, f"gen_ai.{name}", body) for n, (name, body) in enumerate(events)]
+    tools = {f"llm.request.functions.0.{key}": value for key, value in FUNCTION.items()}
+    spans = [span(BARE, parentSpanId="p"), span(ONLY_ROLES | tools, spanId="p")]
+    request, reply, _ = only_call(tmp_path, *spans, *reversed(records))
+    assert [message.role for message in request.messages] == ["user", "assistant", "tool"]
+    assert (request.tools[0].schema, reply.text) == (SCHEMA, "In the van.")
+    assert read_entries(tmp_path, *spans, *records)[1].left_out[Reason.DUPLICATE] == 1
+
+
+def test_texts_that_aws_moved_take_the_roles_on_their_span(tmp_path):
+    call = span(ONLY_ROLES | {"gen_ai.completion.0.role": "assistant"})
+    texts, answer = [("unknown", "Be brief."), ("unknown", "Hi")], [("unknown", "Hello")]
+    others = [span({"other": "span"}, spanId=str(n)) for n in range(2)]
+    request, reply, _ = only_call(tmp_path, call, *others, moved(texts, answer))
+    assert [(m.role, m.text) for m in request.messages] == [("system", "Be brief."), ("user", "Hi")]
+    assert reply.text == "Hello"
+    exchanges, summary = read_entries(tmp_path, call, moved(texts[1:], answer))
+    assert (exchanges, summary.left_out[Reason.ROLES_LOST]) == ([], 1)
+
+
+def test_only_the_first_call_comes_in_from_strands_events_that_aws_moved(tmp_path):
+    question = ("user", {"content": '[{"text": "Hi"}]'})
+    answer = ("assistant", {"message": '[{"text": "Hello"}]', "finish_reason": "end_turn"})
+    entries = [
+        span(BARE, parentSpanId="agent"),
+        span({"gen_ai.operation.name": "invoke_agent"}, spanId="agent"),
+        moved([("system", "Be brief."), question], span_id="agent"),
+    ]
+    request, reply, _ = only_call(tmp_path, *entries, moved([question], [answer]))
+    assert ([m.text for m in request.messages], reply.text) == (["Be brief.", "Hi"], "Hello")
+    earlier = ("assistant", {"content": '[{"text": "Welcome"}]'})
+    exchanges, summary = read_entries(tmp_path, *entries, moved([question], [earlier, answer]))
+    assert (exchanges, summary.left_out[Reason.HISTORY_LOST]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("question", "length", "is_used"),
+    [(USER["content"], None, True), ("Another call's", None, False), (USER["content"], 90, False)],
+)
+def test_a_requests_body_is_used_if_it_is_whole_and_its_spans(tmp_path, question, length, is_used):
+    messages = [{"role": "user", "content": question}]
+    body = {"model": "m", "messages": messages, "max_tokens": 9, "stop_sequences": ["END"]}
+    added = {"url.path": "/v1/messages", "http.request.body.content": json.dumps(body)[:length]}
+    request, reply, exchange = only_call(tmp_path, span(GEN_AI | added))
+    assert (json.loads(exchange.request) == body) is is_used
+    assert (request.last_user_text, reply.text) == (USER["content"], "In the van.")
+
+
+@pytest.mark.parametrize(
+    ("image", "roles"),
+    [
+        ({"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}, ["tool"]),
+        # A framework's own block does not show how it was sent, and OpenAI takes it only like this.
+        ({"type": "blob", "mime_type": "image/png", "content": "A" * 16}, ["tool", "user"]),
+    ],
+)
+def test_an_image_stays_in_the_result_that_chats_own_form_shows_it_in(tmp_path, image, roles):
+    result = RESULT | {"content": [{"type": "text", "text": "van"}, image]}
+    entry = generation({"messages": [*HISTORY[:3], result, ANSWER, USER], "tools": [TOOL]})
+    messages = json.loads(only_call(tmp_path, entry)[2].request)["messages"][3:]
+    assert [message["role"] for message in messages] == [*roles, "assistant", "user"]
+    assert messages[len(roles) - 1]["content"][-1]["type"] == "image_url"
+
+
+@pytest.mark.parametrize(
+    ("logged", "defined", "name"),
+    [
+        ("findfindfind", ["find"], "find"),
+        ("gogo", ["gogo"], "gogo"),
+        ("invented", ["find"], "invented"),
+        ("gogo", ["go", "gogo"], None),
+        ("gogo", ["find"], None),
+    ],
+)
+def test_a_name_that_langsmith_repeated_is_repaired_if_certain(tmp_path, logged, defined, name):
+    tools = [{"type": "function", "function": FUNCTION | {"name": each}} for each in defined]
+    call = CALL | {"function": {"name": logged, "arguments": "{}"}}
+    choices = [{"message": {"role": "assistant", "tool_calls": [call]}}]
+    run = {
+        "run_type": "llm",
+        "inputs": {"model": "m", "messages": [USER], "tools": tools},
+        "outputs": {"object": "chat.completion.chunk", "choices": choices},
+    }
+    exchanges, summary = read_entries(tmp_path, run)
+    assert [read_reply(each).tool_calls[0].name for each in exchanges] == [name] * bool(name)
+    assert summary.left_out[Reason.TOOL_NAME] == (name is None)
+
+
 def test_spans_that_a_console_exporter_printed_come_in(tmp_path):
     spans = [{"name": "chat", "start_time": START, "attributes": GEN_AI, "n": n} for n in (1, 2)]
     (tmp_path / "out.log").write_text("\n".join(json.dumps(each, indent=4) for each in spans))

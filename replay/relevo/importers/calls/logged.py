@@ -28,8 +28,10 @@ class Reason(Enum):
     NO_ANSWER = "it was logged without its answer, or without a part of it"
     CUT = "the log cut or masked some of its text"
     HISTORY_LOST = "the log lacks some of its earlier messages"
+    ROLES_LOST = "the log holds its messages without their roles"
     TOOLS_LOST = "it uses tools, and the log lacks their definitions"
     SCHEMA_LOST = "it answers in JSON, and the log lacks the schema that asked for it"
+    TOOL_NAME = "the log does not show for certain which tool it called"
     MEDIA_LOST = "the log lacks an image or a file that it sent"
     PROVIDER_TOOL = "it uses a tool that the provider runs"
     UNKNOWN_SHAPE = "its prompt or answer is logged in a form that Relevo does not know"
@@ -113,9 +115,11 @@ class LoggedCall(Struct, frozen=True, kw_only=True):
     has_all_settings: bool = False
     """The log holds every argument of the call, and not only those that a tracer chose."""
     is_batch: bool = False
+    lacks: Reason | None = None
+    """What the log is known to have dropped from `inputs`."""
 
 
-class Note(Struct, frozen=True, kw_only=True):
+class Note(Struct, frozen=True):
     """A log entry that is not a call but may complete one: a parent span, or a log record."""
 
     origin: Origin
@@ -123,6 +127,8 @@ class Note(Struct, frozen=True, kw_only=True):
     """An agent's system prompt and tools."""
     asked: list[Any] = []
     answered: list[Any] = []
+    lacks: Reason | None = None
+    """What a log record shows to be missing from its call."""
     is_record: bool = False
     """It is an OpenTelemetry log record, and not a span.
 

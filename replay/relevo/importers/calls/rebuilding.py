@@ -47,7 +47,7 @@ from relevo_proxy.dialects import (
     dialect_of,
     encode_request,
 )
-from relevo_proxy.dialects.neutral import Reply, Request, WireRequest
+from relevo_proxy.dialects.neutral import Media, Message, Part, Reply, Request, WireRequest
 from relevo_proxy.providers import DialectName, provider_for
 
 T = TypeVar("T")
@@ -83,6 +83,8 @@ class _Answer(NamedTuple):
 
 def rebuild(call: LoggedCall) -> Rebuilt:
     """Rebuild a call. Raises `LeftOut` if the log shows that it lacks a part."""
+    if call.lacks:
+        raise LeftOut(call.lacks)
     inputs = list(map(parsed, _copies(call.inputs, Reason.NO_PROMPT)))
     outputs = _copies(call.outputs, Reason.NO_ANSWER)
     values = list(map(parsed, outputs))
@@ -300,7 +302,8 @@ def _assembled(
             if not wholeness.is_json_explained(request, reply.text, was_json_asked):
                 raise LeftOut(Reason.SCHEMA_LOST, wholeness.turn_key(model, texts))
             request = replace(request, output_schema={} if was_json_asked else None)
-        return _encode(dialect, request, parameters), group_keys
+        wire = _encode(dialect, request, parameters)
+        return _with_images_in_results(wire, request, prompt), group_keys
 
     return _read_first(inputs, read)
 
@@ -365,6 +368,33 @@ def _encode(dialect: DialectName, request: Request, parameters: Json) -> WireReq
                 wire = encode_request(name, request)
                 return replace(wire, body=wire.body | own_parameters(name, parameters))
     raise LeftOut(Reason.UNKNOWN_SHAPE)
+
+
+def _with_images_in_results(wire: WireRequest, request: Request, prompt: Any) -> WireRequest:
+    """Keep an image in its tool's result, if the log shows it there in OpenAI Chat's own form.
+
+    OpenAI refuses that, so `encode_request` moves it to a user message. Other hosts accept it.
+    """
+    results = [result for message in request.messages for result in message.tool_results]
+    has_media = any(isinstance(part, Media) for result in results for part in result.parts)
+    if wire.dialect != "openai-chat" or not has_media or "image_url" not in as_text(prompt):
+        return wire
+
+    def written(*parts: Part) -> Any:
+        alone = Request(model=request.model, messages=(Message(role="user", parts=parts),))
+        return encode_request(wire.dialect, alone).body["messages"][0]["content"]
+
+    messages, waiting, moved = [], iter(results), []
+    for message in wire.body["messages"]:
+        if message["role"] == "tool":
+            parts = next(waiting).parts
+            moved += [part for part in parts if isinstance(part, Media)]
+            messages.append(message | {"content": written(*parts)})
+        elif moved:
+            moved = []  # This is the user message that the images were moved to.
+        else:
+            messages.append(message)
+    return replace(wire, body=wire.body | {"messages": messages})
 
 
 def _as_sent(wire: WireRequest) -> tuple[str, Json]:

@@ -69,6 +69,14 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
+def text_in(value: Any) -> str:
+    """Join all the text of a value, also from within JSON, without its spaces."""
+    value = embedded(value)
+    if isinstance(value, dict | list):
+        return "".join(map(text_in, value.values() if isinstance(value, dict) else value))
+    return "".join(str(value).split())
+
+
 def fields_of(value: Any) -> Json:
     """Return an object's fields that are not null, or an empty dict if the value is not an object.
 

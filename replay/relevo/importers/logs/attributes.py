@@ -189,17 +189,17 @@ def read_call(
     api = attributes.first("openai.api.type", "ai.model.provider", "span_name")
     is_responses = bool(_RESPONSES.search(str(api))) or str(response_id).startswith("resp_")
     # In its indexed form, OpenLLMetry drops the calls and results from a Responses history.
-    if is_responses and "tools" in parameters and attributes.under("gen_ai.prompt").get("0"):
-        raise LeftOut(Reason.HISTORY_LOST)
+    is_indexed = (
+        is_responses and "tools" in parameters and attributes.under("gen_ai.prompt").get("0")
+    )
+    # Such an id names a conversation that OpenAI stores, so the request held only its new messages.
+    is_stored = is_responses and _OPENAI_CONVERSATION.fullmatch(str(session))
     # From a Claude stream, the indexed form keeps only the last tool call and numbers it 0. So an
     # answer with a single call may have had more.
     if get("llm.is_streaming") and get("gen_ai.system") == "Anthropic":
         numbered = [name for name in get("gen_ai.completion") or () if ".tool_calls." in name]
         if numbered and all(".tool_calls.0." in name for name in numbered):
             raise LeftOut(Reason.NO_ANSWER)
-    # Such an id names a conversation that OpenAI stores, so the request held only its new messages.
-    if is_responses and _OPENAI_CONVERSATION.fullmatch(str(session)):
-        raise LeftOut(Reason.HISTORY_LOST)
     usage = get("llm.token_count") or attributes.under("ai.usage", "llm.usage", "gen_ai.usage")
     return LoggedCall(
         inputs=inputs,
@@ -212,6 +212,7 @@ def read_call(
         response_id=response_id,
         response_model=attributes.first("gen_ai.response.model", "llm.model_name"),
         has_all_settings=bool(get("llm.invocation_parameters")),
+        lacks=Reason.HISTORY_LOST if is_indexed or is_stored else None,
         origin=replace(
             origin,
             provider=origin.provider or attributes.first(*_PROVIDERS, "ai.model.provider"),

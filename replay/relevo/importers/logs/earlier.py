@@ -15,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from relevo.importers.calls import LeftOut, Reason, embedded
+from relevo.importers.calls import LeftOut, Reason
 from relevo.importers.calls.logged import Rebuilt
+from relevo.importers.calls.values import text_in
 from relevo.project import Project
 from relevo.traffic import (
     NoTraffic,
@@ -174,19 +175,9 @@ def _is_same_call(copy: Exchange, exchange: Exchange) -> bool:
         return False
     if copy.id.startswith("log-") and _turns(old_request) != _turns(request):
         return False
-    is_asked = _text_in(request.last_user_text) in _text_in(old_request.last_user_text)
-    return is_asked and _text_in(reply.text) in _text_in(old_reply.text)
+    is_asked = text_in(request.last_user_text) in text_in(old_request.last_user_text)
+    return is_asked and text_in(reply.text) in text_in(old_reply.text)
 
 
 def _turns(request: Request) -> tuple[str, int]:
     return request.last_user_text, sum(len(message.tool_calls) for message in request.messages)
-
-
-def _text_in(value: Any) -> str:
-    """Join all the text of a value, also from within JSON, without its spaces."""
-    parsed = embedded(value)
-    if isinstance(parsed, dict):
-        parsed = list(parsed.values())
-    if isinstance(parsed, list):
-        return "".join(map(_text_in, parsed))
-    return "".join(str(parsed).split())

@@ -9,7 +9,9 @@ from relevo.importers.calls import (
     LoggedCall,
     Origin,
     Reason,
+    fields_of,
     first,
+    items_of,
     timestamp,
 )
 from relevo.importers.calls.values import parsed
@@ -57,6 +59,22 @@ def require_tools_logged(name: str | None) -> None:
         raise LeftOut(Reason.TOOLS_LOST)
 
 
+def _repair_tool_names(joined_stream: Json, tools: object) -> None:
+    """Undo the SDK's joining of a tool's name that a provider repeats in each chunk of a stream."""
+    defined = {fields_of(fields_of(tool).get("function")).get("name") for tool in items_of(tools)}
+    for choice in joined_stream.get("choices") or ():
+        for call in fields_of(choice.get("message")).get("toolcalls", ()):
+            name = fields_of(call.get("function")).get("name", "")
+            # These are the names that give this one if they are written once or several times.
+            units = {
+                name[:n] for n in range(1, len(name) + 1) if name[:n] * (len(name) // n) == name
+            }
+            if len(units) > 1:
+                if len(units & defined) != 1:
+                    raise LeftOut(Reason.TOOL_NAME)
+                (call["function"]["name"],) = units & defined
+
+
 def read(run: Json) -> Iterator[LoggedCall]:
     if str(first(run, "run_type", "runType")).lower() not in ("llm", "chat_model"):
         raise LeftOut(Reason.NOT_A_CALL)
@@ -80,6 +98,8 @@ def read(run: Json) -> Iterator[LoggedCall]:
         match [name for name in output if name != "usage_metadata"]:
             case ["output" | "outputs" as name]:
                 output = output[name]
+    if isinstance(output, dict) and output.get("object") == "chat.completion.chunk":
+        _repair_tool_names(output, fields_of(run.get("inputs")).get("tools"))
     conversation = first(metadata, "thread_id", "session_id", "conversation_id")
     yield LoggedCall(
         inputs=[run.get("inputs")],

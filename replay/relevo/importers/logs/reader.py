@@ -26,6 +26,7 @@ from relevo.importers.calls.wholeness import is_billed_for_more
 from relevo.importers.entries import Entry, is_empty_log
 from relevo.importers.logs import batch, langsmith
 from relevo.importers.logs.formats import LANGSMITH, LogFormat, formatted_entries
+from relevo.importers.logs.records import lacks_texts
 from relevo.importers.logs.summary import LogSummary
 from relevo.importers.logs.traces import Traces
 from relevo_proxy.dialects import (
@@ -125,14 +126,13 @@ class LogReader:
         for place, log_format, value in self._entries(files):
             try:
                 for call in log_format.read(value):
-                    self._traces.link(call.origin)
+                    self._traces.add(call)
                     if isinstance(call, Note):
-                        self._traces.add(call)
                         self.summary.left_out[Reason.NOT_A_CALL] += 1
-                    elif isinstance(call, HttpCall) or any(call.inputs) or any(call.outputs):
-                        yield place, call
-                    else:
+                    elif isinstance(call, LoggedCall) and lacks_texts(call):
                         without_messages.append((place, call))
+                    else:
+                        yield place, call
             except _NOT_READ as error:
                 self._count(place, error)
         # These come last, because their messages may be in log records in any of the files.

@@ -4,6 +4,8 @@ import base64
 from collections.abc import Iterator, Set
 from typing import Any
 
+from msgspec.structs import replace
+
 from relevo.importers.calls import (
     Json,
     LeftOut,
@@ -17,20 +19,16 @@ from relevo.importers.calls import (
     plain,
     timestamp,
 )
-from relevo.importers.calls.values import parsed
+from relevo.importers.calls.values import parsed, text_in
 from relevo.importers.logs import langfuse
-from relevo.importers.logs.attributes import (
-    Attributes,
-    read_call,
-    read_events,
-    read_note,
-    read_parameters,
-)
+from relevo.importers.logs.attributes import Attributes, read_call, read_note
+from relevo.importers.logs.records import read_record
+from relevo_proxy.dialects import decode_request, dialect_of
+from relevo_proxy.dialects.neutral import Text, WireRequest
 
 _IDS = frozenset({"spanid", "context", "spancontext", "traceid", "parentspanid"})
 _STARTS = ("starttimeunixnano", "starttime", "timestamp")
 _ATTRIBUTES = ("attributes", "spanattributes", "tags")
-_ENVELOPES = ("messages", "generations", "choices")
 _CONVENTIONS = frozenset({"genai", "openinference"})
 
 
@@ -60,16 +58,34 @@ def read(entry: Json) -> Iterator[LoggedCall | Note]:
         given = {"openinference.span.kind": kind} | given
     attributes = Attributes({"span_name": span.get("name")} | given)
     if "body" in span and not origin.start:
-        yield _read_log_record(span, origin)
+        written = timestamp(int(span.get("timeunixnano", 0)) or span.get("observedtimeunixnano"))
+        yield read_record(
+            _event(span), parsed(_untyped(span["body"])), replace(origin, start=written)
+        )
     elif attributes.is_call:
         code = first(fields_of(span.get("status")) or span, "code", "statuscode", "status")
         if code == 2 or "error" in str(code or attributes.get("otel.status_code")).lower():
             raise LeftOut(Reason.FAILED)
-        yield read_call(attributes, origin, events, bool(span.get("droppedattributescount")))
+        call = read_call(attributes, origin, events, bool(span.get("droppedattributescount")))
+        yield _with_request_body(call, attributes)
     elif attributes.get("langfuse.observation.type") == "generation":
-        yield langfuse.read_span(attributes, origin)
+        yield _with_request_body(langfuse.read_span(attributes, origin), attributes)
     else:
         yield read_note(attributes, origin)
+
+
+def _with_request_body(call: LoggedCall, attributes: Attributes) -> LoggedCall:
+    """Prefer the request's own body to the tracer's messages, if the app put it on the span."""
+    body = parsed(attributes.get("http.request.body.content"))
+    if not isinstance(body, dict) or not (dialect := dialect_of(str(attributes.get("url.path")))):
+        return call
+    # The app's hook could have picked another call's span, so both must hold the same question.
+    messages = decode_request(WireRequest(dialect=dialect, model="", body=body)).messages
+    asked = [message.parts for message in messages if message.role == "user"]
+    logged = text_in(call.inputs)
+    if not asked or any(text_in(p.text) not in logged for p in asked[-1] if isinstance(p, Text)):
+        return call
+    return replace(call, inputs=[body], dialect=dialect, is_body=True, lacks=None)
 
 
 def _origin(span: Json) -> Origin:
@@ -88,27 +104,6 @@ def _origin(span: Json) -> Origin:
         span=str(own) if own else None,
         parent_span=str(parent) if parent else None,
         span_name=span.get("name"),
-    )
-
-
-def _read_log_record(record: Json, origin: Origin) -> Note:
-    """Read a log record, in which an instrumentation sent a call's messages instead of its span."""
-    event = _event(record)
-    body = parsed(_untyped(record["body"]))
-    asked, answered = read_events([event | body if isinstance(body, dict) else event])
-    # AWS moves a span's `input.value` and `output.value` into the body of a log record, as
-    # `input.messages[0].content` and `output.messages[0].content`.
-    for side, messages in (("input", asked), ("output", answered)):
-        match fields_of(body).get(side):
-            case {"messages": [{"content": moved}, *_]} if fields_of(moved).keys() & _ENVELOPES:
-                messages.append(parsed(moved))
-    details = Attributes(event)
-    return Note(
-        origin=origin,
-        asked=asked or items_of(details.get("gen_ai.input.messages")),
-        answered=answered or items_of(details.get("gen_ai.output.messages")),
-        parameters=read_parameters(details),
-        is_record=True,
     )
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from relevo.importers.calls import (
     UNKNOWN_MODEL,
+    HttpCall,
     Json,
     LeftOut,
     LoggedCall,
@@ -17,6 +18,7 @@ from relevo.importers.calls import (
 )
 from relevo.importers.calls.logged import Rebuilt
 from relevo.importers.calls.rebuilding import rebuild
+from relevo.importers.logs.records import lacks_texts, with_records
 from relevo_proxy.dialects import decode_request, estimate_tokens
 
 _MOST_ANCESTORS = 20
@@ -53,14 +55,13 @@ class Traces:
     def __init__(self) -> None:
         self._parents: dict[str | None, str | None] = {}
         self._with_children: set[str | None] = set()
+        self._around_calls: set[str | None] = set()
         self._agents: dict[str | None, Json] = {}
+        self._system_prompts: dict[str | None, Any] = {}
+        self._settings: dict[str | None, Json] = {}
         self._records: defaultdict[str | None, list[Note]] = defaultdict(list)
         self._seen: dict[tuple[Any, ...], str] = {}
         self._recent: OrderedDict[tuple[str, int], deque[Rebuilt]] = OrderedDict()
-
-    def link(self, origin: Origin) -> None:
-        """Record that a span's parent has a child, for `is_wrapper`."""
-        self._with_children.add(origin.parent_span)
 
     def is_wrapper(self, rebuilt: Rebuilt) -> bool:
         """Tell whether a supposed call only wraps other spans: it has no model or token count."""
@@ -68,27 +69,41 @@ class Traces:
         is_bare = rebuilt.wire.model == UNKNOWN_MODEL and not rebuilt.billed
         return is_bare and span is not None and span in self._with_children
 
-    def add(self, note: Note) -> None:
-        if not (span := note.origin.span):
+    def add(self, entry: HttpCall | LoggedCall | Note) -> None:
+        """Remember what an entry tells of the other spans of its trace."""
+        if not (span := entry.origin.span) or isinstance(entry, HttpCall):
             return
-        if note.is_record:
-            self._records[span] += [note] if note.asked or note.answered else []
+        parent = entry.origin.parent_span
+        self._with_children.add(parent)
+        if isinstance(entry, LoggedCall):
+            self._around_calls.add(parent)
+            if lacks_texts(entry):
+                self._parents[span], self._settings[span] = parent, entry.parameters
+        elif entry.is_record:
+            self._records[span] += [entry] if entry.asked or entry.answered else []
+            if system := entry.parameters.get("system_instructions"):
+                self._system_prompts[span] = system
         else:
-            self._parents[span] = note.origin.parent_span
-            if note.parameters:
-                self._agents[span] = note.parameters
+            self._parents[span] = parent
+            if entry.parameters:
+                self._agents[span] = entry.parameters
 
     def rebuild(self, call: LoggedCall) -> Rebuilt:
-        """Rebuild a call with its log records, and with what only its agent's span holds."""
-        if records := self._records.pop(call.origin.span, None):
-            answered = [message for each in records for message in each.answered]
-            call = replace(
-                call,
-                inputs=[[message for each in records for message in each.asked], *call.inputs],
-                outputs=[answered[0] if len(answered) == 1 else answered, *call.outputs],
-                parameters=records[-1].parameters | call.parameters,
-            )
-        if not self._agents or not (agent := self._agent_of(call.origin)):
+        """Rebuild a call with its log records, and with what only the spans around it hold."""
+        try:
+            if not (records := self._records.pop(call.origin.span, None)):
+                return self._with_agent(call)
+            # A framework's span of the same call may have the tools that the SDK's span lacks.
+            parameters = self._settings.get(call.origin.parent_span, {}) | call.parameters
+            return self._with_agent(with_records(replace(call, parameters=parameters), records))
+        except LeftOut:
+            # The span inside this one is counted for the call, whether it is whole or not.
+            if call.origin.span and call.origin.span in self._around_calls and lacks_texts(call):
+                raise LeftOut(Reason.DUPLICATE) from None
+            raise
+
+    def _with_agent(self, call: LoggedCall) -> Rebuilt:
+        if not call.origin.parent_span or not (agent := self._agent_of(call.origin)):
             return rebuild(call)
         try:
             alone = rebuild(call)
@@ -106,13 +121,16 @@ class Traces:
         expected = estimate_tokens(decode_request(whole.wire))
         return alone if 0 < whole.billed < _LEAST_SHARE_BILLED * expected else whole
 
-    def _agent_of(self, origin: Origin) -> Json | None:
-        span = origin.parent_span
+    def _agent_of(self, origin: Origin) -> Json:
+        """Return the tools and system prompt of the nearest agent around a span."""
+        span, found = origin.parent_span, dict[str, Any]()
         for _ in range(_MOST_ANCESTORS):
+            if span in self._system_prompts:
+                found.setdefault("system_prompt", self._system_prompts[span])
             if span is None or span in self._agents:
                 break
             span = self._parents.get(span)
-        return self._agents.get(span)
+        return found | self._agents.get(span, {})
 
     def is_logged_twice(self, rebuilt: Rebuilt) -> bool:
         """Tell whether a call was read already, from a span around or inside this one.
