@@ -23,13 +23,16 @@ class LazyLists:
     """Holds the long lists of a page in blocks, which lazy.js unpacks when they are needed."""
 
     _BLOCK_SIZE = 250
+    # A browser parses this much JSON in a few milliseconds. Unpacking it would delay a search.
+    _PLAIN_BYTES = 4_000_000
 
     def __init__(self) -> None:
         self.blocks: list[Sequence[object]] = []
 
     def add(self, items: Sequence[object]) -> dict[str, object]:
-        """Store all but the first block of a list. Return the argument for lazy.js's `lazyList`."""
-        size, first = self._BLOCK_SIZE, len(self.blocks)
+        """Pack all but a long list's first block. Return the argument for lazy.js's `lazyList`."""
+        is_long = len(msgspec.json.encode(items)) > self._PLAIN_BYTES
+        size, first = self._BLOCK_SIZE if is_long else len(items) or 1, len(self.blocks)
         self.blocks += (items[at : at + size] for at in range(size, len(items), size))
         return {"start": items[:size], "firstBlock": first, "length": len(items)}
 

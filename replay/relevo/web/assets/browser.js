@@ -177,6 +177,12 @@ export function caseBrowser(options) {
     filter(wanted, place);
   }
 
+  // Updates the menus after the items' values have changed, and the list if a menu filters it.
+  function recount() {
+    fillMenus();
+    if (menus.some(({ value }) => value)) filter();
+  }
+
   function reveal(id) {
     if (mayLeave?.() === false) return;
     if (!shown.some((item) => item.id === id)) {
@@ -246,6 +252,7 @@ export function caseBrowser(options) {
     element,
     keys,
     setItems,
+    recount,
     reveal,
     view,
     show,

@@ -1,4 +1,4 @@
-// Reads a list from `LazyLists` in page.py. Its first block is plain, and the rest are compressed.
+// Reads a list from `LazyLists` in page.py. A long list is compressed after its first block.
 
 function unpackBlock(number) {
   const binary = atob(document.getElementById(`block-${number}`).content.textContent);

@@ -28,12 +28,13 @@ const TYPED_FOR = {
 const AS_TYPED = new Map(
   Object.entries(TYPED_FOR).flatMap(([typed, forms]) => [...forms].map((form) => [form, typed])),
 );
+const VARIANTS = new RegExp(`[${[...AS_TYPED.keys()].join("")}]`, "g");
 
 export const literal = (text) => text.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&");
 
 function simplified(text) {
   const unmarked = text.normalize("NFKD").toLowerCase().replace(OPTIONAL_MARKS, "").normalize();
-  return [...unmarked].map((character) => AS_TYPED.get(character) ?? character).join("");
+  return unmarked.replace(VARIANTS, (character) => AS_TYPED.get(character));
 }
 
 // Maps a plain letter or pair to its variants, such as "e" to "éè". Built at the first search.
@@ -48,13 +49,14 @@ function listOtherForms() {
     [0xfb00, 0xfb06],
     [0xff01, 0xff5e],
   ];
-  for (const [first, last] of blocks) {
-    for (let code = first; code <= last; code++) {
-      const character = String.fromCharCode(code);
-      const simple = simplified(character);
-      if (simple !== character) forms.set(simple, (forms.get(simple) ?? "") + character);
-    }
-  }
+  const characters = blocks.flatMap(([first, last]) =>
+    Array.from({ length: last - first + 1 }, (_, at) => String.fromCharCode(first + at)),
+  );
+  // Simplifying them as one text is many times faster than one by one.
+  const simple = simplified(characters.join("\n")).split("\n");
+  characters.forEach((character, at) => {
+    if (simple[at] !== character) forms.set(simple[at], (forms.get(simple[at]) ?? "") + character);
+  });
   return forms;
 }
 

@@ -124,7 +124,8 @@ def test_the_conversation_is_folded_searchable_and_stored_once(show):
     expect(page.locator(".result mark")).to_be_visible()
 
 
-def test_packed_conversations_are_shown_and_searched(show):
+def test_packed_conversations_are_shown_and_searched(show, monkeypatch):
+    monkeypatch.setattr("relevo.web.page.LazyLists._PLAIN_BYTES", 1000)
     messages = [
         (*(Message("assistant", f"Línea {n}-{k}.") for k in range(200)), Message("user", f"Q{n}"))
         for n in range(4)
