@@ -103,6 +103,7 @@ class SuiteReader:
         if path.is_symlink():
             require_readable(project, path)
         document = Document(read_bytes(path) if path.is_file() else b"", path)
+        self._settings_data = document.data
         self.settings = settings = read_settings(document)
         _check_thresholds(document, settings)
         self._parsed: dict[bytes, Check] = {}
@@ -117,6 +118,11 @@ class SuiteReader:
         self._request_digest = _digest(self._requests.system, self._requests.body).encode()
         self._grading_digest = _digest(settings.expect, settings.rubrics).encode()
         self.shared.end_case()
+
+    def is_current(self) -> bool:
+        """Tell whether the settings, and the shared files read so far, are still the same."""
+        now = SuiteReader(self._project, self.name)
+        return now._settings_data == self._settings_data and self.shared.is_current()
 
     def load(self) -> Suite:
         paths = case_paths(self._project, self.folder)

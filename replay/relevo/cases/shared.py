@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from relevo.cases.document import read_file
+from relevo.cases.document import Document
 from relevo.cases.folders import is_readable
 from relevo.cases.formats import NEW, CaseFile, ConversationFile, FromFile
 from relevo.cases.reading import MAX_BYTES, Where, parse, read_bytes
@@ -113,6 +113,7 @@ class SharedFiles:
         self._read: dict[tuple[str, bool], tuple[Any, bytes, int]] = {}
         self._conversations: dict[str, tuple[ConversationFile, bytes]] = {}
         self._messages: dict[str, list[Any]] = {}
+        self._sources: dict[str, tuple[Path, bytes]] = {}
         self._used: list[bytes] = []
         self._size = 0
 
@@ -137,6 +138,24 @@ class SharedFiles:
             "restore the file."
         )
 
+    def is_current(self) -> bool:
+        """Tell whether each name that was followed still leads to the same file and content."""
+        try:
+            for name, source in self._sources.items():
+                path = self.find(name)
+                if (path, blake2b(read_bytes(path)).digest()) != source:
+                    return False
+        except SharedFileError:
+            return False
+        return True
+
+    def _bytes_of(self, name: str) -> tuple[Path, bytes]:
+        """Find and read a file, and note what it held, for `is_current`."""
+        path = self.find(name)
+        data = read_bytes(path)
+        self._sources.setdefault(name, (path, blake2b(data).digest()))
+        return path, data
+
     def prompt(self, name: str, slots: Mapping[str, str]) -> str:
         text = self._content(name, structured=False)
         if name in self._app_prompts:
@@ -150,7 +169,8 @@ class SharedFiles:
         if name not in self._conversations:
             # A conversation is recorded traffic, not a prompt, so it is never read at another
             # revision.
-            stored = read_file(self.find(name), ConversationFile)
+            path, data = self._bytes_of(name)
+            stored = Document(data, path).read(ConversationFile)
             digest = blake2b(msgspec.json.encode((stored.messages, stored.calls)), digest_size=16)
             self._conversations[name] = (stored, digest.digest())
         return self._conversations[name][0]
@@ -250,9 +270,9 @@ class SharedFiles:
 
     def _content(self, name: str, *, structured: bool) -> Any:
         if (name, structured) not in self._read:
-            path = self.find(name)
-            data = self._revision.read(path) if self._revision else None
-            data = read_bytes(path) if data is None else data
+            path, data = self._bytes_of(name)
+            if self._revision and (earlier := self._revision.read(path)) is not None:
+                data = earlier
             try:
                 # The section name `tools` makes the parser type numbers and booleans as JSON does.
                 content = parse(data, path, "tools") if structured else as_text(data)

@@ -86,6 +86,8 @@ class CaseEditor:
         self._suites = suites
         self._history = UndoHistory()
         self._open: dict[str, OpenCase] = {}
+        self._readers: dict[str, SuiteReader] = {}
+        """The reader with which each suite was last read whole."""
         self._read_all()
         if not self._open:
             raise UserError(
@@ -97,6 +99,9 @@ class CaseEditor:
     def cases(self) -> dict[str, Case]:
         """Return the cases as they were last read."""
         return {case_id: opened.case for case_id, opened in self._open.items()}
+
+    def opened_cases(self) -> list[OpenCase]:
+        return list(self._open.values())
 
     def list_cases(self) -> Outcome:
         """Read the folders again, and list every case, the new ones first."""
@@ -255,7 +260,9 @@ class CaseEditor:
     def _read_all(self) -> None:
         found = {}
         for suite in self._suites or suite_names(self._project):
-            reader = SuiteReader(self._project, suite)
+            reader = self._readers.get(suite)
+            if reader is None or not reader.is_current():
+                reader = self._readers[suite] = SuiteReader(self._project, suite)
             for path in case_paths(self._project, reader.folder):
                 opened = self._read_file(reader, path)
                 found[opened.case.id] = opened
@@ -286,9 +293,11 @@ class CaseEditor:
         data = read_bytes(path)
         known = self._open.get(f"{reader.name}/{path.stem}")
         is_unchanged = known and known.case.path == path and known.document.data == data
+        if known and is_unchanged and known.reader is reader:
+            return known
         document = known.document if known and is_unchanged else Document(data, path)
         opened = OpenCase(reader, reader.parsed_case(path, document), document)
-        # Making a row tests the case's checks, which is slow, so an unchanged case keeps its row.
+        # Probing a case's checks is slow, so an unchanged case keeps its row, which has the result.
         if known and known.case == opened.case and known.version == opened.version:
             known.reader = reader
             return known

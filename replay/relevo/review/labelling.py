@@ -6,7 +6,6 @@ from typing import Any
 from msgspec import Struct
 
 from relevo.audit.draw import CaseToLabel, Outdated, draw, is_current, judged_cases, record
-from relevo.audit.findings import findings
 from relevo.grading import with_labels
 from relevo.project import Project
 from relevo.review.case_editor import CaseEditor, CaseId
@@ -73,6 +72,9 @@ class Labelling:
         return {"version": kept.version}
 
     def findings(self) -> Sequence[dict[str, Any]]:
+        # This imports NumPy, which the page does not need in order to open.
+        from relevo.audit.findings import findings
+
         return [
             {
                 "check": finding.check,

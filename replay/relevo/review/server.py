@@ -78,6 +78,11 @@ def _application(
         cases = edit_thread.submit(lambda: list(editor.cases.values())).result()
         return leftovers([case for case in cases if not case.accepted])
 
+    def probe_checks() -> dict[str, bool]:
+        """Say whether each case's checks test content, by the case's version."""
+        cases = edit_thread.submit(editor.opened_cases).result()
+        return {opened.version: opened.probe() for opened in cases}
+
     actions: dict[str, tuple[Callable[..., object], type | None]] = {
         "cases": (editor.list_cases, None),
         "open": (editor.open, CaseId),
@@ -98,8 +103,9 @@ def _application(
     app.router.add_get("/", page)
     for name, (action, body) in actions.items():
         app.router.add_post(f"/api/{name}", _handler(action, body, edit_thread))
-    # Finding leftover words is slow and changes nothing, so it runs on another thread.
+    # These two are slow and change no file, so they run on other threads.
     app.router.add_post("/api/leftovers", _handler(leftover_words, None, None))
+    app.router.add_post("/api/probe", _handler(probe_checks, None, None))
     return app
 
 

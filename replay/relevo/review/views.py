@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relevo.answers import call_of
 from relevo.cases import Document, SuiteReader, edit, expect_items, is_action, is_write, task_of
@@ -38,8 +39,9 @@ class Row(Struct, frozen=True, kw_only=True):
     origin: str
     signals: tuple[str, ...]
     accepted: bool
-    tests_content: bool
     can_confirm: bool
+    tests_content: bool | None = None
+    """None until the case has been probed. That is slow, so the list does not wait for it."""
 
 
 class OpenCase:
@@ -94,9 +96,15 @@ class OpenCase:
             origin=case.origin,
             signals=tuple(case.signals),
             accepted=case.accepted,
-            tests_content=tests_content(case, task_of(case, self.request)),
             can_confirm=self.confirmed_items != self.items,
         )
+
+    def probe(self) -> bool:
+        """Find out whether the case's checks test content, and note that in its row."""
+        if (found := self.row.tests_content) is None:
+            found = tests_content(self.case, task_of(self.case, self.request))
+            self.row = replace(self.row, tests_content=found)
+        return found
 
 
 def detail_of(project: Project, opened: OpenCase) -> dict[str, Any]:
@@ -129,7 +137,7 @@ def detail_of(project: Project, opened: OpenCase) -> dict[str, Any]:
 
 def _testing(opened: OpenCase) -> Testing:
     """Say how much of an answer's content the case's checks test."""
-    if not opened.row.tests_content:
+    if not opened.probe():
         return "nothing"
     reach = expected_reach(opened.case, task_of(opened.case, opened.request), unconfirmed=False)
     if reach is None:

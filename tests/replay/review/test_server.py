@@ -138,3 +138,36 @@ def test_the_command_says_what_is_wrong(project, replay):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         busy = replay("review", "--no-open", "--port", taken.getsockname()[1], status=2)
     assert "--port" in busy.stderr
+
+
+def rows_at(address):
+    return json.loads(send(address, "/api/cases", {}).text)["rows"]
+
+
+def test_the_list_does_not_wait_for_the_checks_to_be_probed(project, review):
+    write(project, "new/one.yaml", CASE)
+    write(project, "new/two.yaml", f"{CASE}expected: billing\n")
+    address = review().address
+    one, two = rows_at(address)
+    assert one["tests_content"] is two["tests_content"] is None
+    probed = json.loads(send(address, "/api/probe", {}).text)
+    assert probed == {one["version"]: False, two["version"]: True}
+    assert [row["tests_content"] for row in rows_at(address)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("suite.yaml", "expect: [not_empty]\n"),
+        ("prompts/app.md", "Be thorough."),
+        ("new/one.yaml", "input: Where is my refund?\n"),
+    ],
+)
+def test_a_new_list_shows_a_change_to_any_file_that_a_case_uses(project, review, name, text):
+    write(project, "prompts/app.md", "Be brief.")
+    write(project, "new/one.yaml", f"{CASE}system: {{file: prompts/app.md}}\n")
+    address = review().address
+    before = rows_at(address)
+    assert rows_at(address) == before
+    write(project, name, text)
+    assert rows_at(address)[0]["version"] != before[0]["version"]

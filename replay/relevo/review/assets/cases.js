@@ -21,7 +21,7 @@ const REVIEW_FACETS = Object.entries({
   "All kinds": (row) => [
     row.origin,
     ...row.signals.map(kindName),
-    !row.tests_content && "tests no content",
+    row.tests_content === false && "tests no content",
     row.can_confirm && "can be confirmed",
   ],
 }).map(([all, values]) => ({ all, values: nowAndBefore(values) }));
@@ -41,6 +41,7 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
   let pane;
   let undoOffer;
   let leftovers = [];
+  let probing = Promise.resolve();
 
   const undo = queued(undoLatest);
   const acceptAll = queued(askToAcceptAll);
@@ -135,8 +136,17 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
     rows = isWhole ? updated : rows.filter(({ id }) => !gone.has(id));
     undoOffer = outcome.undo;
     drawList(wanted);
+    probing = probing.then(probeChecks).catch((error) => tell(error.message, "bad"));
     const shown = rows.find(({ id }) => id === pane?.id);
     if (shown && shown.version !== pane.detail().row.version) await readAgain();
+  }
+
+  // Learns which cases test no content. It takes seconds in a large suite, so nothing waits for it.
+  async function probeChecks() {
+    if (rows.every((row) => row.tests_content !== null)) return;
+    const found = await call("probe");
+    for (const row of rows) row.tests_content ??= found[row.version] ?? null;
+    browser.recount();
   }
 
   const readAllAgain = async (wanted) => showOutcome(await call("cases"), { wanted, isWhole: true });
