@@ -1,11 +1,10 @@
 """Grades answers with a model, the judge. The caller supplies the function that calls it."""
 
-import asyncio
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -14,6 +13,10 @@ from relevo_graders.judge_replies import JudgeReply, read_reply
 from relevo_graders.patterns import lazy_pattern
 from relevo_graders.rubrics import rubric_hash
 from relevo_graders.types import Answer, Cache, Fault, Outcome, Rubric, Task
+
+# asyncio is imported where it is used, as it is slow to import and reports and exports do without.
+if TYPE_CHECKING:
+    import asyncio
 
 AskModel = Callable[[str, str, dict[str, Any]], Awaitable[str | None]]
 """A function that takes a system prompt, a message and a JSON Schema for the reply, and returns the
@@ -113,6 +116,8 @@ class Judge:
         new_first = _random_rank(task, new) < _random_rank(task, old)
         ask = partial(self._gap, task, old, new)
         if expect_gap:
+            import asyncio
+
             first, second = await asyncio.gather(ask(new_first), ask(not new_first))
         else:
             first = await ask(new_first)
@@ -161,6 +166,8 @@ class Judge:
     async def _reply(
         self, job: str, task: Task, material: dict[str, str], verdicts: Sequence[str]
     ) -> JudgeReply | None:
+        import asyncio
+
         system = _SYSTEM_PROMPT.format(job=job)
         message = msgspec.json.encode(_what_the_model_saw(task) | material).decode()
         key = hashlib.sha256(msgspec.json.encode((self.model, system, message))).digest()

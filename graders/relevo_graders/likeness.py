@@ -1,6 +1,5 @@
 """How alike two texts are: by shared words (ROUGE-L) or by meaning (embedding cosine)."""
 
-import asyncio
 import re
 import unicodedata
 from functools import cache
@@ -75,6 +74,8 @@ async def _mean_cosine(text: str, others: list[str], services: Services) -> floa
         return None
     if not text.strip():
         return 0.0
+    import asyncio  # It is slow to import, and reports and exports do without it.
+
     own, *rest = await asyncio.gather(*map(services.embedder.vector, (text, *others)))
     return min(1.0, sum(float(own @ vector) for vector in rest) / len(rest))
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from relevo.cli.process import collect_garbage_rarely
 from relevo.console import say
 from relevo.wording import listed
 from relevo_proxy.errors import UserError
@@ -29,6 +30,8 @@ def command(suite: tuple[str, ...], format_: str, include_new: bool, output: Pat
       replay export --format promptfoo -o promptfooconfig.yaml
       replay export --format inspect -o dataset.jsonl
     """
+    collect_garbage_rarely()
+
     from relevo.cases import load_suites
     from relevo.exporters import export_cases
     from relevo.formats import write_atomic

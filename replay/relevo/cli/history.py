@@ -1,5 +1,7 @@
 import click
 
+from relevo.cli.process import collect_garbage_rarely, import_numpy_without_threads
+
 
 @click.command()
 @click.argument("runs", metavar="[RUN [RUN]]", nargs=-1)
@@ -20,6 +22,8 @@ def command(
       replay history --model gpt-6-luna --last 50
       replay history 20270102-1015 20270109-0930
     """
+    collect_garbage_rarely()
+    import_numpy_without_threads()
 
     from msgspec import json
 

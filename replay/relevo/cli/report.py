@@ -5,6 +5,7 @@ import click
 
 from relevo import reports
 from relevo.cli.output import show_recommendation, show_report
+from relevo.cli.process import collect_garbage_rarely, import_numpy_without_threads
 from relevo_proxy.errors import UserError
 
 
@@ -49,6 +50,9 @@ def command(
       replay report 20270102-1015 -o answers.csv
       replay report --site extract --against gpt-6-luna
     """
+    collect_garbage_rarely()
+    import_numpy_without_threads()
+
     from relevo.compare import compare, exit_status
     from relevo.compare.recommendation import find_candidate, run_of_candidate, with_plans_verdict
     from relevo.grading import with_labels

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from relevo.cli.process import collect_garbage_rarely
 from relevo.console import say
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ def command(suites: tuple[str, ...], port: int, no_open: bool) -> None:
       replay review --suite support
       replay review --port 8790 --no-open    over ssh -L 8790:127.0.0.1:8790
     """
+    collect_garbage_rarely()
+
     from relevo.project import Project
     from relevo.review import LabellingOptions
 
@@ -55,10 +58,14 @@ def open_page(
     """Serve the review page until Ctrl-C, and open it in a browser unless `no_open`."""
     import asyncio
     import contextlib
+    import sys
     import threading
     import webbrowser
 
     from relevo.review import serving
+
+    # While slow work runs in the background, an action waits this long after each read of a file.
+    sys.setswitchinterval(0.0005)
 
     async def serve() -> None:
         async with serving(project, suites, options, port) as page:

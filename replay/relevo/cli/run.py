@@ -1,8 +1,5 @@
 """`replay --against`, which is short for `replay run --against`."""
 
-import gc
-import importlib
-import os
 import signal
 import sys
 from contextlib import redirect_stdout
@@ -13,6 +10,7 @@ import click
 from relevo import reports
 from relevo.cli.options import click_options
 from relevo.cli.output import show_report
+from relevo.cli.process import collect_garbage_rarely, import_numpy_without_threads
 from relevo.console import TERMINAL, say
 from relevo.errors import Incomplete, NothingToCompare
 from relevo.options import RUN_OPTIONS
@@ -62,7 +60,8 @@ def command(
     """
     if more_models and not against:
         raise click.UsageError(f"Unexpected {more_models[0]!r}. Models follow --against.")
-    _tune_process()
+    collect_garbage_rarely()
+    import_numpy_without_threads()
 
     from relevo import api
     from relevo.blocking import blocking
@@ -94,21 +93,7 @@ def command(
     show_report(format_, report, run)
     if format_ != "terminal" and not report.complete:
         say(f"The run is incomplete. Continue with: replay --resume {run.id}")
-    # Skip the garbage collector's scan of every trial at exit, about 4% of a run's CPU time.
-    gc.freeze()
     sys.exit(exit_status(report, require_safe=require is not None))
-
-
-def _tune_process() -> None:
-    """Tune the process to save CPU time. The percentages are from `benchmarks.engine`."""
-    # Imports and loading make many objects and no garbage, so collecting less often saves 6%.
-    gc.set_threshold(500_000, 50, 100)
-    # On import, NumPy's BLAS starts a busy thread per core, which costs 2% to 4% and is never used.
-    # The variable is set only for that import, so that PyTorch can still use several threads.
-    if "OPENBLAS_NUM_THREADS" not in os.environ:
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        importlib.import_module("numpy")
-        del os.environ["OPENBLAS_NUM_THREADS"]
 
 
 def _show_dry_run(dry: Any, format_: str) -> None:

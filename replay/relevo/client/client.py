@@ -5,12 +5,13 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from relevo.client import messages
+from relevo.client.attempt import Attempt, outbound_proxy
 from relevo.client.budget import Budget
 from relevo.client.credentials import Credentials
 from relevo.client.model_state import ModelState
@@ -24,7 +25,6 @@ from relevo.client.requests import (
 from relevo.client.result import CallResult
 from relevo.client.steps import Abort, Accept, Adapt, CallState, GiveUp, Wait, next_step
 from relevo.client.targets import Target
-from relevo.client.transport import Attempt, Transport, outbound_proxy
 from relevo.display import Display
 from relevo.options import Limits
 from relevo.project import Project
@@ -33,6 +33,9 @@ from relevo.wording import counted, dollars
 from relevo_proxy.dialects import Untranslatable
 from relevo_proxy.dialects.neutral import Reply
 from relevo_proxy.errors import UserError
+
+if TYPE_CHECKING:
+    from relevo.client.transport import Transport
 
 T = TypeVar("T")
 
@@ -68,13 +71,14 @@ class Client:
         self._stop_event = asyncio.Event()
         self._timeouts = 0
         self._unsaved = False
+        self._transport: Transport | None = None
 
     async def __aenter__(self) -> Self:
-        self._transport = Transport(self._project, self._limits.timeout)
         return self
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        await self._transport.close()
+        if self._transport:
+            await self._transport.close()
         try:
             if self.journal:
                 self.save()
@@ -88,6 +92,11 @@ class Client:
         """Register a model. Raises UserError if it has no key, or no price and no `--max-calls`."""
         if target.name in self._models:
             return
+        if self._transport is None:
+            # aiohttp is slow to import, and a dry run or a regrade may call no model.
+            from relevo.client.transport import Transport
+
+            self._transport = Transport(self._project, self._limits.timeout)
         credentials = Credentials(self._project, target)
         priced = self.pricer.prices.tariff(target.provider_name, target.model)
         if not (priced or target.local or self._limits.max_calls):
@@ -308,6 +317,7 @@ class Client:
                 await asyncio.sleep(0)
                 if self._unsaved:
                     self.save()
+            assert self._transport, "admitting a model opens the transport"
             was_sent = True
             attempt = await self._transport.post(prepared, headers, body, model.proxy)
         finally:

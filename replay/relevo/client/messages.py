@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 
+from relevo.client.attempt import Attempt
 from relevo.client.aws import SIGNED
 from relevo.client.requests import ModelRequest
 from relevo.client.targets import Target
-from relevo.client.transport import Attempt
 from relevo.wording import one_line
 from relevo_proxy.dialects.lessons import describe
 

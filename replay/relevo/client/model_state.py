@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from relevo.client.attempt import Attempt, Proxy
 from relevo.client.credentials import Credentials
 from relevo.client.pace import Pace
 from relevo.client.requests import NO_ADJUSTMENTS, Adjustments
 from relevo.client.steps import CallState, GiveUp, Step, Wait
-from relevo.client.transport import Attempt, Proxy
 
 
 @dataclass

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.client import messages
+from relevo.client.attempt import Attempt
 from relevo.client.requests import NO_ADJUSTMENTS, Adjustments, ModelRequest, PricedRequest
-from relevo.client.transport import Attempt
 from relevo.errors import Incomplete
 from relevo.runs import Cause
 from relevo_proxy.dialects import learn_from, lessons, neutral_name

@@ -1,6 +1,5 @@
 """Compares a person's labels with a judge's grades of the same answers."""
 
-import asyncio
 import hashlib
 from collections.abc import Iterable
 
@@ -49,6 +48,8 @@ async def score_labels(suite: Suite, judge: Judge) -> tuple[AuditPair, ...]:
         unchanged = question.references == label.references if question else label.check == PAIRWISE
         if case and unchanged:
             scoring.append(score((label.check, case.id, label.model), label, question))
+    import asyncio  # It is slow to import, and `with_labels` serves reports without it.
+
     return tuple(await asyncio.gather(*scoring))
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -131,6 +130,9 @@ class Journal:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Lock a run's folder, since two processes would each pay for its remaining calls."""
+    # This import is slow, and a report needs no lock.
+    from filelock import FileLock, Timeout
+
     lock = FileLock(folder / "lock", timeout=0)
     try:
         lock.acquire()

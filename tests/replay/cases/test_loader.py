@@ -261,7 +261,8 @@ def test_loading_imports_nothing_heavy(shop):
         "load_suites(Project.find()); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"numpy", "torch", "jsonschema", "faker", "cryptography", "rich"} & set(loaded)
+    heavy = {"numpy", "torch", "jsonschema", "faker", "cryptography", "rich", "asyncio"}
+    assert not heavy & set(loaded)
 
 
 SPLICES = [b"", b"\n", b": ", b"- ", b"[", b"{", b"}", b"&a ", b"*a", b"<<: ", b"$file", b"null"]

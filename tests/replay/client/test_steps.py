@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from relevo import Incomplete
 from relevo.client import Cause, RequestPricer, Target, model_request
+from relevo.client.attempt import Attempt
 from relevo.client.requests import NO_ADJUSTMENTS
 from relevo.client.steps import Abort, Accept, Adapt, CallState, GiveUp, Wait, next_step
-from relevo.client.transport import Attempt
 from relevo.project import Config, Price, Project
 from relevo_proxy.dialects import decode_reply, decode_request
 from relevo_proxy.dialects.neutral import Reply, Text, Tokens, Usage, WireRequest

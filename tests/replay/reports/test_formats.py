@@ -175,11 +175,14 @@ def test_numbers(write, value, written):
 
 
 def test_comparing_and_rendering_load_nothing_heavy():
-    code = "import sys, relevo.history, relevo.reports.terminal; print(*sys.modules)"
+    code = (
+        "import sys, relevo.history, relevo.reports.terminal; from relevo.compare import compare;"
+        "from relevo.grading import with_labels; print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    assert not {"scipy", "rich", "jinja2"} & set(loaded.stdout.split())
+    assert not {"scipy", "rich", "jinja2", "asyncio", "filelock"} & set(loaded.stdout.split())
 
 
 def test_the_command(project, replay):
