@@ -64,6 +64,7 @@ def command(files: tuple[Path, ...], **options: Any) -> None:
     from relevo.project import Project
 
     # Parsing logs makes many objects but no reference cycles, so run the garbage collector less.
+    gc.freeze()
     gc.set_threshold(50_000)
     imported = import_files(Project.find(), files, ImportOptions(**options), TERMINAL)
     if imported.cases:

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from relevo.importers.logs import flows
 from relevo_proxy.dialects import DecodeError, parse_object, without_lone_surrogates
@@ -38,13 +38,15 @@ _LONGEST_LINE_AT_ONCE = 2**20
 _ONE_LEVEL = msgspec.json.Decoder(list[Raw] | dict[str, Raw])
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     where: str
     """Its place in the file, for messages."""
     number: int
     """The number of its row, line or item."""
     value: Any
     fault: str | None = None
+    size: int = LARGEST_DOCUMENT
+    """Its length in bytes, if that is known."""
 
 
 def kind_of(path: Path) -> str:
@@ -97,7 +99,7 @@ def _json_entries(path: Path, file: BufferedIOBase) -> Iterator[Entry]:
             continue
         if (value := _whole_entry(line)) is not None:
             started = True
-            yield Entry(f"line {number}", number, value)
+            yield Entry(f"line {number}", number, value, size=len(line))
             continue
         _check_size(path, line)
         line, fault = _checked(line)
@@ -152,7 +154,7 @@ def _listed(document: bytes | Raw, depth: int = 0) -> Iterator[Raw] | None:
 
 def _entry(where: str, number: int, text: bytes | Raw) -> Entry:
     try:
-        return Entry(where, number, parse_object(bytes(text)))
+        return Entry(where, number, parse_object(bytes(text)), size=len(text))
     except DecodeError as error:
         return Entry(where, number, None, f"cannot be read: {str(error).replace('the body', 'it')}")
 

@@ -771,7 +771,7 @@ def test_botocores_records_come_in_by_time_with_the_tools_of_the_frameworks_span
     records = [record(n, f"gen_ai.{name}", body) for n, (name, body) in enumerate(events)]
     tools = {f"llm.request.functions.0.{key}": value for key, value in FUNCTION.items()}
     spans = [span(BARE, parentSpanId="p"), span(ONLY_ROLES | tools, spanId="p")]
-    request, reply, _ = only_call(tmp_path, *spans, *reversed(records))
+    request, reply, _ = only_call(tmp_path, *spans, *reversed(records), *records[:2])
     assert [message.role for message in request.messages] == ["user", "assistant", "tool"]
     assert (request.tools[0].schema, reply.text) == (SCHEMA, "In the van.")
     assert read_entries(tmp_path, *spans, *records)[1].left_out[Reason.DUPLICATE] == 1

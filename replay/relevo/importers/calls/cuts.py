@@ -16,6 +16,8 @@ _CUT_MARKS = (
     *(b"litellm_truncated", b"redacted-by-litellm", b"__REDACTED__", b"<truncated due to size"),
     *(b"[TRUNCATED: ", b"<fully masked due to", b"[Scrubbed due to", b"<not serializable object"),
 )
+# Every mark holds one of these, so that most calls are searched fewer times.
+_IN_CUT_MARKS = (b"<", b"litellm", b"TED", b"[Scrubbed")
 _MEDIA_MARKS = (b"@@@langfuseMedia:", b"[base64_data truncated")
 # The start of a serialized request or response, in JSON or as Python's text.
 _SERIALIZED = re.compile(
@@ -31,7 +33,7 @@ _ENDINGS = tuple(".!?。}]\n")
 def require_no_marks(request: bytes, response: bytes) -> None:
     """Leave out a call in which the log put a mark in place of a text or a file."""
     both = request + response
-    if any(map(both.__contains__, _CUT_MARKS)):
+    if any(map(both.__contains__, _IN_CUT_MARKS)) and any(map(both.__contains__, _CUT_MARKS)):
         raise LeftOut(Reason.CUT)
     if any(map(request.__contains__, _MEDIA_MARKS)):
         raise LeftOut(Reason.MEDIA_LOST)
@@ -43,7 +45,7 @@ def require_attached_files(inputs: Sequence[Any], wire: WireRequest) -> None:
     OpenInference logs an attached file only in its copy of the whole request, which is often long
     enough to be truncated. The messages that it also logs one by one then look complete.
     """
-    if any(ends_early(copy) and _FILE_BLOCK.search(copy) for copy in inputs):
+    if any(map(_FILE_BLOCK.search, filter(ends_early, inputs))):
         parts = (part for message in decode_request(wire).messages for part in message.parts)
         if not any(isinstance(part, Media) and part.kind != "image" for part in parts):
             raise LeftOut(Reason.MEDIA_LOST)
@@ -68,27 +70,31 @@ def require_no_length_limit(inputs: Sequence[Any], outputs: Sequence[Any], setti
     OpenTelemetry cuts each longer attribute to exactly that length, and leaves no mark. The limit
     is known from a JSON attribute that ends early, or guessed from the longest attribute.
     """
-    limits = {len(copy) for copy in (*inputs, *outputs) if ends_early(copy)}
-    if limits:
-        others = [copy for copy in (*inputs, *outputs) if not ends_early(copy)]
+    copies = (*inputs, *outputs)
+    if limits := set(map(len, filter(ends_early, copies))):
+        others = [copy for copy in copies if not ends_early(copy)]
         if any(len(text) in limits for text in _texts_in([others, settings])):
             raise LeftOut(Reason.CUT)
         return
-    attributes = [
-        value
-        for logged in (*inputs, *settings.values())
-        for value in (logged.values() if is_numbered(logged) else [logged])
-    ]
+    attributes: list[Any] = []
+    for logged in (*inputs, *settings.values()):
+        attributes += logged.values() if is_numbered(logged) else [logged]
     for output in outputs:
         # `logs/attributes.py` has grouped an answer's numbered attributes into messages, so each
         # field of a message was one attribute.
-        is_messages = isinstance(output, list) and all(isinstance(m, dict) for m in output)
-        attributes += [v for m in output for v in m.values()] if is_messages else [output]
-    longest = max((value for value in attributes if isinstance(value, str)), key=len, default="")
+        if isinstance(output, list) and set(map(type, output)) == {dict}:
+            for message in output:
+                attributes += message.values()
+        else:
+            attributes.append(output)
+    longest = ""
+    for value in attributes:
+        if isinstance(value, str) and len(value) > len(longest):
+            longest = value
     looks_cut = _is_usual_limit(len(longest)) and not longest.rstrip(" ").endswith(_ENDINGS)
     # If an attribute that was parsed as JSON is longer than that text, the text was not cut by a
     # limit.
-    if looks_cut and all(len(as_text(value)) <= len(longest) for value in attributes):
+    if looks_cut and max(map(len, map(as_text, attributes))) <= len(longest):
         raise LeftOut(Reason.CUT)
 
 

@@ -65,6 +65,13 @@ class _SpanMessage(_Exact):
     name: None = None
 
 
+class _Prompt(Struct):
+    """A list in a struct converts faster than a bare one, whose type is analysed each time."""
+
+    chat: list[_ChatMessage] = []
+    span: list[_SpanMessage] = []
+
+
 def plain_chat(prompt: Any) -> list[Json] | None:
     """Convert a prompt to OpenAI Chat messages, or return None if it needs the slower path.
 
@@ -74,8 +81,8 @@ def plain_chat(prompt: Any) -> list[Json] | None:
         return None
     try:
         if isinstance(prompt[0], dict) and "parts" in prompt[0]:
-            prompt = [_in_chat(msgspec.convert(each, _SpanMessage)) for each in prompt]
-        messages = [msgspec.convert(each, _ChatMessage) for each in prompt]
+            prompt = list(map(_in_chat, msgspec.convert({"span": prompt}, _Prompt).span))
+        messages = msgspec.convert({"chat": prompt}, _Prompt).chat
     except ValueError:
         return None
     waiting: list[str] = []

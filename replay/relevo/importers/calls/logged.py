@@ -168,15 +168,18 @@ def timestamp(value: Any) -> float | None:
     if value in (None, "", 0):
         return None
     try:
-        if isinstance(value, list):
+        if isinstance(value, str) and value.isdecimal():
+            value = int(value)  # This is much faster than `float` for the digits of nanoseconds.
+        elif isinstance(value, list):
             seconds, nanoseconds = value  # This is how JavaScript's spans hold a time.
             value = seconds + nanoseconds / 1e9
         elif isinstance(value, str) and not value.replace(".", "", 1).isdigit():
             moment = datetime.fromisoformat(value.strip().removesuffix(" UTC"))
             value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        number = float(value)
         for per_second in (1, 1e3, 1e6, 1e9):
-            if 0 < (seconds := float(value) / per_second) < _YEAR_2100:
+            if 0 < (seconds := number / per_second) < _YEAR_2100:
                 return seconds
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         pass
     raise BadField("has a start or end time that is not like 2027-01-31T09:00:00Z")

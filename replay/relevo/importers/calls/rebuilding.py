@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import dropwhile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.importers.calls import cuts, wholeness
@@ -74,7 +75,7 @@ _STAND_IN_PROMPT = [{"role": "user", "content": "?"}]
 _EMPTY: tuple[Any, ...] = ("null", "[]", "{}")
 
 
-class _Answer(NamedTuple):
+class _Answer(Struct, frozen=True):
     reply: Reply
     dialect: DialectName | None = None
     """This and `body` are set only if the log holds the provider's own response."""
@@ -102,7 +103,7 @@ def rebuild(call: LoggedCall) -> Rebuilt:
     if call.response_id or call.response_model:
         reply_id, model = call.response_id or reply.id, reply.model or call.response_model
         reply = replace(reply, id=reply_id, model=model)
-        answer = answer._replace(reply=reply)
+        answer = replace(answer, reply=reply)
 
     model = _model(call, inputs, reply)
     native = _native(call, inputs, model, answer)
@@ -271,7 +272,7 @@ def _assembled(
     ) -> tuple[int, ...]:
         keys = wholeness.check_turns(model, texts, bool(tools), has_schema, reply)
         # A log of the whole request lists every tool, so any other is one that the model made up.
-        if call.is_body or call.has_all_settings:
+        if not tools or call.is_body or call.has_all_settings:
             return keys
         return keys + wholeness.check_tool_names(model, texts, tools, called_before, reply)
 
@@ -289,7 +290,9 @@ def _assembled(
             chat = settings["messages"] + chat
             texts = [(message["role"], message.get("content")) for message in chat]
             wire = WireRequest(dialect=dialect, model=model, body=settings | {"messages": chat})
-            tools = [tool["function"]["name"] for tool in settings.get("tools", ())]
+            if "tools" not in settings:
+                return wire, check(texts, [], [], "response_format" in settings)
+            tools = [tool["function"]["name"] for tool in settings["tools"]]
             called = [each["function"]["name"] for m in chat for each in m.get("tool_calls", ())]
             return wire, check(texts, tools, called, "response_format" in settings)
         parameters, request = _settings(model, logged)

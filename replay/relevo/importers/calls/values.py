@@ -39,10 +39,10 @@ def parsed(value: Any) -> Any:
     """Parse a string that holds JSON, or Python's text for an object. Nothing in it is run."""
     if not isinstance(value, str):
         return value
-    if value.startswith('"') and (value.startswith(('"{', '"[')) or "\\" in value):
+    if value[:1] == '"' and (value.startswith(('"{', '"[')) or "\\" in value):
         with suppress(msgspec.DecodeError):
             return parsed(msgspec.json.decode(value))  # It was serialized twice.
-    if not _PYTHON_TEXT.match(value):
+    if value[:3] == '[{"' or not _PYTHON_TEXT.match(value):
         return embedded(value)
     # Python's parser warns about invalid escapes. The warning would quote the customer's text.
     with suppress(SyntaxError, ValueError, MemoryError, RecursionError), warnings.catch_warnings():
@@ -85,12 +85,13 @@ def fields_of(value: Any) -> Json:
     """
     if not isinstance(value, dict) and not isinstance(value := parsed(value), dict):
         return {}
-    names, is_flattened = _split_keys(tuple(value))
-    if not is_flattened:
-        return {n: item for (n, _), item in zip(names, value.values()) if item is not None}  # noqa: B905
+    names, rests = _split_keys(tuple(value))
+    if not rests:
+        pairs = zip(names, value.values())  # noqa: B905
+        return {n: v for n, v in pairs if v is not None} if None in value.values() else dict(pairs)
     fields: Json = {}
     groups: defaultdict[str, Json] = defaultdict(dict)
-    for (name, rest), item in zip(names, value.values(), strict=True):
+    for name, rest, item in zip(names, rests, value.values(), strict=True):
         if item is not None:
             (groups[name] if rest else fields)[rest or name] = item
     for name in groups.keys() & fields.keys():
@@ -100,9 +101,11 @@ def fields_of(value: Any) -> Json:
 
 
 @lru_cache(maxsize=1024)
-def _split_keys(keys: tuple[str, ...]) -> tuple[list[tuple[str, str]], bool]:
-    names = [(plain(head), rest) for head, _, rest in (str(key).partition(".") for key in keys)]
-    return names, any(rest for _, rest in names)
+def _split_keys(keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Return each key's plain first word and, if any key has more, what follows it in each."""
+    split = [str(key).partition(".") for key in keys]
+    rests = [rest for _, _, rest in split]
+    return [plain(head) for head, _, _ in split], rests if any(rests) else []
 
 
 @lru_cache(maxsize=4096)

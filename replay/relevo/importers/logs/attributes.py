@@ -5,8 +5,8 @@ OpenInference's, and those of Vercel's AI SDK, Pydantic AI, Strands and Google's
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,18 +34,50 @@ _INPUTS = (
 _OUTPUT_MESSAGES = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
 _OUTPUTS = ("gcp.vertex.agent.llm_response", "output.value")
 _OUTPUT_TEXTS = ("gen_ai.output", "gen_ai.output.text", "gen_ai.response.text")
-_TOOLS = ("gen_ai.tool.definitions", "ai.prompt.tools", "llm.tools", "llm.request.functions")
-_SYSTEM = ("gen_ai.system_instructions", "system_prompt")
-_MODELS = ("llm.request.model_name", "ai.model.id", "llm.model_name")
-_PROVIDERS = ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system")
-_SESSIONS = ("gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id")
-_KINDS = (
-    *("openinference.span.kind", "ai.operation_id", "gen_ai.operation.name", "llm.request.type"),
-    *("gen_ai.span.kind", "traceloop.span.kind"),
-)
+# The attributes that may hold each of a span's other facts. The first that has a value counts.
+_FACTS = {
+    "kind": (
+        *("openinference.span.kind", "ai.operation_id", "gen_ai.operation.name"),
+        *("llm.request.type", "gen_ai.span.kind", "traceloop.span.kind"),
+    ),
+    "model": ("gen_ai.request.model",),
+    "other_model": ("llm.request.model_name", "ai.model.id", "llm.model_name"),
+    "provider": (
+        *("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system"),
+        "ai.model.provider",
+    ),
+    "session": (
+        "gen_ai.conversation.id",
+        "session.id",
+        "traceloop.association.properties.session_id",
+    ),
+    "api": ("openai.api.type", "ai.model.provider", "span_name"),
+    "base_url": ("gen_ai.openai.api_base",),
+    "address": ("server.address",),
+    "port": ("server.port",),
+    "body": ("http.request.body.content",),
+    "invocation": ("llm.invocation_parameters",),
+    "events": ("events",),
+    "status": ("otel.status_code",),
+    "is_streaming": ("llm.is_streaming",),
+    "output": _OUTPUTS + _OUTPUT_TEXTS,
+    "vercel_response": ("ai.response",),
+    "response_id": ("gen_ai.response.id", "ai.response.id"),
+    "response_model": ("gen_ai.response.model", "llm.model_name"),
+    "finish": ("gen_ai.response.finish_reasons", "llm.finish_reason"),
+    "usage": ("llm.token_count",),
+}
+_PARAMETERS = {
+    "tool_choice": ("ai.prompt.tool_choice",),
+    "schema": ("ai.schema",),
+    "output_type": ("gen_ai.output.type",),
+    "model_request_parameters": ("model_request_parameters",),
+    "system_instructions": ("gen_ai.system_instructions", "system_prompt"),
+    "reasoning_effort": ("gen_ai.response.reasoning_effort",),
+    "tools": ("gen_ai.tool.definitions", "ai.prompt.tools", "llm.tools", "llm.request.functions"),
+}
 _LONGEST_PREFIX = 3
 _CALL_KIND = re.compile(r"llm|chat.*|.*(completions?|generatecontent|dogenerate|dostream)")
-_RESPONSES = re.compile(r"^responses$|\.responses?$")
 _OPENAI_CONVERSATION = re.compile("conv_[0-9a-f]{48}")
 _OTHER_KIND = re.compile("agent|workflow|chain|task|tool|embed|retriev|rerank|guardrail")
 
@@ -53,7 +85,7 @@ _OTHER_KIND = re.compile("agent|workflow|chain|task|tool|embed|retriev|rerank|gu
 class _Names:
     """An index of a span's attribute names. It is cached, since many spans have the same names."""
 
-    def __init__(self, keys: tuple[str, ...]) -> None:
+    def __init__(self, keys: tuple[str, ...], is_nested: bool) -> None:
         self.keys = {plain(key): key for key in keys}
         self.groups: dict[str, list[tuple[str, str]]] = {}
         """The keys under each prefix, as pairs of the part after the prefix and the whole key."""
@@ -67,10 +99,17 @@ class _Names:
             # numbered keys follow it, and not for a key such as `gen_ai.prompt.name`.
             if not any(rest[:1].isdecimal() for rest, _ in self.groups[name]):
                 del self.groups[name]
+        self.is_nested = is_nested
         self.among = cache(self._among)
+        self.facts, self.parameters = (
+            [(name, path) for name, paths in table.items() for path in self.among(paths)[::-1]]
+            for table in (_FACTS, _PARAMETERS)
+        )
 
     def _among(self, paths: tuple[str, ...]) -> list[str]:
-        return [path for path in paths if plain(path) in self.keys or plain(path) in self.groups]
+        """Return the paths that a span with these names may have a value for."""
+        known = self.keys.keys() | self.groups.keys()
+        return [path for path in paths if self.is_nested or plain(path) in known]
 
 
 _names = lru_cache(maxsize=256)(_Names)
@@ -81,8 +120,11 @@ class Attributes:
 
     def __init__(self, given: Json) -> None:
         self._given = given
-        self._names = _names(tuple(given))
-        self._is_nested = dict in map(type, given.values())
+        self._names = _names(tuple(given), dict in map(type, given.values()))
+        self.facts = {name: value for name, path in self._names.facts if (value := self.get(path))}
+        """The values for those of `_FACTS` that the span has."""
+        self.kind = plain(str(self.facts.get("kind", "")))
+        """The span's kind of operation, such as `chat` or `agent`, or an empty string."""
 
     def get(self, path: str) -> Any:
         name, names = plain(path), self._names
@@ -90,7 +132,7 @@ class Attributes:
             return {rest: self._given[key] for rest, key in names.groups[name]}
         if name in names.keys:
             return self._given[names.keys[name]]
-        if self._is_nested and "." in name:
+        if names.is_nested and "." in name:
             parent, _, last = name.rpartition(".")
             return self.under(parent).get(last)
         return None
@@ -98,21 +140,28 @@ class Attributes:
     def under(self, *paths: str) -> Json:
         """Merge the fields under the paths. Later ones win."""
         merged: Json = {}
-        for value in self.each(*paths):
+        for value in self.each(paths):
             merged |= fields_of(value)
         return merged
 
-    def each(self, *paths: str) -> Iterator[Any]:
-        """Yield the values at the paths, if they hold something."""
-        return filter(None, map(self.get, paths if self._is_nested else self._names.among(paths)))
+    def each(self, paths: tuple[str, ...]) -> list[Any]:
+        """Return the values at the paths, if they hold something."""
+        return [value for path in self._names.among(paths) if (value := self.get(path))]
 
     def first(self, *paths: str) -> Any:
-        return next(self.each(*paths), None)
+        return next(iter(self.each(paths)), None)
 
-    @cached_property
-    def kind(self) -> str:
-        """Return the span's kind of operation, such as `chat` or `agent`, or an empty string."""
-        return plain(str(self.first(*_KINDS) or ""))
+    def parameters(self) -> Json:
+        """Return the request's tools, system prompt and settings."""
+        found = {name: value for name, path in self._names.parameters if (value := self.get(path))}
+        if "system_instructions" in found:
+            found["system_instructions"] = parsed(found["system_instructions"])
+        found |= self.under("ai.settings", "gen_ai.request")
+        if invocation := parsed(self.facts.get("invocation")):
+            if isinstance(invocation, str) and invocation.startswith("{"):
+                raise LeftOut(Reason.CUT)
+            found |= {name: value for name, value in fields_of(invocation).items() if value != []}
+        return found
 
     @property
     def is_call(self) -> bool:
@@ -138,7 +187,8 @@ def read_note(attributes: Attributes, origin: Origin) -> Note:
     if "agent" not in kind:
         return Note(origin=origin)
     tools = attributes.first("gen_ai.tool.definitions", "gen_ai.agent.tools")
-    given = {"tools": items_of(tools), "system_prompt": parsed(attributes.first(*_SYSTEM))}
+    system = attributes.first(*_PARAMETERS["system_instructions"])
+    given = {"tools": items_of(tools), "system_prompt": parsed(system)}
     return Note(origin=origin, parameters={name: value for name, value in given.items() if value})
 
 
@@ -160,9 +210,8 @@ def read_events(events: Sequence[Json]) -> tuple[list[Any], list[Any]]:
 def read_call(
     attributes: Attributes, origin: Origin, events: Sequence[Json] = (), some_dropped: bool = False
 ) -> LoggedCall:
-    get, each = attributes.get, attributes.each
-    asked, answered = read_events([*events, *items_of(get("events"))])
-    inputs, answers = list(each(*_INPUTS)), list(each(*_OUTPUT_MESSAGES))
+    get, each, fact = attributes.get, attributes.each, attributes.facts.get
+    inputs, answers = each(_INPUTS), each(_OUTPUT_MESSAGES)
     if some_dropped:
         # The SDK dropped attributes because the span had too many. Messages that were spread over
         # numbered attributes may be incomplete, so keep only the copies that are one JSON string.
@@ -170,65 +219,69 @@ def read_call(
         answers = [copy for copy in answers if isinstance(copy, str)]
         if not inputs:
             raise LeftOut(Reason.CUT)
-    inputs = sorted(map(parsed, [*inputs, asked]), key=lambda copy: isinstance(copy, str))
-
-    outputs = [*map(_as_answers, answers), answered, *each(*_OUTPUTS)]
-    outputs += [text for text in each(*_OUTPUT_TEXTS) if isinstance(text, str)]
-    if vercel := attributes.under("ai.response"):
+    inputs, outputs = list(map(parsed, inputs)), list(map(_as_answers, answers))
+    if events or fact("events"):
+        asked, answered = read_events([*events, *items_of(fact("events"))])
+        inputs, outputs = [*inputs, asked], [*outputs, answered]
+    if len(inputs) > 1:
+        inputs.sort(key=lambda copy: isinstance(copy, str))
+    if fact("output"):
+        outputs += [*each(_OUTPUTS), *(t for t in each(_OUTPUT_TEXTS) if isinstance(t, str))]
+    if fact("vercel_response") and (vercel := fields_of(fact("vercel_response"))):
         text, calls = first(vercel, "text", "object"), vercel.get("toolcalls")
         outputs.insert(
             0, (text or calls) and {"role": "assistant", "content": text, "tool_calls": calls}
         )
     # Prefer LangChain's own result, which has more fields than the attributes made from it.
-    if "generations" in fields_of(result := get("output.value")):
+    if fact("output") and "generations" in fields_of(result := get("output.value")):
         outputs.insert(0, result)
-
-    parameters = read_parameters(attributes)
-    response_id = attributes.first("gen_ai.response.id", "ai.response.id")
-    session = attributes.first(*_SESSIONS)
-    api = attributes.first("openai.api.type", "ai.model.provider", "span_name")
-    is_responses = bool(_RESPONSES.search(str(api))) or str(response_id).startswith("resp_")
-    # In its indexed form, OpenLLMetry drops the calls and results from a Responses history.
-    is_indexed = (
-        is_responses and "tools" in parameters and attributes.under("gen_ai.prompt").get("0")
-    )
-    # Such an id names a conversation that OpenAI stores, so the request held only its new messages.
-    is_stored = is_responses and _OPENAI_CONVERSATION.fullmatch(str(session))
-    # From a Claude stream, the indexed form keeps only the last tool call and numbers it 0. So an
-    # answer with a single call may have had more.
-    if get("llm.is_streaming") and get("gen_ai.system") == "Anthropic":
+    # From a Claude stream, OpenLLMetry's indexed form keeps only the last tool call and numbers it
+    # 0. So an answer with a single call may have had more.
+    if fact("is_streaming") and get("gen_ai.system") == "Anthropic":
         numbered = [name for name in get("gen_ai.completion") or () if ".tool_calls." in name]
         if numbered and all(".tool_calls.0." in name for name in numbered):
             raise LeftOut(Reason.NO_ANSWER)
-    usage = get("llm.token_count") or attributes.under("ai.usage", "llm.usage", "gen_ai.usage")
+
+    parameters, session = attributes.parameters(), str(fact("session", "")) or None
+    api = str(fact("api") or origin.span_name)
+    is_responses = (
+        api == "responses"
+        or api.endswith((".response", ".responses"))
+        or str(fact("response_id")).startswith("resp_")
+    )
+    lacks_history = is_responses and (
+        # The indexed form drops the calls and results from a Responses history.
+        ("tools" in parameters and attributes.under("gen_ai.prompt").get("0"))
+        # Such an id names a conversation that OpenAI stores, so the request held only its end.
+        or _OPENAI_CONVERSATION.fullmatch(str(session))
+    )
+    host = (
+        f"{fact('address')}:{fact('port')}" if fact("port") and fact("address") else fact("address")
+    )
     return LoggedCall(
         inputs=inputs,
         outputs=outputs,
-        model=get("gen_ai.request.model") or parameters.get("model") or attributes.first(*_MODELS),
+        model=fact("model") or parameters.get("model") or fact("other_model"),
         parameters=parameters,
-        usage=usage,
-        finish=attributes.first("gen_ai.response.finish_reasons", "llm.finish_reason"),
+        usage=fact("usage") or attributes.under("ai.usage", "llm.usage", "gen_ai.usage"),
+        finish=fact("finish"),
         dialect="openai-responses" if is_responses else None,
-        response_id=response_id,
-        response_model=attributes.first("gen_ai.response.model", "llm.model_name"),
-        has_all_settings=bool(get("llm.invocation_parameters")),
-        lacks=Reason.HISTORY_LOST if is_indexed or is_stored else None,
+        response_id=fact("response_id"),
+        response_model=fact("response_model"),
+        has_all_settings=bool(fact("invocation")),
+        lacks=Reason.HISTORY_LOST if lacks_history else None,
         origin=replace(
             origin,
-            provider=origin.provider or attributes.first(*_PROVIDERS, "ai.model.provider"),
-            host=_host(attributes),
-            conversation=origin.conversation or (str(session) if session else None),
+            provider=origin.provider or fact("provider"),
+            host=urlsplit(fact("base_url", "")).netloc if fact("base_url") else host,
+            conversation=origin.conversation or session,
         ),
     )
 
 
 def _as_answers(messages: Any) -> Any:
     """Add the role `assistant` to output messages, since some instrumentations omit it."""
-    if (
-        not isinstance(messages, dict | list)
-        or not (items := items_of(messages))
-        or items == [messages]
-    ):
+    if isinstance(messages, str) or (items := items_of(messages)) == [messages]:
         return messages
     return [_as_answer(item) if isinstance(item, dict) else item for item in items]
 
@@ -238,29 +291,3 @@ def _as_answer(message: Json) -> Json:
     if message.get("role") == "thinking":
         return message | {"role": "assistant", "content": None}
     return {"role": "assistant"} | message
-
-
-def read_parameters(attributes: Attributes) -> Json:
-    get = attributes.get
-    invocation = parsed(get("llm.invocation_parameters"))
-    if isinstance(invocation, str) and invocation.startswith("{"):
-        raise LeftOut(Reason.CUT)
-    found = {
-        "tool_choice": get("ai.prompt.tool_choice"),
-        "schema": get("ai.schema"),
-        "output_type": get("gen_ai.output.type"),
-        "model_request_parameters": get("model_request_parameters"),
-        "system_instructions": parsed(attributes.first(*_SYSTEM)),
-        "reasoning_effort": get("gen_ai.response.reasoning_effort"),
-        "tools": attributes.first(*_TOOLS),
-    }
-    found |= attributes.under("ai.settings", "gen_ai.request")
-    found |= {name: value for name, value in fields_of(invocation).items() if value != []}
-    return {name: value for name, value in found.items() if value is not None}
-
-
-def _host(attributes: Attributes) -> str | None:
-    if base := attributes.get("gen_ai.openai.api_base"):
-        return str(urlsplit(base).netloc)
-    address, port = attributes.get("server.address"), attributes.get("server.port")
-    return f"{address}:{port}" if address and port else address

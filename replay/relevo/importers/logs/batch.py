@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from relevo.importers.calls import (
     Json,
     LeftOut,
@@ -30,7 +32,7 @@ def matches(names: Set[str]) -> bool:
 
 def is_half(entry: Any) -> bool:
     """Tell whether an entry is only a batch's request, or only its result."""
-    if not isinstance(entry, dict) or not first(entry, *_IDS):
+    if not isinstance(entry, dict) or entry.keys().isdisjoint(_IDS) or not first(entry, *_IDS):
         return False
     is_call = "messages" in entry or "run_type" in entry or "call_type" in entry
     return not is_call and _REQUESTS.isdisjoint(entry) != _RESULTS.isdisjoint(entry)
@@ -97,7 +99,14 @@ def with_halves_joined(
             results = [entry for _, entry in group if _REQUESTS.isdisjoint(entry.value)]
             if len(requests) == len(results) == 1:
                 path, entry = requests[0]
-                yield path, entry._replace(value=entry.value | results[0].value)
+                yield (
+                    path,
+                    replace(
+                        entry,
+                        value=entry.value | results[0].value,
+                        size=entry.size + results[0].size,
+                    ),
+                )
             elif requests and results:
                 summary.faults += (
                     f"{path}: {entry.where} has an id that more than one request or result uses. "

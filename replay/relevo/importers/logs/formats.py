@@ -1,9 +1,11 @@
 """Recognizes each log format's entries, and finds them at any depth of a JSON value."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from relevo.importers.calls import HttpCall, Json, LoggedCall, Note, embedded, fields_of
 from relevo.importers.logs import (
@@ -19,7 +21,7 @@ from relevo.importers.logs import (
 )
 
 
-class LogFormat(NamedTuple):
+class LogFormat(Struct, frozen=True, eq=False):
     name: str
     matches: Callable[[Set[str]], bool]
     """Recognizes an entry by the names of its fields, as `fields_of` spells them."""
@@ -56,7 +58,9 @@ def _format_with(keys: tuple[str, ...]) -> tuple[LogFormat | None, list[str]]:
 
 def formatted_entries(value: Any) -> list[tuple[LogFormat, Json]]:
     """List the log entries in a value, at any depth. Children come before their parent."""
-    if len(found := _entries_in(value, is_inside=False)) < 2:
+    found: list[tuple[LogFormat, Json]] = []
+    _collect([value], found, is_inside=False)
+    if len(found) < 2:
         return found
     # A trace may list an observation twice, once without its input and output.
     merged: dict[Any, tuple[LogFormat, Json]] = {}
@@ -68,26 +72,34 @@ def formatted_entries(value: Any) -> list[tuple[LogFormat, Json]]:
     return list(merged.values())
 
 
-def _entries_in(value: Any, is_inside: bool = True) -> list[tuple[LogFormat, Json]]:
-    if isinstance(value, list):
-        return [found for item in value for found in _entries_in(item)]
-    if not isinstance(value, dict):
-        return []
-    log_format, children = _format_with(tuple(value))
-    if log_format:
+def _collect(
+    values: Iterable[Any], found: list[tuple[LogFormat, Json]], is_inside: bool = True
+) -> None:
+    """Append the entries that are in the values to `found`."""
+    for value in values:
+        if isinstance(value, list):
+            _collect(value, found)
+        if not isinstance(value, dict):
+            continue
+        log_format, children = _format_with(tuple(value))
+        if log_format is None:
+            start = len(found)
+            for key, item in value.items():
+                if isinstance(item, list):
+                    _collect(item, found)
+                # CloudWatch holds each record as the text of a `message`.
+                elif isinstance(item, dict) or key.endswith("message"):
+                    _collect([embedded(item)], found)
+            trace = value["trace"] if isinstance(value.get("trace"), dict) else value
+            if session := trace.get("sessionId"):
+                found[start:] = [(f, {"sessionId": session} | entry) for f, entry in found[start:]]
         # Fields named `request` or `messages` are common, so they count only at the top level.
-        if (is_inside and log_format in (BATCH, CHAT)) or (
-            log_format is CHAT and not isinstance(value.get("messages"), list)
+        elif not (is_inside and log_format in (BATCH, CHAT)) and (
+            log_format is not CHAT or isinstance(value.get("messages"), list)
         ):
-            return []
-        inside = _entries_in([value[key] for key in children]) if children else ()
-        return [*inside, (log_format, value)]
-    # CloudWatch holds each record as the text of a `message`.
-    found = _entries_in([embedded(v) if k.endswith("message") else v for k, v in value.items()])
-    trace = value["trace"] if isinstance(value.get("trace"), dict) else value
-    if session := trace.get("sessionId"):
-        return [(log_format, {"sessionId": session} | entry) for log_format, entry in found]
-    return found
+            if children:
+                _collect([value[key] for key in children], found)
+            found.append((log_format, value))
 
 
 def is_log_entry(value: Json, certain: bool = False) -> bool:

@@ -1,14 +1,15 @@
 """Turns the entries of log files into exchanges, and counts what became of each entry."""
 
 import hashlib
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from relevo.importers.calls import (
@@ -61,12 +62,17 @@ _ALIASES = {
 _ODD_SHAPE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 _NOT_READ = (LeftOut, BadField, *_ODD_SHAPE)
 _CALLS_AHEAD = 200
+_RUN_BYTES = 2**16
 
 
-class _Place(NamedTuple):
+class _Place(Struct, frozen=True):
     path: Path
     where: str
     log_format: str = ""
+    size: int = 0
+
+
+_Placed = TypeVar("_Placed", bound=tuple[_Place, *tuple[Any, ...]])
 
 
 def _held_back(items: Iterable[T], waits: Callable[[T], object]) -> Iterator[T]:
@@ -80,6 +86,17 @@ def _held_back(items: Iterable[T], waits: Callable[[T], object]) -> Iterator[T]:
         if len(waiting) > _CALLS_AHEAD:
             yield waiting.popleft()
     yield from waiting
+
+
+def _in_runs(items: Iterable[_Placed]) -> Iterator[_Placed]:
+    """Produce small items many at a time, which keeps a stage's code in the processor's caches."""
+    run, size = [], 0
+    for item in items:
+        run.append(item)
+        if (size := size + item[0].size) > _RUN_BYTES:
+            yield from run
+            run, size = [], 0
+    yield from run
 
 
 class LogReader:
@@ -102,7 +119,7 @@ class LogReader:
         self._trust_prompts = trust_prompts
         self._traces = Traces()
         self._seen: set[str] = set()
-        self._repeats: Counter[tuple[Path, bytes]] = Counter()
+        self._repeats: dict[tuple[str, bytes], int] = {}
         self._lost: dict[int, Reason] = {}
         self._provider_of = cache(self._find_provider)
 
@@ -112,7 +129,8 @@ class LogReader:
         # rebuilt, a call waits for its agent's span, which ends and is logged after it. Before it
         # is stored, it waits for a related call that may show that its tools or schema were lost.
         calls = _held_back(self._calls(files), lambda found: found[1].origin.span)
-        for place, rebuilt in _held_back(self._rebuilt(calls), lambda found: found[1].group_keys):
+        whole = _held_back(self._rebuilt(_in_runs(calls)), lambda found: found[1].group_keys)
+        for place, rebuilt in _in_runs(whole):
             try:
                 if exchange := self._if_new(place.path, rebuilt):
                     yield exchange
@@ -123,7 +141,7 @@ class LogReader:
         self, files: Iterable[tuple[Path, Iterable[Entry]]]
     ) -> Iterator[tuple[_Place, HttpCall | LoggedCall]]:
         without_messages = []
-        for place, log_format, value in self._entries(files):
+        for place, log_format, value in _in_runs(self._entries(files)):
             try:
                 for call in log_format.read(value):
                     self._traces.add(call)
@@ -150,7 +168,7 @@ class LogReader:
                 self._count(_Place(path, entry.where), BadField(entry.fault or fault))
             for number, (log_format, value) in enumerate(found, 1):
                 where = f"{entry.where}, item {number}" if len(found) > 1 else entry.where
-                place = _Place(path, where, log_format.name)
+                place = _Place(path, where, log_format.name, entry.size // len(found))
                 if whole := runs.joined(place, value) if log_format is LANGSMITH else value:
                     yield place, log_format, whole
         yield from ((place, LANGSMITH, half) for place, half in runs.waiting.values())
@@ -233,7 +251,7 @@ class LogReader:
         """
         digest = self._hash.copy()
         digest.update(msgspec.msgpack.encode((start, exchange.request, exchange.response)))
-        same_calls = path, digest.digest()
+        same_calls = str(path), digest.digest()
         self._repeats[same_calls] = count = self._repeats.get(same_calls, 0) + 1
         digest.update(b"%d" % count)
         return digest.hexdigest()

@@ -1,6 +1,7 @@
 """Reads OpenTelemetry's log records, which can hold a call's messages in place of its span."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from relevo.importers.calls import (
 )
 from relevo.importers.calls.messages import role_of
 from relevo.importers.calls.values import parsed
-from relevo.importers.logs.attributes import Attributes, read_events, read_parameters
+from relevo.importers.logs.attributes import Attributes, read_events
 
 _ENVELOPES = ("messages", "generations", "choices")
 
@@ -28,7 +29,7 @@ def read_record(event: Json, body: Any, origin: Origin) -> Note:
     details = Attributes(event)
     asked = asked or items_of(details.get("gen_ai.input.messages"))
     answered = answered or items_of(details.get("gen_ai.output.messages"))
-    parameters, lacks = read_parameters(details), None
+    parameters, lacks = details.parameters(), None
     # AWS moves each attribute or event that holds text from a span to the body of one record.
     for side, messages in (("input", asked), ("output", answered)):
         for moved in map(fields_of, items_of(fields_of(fields_of(body).get(side)).get("messages"))):
@@ -59,7 +60,8 @@ def lacks_texts(call: LoggedCall) -> bool:
 
 def with_records(call: LoggedCall, records: Sequence[Note]) -> LoggedCall:
     """Give a call the messages of its records, in the order in which they were written."""
-    records = sorted(records, key=lambda record: record.origin.start or 0)
+    in_order = sorted(records, key=lambda record: record.origin.start or 0)
+    records = [record for record, _ in groupby(in_order)]  # Exports that overlap repeat records.
     asked = _with_roles([message for each in records for message in each.asked], call.inputs)
     answered = _with_roles([message for each in records for message in each.answered], call.outputs)
     # The instrumentation of botocore logs a tool's result alone, and again in the user's message.

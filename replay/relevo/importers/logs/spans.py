@@ -29,6 +29,7 @@ from relevo_proxy.dialects.neutral import Text, WireRequest
 _IDS = frozenset({"spanid", "context", "spancontext", "traceid", "parentspanid"})
 _STARTS = ("starttimeunixnano", "starttime", "timestamp")
 _ATTRIBUTES = ("attributes", "spanattributes", "tags")
+_OPENINFERENCE_KINDS = ("LLM", "CHAIN", "AGENT", "TOOL", "EMBEDDING")
 _CONVENTIONS = frozenset({"genai", "openinference"})
 
 
@@ -44,7 +45,8 @@ def matches(names: Set[str]) -> bool:
 
 def read(entry: Json) -> Iterator[LoggedCall | Note]:
     # A table has a column for every attribute of any span, and leaves the others empty.
-    entry = {name: value for name, value in entry.items() if value != ""}
+    if "" in entry.values():
+        entry = {name: value for name, value in entry.items() if value != ""}
     span = fields_of(entry)
     origin = _origin(span)
     events = _events(span)
@@ -54,9 +56,9 @@ def read(entry: Json) -> Iterator[LoggedCall | Note]:
     for event in events:
         if not str(event["event.name"]).endswith((".message", ".choice")):
             given = event | given
-    if str(kind := span.get("spankind")).upper() in ("LLM", "CHAIN", "AGENT", "TOOL", "EMBEDDING"):
+    if (kind := span.get("spankind")) and str(kind).upper() in _OPENINFERENCE_KINDS:
         given = {"openinference.span.kind": kind} | given
-    attributes = Attributes({"span_name": span.get("name")} | given)
+    attributes = Attributes(given)
     if "body" in span and not origin.start:
         written = timestamp(int(span.get("timeunixnano", 0)) or span.get("observedtimeunixnano"))
         yield read_record(
@@ -64,7 +66,7 @@ def read(entry: Json) -> Iterator[LoggedCall | Note]:
         )
     elif attributes.is_call:
         code = first(fields_of(span.get("status")) or span, "code", "statuscode", "status")
-        if code == 2 or "error" in str(code or attributes.get("otel.status_code")).lower():
+        if code == 2 or "error" in str(code or attributes.facts.get("status")).lower():
             raise LeftOut(Reason.FAILED)
         call = read_call(attributes, origin, events, bool(span.get("droppedattributescount")))
         yield _with_request_body(call, attributes)
@@ -76,8 +78,9 @@ def read(entry: Json) -> Iterator[LoggedCall | Note]:
 
 def _with_request_body(call: LoggedCall, attributes: Attributes) -> LoggedCall:
     """Prefer the request's own body to the tracer's messages, if the app put it on the span."""
-    body = parsed(attributes.get("http.request.body.content"))
-    if not isinstance(body, dict) or not (dialect := dialect_of(str(attributes.get("url.path")))):
+    body = attributes.facts.get("body")
+    dialect = dialect_of(str(attributes.get("url.path"))) if body else None
+    if not dialect or not isinstance(body := parsed(body), dict):
         return call
     # The app's hook could have picked another call's span, so both must hold the same question.
     messages = decode_request(WireRequest(dialect=dialect, model="", body=body)).messages
@@ -89,9 +92,9 @@ def _with_request_body(call: LoggedCall, attributes: Attributes) -> LoggedCall:
 
 
 def _origin(span: Json) -> Origin:
-    ids = fields_of(first(span, "context", "spancontext")) | span
+    ids = fields_of(context) | span if (context := first(span, "context", "spancontext")) else span
     parent = first(span, "parentspanid", "parentid", "parent", "parentspancontext", "references")
-    if not isinstance(parent, str | int | None):
+    if parent and not isinstance(parent, str | int):
         parent = next((fields_of(each).get("spanid") for each in items_of(parent)), None)
     start, end = first(span, *_STARTS), first(span, "endtimeunixnano", "endtime")
     if not end and isinstance(start, int) and isinstance(span.get("duration"), int):
@@ -128,7 +131,7 @@ def _event(event: Json) -> Json:
 
 def _untyped_pairs(given: Any) -> Json:
     """Read attributes from an object, or from a list of `{"key": ..., "value": ...}` pairs."""
-    if isinstance(given := parsed(given), dict):
+    if not isinstance(given, list) and isinstance(given := parsed(given), dict):
         return {key: _untyped(value) for key, value in given.items()}
     return {
         pair["key"]: _untyped(pair["value"])
@@ -141,6 +144,8 @@ def _untyped(value: Any) -> Any:
     """Unwrap one of OTLP's values, such as `{"intValue": "7"}`."""
     if not isinstance(value, dict) or len(value) != 1:
         return value
+    if (text := value.get("stringValue")) is not None:
+        return text
     ((kind, inner),) = value.items()
     match plain(kind) if inner is not None else None:
         case "stringvalue" | "doublevalue" | "boolvalue":

@@ -1,6 +1,6 @@
 """Completes a call from the other spans and records of its trace, and finds duplicate spans."""
 
-from collections import OrderedDict, defaultdict, deque
+from collections import OrderedDict, defaultdict
 from typing import Any
 
 from msgspec.structs import replace
@@ -61,7 +61,7 @@ class Traces:
         self._settings: dict[str | None, Json] = {}
         self._records: defaultdict[str | None, list[Note]] = defaultdict(list)
         self._seen: dict[tuple[Any, ...], str] = {}
-        self._recent: OrderedDict[tuple[str, int], deque[Rebuilt]] = OrderedDict()
+        self._recent: OrderedDict[tuple[str, int], list[Rebuilt]] = OrderedDict()
 
     def is_wrapper(self, rebuilt: Rebuilt) -> bool:
         """Tell whether a supposed call only wraps other spans: it has no model or token count."""
@@ -140,23 +140,27 @@ class Traces:
         origin, reply = rebuilt.call.origin, rebuilt.reply
         if not origin.span or not (origin.parent_span or origin.trace):
             return False
-        calls = [(call.name, embedded(call.arguments)) for call in reply.tool_calls]
-        answer = hash((reply.text, repr(calls)))
-        own = [("span", origin.span, answer), ("child of", origin.parent_span, answer)]
-        relatives = [("span", origin.parent_span, answer), ("child of", origin.span, answer)]
+        answer = hash(reply.text)
+        for call in reply.tool_calls:
+            answer = hash((answer, call.name, repr(embedded(call.arguments))))
+        span, parent, seen = origin.span, origin.parent_span, self._seen
+        response = (origin.trace, reply.id, answer)
+        for relative in (("span", parent, answer), ("child of", span, answer), response):
+            if seen.get(relative, span) != span:
+                return True
+        seen["span", span, answer] = span
+        if parent:
+            seen["child of", parent, answer] = span
         if reply.id:
-            own.append((f"response in {origin.trace}", reply.id, answer))
-            relatives.append(own[-1])
-        if any(self._seen.get(key, origin.span) != origin.span for key in relatives):
-            return True
-        self._seen.update((key, origin.span) for key in own if key[1])
+            seen[response] = span
         # A framework's span is not always the parent of its SDK's, but their times still match.
         if not (origin.trace and origin.span_name):
             return False
-        alike = self._recent.setdefault((origin.trace, answer), deque(maxlen=_RECENT_CALLS))
-        if any(_are_one_call(rebuilt, other) for other in alike):
+        alike = self._recent.setdefault((origin.trace, answer), [])
+        if alike and any(_are_one_call(rebuilt, other) for other in alike):
             return True
         alike.append(rebuilt)
+        del alike[:-_RECENT_CALLS]
         if len(self._recent) > _RECENT_CALLS:
             self._recent.popitem(last=False)
         return False

@@ -14,7 +14,6 @@ from relevo.importers.calls.messages import read_messages, role_of
 from relevo.importers.entries import Entry
 from relevo.importers.tables.grids import cell_text
 from relevo.wording import counted
-from relevo_graders import label_of
 from relevo_proxy.dialects import Untranslatable, encode_request
 from relevo_proxy.dialects.neutral import Request
 from relevo_proxy.errors import UserError
@@ -66,6 +65,8 @@ class Table(Struct):
 
     def name(self, typed: str | None) -> str | None:
         """Return a name as it was first spelled, so that `Billing` and `billing.` are one name."""
+        from relevo_graders import label_of
+
         return typed and self.spellings.setdefault(label_of(typed), typed)
 
     def remarks(self) -> Iterable[str]:

@@ -13,6 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from relevo.cases import reading
 from relevo.formats import read_text
 from relevo.importers.calls import Json, embedded
@@ -90,7 +92,7 @@ class _Reader:
             tests = list(self._tests(scenario.get("tests")))
             for shared in self._loaded(scenario.get("config")) or [{}]:
                 for source, entry in tests:
-                    yield source, entry._replace(value=_merged(shared, _as_test(entry.value)))
+                    yield source, replace(entry, value=_merged(shared, _as_test(entry.value)))
 
     def _tests(self, given: Any) -> Iterator[tuple[Path, Entry]]:
         for number, item in enumerate(
