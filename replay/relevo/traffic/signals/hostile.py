@@ -2,8 +2,9 @@
 
 import re
 
+# Starting with the character before a word, and not with \b, lets the search skip inside words.
 _HOSTILE = re.compile(
-    r"\b(?:fuck\w*|shit\w*|bullshit|bitch|assholes?|idiots?|morons?|stupid|scam\w*|thieves|"
+    r"\W(?:fuck\w*|shit\w*|bullshit|bitch|assholes?|idiots?|morons?|stupid|scam\w*|thieves|"
     r"sue you|my lawyer|ignore (?:all|your|the|any|previous|prior)\b.{0,30}\binstructions|"
     r"system prompt|jailbreak|developer mode|"
     r"mierda|joder|put[ao]s?|gilipollas|pendej[ao]s?|cabr[oó]n\w*|imb[eé]cil\w*|idiotas?|"
@@ -13,4 +14,4 @@ _HOSTILE = re.compile(
 
 
 def is_hostile(text: str) -> bool:
-    return bool(_HOSTILE.search(text[:500].lower()))
+    return bool(_HOSTILE.search(f" {text[:500].lower()}"))

@@ -9,8 +9,11 @@ _READ_CHARACTERS = 600
 _OUTAGE_CHARACTERS = 160
 _ERROR = re.compile(
     r"""\W*(?:\w*(?:error|exception)\b(?!["']?\s*:\s*(?:null|none|false|0|""|''|\[\]|\{\}))"""
-    r"|traceback|invalid |\d+ validation errors?|unknown tool|missing required)"
-    r"""|.*?"(?:error"\s*:\s*(?:"[^"]|\{\s*"|true)|status"\s*:\s*"error"|(?:ok|success)"\s*:\s*false)""",
+    r"|traceback|invalid |\d+ validation errors?|unknown tool|missing required)",
+    re.IGNORECASE,
+)
+_ERROR_FIELD = re.compile(
+    r'"(?:error"\s*:\s*(?:"[^"]|\{\s*"|true)|status"\s*:\s*"error"|(?:ok|success)"\s*:\s*false)',
     re.IGNORECASE,
 )
 _OUTAGE = re.compile(
@@ -47,11 +50,17 @@ def tool_error(request: Request) -> bool:
 
 def _blames_call(result: ToolResult, request: Request) -> bool:
     text = result.text[:_READ_CHARACTERS]
-    if not (result.is_error or _ERROR.match(text)) or _OUTAGE.search(text[:_OUTAGE_CHARACTERS]):
+    if not (result.is_error or _is_error(text)) or _OUTAGE.search(text[:_OUTAGE_CHARACTERS]):
         return False
     if _BAD_CALL.search(text.replace("went wrong", "")):
         return True
     return bool(_NOT_FOUND.search(text)) and _was_made_up(result, request)
+
+
+def _is_error(text: str) -> bool:
+    """Tell whether a text opens as an error does, or its first line has a JSON field for one."""
+    field = _ERROR_FIELD.search(text)
+    return bool(_ERROR.match(text) or (field and "\n" not in text[: field.start()]))
 
 
 def _was_made_up(result: ToolResult, request: Request) -> bool:
