@@ -8,9 +8,7 @@ import click
 from relevo.cases import accept, named_cases
 from relevo.cases.model import Case
 from relevo.console import say
-from relevo.privacy import add_missed
 from relevo.privacy.leftovers import leftovers
-from relevo.privacy.restore import replaced_in, restore
 from relevo.project import Project
 from relevo.wording import counted, one_line, printable
 from relevo_proxy.errors import UserError
@@ -49,6 +47,8 @@ def list_and_accept(
 
 
 def replace_missed(value: str, kind: str | None) -> None:
+    from relevo.privacy import add_missed
+
     fixed = add_missed(Project.find(), value, kind)
     say(
         f"Replaced it in {counted(len(fixed), 'case')} and in the suites' other files, and will in "
@@ -59,12 +59,16 @@ def replace_missed(value: str, kind: str | None) -> None:
 
 
 def restore_value(value: str, suites: Sequence[str], names: Sequence[str]) -> None:
+    from relevo.privacy.restore import restore
+
     project = Project.find()
     restored = restore(project, named_cases(project, suites, names), value)
     say(f"Restored it in {counted(len(restored), 'case')}. replay.toml now allows it.")
 
 
 def list_replaced(suites: Sequence[str], names: Sequence[str]) -> None:
+    from relevo.privacy.restore import replaced_in
+
     project = Project.find()
     found = replaced_in(project, named_cases(project, suites, names))
     for one in found:

@@ -29,7 +29,8 @@ def with_categories(
     for draft in drafts:
         site, conversation = draft.pick.site, draft.pick.conversation
         if not draft.category and (site, conversation) not in names:
-            unnamed[site][conversation] = topic_text(draft.request, draft.surrogates)
+            text = topic_text(draft.request, draft.surrogates) if find_topics else ""
+            unnamed[site][conversation] = text
     for site, texts in unnamed.items():
         known = _examples(case for case in cases if case.site == site)
         stem = site_name(site)

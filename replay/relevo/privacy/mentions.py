@@ -8,7 +8,7 @@ from relevo.letters import squeeze
 from relevo_proxy.dialects import DecodeError, decompress, read_reply
 from relevo_proxy.dialects.neutral import Reasoning
 from relevo_proxy.errors import UserError
-from relevo_proxy.records import Exchange, Feedback, Record
+from relevo_proxy.records import Feedback, Record
 
 _SHORTEST = 3
 
@@ -26,26 +26,28 @@ class Mentions(Search):
         self.values = tuple(values)
 
     def in_record(self, record: Record) -> bool:
-        if isinstance(record, Feedback):
-            return self.in_text(f"{record.id}\0{record.note or ''}\0{record.expected or ''}")
         return self.in_text(_text_of(record))
 
 
-def _text_of(exchange: Exchange) -> str:
-    request = _readable(exchange.request, exchange.request_headers)
-    response = _readable(exchange.response, exchange.response_headers)
-    pieces = [exchange.id, exchange.path, exchange.category, exchange.conversation, exchange.site]
-    pieces += (request, response, *exchange.request_headers.values())
-    is_one_object = response.startswith("{") and "\n{" not in response
-    if not is_one_object:
+def _text_of(record: Record) -> str:
+    if isinstance(record, Feedback):
+        return f"{record.id}\0{record.note or ''}\0{record.expected or ''}"
+    request = _readable(record.request, record.request_headers)
+    response = _readable(record.response, record.response_headers)
+    pieces = [record.id, record.path, record.category, record.conversation, record.site]
+    pieces += (request, response, *record.request_headers.values())
+    # Looking for one character first is much quicker, and most responses have no line break.
+    has_several_objects = "\n" in response and "\n{" in response
+    if has_several_objects or not response.startswith("{"):
         # A stream may split a value between two events, or encode its events in base64.
-        reply = read_reply(exchange)
+        reply = read_reply(record)
         thought = "".join(part.text for part in reply.parts if isinstance(part, Reasoning))
         pieces += (reply.text, thought, *(call.arguments for call in reply.tool_calls))
     return "\0".join(filter(None, pieces))
 
 
 def _readable(body: bytes, headers: dict[str, str]) -> str:
-    with suppress(DecodeError):
-        body = decompress(body, headers.get("content-encoding", ""))
-    return body.decode(errors="replace")
+    if "content-encoding" in headers:
+        with suppress(DecodeError):
+            body = decompress(body, headers["content-encoding"])
+    return body.decode("utf-8", "replace")
