@@ -83,15 +83,16 @@ class Store:
         return list(found.values())
 
     def read(
-        self, segment: Segment, start: int = 0, blanks: bool = False
+        self, segment: Segment, start: int = 0, end: int | None = None, blanks: bool = False
     ) -> Iterator[tuple[int, Record]]:
-        """Yield each position and its record, from `start` up to `segment.length`.
+        """Yield each position and its record, from `start` up to `end` or `segment.length`.
 
         Erased positions are left out, or with `blanks` are given as `BLANK`.
         """
         if segment.path not in self._headers:
             self.segments()
         erased = self._erased.get(segment.path.stem, ())
+        end = segment.length if end is None else end
         with suppress(FileNotFoundError):
             for block, data in self._decrypt(segment, start):
                 records = _RECORDS.decode(data)
@@ -99,11 +100,14 @@ class Store:
                 if first > start:
                     self._note_damage(segment.path)
                 skipped, start = max(start - first, 0), block.end
-                for position, record in enumerate(records[skipped:], first + skipped):
+                wanted = records[skipped : max(end - first, 0)]
+                for position, record in enumerate(wanted, first + skipped):
                     if record.id and position not in erased:
                         yield position, record
                     elif blanks:
                         yield position, BLANK
+                if block.end >= end:
+                    return
 
     def get(self, segment_name: str, position: int) -> Record:
         """Fetch one record. Raises KeyError if it has been erased, has expired or is damaged."""

@@ -104,9 +104,7 @@ def _search(
     exchanges: set[str] = set()
     feedback: set[str] = set()
     with Store(roots, key) as store:
-        for position, record in store.read(segment, start):
-            if position >= start + _RECORDS_PER_JOB:
-                break
+        for _, record in store.read(segment, start, start + _RECORDS_PER_JOB):
             if mentions.in_record(record):
                 found = feedback if isinstance(record, Feedback) else exchanges
                 found.add(record.id)

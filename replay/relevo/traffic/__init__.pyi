@@ -10,7 +10,7 @@ from .index import (
     Progress as Progress,
     cores_for as cores_for,
 )
-from .joins import NONE as NONE, scrambled as scrambled
+from .joins import NONE as NONE, distinct as distinct, scrambled as scrambled
 from .reading import (
     NoTraffic as NoTraffic,
     Traffic as Traffic,

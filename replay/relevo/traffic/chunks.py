@@ -1,12 +1,13 @@
 """A chunk of the index: rows for consecutive records of one segment, stored by column."""
 
-import math
 from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, structs
 
-from relevo.pricing import Prices
+from relevo.pricing import Prices, Tariff
 from relevo.traffic.rows import ROW, TOKEN_KINDS, Column, Flag, Route, describe, digest
 from relevo_proxy.dialects.neutral import Tokens, Usage
 from relevo_proxy.records import Feedback, Record
@@ -27,6 +28,7 @@ class Chunk(Struct, frozen=True, kw_only=True):
     routes: tuple[Route, ...] = ()
     categories: tuple[str | None, ...] = (None,)
     columns: dict[str, memoryview] = {}
+    """Each column's values, or only the first if they are all the same, as many are."""
     feedback: bytes = b""
     costs: bytes = b""
     prices: int = 0
@@ -35,11 +37,12 @@ class Chunk(Struct, frozen=True, kw_only=True):
     def column(self, name: str) -> Column:
         if name == "cost_usd":
             return np.frombuffer(self.costs)
-        return np.frombuffer(self.columns.get(name, b""), ROW[name])
+        values = np.frombuffer(self.columns.get(name, b""), ROW[name])
+        return np.broadcast_to(values, self.rows) if len(values) == 1 else values
 
     @property
     def rows(self) -> int:
-        return len(self.column("id"))
+        return len(np.frombuffer(self.columns.get("position", b""), ROW["position"]))
 
     @property
     def is_complete(self) -> bool:
@@ -49,14 +52,12 @@ class Chunk(Struct, frozen=True, kw_only=True):
 
 
 def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> Chunk:
-    """Add the records before position `end` to a chunk."""
+    """Add records to a chunk, which then reaches up to position `end`."""
     routes = {route: code for code, route in enumerate(chunk.routes)}
     categories = {category: code for code, category in enumerate(chunk.categories)}
     ids, rows, feedback = [], [], []
     erased = chunk.erased
     for position, record in records:
-        if position >= end:
-            break
         if record is BLANK:
             erased += 1
             continue
@@ -77,34 +78,59 @@ def extended(chunk: Chunk, records: Iterable[tuple[int, Record]], end: int) -> C
         ids=chunk.ids + "".join(ids).encode(),
         routes=tuple(routes),
         categories=tuple(categories),
-        columns={n: np.concatenate((chunk.column(n), added[n])).data for n in ROW.names or ()},
+        columns={name: _stored(chunk.column(name), added[name]) for name in ROW.names or ()},
         feedback=chunk.feedback + np.array(feedback, FEEDBACK).tobytes(),
     )
+
+
+def _stored(old: Column, added: Column) -> memoryview:
+    values = np.concatenate((old, added))
+    # Bits are compared, since NaN is not equal to itself.
+    bits = values.view(f"u{values.itemsize}")
+    return (values[:1] if (bits == bits[:1]).all() else values).data
 
 
 def priced(chunk: Chunk, prices: Prices, version: int) -> Chunk:
     """Add a cost to each row that has none yet, or to all if the prices have changed."""
     kept = chunk.costs if chunk.prices == version else b""
-    names = ("route", "flags", "at", "cache_write_long", "web_searches", "reported_cost_usd")
-    columns = (chunk.column(name)[len(kept) // 8 :].tolist() for name in (*names, *TOKEN_KINDS))
+    start = len(kept) // 8
+    has_tokens = chunk.column("flags")[start:] & (Flag.usage | Flag.estimated).value != 0
+    rows = start + np.flatnonzero(has_tokens)
+    costs = np.append(np.frombuffer(kept), np.full(len(has_tokens), np.nan))
+    costs[rows] = _costs(chunk, rows, prices)
+    return structs.replace(chunk, costs=costs.tobytes(), prices=version)
+
+
+def _costs(chunk: Chunk, rows: Column, prices: Prices) -> list[float | None]:
+    """Price some rows. An unknown cost is None."""
     models = [_model_to_price(route, prices) for route in chunk.routes]
-    has_tokens = (Flag.usage | Flag.estimated).value
-    costs: list[float | None] = []
-    for code, flags, at, long_write, searches, reported, *tokens in zip(*columns, strict=True):
+
+    def column(name: str) -> Any:
+        return np.nan_to_num(chunk.column(name)[rows]).tolist()
+
+    # Finding a tariff takes as long as applying it, and no price changes within a minute.
+    @cache
+    def tariff_at(code: int, minute: int) -> Tariff | None:
         route = chunk.routes[code]
-        reported = None if math.isnan(reported) else reported
-        usage = Usage(
-            Tokens(*tokens),
-            long_write,
-            route.service_tier,
-            route.speed,
-            searches,
-            reported,
-            route.inference_geo,
-        )
-        known = flags & has_tokens
-        costs.append(prices.cost(route.provider, models[code], usage, at) if known else None)
-    return structs.replace(chunk, costs=kept + np.array(costs, float).tobytes(), prices=version)
+        options = (route.service_tier, route.speed, route.inference_geo)
+        return prices.tariff(route.provider, models[code], 60 * minute, *options)
+
+    minutes = (chunk.column("at")[rows].astype(int) // 60).tolist()
+    counts = map(Tokens, *map(column, TOKEN_KINDS))
+    extras = map(column, ("cache_write_long", "web_searches", "reported_cost_usd"))
+    costs = []
+    for code, minute, tokens, long_write, searches, reported in zip(
+        column("route"), minutes, counts, *extras, strict=True
+    ):
+        route = chunk.routes[code]
+        tier, speed, region = route.service_tier, route.speed, route.inference_geo
+        usage = Usage(tokens, long_write, tier, speed, searches, reported, region)
+        if reported:
+            costs.append(prices.cost(route.provider, models[code], usage, 60 * minute))
+        else:
+            tariff = tariff_at(code, minute)
+            costs.append(tariff.cost(usage) if tariff else None)
+    return costs
 
 
 def _model_to_price(route: Route, prices: Prices) -> str:

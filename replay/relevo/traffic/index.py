@@ -26,7 +26,7 @@ from relevo.traffic.rows import ROW, digest
 from relevo_proxy.keys import DecryptionError, Key, SymmetricKey
 from relevo_proxy.store import Segment, Store
 
-FORMAT = 3
+FORMAT = 4
 CHUNK_RECORDS = 2**14
 _RECORDS_FOR_A_POOL = 20_000
 RECORDS_WORTH_A_BAR = 5000
@@ -132,7 +132,7 @@ def _end(segment: Segment, chunk: Chunk) -> int:
 
 def _refresh(store: Store, prices: Prices, version: int, segment: Segment, chunk: Chunk) -> Chunk:
     if chunk.end < (end := _end(segment, chunk)):
-        chunk = extended(chunk, store.read(segment, chunk.end, blanks=True), end)
+        chunk = extended(chunk, store.read(segment, chunk.end, end, blanks=True), end)
     return priced(chunk, prices, version)
 
 

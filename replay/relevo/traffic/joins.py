@@ -9,6 +9,8 @@ import numpy as np
 from relevo.traffic.rows import Column, digest
 
 NONE = -1
+_TOP_BITS = 18
+_FEW = 2**_TOP_BITS // 8
 
 
 def _sorted_with_rows(hashes: Column, size: int) -> tuple[Column, Column]:
@@ -30,6 +32,22 @@ def groups(hashes: Column) -> tuple[Column, Column]:
     group = np.full(len(hashes), NONE)
     group[rows] = np.cumsum(opens) - 1
     return group, rows[opens]
+
+
+class RowsByHash:
+    """Lists the rows that have a given hash, other than 0, in order."""
+
+    def __init__(self, hashes: Column) -> None:
+        self._hashes = hashes
+        self._packed, self._rows = _sorted_with_rows(hashes, len(hashes))
+        self._packed >>= np.uint64(len(hashes).bit_length())
+
+    def __getitem__(self, wanted: np.uint64) -> Column:
+        high = wanted >> np.uint64(len(self._hashes).bit_length())
+        first, end = self._packed.searchsorted(high), self._packed.searchsorted(high, "right")
+        rows = self._rows[first:end]
+        found: Column = rows[self._hashes[rows] == wanted]
+        return found
 
 
 def previous_alike(hashes: Column) -> Column:
@@ -55,7 +73,9 @@ def match(wanted: Column, offered: Column, later_too: bool = False) -> Column:
     if not wanted.any() or not offered.any():
         return found
     wants, wanting = _sorted_with_rows(wanted, size)
-    offers, offering = _sorted_with_rows(offered, size)
+    offers, offering = _sorted_with_rows(_worth_sorting(offered, wants), size)
+    if not len(offers):
+        return found
     shift = np.uint64(size.bit_length())
     first = np.searchsorted(offers, wants >> shift << shift)
     last = np.searchsorted(offers, wants) - 1
@@ -69,9 +89,25 @@ def match(wanted: Column, offered: Column, later_too: bool = False) -> Column:
     return found
 
 
+def _worth_sorting(offered: Column, wants: Column) -> Column:
+    """If few hashes are wanted, set to 0 most of the offered ones that match none of them."""
+    if len(wants) > _FEW:
+        return offered
+    is_wanted = np.zeros(2**_TOP_BITS, bool)
+    is_wanted[wants >> np.uint64(64 - _TOP_BITS)] = True
+    kept: Column = offered * is_wanted[(offered >> np.uint64(64 - _TOP_BITS)).view("i8")]
+    return kept
+
+
 def lookup(wanted: Column, offered: Column) -> Column:
     """Find for each hash in `wanted` a row that has it in `offered`, in any order, or NONE."""
     return match(wanted, offered, later_too=True)
+
+
+def distinct(codes: Column) -> list[int]:
+    """List the values of a column of small codes, or NONE, in order. `np.unique` is far slower."""
+    found: list[int] = (np.flatnonzero(np.bincount(codes - NONE)) + NONE).tolist()
+    return found
 
 
 def scrambled(hashes: Column, seed: str) -> Column:

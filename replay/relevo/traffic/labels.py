@@ -1,7 +1,7 @@
 """Recognizes a call site that classifies: it answers with one of a few labels."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from relevo.traffic.prompts import system_text
 from relevo_graders import closing_label, is_label
@@ -13,27 +13,29 @@ _LEAST_REASONED_SHARE = 0.8
 _CALLS_PER_LABEL = 4
 
 
-def labels_of_site(calls: Sequence[tuple[Request, Reply]]) -> tuple[str, ...]:
-    """Return the labels that a site answers with, or () if it does not classify."""
-    return _bare_labels(calls) or _reasoned_labels(calls)
+def labels_of_site(calls: Iterable[tuple[Request, Reply]], most: int) -> tuple[str, ...]:
+    """Return the labels that a site answers with, or () if it does not classify.
 
-
-def _bare_labels(calls: Sequence[tuple[Request, Reply]]) -> tuple[str, ...]:
-    answers = (reply.text.strip().rstrip(".") for _, reply in calls)
-    labels = Counter(answer for answer in answers if answer and is_label(answer))
-    is_usual = labels.total() >= _LEAST_BARE_SHARE * len(calls)
-    return tuple(sorted(labels)) if is_usual and _is_fixed_set(labels, calls) else ()
-
-
-def _reasoned_labels(calls: Sequence[tuple[Request, Reply]]) -> tuple[str, ...]:
-    """Find labels that end a longer answer. Only those that the request mentions are counted."""
-    labels: Counter[str] = Counter()
+    There are at most `most` calls. Reading them stops once too many have had no label.
+    """
+    read = []
+    bare: Counter[str] = Counter()
+    reasoned: Counter[str] = Counter()
     for request, reply in calls:
+        read.append((request, reply))
+        if (answer := reply.text.strip().rstrip(".")) and is_label(answer):
+            bare[answer] += 1
+        # A label that ends a longer answer counts only if the request mentions it.
         label = closing_label(reply.text)
         if label and any(label in message.text.casefold() for message in request.messages):
-            labels[label] += 1
-    is_usual = labels.total() >= _LEAST_REASONED_SHARE * len(calls)
-    return tuple(sorted(labels)) if is_usual and _is_fixed_set(labels, calls) else ()
+            reasoned[label] += 1
+        without_a_label = len(read) - max(bare.total(), reasoned.total())
+        if most - without_a_label < _LEAST_REASONED_SHARE * most:
+            return ()
+    for labels, least_share in ((bare, _LEAST_BARE_SHARE), (reasoned, _LEAST_REASONED_SHARE)):
+        if labels.total() >= least_share * len(read) and _is_fixed_set(labels, read):
+            return tuple(sorted(labels))
+    return ()
 
 
 def _is_fixed_set(labels: Counter[str], calls: Sequence[tuple[Request, Reply]]) -> bool:

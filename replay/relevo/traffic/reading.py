@@ -16,10 +16,11 @@ from relevo.traffic.joins import NONE, lookup
 from relevo.traffic.labels import labels_of_site
 from relevo.traffic.links import Links
 from relevo.traffic.prompts import Prompt, prompt_of
-from relevo.traffic.rows import Column, Error, decoded, digest
+from relevo.traffic.rows import Column, Error, decoded, digest, tools_called
 from relevo.traffic.sites import Site, find_sites
 from relevo.traffic.table import Table
-from relevo_proxy.dialects.neutral import Reply, Request
+from relevo_proxy.dialects import read_reply
+from relevo_proxy.dialects.neutral import Reply, Request, Tool
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import Key, load_key
 from relevo_proxy.records import Exchange, Feedback
@@ -64,6 +65,7 @@ class Traffic:
         self._store = store
         self._key = key
         self._labels: dict[str, tuple[str, ...]] = {}
+        self._tools_called: dict[int, tuple[Tool, ...]] = {0: ()}
         self.table = table
         self.links = Links(table)
 
@@ -97,6 +99,17 @@ class Traffic:
     def decoded_at(self, row: int) -> tuple[Request, Reply] | None:
         exchange = self.exchange_at(row)
         return decoded(exchange) if exchange else None
+
+    def reply_at(self, row: int) -> Reply | None:
+        exchange = self.exchange_at(row)
+        return read_reply(exchange) if exchange else None
+
+    def tools_called_at(self, row: int) -> tuple[Tool, ...]:
+        """Return the tool of each call in a row's reply, with only its name and its description."""
+        code = int(self.table["tools_called"][row])
+        if code not in self._tools_called and (call := self.decoded_at(row)):
+            self._tools_called[code] = tools_called(*call)
+        return self._tools_called.get(code, ())
 
     def by_response_id(self, response_id: str) -> Exchange | None:
         rows = np.flatnonzero(self.table["response"] == digest(response_id))
@@ -132,8 +145,9 @@ class Traffic:
             place = [site.id for site in self.sites].index(site_id)
             healthy = (self.table["error"] == Error.none) & (self.table["signals"] == 0)
             rows = np.flatnonzero((self.site_of == place) & healthy)
-            calls = map(self.decoded_at, rows[:: len(rows) // _ANSWERS_READ + 1])
-            self._labels[site_id] = labels_of_site(list(filter(None, calls)))
+            rows = rows[:: len(rows) // _ANSWERS_READ + 1]
+            calls = filter(None, map(self.decoded_at, rows.tolist()))
+            self._labels[site_id] = labels_of_site(calls, len(rows))
         return self._labels[site_id]
 
     @cached_property

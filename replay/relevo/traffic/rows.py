@@ -17,6 +17,7 @@ from relevo.traffic import signals
 from relevo.traffic.prompts import Prompt, prompt_of, system_text
 from relevo.traffic.signals.hostile import is_hostile
 from relevo.traffic.signals.loop import final_results, signature
+from relevo_graders import is_label
 from relevo_proxy import dialects
 from relevo_proxy.dialects.neutral import (
     Media,
@@ -25,6 +26,7 @@ from relevo_proxy.dialects.neutral import (
     Request,
     Text,
     Tokens,
+    Tool,
     ToolCall,
     ToolResult,
     Usage,
@@ -95,6 +97,12 @@ class IndexRow(Struct, kw_only=True, gc=False):
     calls: U4 = 0
     results: U4 = 0
 
+    # With these hashes, a harvest reads each distinct answer once, however many calls gave it.
+    tools_called: U4 = 0
+    """A hash of the names and descriptions of the tools that the reply calls."""
+    answer: U8 = 0
+    """A hash of the reply's text if that may be a label or JSON, and 0 if it is free text."""
+
 
 ROW = np.dtype([(field.name, field.type.__metadata__[0]) for field in fields(IndexRow)])
 
@@ -143,12 +151,18 @@ class Route(Struct, frozen=True, array_like=True):
 
 
 def digest(text: str, seed: int = 0) -> int:
-    return xxh3_64_intdigest(text.encode(errors="replace"), seed)
+    return xxh3_64_intdigest(text.encode("utf-8", "replace"), seed)
 
 
 def decoded(exchange: Exchange) -> tuple[Request, Reply]:
     """Read an exchange's request and reply. Raises DecodeError."""
     return dialects.decode_request(dialects.read_request(exchange)), dialects.read_reply(exchange)
+
+
+def tools_called(request: Request, reply: Reply) -> tuple[Tool, ...]:
+    """Return the tool of each call in a reply, with only its name and its description."""
+    descriptions = {tool.name: tool.description for tool in request.tools}
+    return tuple(Tool(call.name, descriptions.get(call.name, "")) for call in reply.tool_calls)
 
 
 def describe(exchange: Exchange) -> tuple[Route, IndexRow]:
@@ -171,15 +185,20 @@ def describe(exchange: Exchange) -> tuple[Route, IndexRow]:
     row.response = digest(reply.id) if reply.id else 0
     row.body = xxh3_64_intdigest(exchange.request, endpoint)
     row.error = _error(exchange, reply)
-    row.flags = _flags(request, question) | Flag.incomplete.value * exchange.incomplete
+    row.flags = _flags(request, question)
+    if exchange.incomplete:
+        row.flags |= Flag.incomplete.value
     row.length = min(len(question), _U4)
     row.prompt, row.long_opening, row.opening, row.closing = _prompt_hashes(prompt_of(request))
     _add_links(row, request, reply)
+    _add_answer(row, request, reply)
     if not row.error:
-        row.signals = sum(signals.BITS[name] for name in signals.in_answer(request, reply))
+        for name in signals.in_answer(request, reply):
+            row.signals |= signals.BITS[name]
     if row.was_asked or row.previous or row.header:
-        found = (name for name, shows in signals.IN_NEXT_REQUEST.items() if shows(request))
-        row.blames = sum(signals.BITS[name] for name in found)
+        for name, shows in signals.IN_NEXT_REQUEST.items():
+            if shows(request):
+                row.blames |= signals.BITS[name]
     if reply.usage:
         _add_usage(row, reply.usage, Flag.usage)
     elif reply.parts:
@@ -230,15 +249,22 @@ def _flags(request: Request, question: str) -> int:
         flags |= Flag.server_state.value
     if not request.messages or request.messages[0].role != "system":
         flags |= Flag.no_system.value
-    if next((m.role for m in reversed(request.messages) if m.role != "system"), "") == "tool":
-        flags |= Flag.after_tool.value
+    last_role = ""
     for message in request.messages:
+        if message.role != "system":
+            last_role = message.role
         for part in message.parts:
-            if isinstance(part, Media) or (
-                isinstance(part, ToolResult) and any(isinstance(p, Media) for p in part.parts)
-            ):
-                return flags | Flag.media.value
-    return flags
+            if type(part) is Media or (type(part) is ToolResult and Media in map(type, part.parts)):
+                flags |= Flag.media.value
+    return flags | Flag.after_tool.value if last_role == "tool" else flags
+
+
+def _add_answer(row: IndexRow, request: Request, reply: Reply) -> None:
+    if reply.tool_calls:
+        row.tools_called = digest(repr(tools_called(request, reply))) & _U4 or 1
+    text = reply.text
+    if is_label(text) or text.lstrip().startswith(("{", "[", "```")):
+        row.answer = digest(text)
 
 
 def _add_usage(row: IndexRow, usage: Usage, source: Flag) -> None:
@@ -291,7 +317,8 @@ def _add_links(row: IndexRow, request: Request, reply: Reply) -> None:
     row.asked = whole
     row.answered = xxh3_64_intdigest(said, whole)
     row.turn = xxh3_64_intdigest(last + said, header)
-    row.calls = _short_hash(map(signature, reply.tool_calls))
+    if calls := reply.tool_calls:
+        row.calls = _short_hash(map(signature, calls))
     if row.previous:
         row.results = _short_hash(
             result.text.encode() for result in final_results(request.messages)
@@ -302,13 +329,13 @@ def _content_of(message: Message | Reply) -> bytes:
     """Reduce a message to its text and tool calls, which an app's history keeps unchanged."""
     texts, calls = "", b""
     for part in message.parts:
-        if isinstance(part, Text | ToolResult):
+        if type(part) is Text or type(part) is ToolResult:
             texts += part.text
-        elif isinstance(part, ToolCall):
+        elif type(part) is ToolCall:
             calls += signature(part)
     # An app may copy an answer with its think block or without it.
     _, texts = dialects.split_reasoning(texts)
-    return texts.strip().encode(errors="replace") + calls
+    return texts.strip().encode("utf-8", "replace") + calls
 
 
 def _short_hash(pieces: Iterable[bytes]) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
-from relevo.stats.quantiles import quantiles
 from relevo.traffic.reading import Traffic
 from relevo.traffic.rows import TOKEN_KINDS, Column, Error, Flag
 from relevo.traffic.signals import BITS, names_in
@@ -157,7 +156,9 @@ def _latency(seconds: Column) -> Latency | None:
     known = seconds[~np.isnan(seconds)]
     if not len(known):
         return None
-    return Latency(float(known.mean()), *quantiles(known, np.ones(len(known)), [0.5, 0.95]))
+    # A percentile is the lowest value that at least that share of the values do not exceed.
+    ranks = [math.ceil(len(known) * percent / 100) - 1 for percent in (50, 95)]
+    return Latency(float(known.mean()), *np.sort(known)[ranks].tolist())
 
 
 def _times(at: Column) -> list[str]:

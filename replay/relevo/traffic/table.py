@@ -21,7 +21,7 @@ class Table:
     def __init__(self, chunks: Sequence[Chunk]) -> None:
         self._chunks = chunks
         self._starts = [0, *accumulate(chunk.rows for chunk in chunks)]
-        self._ids: dict[int, list[bytes]] = {}
+        self._id_bounds: dict[int, Column] = {}
         self._columns: dict[str, Column] = {}
         at, ids = self._joined("at"), self._joined("id")
         order = np.argsort(at, kind="stable")
@@ -71,9 +71,11 @@ class Table:
 
     def id_at(self, row: int) -> str:
         at, offset = self._find(row)
-        if at not in self._ids:
-            self._ids[at] = self._chunks[at].ids.split(b"\0")
-        return self._ids[at][offset].decode()
+        ids = self._chunks[at].ids
+        if at not in self._id_bounds:
+            self._id_bounds[at] = np.append(-1, np.flatnonzero(np.frombuffer(ids, "u1") == 0))
+        before, end = self._id_bounds[at][offset : offset + 2]
+        return ids[before + 1 : end].decode()
 
     def _find(self, row: int) -> tuple[int, int]:
         """Return the index of a row's chunk, and the row's index in that chunk."""

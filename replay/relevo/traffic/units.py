@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from relevo.traffic import signals
-from relevo.traffic.joins import NONE, roots
+from relevo.traffic.joins import NONE, RowsByHash, roots
 from relevo.traffic.reading import Traffic
 from relevo.traffic.rows import Column, Error, Flag
 from relevo_proxy.records import Feedback
@@ -69,7 +69,9 @@ class Units:
     def is_turn(self) -> Column:
         """Flag every row of the call sites where some unit has more than one call."""
         site_of = self.traffic.site_of
-        return np.isin(site_of, np.unique(site_of[~self.starts]))
+        later_calls = np.bincount(site_of[~self.starts], minlength=len(self.traffic.sites))
+        is_turn: Column = (later_calls > 0)[site_of]
+        return is_turn
 
     @cached_property
     def answered(self) -> Column:
@@ -102,19 +104,14 @@ class Units:
 
     def in_conversation(self, row: int) -> list[int]:
         """List the first row of each unit in a row's conversation whose first call was answered."""
-        rows, conversations = self._by_conversation
-        wanted = self.traffic.links.conversations[row]
-        low, high = (np.searchsorted(conversations, wanted, side) for side in ("left", "right"))
-        found: list[int] = rows[low:high].tolist()
+        found: list[int] = self._by_conversation[self.traffic.links.conversations[row]].tolist()
         return found
 
     @cached_property
-    def _by_conversation(self) -> tuple[Column, Column]:
+    def _by_conversation(self) -> RowsByHash:
         # Only the first call must have succeeded: a turn that an outage cut short still ran tools.
-        rows = np.flatnonzero(self.starts & (self.traffic.table["error"] == Error.none))
-        conversations = self.traffic.links.conversations[rows]
-        order = np.argsort(conversations, kind="stable")
-        return rows[order], conversations[order]
+        counts = self.starts & (self.traffic.table["error"] == Error.none)
+        return RowsByHash(self.traffic.links.conversations * counts)
 
     def reasons(self, row: int) -> dict[str, str]:
         """Return the reason for each of a unit's failure signals, keyed by the signal's name."""

@@ -52,6 +52,8 @@ def test_any_batches_are_read_resumed_and_fetched(tmp_path_factory, batches, dat
         (segment,) = store.segments()
         assert segment.length == len(records)
         assert list(store.read(segment, start)) == list(enumerate(records))[start:]
+        end = data.draw(st.integers(start, len(records)))
+        assert list(store.read(segment, start, end)) == list(enumerate(records))[start:end]
         for position in data.draw(st.permutations(range(len(records)))):
             assert store.get(segment.name, position) == records[position]
         with pytest.raises(KeyError):

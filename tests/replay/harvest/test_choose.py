@@ -5,11 +5,13 @@ from collections import Counter
 import pytest
 
 from relevo.cases.weights import Sample, uncovered, weights
+from relevo.grading.kinds import traits_of_text
+from relevo.harvest.selection import rare_kinds
 from relevo.harvest.selection.choose import Wanted, select
 from relevo.traffic import open_traffic
 from relevo.traffic.units import Units
 from relevo_proxy.errors import UserError
-from support.traffic import START, Calls, store, user, word
+from support.traffic import START, Calls, calls, store, user, word
 
 CLASSIFY = "Classify each ticket."
 
@@ -57,9 +59,9 @@ def mixed_traffic(made, chance, calls, passes):
 def test_the_weighted_pass_rate_is_unbiased_also_after_more_traffic_and_deletions(project):
     made, chance, passes = Calls(), random.Random(1), {}
     suites = [Suite(project) for _ in range(100)]
-    for calls in (600, 300):
-        batch = mixed_traffic(made, chance, calls, passes)
-        if calls == 300:
+    for count in (600, 300):
+        batch = mixed_traffic(made, chance, count, passes)
+        if count == 300:
             passes |= {exchange.id: False for exchange in batch[:100]}
         store(project, batch)
         with open_traffic(project) as traffic:
@@ -190,6 +192,51 @@ def test_a_rare_label_is_harvested_beside_the_sample(project):
     picks = [pick for pick in suite.harvest(sample=40) if pick.id in blocked]
     assert [pick.extreme for pick in picks] == ["a rare kind"] * 10
     assert suite.harvest(sample=40) == ()
+
+
+@pytest.mark.parametrize("gives_labels", [False, True])
+def test_the_index_gives_each_answer_the_traits_that_reading_it_would(project, gives_labels):
+    made, chance = Calls(), random.Random(0)
+    prose = "I have read the whole ticket, and it is about an invoice."
+    cores = ["", "billing", "Other.", "7", "{}", "[1]", prose, f"{prose}\nCategory: billing"]
+    cores += [f'{{"why": "{prose}", "label": "{label}"}}' for label in ("billing", "other")]
+    cores += [f'["{prose}", "spam"]', f'"{prose}"', f"[1] {prose}"]
+    forms = ["{}", "{}", " \n{}\u00a0", "\u2003{}", "```json\n{}\n```", "```{}```", "Here: {}"]
+    answers = [chance.choice(forms).format(chance.choice(cores)) for _ in range(600)]
+    store(project, [made.chat("t", answer) for answer in answers])
+    with open_traffic(project) as traffic:
+        texts = rare_kinds._TextTraits(traffic, ())
+        for row, answer in enumerate(answers):
+            assert texts.at(row, gives_labels) == list(traits_of_text(answer, (), gives_labels))
+
+
+def test_rare_kinds_are_found_without_reading_free_text_or_a_repeated_answer(project, monkeypatch):
+    made = Calls()
+    for number in range(1000):
+        made.chat("t", f"Your order {word(number)} is on its way to you, and arrives tomorrow.")
+    kinds = [
+        [made.chat("t", answer).id for _ in range(count)]
+        for answer, count in (("ESCALATE", 6), (calls({}, "refund"), 5))
+    ]
+    store(project, made.made)
+    with open_traffic(project) as traffic:
+        read, exchange_at = [], traffic.exchange_at
+        monkeypatch.setattr(
+            traffic, "exchange_at", lambda row: read.append(row) or exchange_at(row)
+        )
+        found = rare_kinds.find_rare_kinds(Units(traffic), range(len(made.made)), (), 0.1)
+        assert [[traffic.table.id_at(row) for row in kind] for kind in found] == kinds
+        assert len(read) < 50
+
+
+def test_a_tool_called_by_one_name_keeps_each_request_s_own_description(project):
+    made, descriptions = Calls(), ["Reads an order.", "Deletes an order.", "Reads an order."]
+    for description in descriptions:
+        tool = {"type": "function", "function": {"name": "get_order", "description": description}}
+        made.chat("t", calls({}), body={"tools": [tool]})
+    store(project, made.made)
+    with open_traffic(project) as traffic:
+        assert [traffic.tools_called_at(row)[0].description for row in range(3)] == descriptions
 
 
 def test_calls_that_cannot_be_replayed_are_left_out_and_counted(project):

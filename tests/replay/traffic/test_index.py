@@ -1,10 +1,15 @@
 import json
+import random
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from relevo.pricing import Prices
 from relevo.traffic import chunks, index, open_traffic
+from relevo.traffic.rows import ROW
+from relevo_proxy.dialects import read_reply
 from relevo_proxy.errors import UserError
 from relevo_proxy.keys import Key
 from relevo_proxy.records import Feedback
@@ -53,6 +58,27 @@ def test_the_index_is_unreadable_and_mends_itself(project):
         assert ids(project) == before
 
 
+def test_an_index_with_an_older_layout_is_built_again(project, monkeypatch):
+    store(project, [Calls().chat("Is it spam?", "yes")])
+    with monkeypatch.context() as older:
+        older.setattr(index, "FORMAT", index.FORMAT - 1)
+        older.setattr(chunks, "_stored", lambda old, added: np.zeros_like(added).data)
+        assert by_id(project, lambda traffic: traffic.table["answer"]) == {"x0": 0}
+    assert by_id(project, lambda traffic: traffic.table["answer"])["x0"] != 0
+
+
+def test_a_column_of_one_value_is_stored_once_and_can_grow():
+    made = Calls()
+    records = list(enumerate(made.chat("a", status=status) for status in (200, 200, 200, 500)))
+    chunk = blank = chunks.Chunk(segment="s", start=0, end=0)
+    for end, statuses, stored in ((1, [200], 1), (3, [200] * 3, 1), (4, [200] * 3 + [500], 4)):
+        chunk = chunks.extended(chunk, records[chunk.end : end], end)
+        assert chunk.column("status").tolist() == statuses
+        assert len(chunk.columns["status"]) == stored
+    at_once = chunks.extended(blank, records, 4)
+    assert all(chunk.column(name).tobytes() == at_once.column(name).tobytes() for name in ROW.names)
+
+
 def test_a_segment_that_goes_takes_its_rows_and_files_along(project):
     made = Calls()
     store(project, [made.chat("a")])
@@ -85,6 +111,26 @@ def test_costs_follow_the_prices_of_today(project):
         (project.root / "replay.toml").write_text(toml)
         costs = by_id(project.find(), lambda traffic: traffic.table["cost_usd"])
         assert costs["x0"] == pytest.approx((100 * price + 20 * 10) / 1e6)
+
+
+def test_each_cost_is_that_of_its_call_alone(project):
+    (project.root / "replay.toml").write_text('[prices."openai:own"]\ninput = 1\noutput = 2')
+    project, made, chance = project.find(), Calls(), random.Random(0)
+    # These have a price by the time of day, by the input's length, of our own, and none at all.
+    models = ["deepseek:deepseek-chat", "gemini:gemini-2.5-pro", "openai:own", "openai:unknown"]
+    expected, prices = {}, Prices(project.config.prices, project.providers)
+    for _ in range(500):
+        provider, model = chance.choice([*models, "openai:gpt-5"]).split(":")
+        usage = {"prompt_tokens": chance.choice([90, 300_000]), "completion_tokens": 7}
+        usage |= chance.choice([{}, {}, {"cost": 0}, {"cost": 0.5}])
+        reply = {"usage": usage, "service_tier": chance.choice([None, "flex"])}
+        at = START // 1800 * 1800 + 1800 * chance.randrange(48) + chance.choice([-0.5, 0, 59.9])
+        call = made.chat("a", body={"model": model}, reply=reply, provider=provider, at=at)
+        expected[call.id] = prices.cost(provider, model, read_reply(call).usage, at)
+    store(project, made.made)
+    costs = by_id(project, lambda traffic: traffic.table["cost_usd"].tolist())
+    assert {id: None if np.isnan(cost) else cost for id, cost in costs.items()} == expected
+    assert len(set(expected.values())) > 10 and {None, 0.5} < set(expected.values())
 
 
 def test_commands_that_run_at_once_agree(project):

@@ -121,6 +121,17 @@ def test_a_site_that_reasons_and_then_gives_a_label_has_labels(project):
     assert found == [(), (), ("billing", "other")]
 
 
+@pytest.mark.parametrize(("unlabelled", "labels"), [(20, ("billing", "other")), (21, ())])
+def test_answers_without_a_label_count_the_same_when_they_come_first(project, unlabelled, labels):
+    made = Calls()
+    for number in range(100):
+        ending = "" if number < unlabelled else f"\nCategory: {['billing', 'other'][number % 2]}"
+        made.chat("t", f"I have read the ticket in full.{ending}", system="Say billing or other.")
+    store(project, made.made)
+    with open_traffic(project) as traffic:
+        assert traffic.labels(traffic.sites[0].id) == labels
+
+
 def test_the_apps_name_for_a_site_overrides_its_prompt(project):
     calls = Calls()
     unnamed = calls.chat("Where is my parcel?")

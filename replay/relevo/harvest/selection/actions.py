@@ -10,8 +10,9 @@ from itertools import islice
 
 import numpy as np
 
-from relevo.cases import MOST_ACTION_TURNS, ToolKind, is_write, kind_by_evidence
-from relevo.traffic import Column, Units
+from relevo.cases import MOST_ACTION_TURNS, ToolKind, kind_by_evidence
+from relevo.traffic import NONE, Column, Units
+from relevo_proxy.dialects.neutral import Tool
 
 _READS_PER_CONVERSATION = 10
 _MOST_WRITING_TURNS = 10
@@ -24,10 +25,10 @@ def whole_conversations(units: Units, ranked: Column, writing: Sequence[int]) ->
 
     A model may make an unrequested write in those, which the random sample would seldom include.
     """
-    allowed, chosen = set(ranked.tolist()), set(writing)
+    places, chosen = _places(units, ranked), set(writing)
     conversations = units.traffic.links.conversations[list(writing)].tolist()
     for row in dict(zip(conversations, writing, strict=True)).values():
-        others = [turn for turn in units.in_conversation(row) if turn in allowed]
+        others = [turn for turn in units.in_conversation(row) if places[turn] != NONE]
         # Of a long conversation, the turns nearest to its last write are taken.
         others.sort(key=lambda turn: abs(turn - row))
         chosen.update(others[:MOST_ACTION_TURNS])
@@ -42,11 +43,11 @@ def writing_turns(
     `ranked` holds the rows that may be chosen, in their random order.
     """
     calling = _turns_with_calls(units, ranked)
-    allowed = set(calling.tolist())
+    places = _places(units, calling)
 
     chosen: list[list[int]] = []
-    for row in _one_of_each_conversation(units, calling)[: _READS_PER_CONVERSATION * conversations]:
-        turns = (turn for turn in units.in_conversation(row) if turn in allowed)
+    for row in _one_of_each_conversation(units, calling, _READS_PER_CONVERSATION * conversations):
+        turns = (turn for turn in units.in_conversation(row) if places[turn] != NONE)
         writing = (turn for turn in turns if recording_writes(units, turn, kinds))
         if found := list(islice(writing, _MOST_WRITING_TURNS)):
             chosen.append(found)
@@ -61,14 +62,16 @@ def quiet_turns(
     """Draw conversations that offer a write tool, and return the turns of those that call none."""
     turns = ranked[units.is_turn[ranked]]
     sites = units.traffic.site_of[turns]
-    one_of_each_site = dict(zip(sites.tolist(), turns.tolist(), strict=True))
-    acting = [site for site, row in one_of_each_site.items() if _may_write(units, row, kinds)]
-    places = {row: place for place, row in enumerate(turns.tolist())}
+    last_of_site = np.full(len(units.traffic.sites), NONE)
+    last_of_site[sites] = turns
+    acts = np.array([row != NONE and _may_write(units, row, kinds) for row in last_of_site], bool)
+    places = _places(units, turns)
     chosen = []
-    for row in _one_of_each_conversation(units, turns[np.isin(sites, acting)])[:conversations]:
+    for row in _one_of_each_conversation(units, turns[acts[sites]], conversations):
         whole = units.in_conversation(row)
         if not any(recording_writes(units, turn, kinds) for turn in whole):
-            chosen += sorted(places.keys() & whole, key=places.__getitem__)[:MOST_ACTION_TURNS]
+            allowed = (turn for turn in whole if places[turn] != NONE)
+            chosen += sorted(allowed, key=places.__getitem__)[:MOST_ACTION_TURNS]
     return chosen
 
 
@@ -84,9 +87,11 @@ def rare_writes(
         site = int(units.traffic.site_of[row])
         return {(site, tool) for tool in _write_tools_called(units, row, kinds)}
 
-    calling = _turns_with_calls(units, ranked).tolist()
-    others = [row for row in calling[:_TURNS_SEARCHED_FOR_RARE_WRITES] if row not in chosen]
-    turns = Counter(tool for row in calling if row in chosen for tool in tools_of(row))
+    calling = _turns_with_calls(units, ranked)
+    is_chosen = np.isin(calling, list(chosen))
+    searched = slice(_TURNS_SEARCHED_FOR_RARE_WRITES)
+    others = calling[searched][~is_chosen[searched]].tolist()
+    turns = Counter(tool for row in calling[is_chosen].tolist() for tool in tools_of(row))
     added = []
     for row in others:
         tools = tools_of(row)
@@ -101,18 +106,25 @@ def _turns_with_calls(units: Units, ranked: Column) -> Column:
     return rows
 
 
-def _one_of_each_conversation(units: Units, ranked: Column) -> list[int]:
+def _places(units: Units, ranked: Column) -> Column:
+    """Return each row's index in `ranked`, or NONE if it is not there."""
+    places = np.full(len(units.traffic.table), NONE)
+    places[ranked] = np.arange(len(ranked))
+    return places
+
+
+def _one_of_each_conversation(units: Units, ranked: Column, most: int) -> list[int]:
     # A conversation is ranked by its oldest turn. Using its best rank would favour long ones.
     in_time = np.sort(ranked)
     _, oldest = np.unique(units.traffic.links.conversations[in_time], return_index=True)
-    leading: list[int] = ranked[np.isin(ranked, in_time[oldest])].tolist()
+    leading: list[int] = ranked[np.isin(ranked, in_time[oldest])][:most].tolist()
     return leading
 
 
 def _may_write(units: Units, row: int, kinds: Mapping[str, ToolKind]) -> bool:
     decoded = units.traffic.decoded_at(row)
     tools = decoded[0].tools if decoded else ()
-    return any((kinds.get(tool.name) or kind_by_evidence(tool)) == "write" for tool in tools)
+    return any(_writes(tool, kinds) for tool in tools)
 
 
 def recording_writes(units: Units, row: int, kinds: Mapping[str, ToolKind]) -> bool:
@@ -122,7 +134,9 @@ def recording_writes(units: Units, row: int, kinds: Mapping[str, ToolKind]) -> b
 
 def _write_tools_called(units: Units, row: int, kinds: Mapping[str, ToolKind]) -> Iterator[str]:
     calling = (step for step in units.steps(row) if units.traffic.table["calls"][step])
-    for request, reply in filter(None, map(units.traffic.decoded_at, calling)):
-        called = {call.name for call in reply.tool_calls}
-        guesses = {t.name: kind_by_evidence(t) for t in request.tools if t.name in called}
-        yield from (name for name in called if is_write(name, {**guesses, **kinds}))
+    for tools in map(units.traffic.tools_called_at, calling):
+        yield from (tool.name for tool in tools if _writes(tool, kinds))
+
+
+def _writes(tool: Tool, kinds: Mapping[str, ToolKind]) -> bool:
+    return (kinds.get(tool.name) or kind_by_evidence(tool)) == "write"

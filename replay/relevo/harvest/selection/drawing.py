@@ -14,12 +14,13 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from relevo.cases.weights import CaseWeight, Sample
 from relevo.harvest.selection.duplicates import Duplicates
-from relevo.traffic import NONE, Column, Traffic, scrambled
+from relevo.traffic import NONE, Column, Traffic, distinct, scrambled
 
 # These limit the rows read, so that traffic which is nearly all duplicates is not read to its end.
 _DRAWS_PER_CASE = 10
@@ -42,7 +43,7 @@ def conversation_cap(size: int) -> int:
 
 def least_cases(traffic: Traffic, rows: Column) -> dict[int, int]:
     """Return the minimum number of cases for each site with 10% or more of the spend, by index."""
-    sites = np.unique(traffic.site_of[rows])
+    sites = np.array(distinct(traffic.site_of[rows]))
     costs = np.nan_to_num(traffic.table["cost_usd"]) * traffic.table["stands_for"]
     spend = np.bincount(traffic.site_of, costs)[sites]
     costly = sites[(spend > 0) & (spend >= _COSTLY_SHARE * spend.sum())]
@@ -65,7 +66,6 @@ class Stratum:
         self._cap = cap
         self._most_draws = _FEWEST_DRAWS + int(_DRAWS_PER_CASE * cases)
         self._cases_per_call = cases / len(rows)
-        self._sorted_conversations = np.sort(self._conversations[rows])
         self._read = 0
         self._groups_of_conversation: defaultdict[int, list[int]] = defaultdict(list)
 
@@ -94,6 +94,10 @@ class Stratum:
         if earlier and len(earlier) >= (cap := self._cap_of(self._conversations[row])):
             return earlier[len(earlier) % cap]
         return self._duplicates.group(row)
+
+    @cached_property
+    def _sorted_conversations(self) -> Column:
+        return np.sort(self._conversations[self.rows])
 
     def _cap_of(self, conversation: np.uint64) -> int:
         """Return the most cases that a conversation may have: its share of them, rounded up."""
@@ -146,7 +150,7 @@ def draw(
     if size is None:
         chosen.update(ranked.tolist())
         stands_for, site_of = table["stands_for"].tolist(), traffic.site_of[ranked]
-        for site in np.unique(site_of):
+        for site in distinct(site_of):
             rows = ranked[site_of == site].tolist()
             strata.append(tuple(CaseWeight(table.ids[row], stands_for[row]) for row in rows))
     else:
@@ -157,7 +161,7 @@ def draw(
         least_rates = {site: cases / calls[site] for site, cases in least.items()}
         drawn = [
             stratum
-            for period in np.unique(period_of)
+            for period in distinct(period_of)
             for stratum in _draw_period(
                 traffic, duplicates, ranked[period_of == period], size, len(ranked), least_rates
             )
@@ -184,7 +188,7 @@ def _draw_period(
     if len(sites) > most:
         site_of = np.where(np.isin(site_of, sites[: most - 1]), site_of, NONE)
     strata, floors = [], []
-    for site in np.unique(site_of).tolist():
+    for site in distinct(site_of):
         rows = ranked[site_of == site]
         floors.append(round(least_rates.get(site, 0) * len(rows)))
         cases = max(size * len(rows) / len(ranked), floors[-1])

@@ -73,9 +73,14 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(_GREETING.sub("", _ID_OR_DATE.sub(" _id_ ", fold(text))))
 
 
-@lru_cache(256)
 def _plain(text: str) -> str:
-    return " ".join(words_of(text)) or text.casefold()
+    return " ".join(filter(None, map(_plain_line, text.split("\n")))) or text.casefold()
+
+
+@lru_cache(4096)
+def _plain_line(line: str) -> str:
+    """Reduce one line, since prompts that differ in a slot still share most of their lines."""
+    return " ".join(words_of(line))
 
 
 def _text(message: Message) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from relevo.harvest.selection.drawing import conversation_cap
 from relevo.harvest.selection.duplicates import Duplicates, words_of
-from relevo.traffic import BITS, Column, Flag, Traffic, Units
+from relevo.traffic import BITS, Column, Flag, Traffic, Units, distinct
 
 _READS_PER_CASE = 10
 _LONG_FROM = 500
@@ -31,11 +31,13 @@ def hard_cases(
     """
     traffic = units.traffic
     signals, site_of = units.signals[ranked], traffic.site_of
+    failed = ranked[signals != 0]
     kinds: list[tuple[str | None, Column]] = [
-        (None, ranked[signals & bit != 0]) for bit in BITS.values()
+        (None, failed[units.signals[failed] & bit != 0]) for bit in BITS.values()
     ]
     if not failures_only:
-        kinds += [(why, find(traffic, ranked[signals == 0])) for why, find in _EXTREMES]
+        healthy = ranked[signals == 0]
+        kinds += [(why, find(traffic, healthy)) for why, find in _EXTREMES]
     queue = deque(
         (why, _round_robin(rows, site_of[rows], _READS_PER_CASE * size)) for why, rows in kinds
     )
@@ -65,18 +67,21 @@ def hard_cases(
 
 def _round_robin(rows: Column, sites: Column, most: int) -> Iterator[int]:
     """Yield every site's first row, then every site's second, and so on."""
-    by_site = np.argsort(sites, kind="stable")
+    # A stable sort is much quicker on small integers.
+    by_site = np.argsort(sites.astype(np.min_scalar_type(sites.max(initial=0))), kind="stable")
+    counts = np.bincount(sites)
     turn = np.empty(len(rows), int)
-    turn[by_site] = np.arange(len(rows)) - np.searchsorted(sites[by_site], sites[by_site])
-    yield from rows[np.argsort(turn, kind="stable")[:most]].tolist()
+    turn[by_site] = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    early = np.flatnonzero(turn < most)
+    yield from rows[early[np.argsort(turn[early], kind="stable")[:most]]].tolist()
 
 
 def _very_long(traffic: Traffic, rows: Column) -> Column:
     """Find the calls in a site's longest 1% that are at least three times its median length."""
     table, sites = traffic.table, traffic.site_of[rows]
-    whole = table["input"][rows] + table["cache_read"][rows] + table["cache_write"][rows]
+    whole = (table["input"] + table["cache_read"] + table["cache_write"])[rows]
     found = np.zeros(len(rows), bool)
-    for site in np.unique(sites):
+    for site in distinct(sites):
         own = np.flatnonzero(sites == site)
         for sizes in (table["length"][rows[own]], whole[own]):
             median, top = np.quantile(sizes, (0.5, 0.99), method="lower")
@@ -93,7 +98,7 @@ def _rare(traffic: Traffic, rows: Column) -> Column:
     found: list[int] = []
     for codes in (traffic.site_of[rows], traffic.table.categories[0][rows]):
         calls = np.bincount(codes)
-        rare = np.flatnonzero(calls[codes] < _RARE_SHARE * len(rows))
+        rare = np.flatnonzero((calls < _RARE_SHARE * len(rows))[codes])
         kinds = len(np.unique(codes[rare]))
         found += _round_robin(rows[rare], codes[rare], 3 * kinds)
     return np.array(found, int)
@@ -102,7 +107,7 @@ def _rare(traffic: Traffic, rows: Column) -> Column:
 def _off_topic(traffic: Traffic, rows: Column) -> Column:
     """Find, in a random pool, opening messages whose words few others at their site use."""
     table = traffic.table
-    opening = rows[(table["was_asked"][rows] == 0) & (table["previous"][rows] == 0)]
+    opening = rows[((table["was_asked"] == 0) & (table["previous"] == 0))[rows]]
     pool = list(_round_robin(opening, traffic.site_of[opening], _TOPIC_POOL))
     # Reading in time order unpacks each of the store's blocks only once.
     stems_of = {row: _stems(traffic, row) for row in sorted(pool)}

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-import numpy as np
-
 from relevo.cases import ToolKind, is_write
 from relevo.grading.kinds import (
     FEWEST_LOSSES,
@@ -13,7 +11,7 @@ from relevo.grading.kinds import (
     rows_by_kind,
     traits_of_text,
 )
-from relevo.traffic import BITS, Column, Flag, Units
+from relevo.traffic import BITS, Column, Flag, Traffic, Units, distinct
 from relevo_graders import Answer, Call, is_label, parse_json, parts_of
 
 CALLS_TO_FIND_RARE_KINDS = 3000
@@ -21,6 +19,7 @@ _MOST_KINDS = 20
 _MOST_CASES = 15
 # Every kind gets 5 cases before any kind gets up to 10.
 _CASES_TO_HARVEST = (5, 10)
+_HOSTILE = Flag.hostile.value
 _REFUSED = sum(BITS[signal] for signal in REFUSAL_SIGNALS)
 
 
@@ -30,7 +29,7 @@ def rare_cases(
     """Choose up to `most` rows of rare kinds. Map each to why it is extreme (None if it failed)."""
     traffic, site_of = units.traffic, units.traffic.site_of[ranked]
     found: list[tuple[int, list[int]]] = []
-    for site in np.unique(site_of):
+    for site in distinct(site_of):
         rows = ranked[site_of == site][:CALLS_TO_FIND_RARE_KINDS].tolist()
         found += enumerate(find_rare_kinds(units, rows, unused_fields, rare_below))
     # Every site's first kind comes before any site's second.
@@ -51,8 +50,9 @@ def find_rare_kinds(
     Each kind is given as the rows to test it on. They keep the order of `rows`, and each is from
     another conversation.
     """
+    texts = _TextTraits(units.traffic, unused_fields)
     # Reading in time order unpacks each of the store's blocks only once.
-    read = {row: list(_traits(units, row, unused_fields)) for row in sorted(rows)}
+    read = {row: list(_traits(units, row, texts)) for row in sorted(rows)}
     traits = {row: read[row] for row in rows}
     return _rare_kinds(units, traits, rare_below, FEWEST_LOSSES)[:_MOST_KINDS]
 
@@ -72,7 +72,7 @@ def find_rare_writes(
     choices: dict[int, list[Trait]] = {}
     for row in rows:
         calling = (step for step in units.steps(row) if units.traffic.table["calls"][step])
-        replies = (reply for _, reply in filter(None, map(units.traffic.decoded_at, calling)))
+        replies = filter(None, map(units.traffic.reply_at, calling))
         calls = (call for reply in replies for call in reply.tool_calls)
         writes = tuple(
             Call(call.name, parse_json(call.arguments))
@@ -110,7 +110,29 @@ def _rare_kinds(
     return [list(kind) for kind in tested]
 
 
-def _traits(units: Units, row: int, unused_fields: Collection[str]) -> Iterator[Trait]:
+class _TextTraits:
+    """Finds the traits of answers' texts, and reads the store only where the index cannot tell."""
+
+    def __init__(self, traffic: Traffic, unused_fields: Collection[str]) -> None:
+        self._traffic = traffic
+        self._unused_fields = unused_fields
+        self._known: dict[tuple[int, bool], list[Trait]] = {}
+
+    def at(self, row: int, gives_labels: bool) -> list[Trait]:
+        answer = int(self._traffic.table["answer"][row])
+        if not answer and not gives_labels:
+            return []  # Free text has no trait but the label that it may end with.
+        if (answer, gives_labels) in self._known:
+            return self._known[answer, gives_labels]
+        if (reply := self._traffic.reply_at(row)) is None:
+            return []
+        traits = list(traits_of_text(reply.text, self._unused_fields, gives_labels))
+        if answer:
+            self._known[answer, gives_labels] = traits
+        return traits
+
+
+def _traits(units: Units, row: int, texts: _TextTraits) -> Iterator[Trait]:
     """Yield what sets a recorded call or turn apart, as pairs of a field and its value.
 
     These are its category, whether the request was hostile or was refused, the tools that it
@@ -118,9 +140,9 @@ def _traits(units: Units, row: int, unused_fields: Collection[str]) -> Iterator[
     """
     traffic = units.traffic
     yield "category", int(traffic.table.categories[0][row])
-    yield "is hostile", bool(traffic.table["flags"][row] & Flag.hostile.value)
-    yield "is refused", bool(units.signals[row] & _REFUSED)
+    yield "is hostile", bool(int(traffic.table["flags"][row]) & _HOSTILE)
+    yield "is refused", bool(int(units.signals[row]) & _REFUSED)
     gives_labels = bool(traffic.labels(traffic.sites[traffic.site_of[row]].id))
-    for _, reply in filter(None, map(traffic.decoded_at, units.steps(row))):
-        yield from ((f"calls {call.name}", True) for call in reply.tool_calls)
-        yield from traits_of_text(reply.text, unused_fields, gives_labels)
+    for step in units.steps(row):
+        yield from ((f"calls {tool.name}", True) for tool in traffic.tools_called_at(step))
+        yield from texts.at(step, gives_labels)
