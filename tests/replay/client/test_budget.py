@@ -175,9 +175,11 @@ async def test_an_unpriced_remote_model_needs_a_price_or_max_calls(lab):
     lab.configure('[providers.far]\nurl = "https://models.invalid/v1"\n')
     project = Project.find()
     target = resolve(project, "far:m")
-    with pytest.raises(relevo.UserError, match=r'\[prices."far:m"\].*--max-calls'):
-        Client(project, Limits(), Display()).admit(target)
-    Client(project, Limits(max_calls=5), Display()).admit(target)
+    async with Client(project, Limits(), Display()) as client:
+        with pytest.raises(relevo.UserError, match=r'\[prices."far:m"\].*--max-calls'):
+            client.admit(target)
+    async with Client(project, Limits(max_calls=5), Display()) as client:
+        client.admit(target)
 
 
 @pytest.mark.parametrize(
