@@ -235,8 +235,9 @@ class CaseEditor:
         ]
 
     def _spellings(self, suite: str, without: str = "") -> dict[str, str]:
-        ids = sorted(each for each in self._open if _suite_of(each) == suite and each != without)
-        return category_spellings(self._open[each].case for each in ids)
+        prefix = f"{suite}/"
+        ids = sorted([each for each in self._open if each.startswith(prefix) and each != without])
+        return category_spellings([self._open[each].case for each in ids])
 
     def _spelled_as_elsewhere(self, category: str, case_id: str) -> str:
         """Return a category as other cases spell it, preferring the cases of the same suite."""

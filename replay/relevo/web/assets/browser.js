@@ -113,11 +113,13 @@ export function caseBrowser(options) {
     onChange?.();
   }
 
-  function select(index) {
+  // Selects the case at `index`. With `isSameList`, the list's rows are not drawn again.
+  function select(index, isSameList = false) {
     const before = current;
     current = shown[index];
     message = null;
-    list.show(shown, index);
+    if (isSameList) list.choose(index);
+    else list.show(shown, index);
     element.classList.toggle("none", !shown.length);
     if (current && current === before) return;
     if (current?.id !== before?.id) side.scrollTop = 0;
@@ -135,7 +137,7 @@ export function caseBrowser(options) {
 
   function choose(index) {
     if (shown[index] !== current && mayLeave?.() === false) return;
-    select(index);
+    select(index, true);
     onChange?.();
   }
 

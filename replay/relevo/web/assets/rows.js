@@ -50,16 +50,24 @@ export function rowList({ label, row, onChoose, onMove }) {
     );
   }
 
-  function show(newItems, index) {
-    [items, chosen] = [newItems, index];
-    canvas.style.height = `${items.length * height}px`;
+  // Marks a row as the chosen one, and scrolls to it. Scrolling draws the rows that come into view.
+  function choose(index) {
+    canvas.querySelector(`#row-${chosen}`)?.setAttribute("aria-selected", "false");
+    canvas.querySelector(`#row-${index}`)?.setAttribute("aria-selected", "true");
+    chosen = index;
     element.setAttribute("aria-activedescendant", chosen < 0 ? "" : `row-${chosen}`);
     const top = chosen * height;
     const least = top + height - element.clientHeight;
     element.scrollTop = Math.min(top, Math.max(element.scrollTop, least));
+  }
+
+  function show(newItems, index) {
+    items = newItems;
+    canvas.style.height = `${items.length * height}px`;
+    choose(index);
     draw();
   }
 
   addEventListener("resize", draw);
-  return { element, show };
+  return { element, show, choose };
 }

@@ -82,7 +82,8 @@ export function searchFor(query) {
     const pattern = new RegExp(source, "i");
     const known = new Map();
     return function holds(text) {
-      if (!Array.isArray(text)) return Boolean(text) && pattern.test(text);
+      if (!text) return false;
+      if (typeof text === "string") return pattern.test(text);
       if (!known.has(text)) known.set(text, text.some(holds));
       return known.get(text);
     };

@@ -20,7 +20,11 @@ export const baselineOf = ({ site }) => ({
 // Messages often repeat lines, so each line is stored once and a message holds their indexes.
 class Message {
   constructor([kind, indexes, tool, write, error]) {
-    Object.assign(this, { kind, lines: indexes.map(storedTexts.at), tool, write, error });
+    this.kind = kind;
+    this.lines = indexes.map(storedTexts.at);
+    this.tool = tool;
+    this.write = write;
+    this.error = error;
   }
 
   get text() {
@@ -55,36 +59,54 @@ async function unpackCase({ messages, route = [], sides }) {
   await storedTexts.load(indexes.map(storedMessages.at).flatMap(([, lines]) => lines));
 }
 
-// Returns the cases that one candidate was asked, the worst first. Await a case's `unpack()` before
-// reading its messages.
-export function casesOf(side) {
-  return (run.outcomes[side] ?? []).map(([place, change, causes]) => {
-    const stored = run.cases[place];
-    return {
-      ...stored,
-      change,
-      causes,
-      get messages() {
-        return stored.messages.map(messageAt);
-      },
-      unpack: () => unpackCase(stored),
-      route: routeOf(stored.route),
-      baseline: stored.sides[0].map(trialOf),
-      candidate: stored.sides[side].map(trialOf),
-    };
-  });
+// One case, as one candidate answered it. Await its `unpack()` before reading its messages.
+class ComparedCase {
+  #stored;
+  #texts;
+
+  constructor(side, [place, change, causes]) {
+    const stored = (this.#stored = run.cases[place]);
+    this.id = stored.id;
+    this.question = stored.question;
+    this.origin = stored.origin;
+    this.category = stored.category;
+    this.site = stored.site;
+    this.signals = stored.signals;
+    this.recorded = stored.recorded;
+    this.is_turn = stored.is_turn;
+    this.change = change;
+    this.causes = causes;
+    this.route = routeOf(stored.route);
+    this.baseline = stored.sides[0].map(trialOf);
+    this.candidate = stored.sides[side].map(trialOf);
+  }
+
+  get messages() {
+    return this.#stored.messages.map(messageAt);
+  }
+
+  // All the text that a search looks through.
+  get texts() {
+    return (this.#texts ??= textsOfCase(this));
+  }
+
+  unpack() {
+    return unpackCase(this.#stored);
+  }
 }
 
-// Returns all the text of a case that a search looks through.
-export function textsOfCase(item) {
-  const { id, category, site, origin, signals = [], causes, recorded } = item;
-  const texts = [id, category, site, origin, ...signals, ...causes, recorded?.text];
-  const addMessage = ({ tool, lines }) => texts.push(tool, lines);
-  item.messages.forEach(addMessage);
-  for (const trial of [...item.baseline, ...item.candidate]) {
+// Returns the cases that one candidate was asked, the worst first.
+export const casesOf = (side) =>
+  (run.outcomes[side] ?? []).map((outcome) => new ComparedCase(side, outcome));
+
+function textsOfCase(item) {
+  const { id, category, site, origin, signals, causes, recorded } = item;
+  const texts = [id, category, site, origin, signals?.join(" "), causes.join(" "), recorded?.text];
+  for (const { tool, lines } of item.messages) texts.push(tool, lines);
+  for (const trial of item.baseline.concat(item.candidate)) {
     texts.push(trial.answer?.text, trial.answer?.calls, trial.note, trial.judgement?.reason);
     for (const { reason, statement } of trial.grades) texts.push(reason, statement);
-    trial.route?.forEach(({ message }) => addMessage(message));
+    for (const { message } of trial.route ?? []) texts.push(message.tool, message.lines);
   }
   return texts;
 }

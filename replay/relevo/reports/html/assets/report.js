@@ -1,7 +1,7 @@
 // The list of cases of a report or a recommendation. The URL's fragment records what it shows.
 import { marked } from "../../../web/assets/answer.js";
 import { caseBrowser, caseRow, suiteOf } from "../../../web/assets/browser.js";
-import { baselineOf, candidates, casesOf, isPacked, sides, textsOfCase, unpackAll } from "./cases.js";
+import { baselineOf, candidates, casesOf, isPacked, sides, unpackAll } from "./cases.js";
 import { CHANGES, changeBadge, comparison } from "./comparison.js";
 import { el, fill } from "../../../web/assets/dom.js";
 import { searchFor } from "../../../web/assets/search.js";
@@ -63,7 +63,7 @@ const candidateMenu = el(
 const browser = caseBrowser({
   row: (item) => caseRow(item, changeBadge(item.change)),
   detail: drawCase,
-  texts: textsOfCase,
+  texts: (item) => item.texts,
   loadTexts: isPacked && unpackAll,
   facets: FACETS,
   tools: [candidateMenu, el("label", diffBox, "Word diff")],
@@ -117,6 +117,8 @@ fill(document.getElementById("cases"), browser.element);
 if (candidates.length) loadCandidate(candidates[0].index);
 else browser.setItems([]);
 followAddress();
+// Gather the texts while the reader looks at the summary, so that the first search need not.
+if (!isPacked) globalThis.requestIdleCallback?.(() => browser.shown().map((item) => item.texts));
 addEventListener("hashchange", followAddress);
 document.addEventListener("click", unfoldRows);
 startShell(() => [
