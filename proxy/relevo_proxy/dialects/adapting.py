@@ -140,8 +140,9 @@ def drop_refused(
 ) -> None:
     """Remove the parameters that the model's rule drops, and those that the provider rejected."""
     for name in rule.drop:
-        why = None if name in _DROPPED_SILENTLY else UNSUPPORTED
-        editor.drop(dialect.settings.get(name, name), why)
+        # Few requests have any of these fields, so the plain ones are looked up first.
+        if (field := dialect.settings.get(name, name)) in editor.body or "." in field:
+            editor.drop(field, None if name in _DROPPED_SILENTLY else UNSUPPORTED)
     for name in sorted(rejected):
         if "=" in name:
             continue  # A lesson such as `effort=none` is not the name of a parameter.

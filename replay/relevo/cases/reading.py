@@ -20,6 +20,7 @@ from yaml import (
     SequenceEndEvent,
     SequenceStartEvent,
 )
+from yaml.cyaml import CParser
 
 from relevo_graders import TEXT_KEYS
 from relevo_proxy.errors import UserError
@@ -56,9 +57,12 @@ class _Refused(Exception):
 
 def read_bytes(path: Path) -> bytes:
     """Read a file, or enough of it to see that it is over the limit."""
-    with path.open("rb", buffering=2**13) as file:
-        start = file.read(2**16)
-        return start if len(start) < 2**16 else start + file.read(MAX_BYTES)
+    # A suite is many small files, and making a buffered file object costs more than reading one.
+    with path.open("rb", buffering=0) as file:
+        data = bytearray()
+        while len(data) <= MAX_BYTES and (piece := file.read(2**16)):
+            data += piece
+        return bytes(data)
 
 
 def parse(data: bytes, source: object, section: str | None = None) -> Any:
@@ -99,7 +103,7 @@ def _build(data: bytes, source: object, only_section: str | None) -> Any:
     `parent` is the list or mapping being filled, `key` the key whose value comes next, and `above`
     the stack of outer collections. Anchors keep their sizes, so that aliases count towards limits.
     """
-    next_event: Callable[[], Any] = yaml.CBaseLoader(data).get_event
+    next_event: Callable[[], Any] = CParser(data).get_event
     root: list[Any] = []
     parent: Any = root
     key: Any = _NO_KEY
