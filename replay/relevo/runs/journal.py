@@ -1,5 +1,6 @@
 """A run's paid calls, written as each one ends, so that none is lost or paid for twice."""
 
+import fcntl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -130,17 +131,16 @@ class Journal:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Lock a run's folder, since two processes would each pay for its remaining calls."""
-    # This import is slow, and a report needs no lock.
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(folder / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UserError(
-            f"Run {folder.name} is going on in another process. Wait for it to end, or stop it."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"Run {folder.name} is going on in another process. Wait for it to end, or stop it."
+            ) from None
+        try:
+            yield
+        finally:
+            # Closing the file would not unlock it if a forked process still had it open.
+            fcntl.flock(file, fcntl.LOCK_UN)
