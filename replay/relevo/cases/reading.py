@@ -20,7 +20,6 @@ from yaml import (
     SequenceEndEvent,
     SequenceStartEvent,
 )
-from yaml.cyaml import CParser
 
 from relevo_graders import TEXT_KEYS
 from relevo_proxy.errors import UserError
@@ -103,7 +102,7 @@ def _build(data: bytes, source: object, only_section: str | None) -> Any:
     `parent` is the list or mapping being filled, `key` the key whose value comes next, and `above`
     the stack of outer collections. Anchors keep their sizes, so that aliases count towards limits.
     """
-    next_event: Callable[[], Any] = CParser(data).get_event
+    next_event: Callable[[], Any] = yaml.CBaseLoader(data).get_event
     root: list[Any] = []
     parent: Any = root
     key: Any = _NO_KEY
