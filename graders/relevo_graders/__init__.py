@@ -11,10 +11,10 @@ from relevo_graders.custom import find_function
 from relevo_graders.judge import PAIRWISE_HASH, AskModel, Judge, Judgement, Preference
 from relevo_graders.judge_replies import json_objects
 from relevo_graders.judged import AsGoodAs, Judged
-from relevo_graders.label import closing_label, given_label, label_of
+from relevo_graders.label import Label, closing_label, given_label, label_of
 from relevo_graders.language import language_of
 from relevo_graders.likeness import rouge_l
-from relevo_graders.output_format import USUAL_SHARE, OutputFormat
+from relevo_graders.output_format import FEWEST_ANSWERS, USUAL_SHARE, OutputFormat
 from relevo_graders.parts import Part, is_prose, parts_of, with_part
 from relevo_graders.refusal import is_refusal
 from relevo_graders.rubrics import BUILT_IN as BUILT_IN_RUBRICS, rubric_hash
@@ -36,6 +36,7 @@ from relevo_graders.types import (
 
 __all__ = [
     "BUILT_IN_RUBRICS",
+    "FEWEST_ANSWERS",
     "GRADERS",
     "PAIRWISE_HASH",
     "TEXT_KEYS",
@@ -55,6 +56,7 @@ __all__ = [
     "Judge",
     "Judged",
     "Judgement",
+    "Label",
     "Outcome",
     "OutputFormat",
     "Part",

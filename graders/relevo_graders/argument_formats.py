@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 import msgspec
 from msgspec.structs import replace
 
+from relevo_graders.form import tool_fault
 from relevo_graders.output_format import OutputFormat
 from relevo_graders.types import Answer, Call, Task
 
@@ -21,21 +22,23 @@ class ArgumentFormats:
         by_tool: defaultdict[str, list[str]] = defaultdict(list)
         for call in calls:
             by_tool[call.name].append(_as_json(call))
-        # The tool's schema says which arguments are required, and `valid_tools` checks that.
-        self._usual = {
-            tool: OutputFormat(texts, unused_fields, needs_keys=False)
-            for tool, texts in by_tool.items()
-        }
+        self._usual = {tool: OutputFormat(texts, unused_fields) for tool, texts in by_tool.items()}
 
     def change_in(self, calls: Iterable[Call], task: Task) -> str:
-        """Describe how one of the calls departs from its tool's format, or return ""."""
+        """Describe how one of the calls departs from its tool's schema or format, or return ""."""
         recorded = task.recorded.tool_calls if task.recorded else ()
         for call in calls:
-            if call.name not in self._usual or call in recorded:
+            if call in recorded:
+                continue
+            if call.name in task.tools and (fault := tool_fault(task, Answer(tool_calls=(call,)))):
+                return fault
+            if call.name not in self._usual:
                 continue
             own = next((Answer(_as_json(c)) for c in recorded if c.name == call.name), None)
-            as_answer = replace(task, recorded=own, output_schema=task.tools.get(call.name))
-            if change := self._usual[call.name].change_in(_as_json(call), as_answer):
+            # The schema says which keys are needed, and which values are allowed.
+            if change := self._usual[call.name].change_in(
+                _as_json(call), replace(task, recorded=own), any_keys=True, new_labels=True
+            ):
                 return f"in a call of `{call.name}`, {change}"
         return ""
 

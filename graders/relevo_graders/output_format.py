@@ -20,7 +20,8 @@ from relevo_graders.types import Task
 
 USUAL_SHARE = 0.9
 """A feature is part of the format if this share of the answers have it."""
-_FEWEST_ANSWERS = 5
+FEWEST_ANSWERS = 5
+"""No format is learned from fewer answers than this."""
 # A line that ends in a sentence's closing mark, or in an emoji as chat messages do.
 _SENTENCE_END = lazy_pattern(r"[.!?…。！？؟।\u2600-\u27bf\U0001f300-\U0001faff]\W{0,9}$", re.M)
 # Thai and Lao put no mark at the end of a sentence.
@@ -39,7 +40,7 @@ _CHANGES: dict[Kind, str] = {
     "marker": "the answer lacks `{detail}`",
     "line": "the answer has several lines",
     "label": "the answer is not a label alone",
-    "pattern": "{place} is not written like `{detail}`",
+    "pattern": "{place} is not written like `{detail}`, with 9 for digits and a for letters",
     "lines": "the answer is all on one line",
     "no_preamble": "the answer has a preamble or a heading",
     "line_start": "a line does not start with {detail}",
@@ -52,20 +53,18 @@ _CHANGES: dict[Kind, str] = {
 class OutputFormat:
     """The features that nearly all of a call site's recorded answers share."""
 
-    def __init__(
-        self, recorded: Sequence[str], unused_fields: Collection[str] = (), needs_keys: bool = True
-    ) -> None:
-        """Learn the format. Without `needs_keys`, an answer may leave out any JSON key."""
+    def __init__(self, recorded: Sequence[str], unused_fields: Collection[str] = ()) -> None:
         self._unused = unused_fields
-        self._needs_keys = needs_keys
-        self._choices = _choices_by_field(recorded, unused_fields)
+        values = _values_by_field(recorded, unused_fields)
+        self._choices = {field: each for field, each in values.items() if _are_choices(each)}
+        self._spellings = {field: _usual_spellings(each) for field, each in self._choices.items()}
         found: defaultdict[str, list[set[Feature]]] = defaultdict(list)
         for text in recorded:
             for place, features in features_of(text, unused_fields).items():
                 found[place].append(features)
         whole = _shared(found.pop("", []))
         # Short answers are labels only if they repeat. Otherwise they are prose that is short.
-        if "" not in self._choices:
+        if not _repeated_labels(values.get("", Counter())):
             whole.discard(Feature("label"))
         if not whole & {Feature("label"), Feature("json")}:
             self._choices.pop("", None)
@@ -74,13 +73,17 @@ class OutputFormat:
             whole = {feature for feature in whole if feature.kind not in _LAYOUT}
         self._usual = {"": whole}
         # JSON that only some answers hold, such as an example in a reply, has no format to keep.
-        if Feature("holds_json") in whole or _count_json(recorded) >= _FEWEST_ANSWERS:
+        if Feature("holds_json") in whole or _count_json(recorded) >= FEWEST_ANSWERS:
             self._usual |= {place: _shared(each) for place, each in found.items()}
 
-    def change_in(self, text: str, task: Task) -> str:
+    def change_in(
+        self, text: str, task: Task, *, any_keys: bool = False, new_labels: bool = False
+    ) -> str:
         """Describe how an answer departs from the format, or return "" if it does not.
 
-        A feature is not required where the task's own recorded answer lacks it too.
+        A feature is not required where the task's own recorded answer lacks it too. With
+        `any_keys`, the answer may leave out keys. With `new_labels`, it may give labels that no
+        recorded answer has.
         """
         recorded = task.recorded.text if task.recorded else ""
         own = features_of(recorded, self._unused) if recorded.strip() else {}
@@ -89,26 +92,30 @@ class OutputFormat:
             for place, features in features_of(text, self._unused).items()
             for feature in self._usual.get(place, set()) - features
             if place not in own or feature in own[place]
-            if feature.kind != "key" or self._needs_keys
+            if feature.kind != "key" or not any_keys
             if feature.kind != "marker" or _is_asked_for(feature.detail, task)
         ]
         if lacking:
             _, place, (kind, detail) = min(lacking)
             return _CHANGES[kind].format(place=_name(place), detail=detail)
-        return self._unknown_label(text, recorded, task)
+        return self._unknown_label(text, recorded, task, new_labels)
 
-    def _unknown_label(self, text: str, recorded: str, task: Task) -> str:
+    def _unknown_label(self, text: str, recorded: str, task: Task, new_labels: bool) -> str:
         """Describe a label that the app may not recognize, or return "" if there is none."""
         recorded_values = dict(_strings(recorded, self._unused))
         for path, value in _strings(text, self._unused):
             field, spelling = field_name(path), recorded_values.get(path, "")
             if field not in self._choices or value == spelling:
                 continue
-            is_short = spelling and is_label(spelling) and is_label(value)
-            if is_short and label_of(spelling) in (label_of(value), given_label(value)):
-                return f"{_name(field)} is the same label, but written another way"
             known = self._choices[field]
-            if _is_closed(known) and value not in known and not _is_offered(value, task):
+            spellings = (
+                _usual_spellings(Counter([spelling])) if recorded else self._spellings[field]
+            )
+            readings = (label_of(value), given_label(value) or "") if is_label(value) else ()
+            if any(spellings.get(label, value) != value for label in readings):
+                return f"{_name(field)} is the same label, but written another way"
+            is_new = not new_labels and _is_closed(known) and value not in known
+            if is_new and not _is_offered(value, task):
                 return f"{_name(field)} is a label that no earlier answer or prompt has"
         return ""
 
@@ -150,7 +157,7 @@ def _is_closed(labels: Counter[str]) -> bool:
 
 
 def _shared(answers: Sequence[set[Feature]]) -> set[Feature]:
-    needed = max(USUAL_SHARE * len(answers), _FEWEST_ANSWERS)
+    needed = max(USUAL_SHARE * len(answers), FEWEST_ANSWERS)
     counts = Counter(feature for features in answers for feature in features)
     return {feature for feature, count in counts.items() if count >= needed}
 
@@ -163,24 +170,39 @@ def _strings(text: str, unused: Collection[str]) -> Iterator[tuple[Path, str]]:
             yield path, leaf
 
 
-def _choices_by_field(recorded: Sequence[str], unused: Collection[str]) -> dict[str, Counter[str]]:
-    """Count the values of each field whose labels repeat, and are nearly always spelled alike.
-
-    The field "" is the whole answer.
-    """
+def _values_by_field(recorded: Sequence[str], unused: Collection[str]) -> dict[str, Counter[str]]:
+    """Count each field's strings. The field "" is the whole answer."""
     values: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for text in recorded:
         for path, value in _strings(text, unused):
             values[field_name(path)][value] += 1
-    return {field: counts for field, counts in values.items() if _are_choices(counts)}
+    return values
+
+
+def _spellings_by_label(values: Counter[str]) -> list[Counter[str]]:
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for value, count in values.items():
+        if is_label(value) and not is_prose(value):
+            spellings[label_of(value)][value] = count
+    return list(spellings.values())
+
+
+def _usual_spellings(values: Counter[str]) -> dict[str, str]:
+    """Map each normalized label to its commonest spelling."""
+    usual = (each.most_common(1)[0][0] for each in _spellings_by_label(values))
+    return {label_of(spelling): spelling for spelling in usual}
+
+
+def _repeated_labels(values: Counter[str]) -> list[Counter[str]]:
+    """List the spellings of each label that repeats, or nothing if too few of the values do."""
+    labels = _spellings_by_label(values)
+    repeated = [each for each in labels if each.total() > 1]
+    needed = max(sum(each.total() for each in labels) / 2, FEWEST_ANSWERS)
+    return repeated if sum(each.total() for each in repeated) >= needed else []
 
 
 def _are_choices(values: Counter[str]) -> bool:
-    spellings: defaultdict[str, list[int]] = defaultdict(list)
-    for value, count in values.items():
-        if is_label(value) and not is_prose(value):
-            spellings[label_of(value)].append(count)
-    repeated = [counts for counts in spellings.values() if sum(counts) > 1]
-    count, alike = sum(map(sum, repeated)), sum(map(max, repeated))
-    short = sum(map(sum, spellings.values()))
-    return count >= max(short / 2, _FEWEST_ANSWERS) and alike >= USUAL_SHARE * count
+    """Tell whether a field's labels repeat, and are nearly always spelled alike."""
+    repeated = _repeated_labels(values)
+    alike = sum(max(each.values()) for each in repeated)
+    return bool(repeated) and alike >= USUAL_SHARE * sum(each.total() for each in repeated)

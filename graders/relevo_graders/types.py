@@ -73,6 +73,8 @@ class Task(Struct, frozen=True, kw_only=True):
 
     question: str = ""
     """The user's last message."""
+    system: str = ""
+    """The system prompt."""
     transcript: str = ""
     """Everything that the model saw, as plain text for a judge."""
     tools: dict[str, dict[str, Any]] = {}

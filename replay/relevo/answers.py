@@ -23,6 +23,7 @@ def task_for(
     this_turn = takewhile(lambda message: message.role != "user", reversed(request.messages))
     return Task(
         question=request.last_user_text,
+        system="\n\n".join(each.text for each in request.messages if each.role == "system"),
         transcript="\n\n".join(map(_as_transcript, request.messages)),
         tools={tool.name: tool.schema for tool in request.tools},
         tool_descriptions={tool.name: tool.description for tool in request.tools},

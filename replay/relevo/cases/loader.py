@@ -157,6 +157,7 @@ class SuiteReader:
             tool_kinds=self.tool_kinds,
             max_steps=settings.max_steps,
             read_function=settings.read_function,
+            read_function_digest=_function_digest(settings.read_function, self._project.root),
         )
         return with_cost_weights(suite, ledger.sample) if ledger.sample else suite
 
@@ -281,6 +282,15 @@ def expectation(expected: str) -> dict[str, Any]:
     if isinstance(fields := parse_json(expected), dict) and fields:
         return {"json": fields}
     return {"label" if is_label(expected) else "reference": expected}
+
+
+def _function_digest(name: str | None, root: Path) -> str:
+    """Hash a function that is named as FILE.py:FUNCTION or MODULE:FUNCTION, without loading it."""
+    if not name:
+        return ""
+    source = name.rpartition(":")[0]
+    path = root / (source if source.endswith(".py") else source.replace(".", "/") + ".py")
+    return _digest(name, path.read_bytes() if path.is_file() else b"")
 
 
 def _check_thresholds(document: Document, settings: SuiteFile) -> None:

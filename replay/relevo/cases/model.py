@@ -106,3 +106,5 @@ class Suite(Struct, frozen=True, kw_only=True):
     """Whether each tool reads or writes. For a tool that is not listed, its name decides."""
     max_steps: int | None = None
     read_function: str | None = None
+    read_function_digest: str = ""
+    """A hash of that function's name and, if it is in the project, of its file."""

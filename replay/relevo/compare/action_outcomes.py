@@ -107,7 +107,23 @@ def case_outcomes(
             outcomes.append(_with_doubts(outcome, faults))
         elif outcome.involves_a_write:
             outcomes.append(outcome)
-    return outcomes
+    return _unsettled_if_most_stall(outcomes)
+
+
+def _unsettled_if_most_stall(outcomes: list[CaseOutcome]) -> list[CaseOutcome]:
+    """Mark the cases on which neither model gets to its writes as unsettled, if most are so.
+
+    Then the replay is likelier to be at fault than both models, for example through a broken
+    `read_function`, and it shows nothing of how the candidate writes.
+    """
+
+    def stalls(outcome: CaseOutcome) -> bool:
+        return outcome.same and bool(outcome.case.expected_writes) and not outcome.candidate.calls
+
+    expected = sum(bool(outcome.case.expected_writes) for outcome in outcomes)
+    if 2 * sum(map(stalls, outcomes)) <= expected:
+        return outcomes
+    return [replace(each, settled=False) if stalls(each) else each for each in outcomes]
 
 
 def _with_doubts(outcome: CaseOutcome, faults: Sequence[Fault]) -> CaseOutcome:

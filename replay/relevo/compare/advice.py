@@ -80,7 +80,8 @@ def _close_the_gaps(evidence: Evidence, run: Run) -> list[str]:
         else "Have a judge compare them with `replay --regrade --judge MODEL`"
     )
     formats = [
-        f"In {counted(change.cases, 'case')} of {change.site}, {change.commonest}. Ask for the "
+        f"In {counted(change.cases, 'case')} of {change.site}, {change.commonest}"
+        f"{change.example and f' (see {change.example})'}. Ask for the "
         "format in the prompt; or, if your app reads such answers too, run "
         f"`replay --regrade --any-format {shlex.quote(change.site)}`."
         for change in evidence.other_format

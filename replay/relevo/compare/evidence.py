@@ -100,10 +100,13 @@ def format_changes(pair: Pair, population: Population) -> tuple[FormatChange, ..
     changes: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for trial in pair.trials_on([Basis.OTHER_FORMAT], population):
         changes[sites[trial.case]][trial.case] = trial.format_change
-    found = (
-        FormatChange(site=site, cases=len(by_case), commonest=mode(by_case.values()))
-        for site, by_case in changes.items()
-    )
+    found = []
+    for site, by_case in changes.items():
+        commonest = mode(by_case.values())
+        example = next(case for case, change in by_case.items() if change == commonest)
+        found.append(
+            FormatChange(site=site, cases=len(by_case), commonest=commonest, example=example)
+        )
     return tuple(sorted(found, key=lambda change: -change.cases))
 
 

@@ -223,6 +223,8 @@ class FormatChange(Struct, frozen=True, kw_only=True):
     cases: int
     commonest: str
     """The commonest departure, in words."""
+    example: str = ""
+    """The id of a case with that departure."""
 
 
 class RareKind(Struct, frozen=True, kw_only=True):

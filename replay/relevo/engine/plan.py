@@ -44,8 +44,6 @@ class Job(Struct, frozen=True, kw_only=True):
     asked: str = ""
     """A hash of the model, the request and a turn's recording. A saved answer is reused only if
     it matches."""
-    asked_in_version_0_3: str | None = None
-    """The hash that 0.3.0 saved in its place, if that differs."""
     reach: Reach | None = None
     """How far the case's own and confirmed checks are expected to test an answer."""
     untested: bool = False
@@ -55,12 +53,17 @@ class Job(Struct, frozen=True, kw_only=True):
 
     def own(self, entry: Entry | None) -> Entry | None:
         """Return `entry` if it was saved for this job and still holds, and None otherwise."""
-        if entry is None or entry.asked not in (self.asked, self.asked_in_version_0_3):
+        if entry is None or (entry.asked != self.asked and entry.asked != _released_hash(self)):
             return None
         # A step is saved without its tool results, so those cannot be compared.
         if entry.step:
-            return entry if entry.step.unused_fields == self.task.unused_fields else None
+            return entry if entry.step.settings == self.tool_settings else None
         return entry if self.would_run_alike(entry.trial) else None
+
+    @property
+    def tool_settings(self) -> str:
+        """Hash the suite's settings that decide which results a turn's tool calls get."""
+        return _digest(_writes(self), self.task.unused_fields, self.suite.read_function_digest)
 
     def would_run_alike(self, trial: Trial) -> bool:
         return would_run_alike(trial, self.case.turn, self.suite, self.task)
@@ -131,14 +134,12 @@ class Planner:
                 parameters=variant.parameters,
                 seen=_usage_of_one_call(case),
             )
-            settings, unused = _turn_settings(case, suite, varied), _unused_arguments(case, varied)
             job = replace(
                 uncalled,
                 side=side,
                 task=plain if varied is request else task_of(case, varied),
                 request=sent,
-                asked=_hash(sent, settings),
-                asked_in_version_0_3=_hash(sent, (*settings, *unused)) if unused else None,
+                asked=_hash(sent, (case.turn.calls, case.turn.number) if case.turn else ()),
                 forces_first_call=_forces_first_call(case, varied),
             )
             jobs.append(job)
@@ -342,24 +343,26 @@ def _forces_first_call(case: Case, request: Request) -> bool:
     return request.tool_choice != "required" or not ends_with_call
 
 
-def _turn_settings(case: Case, suite: Suite, request: Request) -> tuple[Any, ...]:
-    """List the settings that decide a turn's tool results. Empty if the case is not a turn."""
-    if case.turn is None:
-        return ()
-    writes = [tool.name for tool in request.tools if is_write(tool.name, suite.tool_kinds)]
-    return case.turn.calls, case.turn.number, writes, suite.max_steps, suite.read_function
+def _writes(job: Job) -> list[str]:
+    return [tool for tool in job.task.tools if is_write(tool, job.suite.tool_kinds)]
 
 
-def _unused_arguments(case: Case, request: Request) -> list[str]:
-    """List a turn's `unused_fields` that its recorded calls or its tools' schemas name."""
-    if case.turn is None or not case.unused_fields:
-        return []
-    recorded = [call.arguments for call in case.turn.calls]
-    offered = [tool.schema.get("properties") for tool in request.tools]
-    names = {name for each in recorded + offered if isinstance(each, dict) for name in each}
-    return sorted({field for field in case.unused_fields if field.partition(".")[0] in names})
+def _released_hash(job: Job) -> str | None:
+    """Return what versions 0.2 and 0.3 saved as a turn's `asked`, which also held its settings."""
+    turn, suite = job.case.turn, job.suite
+    if turn is None or job.request is None:
+        return None
+    arguments = [call.arguments for call in turn.calls]
+    arguments += [schema.get("properties") for schema in job.task.tools.values()]
+    names = {name for each in arguments if isinstance(each, dict) for name in each}
+    unused = {field for field in job.case.unused_fields if field.partition(".")[0] in names}
+    settings = _writes(job), suite.max_steps, suite.read_function, *sorted(unused)
+    return _hash(job.request, (turn.calls, turn.number, *settings))
 
 
 def _hash(sent: ModelRequest, more: tuple[Any, ...]) -> str:
-    asked = msgspec.json.encode((sent.target.name, sent.wire, sent.effort, sent.parameters, *more))
-    return hashlib.blake2b(asked, digest_size=8).hexdigest()
+    return _digest(sent.target.name, sent.wire, sent.effort, sent.parameters, *more)
+
+
+def _digest(*values: Any) -> str:
+    return hashlib.blake2b(msgspec.json.encode(values), digest_size=8).hexdigest()

@@ -2,6 +2,7 @@
 
 Settings such as `tool_kinds` and `unused_fields` decide which result a tool call gets. So the saved
 calls are put to the recording again, and the turn is reused only if each gets what it got before.
+A call that the recording cannot answer is taken to get the same from an unchanged `read_function`.
 """
 
 from relevo.cases import Turn
@@ -28,17 +29,16 @@ def would_run_alike(trial: Trial, turn: Turn | None, suite: Suite, task: Task) -
     if steps > limit or (finish == STEP_LIMIT and steps < limit):
         return False
     tools = RecordedTools(turn, suite, task)
+    same_function = trial.read_function_digest == suite.read_function_digest
     for number, step in enumerate(trial.route, 1):
         # The calls of a reply that was cut off or invalid were never answered.
         answer = tools.answer if number < steps or finish in _AFTER_WHOLE_REPLY else tools.not_run
-        if not all(_is_alike(call, answer(call.call), suite) for call in step.calls):
+        if not all(_is_alike(call, answer(call.call), same_function) for call in step.calls):
             return False
     return True
 
 
-def _is_alike(before: RouteCall, now: RouteCall, suite: Suite) -> bool:
-    if before.source == "function":
-        return now.source == "unavailable" and suite.read_function is not None
-    if before.source == now.source == "unavailable":
-        return True
+def _is_alike(before: RouteCall, now: RouteCall, same_function: bool) -> bool:
+    if {before.source, now.source} <= {"function", "unavailable"}:
+        return same_function
     return (before.result, before.error, before.action) == (now.result, now.error, now.action)

@@ -124,6 +124,8 @@ class Session:
         candidates = [trial for trial in work.trials.values() if trial.side]
         if not work.calls and all(trial.status == "skipped" for trial in candidates):
             fix = "Make a new run" if source else "Choose other cases, or another model"
+            if self._saved.experiment.baseline_run and not source:
+                fix = "Leave out --baseline-run, so that the baseline runs again"
             raise UserError(
                 f"No case can be compared. The first, {candidates[0].case}, is skipped: "
                 f"{candidates[0].note}. {fix}."

@@ -112,7 +112,7 @@ class TurnLoop:
             usage=reply.usage,
             items=tuple(items),
             call_ids=tuple(call.id for call in reply.tool_calls),
-            unused_fields=self._job.task.unused_fields,
+            settings=self._job.tool_settings,
         )
         entry = _entry(self._pending, result, answer_of(reply), step)
         if items:
@@ -159,6 +159,7 @@ class TurnLoop:
             answer=Answer(text, actions, finish),
             route=route,
             left_recording=self._left_recording,
+            read_function_digest=suite.read_function_digest,
             cause=faulty.cause,
             note=faulty.note,
             changes=tuple(dict.fromkeys(change for each in trials for change in each.changes)),

@@ -19,7 +19,7 @@ from relevo.runs.model import Trial
 from relevo_proxy.dialects import Untranslatable
 
 Unanswered = Literal["skipped", "missing"]
-_CHANGED = "its request, tool results, `tool_kinds` or `unused_fields` have changed since the run"
+_CHANGED = "its request, or the results that its tool calls get, have changed since the run"
 
 
 class PendingTrial(Struct, frozen=True):
@@ -188,6 +188,4 @@ def _earlier_trials(job: Job, entries: Sequence[Entry]) -> tuple[list[Trial], st
     trials = [entry.trial for entry in entries if entry.asked == job.case.own_digest]
     if not all(map(job.would_run_alike, trials)):
         return [], "the suite's settings now give the earlier run's tool calls other results"
-    if job.suite.read_function and any(trial.left_recording for trial in trials):
-        return [], "the earlier run lacked a tool result that `read_function` may now give"
     return trials, "the earlier run has no answer"

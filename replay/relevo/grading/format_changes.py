@@ -1,22 +1,18 @@
-"""Marks the answers whose format differs from the usual one at their call site.
-
-The usual format is that of the recorded answers. For cases without a recording, it is that of the
-baseline's answers that fail no check.
-"""
+"""Marks the answers whose format differs from the usual one at their call site."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from relevo.grading.evidence import baseline_of, passed_checks
+from relevo.grading.evidence import baseline_of
 from relevo.grading.grader import Subject
+from relevo.grading.usual_format import baseline_formats, final_text, recorded_format
 from relevo.runs import TrialKey
 from relevo.runs.model import Trial
 from relevo.wording import listed
-from relevo_graders import USUAL_SHARE, Answer, ArgumentFormats, OutputFormat, Task
+from relevo_graders import USUAL_SHARE, Task
 
-_MOST_EXAMPLES_READ = 300
 _REASONING = "the answer starts with the model's reasoning"
 _NO_LOGPROBS = "the answer has no log probabilities"
 
@@ -55,40 +51,30 @@ def any_format_notes(any_format: Collection[str], known: Collection[str]) -> Ite
 
 
 def _mark_site(subjects: Mapping[TrialKey, Subject], trials: dict[TrialKey, Trial]) -> None:
-    tasks = {case: subject.task for (case, _, _), subject in sorted(subjects.items())}
-    baselines = [trials[key] for key in sorted(subjects) if key[1] == 0 and trials[key].answer]
-    first = next(iter(tasks.values()))
-    if _is_from_production(first):
-        examples = [task.recorded for task in tasks.values()]
+    # The baseline's subject comes last, and so stands for its case.
+    by_case = {case: subject for (case, _, _), subject in sorted(subjects.items(), reverse=True)}
+    if _is_from_production(next(iter(by_case.values())).task):
+        shared = recorded_format(list(by_case.values()))
+        usual = {case: [shared] for case in by_case}
     else:
-        examples = [t.answer for t in baselines if not t.repeat and passed_checks(t) is not False]
-    texts = [text for answer in examples if (text := _final_text(answer))]
-    usual = OutputFormat(texts[:_MOST_EXAMPLES_READ], first.unused_fields)
-    calls = [call for answer in examples if answer for call in answer.tool_calls]
-    usual_arguments = ArgumentFormats(calls[:_MOST_EXAMPLES_READ], first.unused_fields)
+        usual = baseline_formats(by_case, trials)
     # Recordings are stored without their reasoning, so only the baseline's answers can show it.
+    baselines = [trials[key] for key in subjects if key[1] == 0 and trials[key].answer]
     without_reasoning = sum(not trial.reasoning_in_text for trial in baselines)
     reasoning_is_usual = without_reasoning < USUAL_SHARE * len(baselines)
     for key, subject in subjects.items():
-        trial, text, change = trials[key], _final_text(trials[key].answer), ""
-        baseline = baseline_of(key, trials)
+        trial, baseline = trials[key], baseline_of(key, trials)
+        lacks_logprobs = baseline and baseline.has_logprobs and not trial.has_logprobs
         if trial.reasoning_in_text and not reasoning_is_usual:
             change = _REASONING
-        elif text and baseline and baseline.has_logprobs and not trial.has_logprobs:
+        elif lacks_logprobs and final_text(trial.answer):
             change = _NO_LOGPROBS
-        elif text and text != _final_text(subject.task.recorded):
-            change = usual.change_in(text, subject.task)
-        # A turn's calls are compared with the recording's as they are made.
-        if not change and trial.answer and not trial.route:
-            change = usual_arguments.change_in(trial.answer.tool_calls, subject.task)
+        else:
+            changes = (each.change_in(trial, subject) for each in usual[trial.case])
+            change = next(filter(None, changes), "")
         if change:
             trials[key] = replace(trial, format_change=change)
 
 
 def _is_from_production(task: Task) -> bool:
     return bool(task.recorded or task.failed)
-
-
-def _final_text(answer: Answer | None) -> str:
-    """Return the text of an answer, unless it only accompanies a tool call."""
-    return answer.text.strip() if answer and answer.finish != "tool_calls" else ""

@@ -36,8 +36,8 @@ class SavedStep(Struct, frozen=True, kw_only=True, omit_defaults=True):
     items: tuple[dict[str, Any], ...] = ()
     """The reply as the next request must repeat it. Empty if the turn ends at this step."""
     call_ids: tuple[str, ...] = ()
-    unused_fields: tuple[str, ...] = ()
-    """The arguments that were ignored in looking up the turn's tool results."""
+    settings: str = ""
+    """A hash of the suite's settings that decided the turn's tool results."""
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):

@@ -136,6 +136,8 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     left_recording: bool = False
     """True if the model called a read tool for which no result was available, so that it had less
     information than it would have in production."""
+    read_function_digest: str = ""
+    """For a turn, the hash of the suite's `read_function` when it ran."""
     tokens: Tokens | None = None
     cost_usd: float | None = None
     """The cost of the usage that the provider reported."""

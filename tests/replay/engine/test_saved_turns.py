@@ -56,12 +56,12 @@ def test_a_turn_is_not_regraded_once_an_argument_that_its_tools_ignored_counts(
 
     assert relevo.replay(regrade="latest").candidates[0].verdict == "inconclusive"
     assert len(skipped(shop)) == 10
-    assert "`unused_fields` have changed since the run" in skipped(shop)[0].note
+    assert "have changed since the run" in skipped(shop)[0].note
 
 
 def test_turns_that_a_change_does_not_touch_are_regraded(shop, settings):
     shop.replay(agent())
-    settings("unused_fields: [reasoning, amount]\n")
+    settings("unused_fields: [reasoning, amount]\nmax_steps: 30\nread_function: a.py:b\n")
 
     assert relevo.replay(regrade="latest").candidates[0].verdict == "safe"
     assert not skipped(shop)
@@ -73,7 +73,7 @@ def test_turns_that_a_change_does_not_touch_are_regraded(shop, settings):
         ("", reading_first({"key": 1}), "unused_fields: [key]\n", "other results"),
         ("max_steps: 2\n", agent(), "", "other results"),
         ("", agent(), "max_steps: 2\n", "other results"),
-        ("", reading_first({"key": 1}), "read_function: reads.py:answer\n", "may now give"),
+        ("", reading_first({"key": 1}), "read_function: reads.py:answer\n", "other results"),
     ],
 )
 def test_an_earlier_run_with_other_tool_results_is_no_baseline(
@@ -130,3 +130,28 @@ def test_any_route_is_reused_while_nothing_changes(shop, settings):
     shop.replay(agent(), baseline_run="latest")
     assert [trial.route for trial in shop.trials(side=0)] == routes
     assert finishes == {"stop", "tool_calls", "step_limit"}
+
+
+@pytest.mark.parametrize("name", ["reads.py:answer", "reads_of_the_shop:answer"])
+def test_a_turn_is_not_regraded_after_an_edit_to_the_function_that_answered_it(shop, name):
+    path = shop.project.root / (name.split(":")[0].removesuffix(".py") + ".py")
+    path.write_text("def answer(tool, arguments): return 'A stub.'")
+    shop.record([7])
+    shop.harvest()
+    shop.edit_suite(f"read_function: {name}\n")
+    shop.replay(reading_first({"key": 1}), baseline="recorded")
+    relevo.replay(regrade="latest")
+
+    path.write_text("def answer(tool, arguments): return 'No results.'")
+
+    with pytest.raises(UserError, match="have changed since the run"):
+        relevo.replay(regrade="latest")
+
+
+def test_actions_do_not_hold_where_neither_model_gets_to_its_writes(shop, settings):
+    shop.models["old"] = agent(writes=lambda order, refund: [])
+
+    (found,) = shop.replay(shop.models["old"]).candidates
+
+    assert (found.verdict, found.actions.verdict) == ("inconclusive", "inconclusive")
+    assert "missing refund" in found.sentence

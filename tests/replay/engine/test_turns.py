@@ -405,3 +405,17 @@ def test_a_judge_reads_an_added_turn_whose_write_failed(shop):
     shop.replay(following(REFUND), judge="local:judge")
 
     assert [trial.preference for trial in shop.trials()] == ["same"]
+
+
+def test_a_written_turn_that_takes_any_arguments_keeps_their_format(shop, project):
+    write(project, "suite.yaml", json.dumps({"tools": TOOLS, "baseline": "local:old"}))
+    for n in range(90):
+        turn = "turn:\n  calls:\n    - tool: get_stock\n      result: Three are left.\n"
+        write(project, f"cases/{n}.yaml", f"input: Is item {n} in stock?\n{turn}")
+    shop.models["old"] = following(("get_stock", {"day": "2027-03-02"}))
+
+    (same,) = shop.replay(shop.models["old"]).candidates
+    (other,) = shop.replay(following(("get_stock", {"day": "03/02/2027"}))).candidates
+
+    assert (same.verdict, other.verdict) == ("safe", "inconclusive")
+    assert "`day` is not written like" in other.sentence

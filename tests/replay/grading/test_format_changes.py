@@ -170,16 +170,16 @@ def test_a_loss_in_another_format_is_still_a_loss():
     assert found.verdict == "worse"
 
 
-def written(baseline, answer, checks):
+def written(baseline, answer, checks, system=lambda n: "", cases=200):
     """Compare on cases that have no recording, with no judge."""
     rows = [
         (
-            Task(question=f"Order {n}?", transcript=f"{PROMPT} {n}"),
+            Task(question=f"Order {n}?", system=system(n), transcript=f"{PROMPT} {n}"),
             tuple(map(parse_check, checks(n))),
             Answer(baseline(n)),
             Answer(answer(n)),
         )
-        for n in range(200)
+        for n in range(cases)
     ]
     return graded_report(rows, None)[0].candidates[0]
 
@@ -195,6 +195,61 @@ def test_without_recordings_the_format_is_the_baselines():
     assert written(label, label, checks).verdict == "safe"
 
 
+@pytest.mark.parametrize(
+    ("expected", "baseline", "answer"),
+    [
+        (lambda n: ["2fa", "billing"][n % 2], "{}", "{}."),
+        (lambda n: ["2fa", "billing"][n % 2], "Label: {}", "Label: {}."),
+        (lambda n: f"intent_{chr(0x4E00 + n)}", "{}", "Intent: **{}**"),
+    ],
+)
+def test_a_label_keeps_its_spelling_where_labels_are_no_fixed_set(expected, baseline, answer):
+    found = written(
+        lambda n: baseline.format(expected(n)),
+        lambda n: answer.format(expected(n)),
+        lambda n: [{"label": expected(n)}],
+    )
+    assert found.verdict == "inconclusive"
+    assert found.evidence.other_format[0].example in found.advice[0]
+
+
+def test_a_label_that_only_the_last_cases_have_keeps_its_spelling():
+    def expected(n):
+        return "returns" if str(n).startswith("9") else label(n % 2)
+
+    found = written(
+        lambda n: f"({expected(n)})",
+        lambda n: f"({expected(n)})".replace("returns", "Returns"),
+        lambda n: [{"label": expected(n)}],
+        cases=1000,
+    )
+    assert found.evidence.other_format[0].cases == 111
+
+
+@pytest.mark.parametrize("style", ["{}", "({})"])
+def test_a_right_label_that_the_baseline_never_gives_is_no_other_format(style):
+    found = written(
+        lambda n: style.format(label(n % 3 % 2)),
+        lambda n: style.format(label(n)),
+        lambda n: [{"label": label(n)}],
+    )
+    assert found.verdict == "safe"
+
+
+@pytest.mark.parametrize("every", [2, 12])
+def test_each_task_of_a_mixed_suite_keeps_its_own_format(every):
+    def compare(wrap):
+        return written(
+            lambda n: label(n) if n % every else order(n),
+            lambda n: label(n) if n % every else wrap.format(order(n)),
+            lambda n: [{"label": label(n)} if n % every else {"json": json.loads(order(n))}],
+            system=lambda n: "Classify." if n % every else "Extract.",
+        )
+
+    assert compare("```json\n{}\n```").verdict == "inconclusive"
+    assert compare("{}").verdict == "safe"
+
+
 def test_a_baseline_that_fails_its_checks_sets_no_format():
     def checks(n):
         return [{"equals": label(n)}]
@@ -208,14 +263,17 @@ def test_a_baseline_that_fails_its_checks_sets_no_format():
         ({"due": "10/03/2027"}, "in a call of `find`, `due` is not written like"),
         ({"id": "7"}, "`id` is not a number"),
         ({"state": "Open"}, "`state` is the same label"),
+        ({"id": None}, "the call to find"),
         ({"limit": None}, ""),
+        ({"topic": "refunds"}, ""),
         ({"words": "orders that are late"}, ""),
     ],
 )
 def test_a_tools_arguments_keep_their_format(changed, change):
     def call(n, **changes):
         usual = {"id": 7, "state": "open", "due": "2027-03-10", "words": f"late {'o' * n}"}
-        given = {k: v for k, v in (usual | {"limit": 5} | changes).items() if v is not None}
+        more = {"limit": 5, "topic": label(n)}
+        given = {k: v for k, v in (usual | more | changes).items() if v is not None}
         return Answer(tool_calls=(Call("find", given),), finish="tool_calls")
 
     def decide(material):
@@ -224,7 +282,8 @@ def test_a_tools_arguments_keep_their_format(changed, change):
         first, second = (any(r in material[a] for r in real) for a in ("answer_1", "answer_2"))
         return "tie" if first == second else "1" if first else "2"
 
-    tasks = [Task(transcript=f"Order {n}", recorded=call(n)) for n in range(200)]
+    tools = {"find": {"type": "object", "required": ["id"]}}
+    tasks = [Task(transcript=f"Order {n}", tools=tools, recorded=call(n)) for n in range(200)]
     checks = (parse_check("not_empty"),)
     rows = [(task, checks, call(n), call(n, **changed)) for n, task in enumerate(tasks)]
     (found,) = graded_report(rows, decide)[0].candidates
