@@ -5,7 +5,7 @@ the tool may accept nothing else.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
@@ -35,12 +35,23 @@ class ArgumentFormats:
             if call.name not in self._usual:
                 continue
             own = next((Answer(_as_json(c)) for c in recorded if c.name == call.name), None)
-            # The schema says which keys are needed, and which values are allowed.
+            # The schema decides which values are allowed, and which of its own keys are needed.
+            listed = set(_property_names(task.tools.get(call.name)))
             if change := self._usual[call.name].change_in(
-                _as_json(call), replace(task, recorded=own), any_keys=True, new_labels=True
+                _as_json(call), replace(task, recorded=own), optional_keys=listed, new_labels=True
             ):
                 return f"in a call of `{call.name}`, {change}"
         return ""
+
+
+def _property_names(schema: object) -> Iterator[str]:
+    """Yield the keys that a JSON Schema lists, at any depth."""
+    if isinstance(schema, dict):
+        if isinstance(properties := schema.get("properties"), dict):
+            yield from properties
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        yield from _property_names(part)
 
 
 def _as_json(call: Call) -> str:

@@ -77,13 +77,18 @@ class OutputFormat:
             self._usual |= {place: _shared(each) for place, each in found.items()}
 
     def change_in(
-        self, text: str, task: Task, *, any_keys: bool = False, new_labels: bool = False
+        self,
+        text: str,
+        task: Task,
+        *,
+        optional_keys: Collection[str] = (),
+        new_labels: bool = False,
     ) -> str:
         """Describe how an answer departs from the format, or return "" if it does not.
 
-        A feature is not required where the task's own recorded answer lacks it too. With
-        `any_keys`, the answer may leave out keys. With `new_labels`, it may give labels that no
-        recorded answer has.
+        A feature is not required where the task's own recorded answer lacks it too. The
+        answer may leave out `optional_keys`. With `new_labels`, it may give labels that no recorded
+        answer has.
         """
         recorded = task.recorded.text if task.recorded else ""
         own = features_of(recorded, self._unused) if recorded.strip() else {}
@@ -92,7 +97,7 @@ class OutputFormat:
             for place, features in features_of(text, self._unused).items()
             for feature in self._usual.get(place, set()) - features
             if place not in own or feature in own[place]
-            if feature.kind != "key" or not any_keys
+            if feature.kind != "key" or feature.detail not in optional_keys
             if feature.kind != "marker" or _is_asked_for(feature.detail, task)
         ]
         if lacking:

@@ -264,6 +264,7 @@ def test_a_baseline_that_fails_its_checks_sets_no_format():
         ({"id": "7"}, "`id` is not a number"),
         ({"state": "Open"}, "`state` is the same label"),
         ({"id": None}, "the call to find"),
+        ({"due": None, "date": "2027-03-10"}, "lacks the key `due`"),
         ({"limit": None}, ""),
         ({"topic": "refunds"}, ""),
         ({"words": "orders that are late"}, ""),
@@ -282,7 +283,7 @@ def test_a_tools_arguments_keep_their_format(changed, change):
         first, second = (any(r in material[a] for r in real) for a in ("answer_1", "answer_2"))
         return "tie" if first == second else "1" if first else "2"
 
-    tools = {"find": {"type": "object", "required": ["id"]}}
+    tools = {"find": {"type": "object", "required": ["id"], "properties": {"limit": {}}}}
     tasks = [Task(transcript=f"Order {n}", tools=tools, recorded=call(n)) for n in range(200)]
     checks = (parse_check("not_empty"),)
     rows = [(task, checks, call(n), call(n, **changed)) for n, task in enumerate(tasks)]
