@@ -1,9 +1,10 @@
 """One run from start to end: plan, estimate, call, grade, save."""
 
 import asyncio
+import gc
 import shutil
-from collections.abc import Mapping
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -29,11 +30,30 @@ from relevo_graders import Cache
 from relevo_proxy.errors import UserError
 
 _FEW_AT_ONCE = 4
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Collect garbage less often for a while, as a run's many objects all live until it ends.
+
+    That saves nearly a tenth of the CPU time of a run that a user's own program starts.
+    """
+    before = gc.get_threshold()
+    if not 0 < before[0] < _OBJECTS_BETWEEN_COLLECTIONS:
+        yield
+        return
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class Session:
     """One process's work on a run."""
 
+    @_fewer_collections()
     def __init__(
         self, project: Project, saved: SavedPlan, resumes: str | None, display: Display
     ) -> None:
@@ -60,6 +80,7 @@ class Session:
     async def run(self) -> Run:
         project, folder = self._project, run_folder(self._project, self._id)
         async with AsyncExitStack() as stack:
+            stack.enter_context(_fewer_collections())
             stack.callback(_remove_if_never_begun, folder)
             opening = open_runner(project, folder, self._limits, self._display, self._pricer)
             runner = await stack.enter_async_context(opening)

@@ -1,4 +1,7 @@
 import asyncio
+import gc
+import subprocess
+import sys
 
 import pytest
 
@@ -37,3 +40,21 @@ def test_a_project_elsewhere_and_a_mistyped_option(lab, tmp_path, monkeypatch):
     assert relevo.replay("local:new", project=lab.root / "evals").cases == 1
     with pytest.raises(TypeError, match="budgt"):
         relevo.replay("local:new", budgt=1)
+
+
+async def test_runs_leave_the_garbage_collector_as_they_found_it(lab):
+    lab.cases(2)
+    before = gc.get_threshold()
+    gc.set_threshold(700, 11, 12)
+    try:
+        await asyncio.gather(relevo.replay_async("local:a"), relevo.replay_async("local:b"))
+        assert gc.get_threshold() == (700, 11, 12)
+    finally:
+        gc.set_threshold(*before)
+
+
+def test_a_dry_run_does_not_import_the_http_client(lab):
+    lab.cases(2)
+    program = "import sys, relevo; print(relevo.dry_run('local:new').calls, *sys.modules)"
+    calls, *loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert calls == "4" and "aiohttp" not in loaded
