@@ -147,9 +147,10 @@ class Session:
             fix = "Make a new run" if source else "Choose other cases, or another model"
             if self._saved.experiment.baseline_run and not source:
                 fix = "Leave out --baseline-run, so that the baseline runs again"
+            first = min(candidates, key=lambda trial: trial.case)
             raise UserError(
-                f"No case can be compared. The first, {candidates[0].case}, is skipped: "
-                f"{candidates[0].note}. {fix}."
+                f"No case can be compared. The first, {first.case}, is skipped: "
+                f"{first.note}. {fix}."
             )
         return work
 
