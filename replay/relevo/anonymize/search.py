@@ -7,7 +7,8 @@ and not one word of it, and an e-mail address that is not the end of a longer on
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, filterfalse
+from typing import TypeVar
 from unicodedata import normalize
 
 from relevo.anonymize import phones
@@ -15,9 +16,14 @@ from relevo.anonymize.escapes import unescape
 from relevo.anonymize.full_names import has_full_name, required_words
 from relevo.anonymize.known import Known, Origin
 from relevo.anonymize.spans import Span
+from relevo.anonymize.spread_letters import SpreadLetters
 from relevo.anonymize.text import Text
 from relevo.letters import ATOM, RUN, digits_of, fold, is_chinese, squeeze
 
+T = TypeVar("T")
+
+_BATCH_CHARACTERS = 2**16
+"""A larger batch is slower, as it needs fresh memory and more often holds a value by chance."""
 _PHONE = re.compile(r"\(?\+?[\d ()./-]+")
 _FEWEST_PHONE_DIGITS = 7
 _NAME = re.compile(r"(?:[^\W\d_]|[\s.,'’_-])+")
@@ -29,16 +35,19 @@ _SHORT = 7
 _ESCAPED_LINE_BREAK = re.compile(r"\\(?<!\\\\)\\*+(?:r\\++n|[nr])")
 _ESCAPED_TAB = re.compile(r"\\(?<!\\\\)\\*+t")
 _LOGIN = re.compile(r"\\(?<=\w\\)\\*+([nrt][\w.@-]{2,64})")
-_ESCAPED_WORDS = {
-    "\\u": re.compile(r'\\u[^\s"]*+'),
-    "%": re.compile(r'%[\da-fA-F][^\s"]*+'),
-    "&": re.compile(r'&[#a-zA-Z][^\s"]*+'),
-    "<": re.compile(r"</?[a-z]{1,6}(?: [^<>]{0,280})?/?>"),
-}
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")
+_ESCAPED_WORDS = (
+    ("\\", re.compile(r'\\u[^\s"]*+')),
+    ("%", re.compile(r'%[\da-fA-F][^\s"]*+')),
+    ("&", re.compile(r'&[#a-zA-Z][^\s"]*+')),
+    ("<", re.compile(r"</?[a-z]{1,6}(?: [^<>]{0,280})?/?>")),
+)
+"""Each kind of escape, after a character by which a text without it is told more quickly."""
 _WRAPPED_LINE = re.compile(r"[ \r]?\n[\r> ]*+")
 _SPACES = re.compile(r" {2,}|\u00a0")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SEPARATORS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_LOWER_CASE = bytes(range(256)).lower()
 _AS_GAPS = str.maketrans("[]\\", "()/")
 # Base64, token counts, timestamps and seeds are skipped, as a short value may occur in them by
 # chance.
@@ -55,9 +64,29 @@ class Search:
     """Looks for values in any letter case, accents, punctuation and escapes."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._values = [
-            _value(unescape(value.replace("\\", "/")).strip()) for value in dict.fromkeys(values)
-        ]
+        plain = [unescape(value.replace("\\", "/")).strip() for value in dict.fromkeys(values)]
+        self._values = list(map(_value, plain))
+        # A match spans a closing brace only if the value itself holds one.
+        self._boundary = "\0" if "}" in fold("".join(plain)) else "}"
+
+    def among(self, items: Iterable[T], text_of: Callable[[T], str]) -> Iterator[T]:
+        """Yield the items whose text mentions a value. Most are ruled out a batch at a time."""
+        for batch in _batches(items, text_of):
+            if self._may_be_in_any([text for _, text in batch]):
+                yield from (item for item, text in batch if self.in_text(text))
+
+    def _may_be_in_any(self, texts: Iterable[str]) -> bool:
+        """Rule out many texts at once. If this is false, `in_text` is false for each of them."""
+        text = "\0".join(texts)
+        if not text.isascii() or any(m in text and w.search(text) for m, w in _ESCAPED_WORDS):
+            # Decoding is slow, and calls repeat their prompts, tools and history. So the texts are
+            # cut after each JSON object, and each distinct piece is decoded once.
+            pieces = set(text.split(self._boundary))
+            # ASCII pieces are decoded apart, which spares them the slow folding of the others.
+            groups = [" } ".join(each(str.isascii, pieces)) for each in (filter, filterfalse)]
+            text = " } ".join([*groups, *map(_roughly_decoded, groups)])
+        letters = SpreadLetters(text)
+        return any(value.may_be_in(letters) for value in self._values)
 
     def in_text(self, text: str) -> bool:
         """Tell whether the text mentions any of the values. A match never spans a NUL character."""
@@ -88,7 +117,7 @@ class _Spellings:
         self._encoded = [clue.encode() for clue in self._clues]
         self._pattern = re.compile("|".join(r"[\W_]{0,3}".join(clue) for clue in self._clues))
 
-    def may_be_in(self, letters: bytes) -> bool:
+    def may_be_in(self, letters: bytes | SpreadLetters) -> bool:
         return any(clue in letters for clue in self._encoded)
 
     def find(self, text: Text) -> Iterator[Span]:
@@ -122,7 +151,7 @@ class _Exact:
         is_short_number = typed.isdigit() and len(typed) < _SHORT
         self._typed = "(?!)" if is_short_number else r"\s*".join(map(re.escape, typed.split()))
 
-    def may_be_in(self, letters: bytes) -> bool:
+    def may_be_in(self, letters: bytes | SpreadLetters) -> bool:
         return self._spellings.may_be_in(letters)
 
     def is_in(self, text: Text) -> bool:
@@ -165,7 +194,7 @@ class _FullName:
         self._words = [_Spellings([word, word.lower()], "person") for word in words]
         self._joined = _Spellings([words[-1] + words[0]], "secret")
 
-    def may_be_in(self, letters: bytes) -> bool:
+    def may_be_in(self, letters: bytes | SpreadLetters) -> bool:
         return all(word.may_be_in(letters) for word in self._words)
 
     def is_in(self, text: Text) -> bool:
@@ -174,6 +203,17 @@ class _FullName:
             or any(text.raw[span.start : span.end].isalpha() for span in self._joined.find(text))
             or has_full_name(text, [list(word.find(text)) for word in self._words])
         )
+
+
+def _batches(items: Iterable[T], text_of: Callable[[T], str]) -> Iterator[list[tuple[T, str]]]:
+    batch, size = [], 0
+    for item in items:
+        batch.append((item, text := text_of(item)))
+        size += len(text)
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _value(value: str) -> _Exact | _FullName:
@@ -207,20 +247,22 @@ def _decoded(text: str) -> str:
 
 
 def _letters_of(text: str) -> bytes:
-    """Return the folded letters and digits of a text, to rule it out quickly.
+    """Return the folded letters and digits of a text, decoded and as typed, to rule it out."""
+    decoded = _roughly_decoded(text)
+    both = text if decoded == text else decoded + text
+    return both.encode("utf-8", "ignore").translate(_LOWER_CASE, _SEPARATORS)
 
-    Decoding a whole text is slow, so only the words that hold an escape are decoded.
-    """
-    as_typed = ""
+
+def _roughly_decoded(text: str) -> str:
+    """Decode and fold only the words that need it, since decoding a whole text is slow."""
     if "\\" in text:
-        as_typed = text
-        text = text.replace("\\n", " ").replace("\\r", " ").replace("\\t", " ")
-    for mark, escaped_word in _ESCAPED_WORDS.items():
+        text = _ESCAPED_SPACE.sub(" ", text)
+    for mark, escaped_word in _ESCAPED_WORDS:
         if mark in text:
             text = escaped_word.sub(lambda word: _unescape_word(word[0]), text)
     if not text.isascii():
         text = _NOT_ASCII.sub(lambda run: _squeeze_word(run[0]), normalize("NFC", text))
-    return (text + as_typed).encode(errors="ignore").lower().translate(None, _SEPARATORS)
+    return text
 
 
 def _cached_if_short(change: Callable[[str], str]) -> Callable[[str], str]:

@@ -1,6 +1,6 @@
 """Tells whether a record mentions a person, however it was compressed or streamed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from relevo.anonymize import Search
@@ -27,6 +27,10 @@ class Mentions(Search):
 
     def in_record(self, record: Record) -> bool:
         return self.in_text(_text_of(record))
+
+    def in_records(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Yield the records that mention the person, more quickly than by asking about each."""
+        return self.among(records, _text_of)
 
 
 def _text_of(record: Record) -> str:

@@ -104,10 +104,10 @@ def _search(
     exchanges: set[str] = set()
     feedback: set[str] = set()
     with Store(roots, key) as store:
-        for _, record in store.read(segment, start, start + _RECORDS_PER_JOB):
-            if mentions.in_record(record):
-                found = feedback if isinstance(record, Feedback) else exchanges
-                found.add(record.id)
+        stretch = store.read(segment, start, start + _RECORDS_PER_JOB)
+        for record in mentions.in_records(record for _, record in stretch):
+            found = feedback if isinstance(record, Feedback) else exchanges
+            found.add(record.id)
         return Recordings(
             exchanges=frozenset(exchanges),
             feedback=frozenset(feedback),

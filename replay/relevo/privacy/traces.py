@@ -14,11 +14,17 @@ from relevo.runs.model import RunCase, Trial
 
 def cases_in_runs(project: Project, search: Search, exchanges: Collection[str] = ()) -> set[str]:
     """Return the ids of the cases that mention a value in any run, or came from these exchanges."""
-    return {
-        case
-        for case, exchange, text in _texts_in_runs(project)
-        if exchange in exchanges or _holds(search, text)
-    }
+    cases = set()
+
+    def others() -> Iterator[tuple[str, object]]:
+        for case, exchange, text in _texts_in_runs(project):
+            if exchange in exchanges:
+                cases.add(case)
+            else:
+                yield case, text
+
+    mentioning = {case for case, _ in search.among(others(), lambda each: _as_text(each[1]))}
+    return cases | mentioning
 
 
 def cases_in_labels(project: Project, search: Search) -> set[str]:
@@ -27,12 +33,12 @@ def cases_in_labels(project: Project, search: Search) -> set[str]:
         f"{suite}/{line.case}"
         for suite in suite_names(project)
         for line in label_lines(project.evals / suite)
-        if _holds(search, (line.case, quoted_in(line)))
+        if search.in_text(_as_text((line.case, quoted_in(line))))
     }
 
 
-def _holds(search: Search, text: object) -> bool:
-    return search.in_text(msgspec.json.encode(text).decode())
+def _as_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def _texts_in_runs(project: Project) -> Iterator[tuple[str, str | None, object]]:

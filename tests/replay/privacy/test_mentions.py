@@ -1,11 +1,15 @@
 import gzip
 import html
 import json
+import random
 from types import SimpleNamespace
+from unicodedata import normalize
+from urllib.parse import quote
 
 import pytest
 from msgspec import structs
 
+from relevo.anonymize import search
 from relevo.privacy.mentions import Mentions
 from relevo_proxy.errors import UserError
 from support import bedrock
@@ -86,7 +90,68 @@ from support.traffic import Calls, calls
     ],
 )
 def test_a_value_is_found_however_it_is_written_but_only_whole(value, text, found):
-    assert Mentions([value]).in_record(Calls().chat(text)) is found
+    mentions, call = Mentions([value]), Calls().chat(text)
+    assert mentions.in_record(call) is found
+    assert list(mentions.in_records([Calls("y").chat("Hello"), call])) == [call] * found
+
+
+ESCAPES = [
+    quote,
+    html.escape,
+    str.upper,
+    lambda text: json.dumps(text)[1:-1],
+    lambda text: normalize("NFD", text),
+    lambda text: "".join(f"%{byte:02x}" for byte in text.encode()),
+    lambda text: "".join(f"&#{ord(char)};" for char in text),
+    lambda text: f"<b>{text}</b>",
+    lambda text: f'<span class="x">{text}</span>',
+    lambda text: f"**{text}**",
+]
+GAPS = ["", "", "", "", " ", "-", "_", ". ", "\n", "\t", "\r\n>    ", "\u200b", "\u00a0", "}"]
+AROUND = ["", " ", " ", "CORP\\", "C:\\Users\\", "{", "}", '"', "%20}", "&x", "<i ", "é ", "\n"]
+
+
+def misspelled(value, chance):
+    """Cut a value into pieces, put gaps between them, and escape some of them or all."""
+
+    def escaped(text):
+        while chance.random() < 0.3:
+            text = chance.choice(ESCAPES)(text)
+        return text
+
+    cuts = sorted(chance.choices(range(len(value)), k=chance.randrange(3)))
+    pieces = (value[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True))
+    inner = "".join(escaped(piece) + chance.choice(GAPS) for piece in pieces)
+    return escaped(chance.choice(AROUND) + inner + chance.choice(AROUND))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("Ana Ruiz", "José Peña", "Jürgen Müller", "Ольга Иванова", "王伟", "tbaker"),
+        *("nina@shop.com", "+34 612 345 678", "48213", "12 Harbour Street", "key}9917x"),
+    ],
+)
+def test_ruling_out_a_batch_never_loses_a_mention(value, monkeypatch):
+    chance, mentions, made = random.Random(value), Mentions([value]), Calls()
+    for _ in range(400):
+        text = misspelled(value, chance)
+        call = made.chat(text)
+        if chance.random() < 0.5:
+            unescaped = json.dumps(json.loads(call.request), ensure_ascii=False).encode()
+            made.made[-1] = structs.replace(call, request=unescaped)
+    expected = list(filter(mentions.in_record, made.made))
+    assert 40 < len(expected) < 400
+    # In a batch of one, no other call's mention can make up for a missed one.
+    for characters in (1, 3000):
+        monkeypatch.setattr(search, "_BATCH_CHARACTERS", characters)
+        assert list(mentions.in_records(made.made)) == expected
+
+
+def test_a_batch_without_the_value_is_not_searched_call_by_call(monkeypatch):
+    mentions, made = Mentions(["Ana Ruiz"]), Calls()
+    monkeypatch.setattr(mentions, "in_text", pytest.fail)
+    assert not list(mentions.in_records([made.chat("Soy Ana Peña"), made.chat("Hi, <b>Eva</b>")]))
 
 
 ANA = {"first_name": "Ana", "id": 7, "email": "a@b.es", "last_name": "Ruiz"}
