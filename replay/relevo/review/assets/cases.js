@@ -332,8 +332,9 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
   call("cases").then(
     (outcome) => {
       fill(element, browser.element);
+      // The server would do both at once, and be slower to open a case meanwhile.
+      probing = findLeftovers().catch(() => {});
       showOutcome(outcome, { isWhole: true });
-      findLeftovers();
     },
     (error) => fill(element, problem(error)),
   );
