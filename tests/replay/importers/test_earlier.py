@@ -93,6 +93,29 @@ def test_a_later_versions_copy_is_replaced_only_by_the_same_call(project, replay
     assert request.last_user_text == "Where is it?"
 
 
+EARLIER = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+
+
+@pytest.mark.parametrize(
+    ("stored", "answer_id", "calls"),
+    [
+        ([*ASKED, *reversed(EARLIER)], None, 1),
+        (EARLIER[:1], "chatcmpl-1", 1),
+        (EARLIER[:1], None, 2),
+    ],
+)
+def test_a_copy_with_messages_out_of_order_or_missing_is_replaced(
+    project, replay, stored, answer_id, calls
+):
+    reply = response("Soon.", id=answer_id)
+    request = json.dumps({"model": "m", "messages": stored}).encode()
+    stored_by_0_1(project, reply, latency_s=1.5, id="log-" + "0" * 24, request=request)
+    entry = generation("Soon.") | {"input": EARLIER + ASKED, "output": reply}
+    (project.root / "log.json").write_text(json.dumps([entry]))
+    replay("import", "log.json")
+    assert len(answers(project)) == calls
+
+
 def test_a_gateways_call_that_is_now_read_another_way_is_not_added_twice(project, replay):
     old_id = "log-" + "0" * 24
     stored_by_0_1(project, response("Soon."), latency_s=1.5, id=old_id)

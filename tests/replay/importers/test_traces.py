@@ -3,8 +3,11 @@
 import base64
 import csv
 import json
+import sys
 from pathlib import Path
+from unittest.mock import Mock
 
+import httpx
 import pytest
 from hypothesis import given, settings, strategies as st
 
@@ -803,17 +806,88 @@ def test_only_the_first_call_comes_in_from_strands_events_that_aws_moved(tmp_pat
     assert (exchanges, summary.left_out[Reason.HISTORY_LOST]) == ([], 1)
 
 
+NEXT_STEP = [
+    {"role": "assistant", "tool_calls": [CALL | {"id": "c2"}]},
+    {"role": "tool", "tool_call_id": "c2", "content": "depot"},
+]
+
+
 @pytest.mark.parametrize(
-    ("question", "length", "is_used"),
-    [(USER["content"], None, True), ("Another call's", None, False), (USER["content"], 90, False)],
+    ("changed", "length", "is_used"),
+    [
+        ({}, None, True),
+        ({"model": "host/m"}, None, True),
+        ({}, 90, False),
+        ({"messages": [SYSTEM, USER | {"content": "Another call's"}, *HISTORY[2:]]}, None, False),
+        ({"messages": [SYSTEM | {"content": "Is it safe?"}, *HISTORY[1:]]}, None, False),
+        ({"messages": HISTORY[1:]}, None, False),
+        ({"messages": HISTORY[:2]}, None, False),
+        ({"messages": HISTORY + NEXT_STEP}, None, False),
+        ({"model": "m-mini"}, None, False),
+        ({"temperature": 0.9}, None, False),
+    ],
 )
-def test_a_requests_body_is_used_if_it_is_whole_and_its_spans(tmp_path, question, length, is_used):
-    messages = [{"role": "user", "content": question}]
-    body = {"model": "m", "messages": messages, "max_tokens": 9, "stop_sequences": ["END"]}
-    added = {"url.path": "/v1/messages", "http.request.body.content": json.dumps(body)[:length]}
-    request, reply, exchange = only_call(tmp_path, span(GEN_AI | added))
+def test_a_requests_body_is_used_if_it_is_whole_and_its_spans(tmp_path, changed, length, is_used):
+    traced = BARE | {"gen_ai.input.messages": HISTORY, "gen_ai.output.messages": [ANSWER]}
+    traced |= {"gen_ai.tool.definitions": [TOOL], "gen_ai.request.temperature": 0.5}
+    body = {"model": "m", "messages": HISTORY, "tools": [TOOL], "temperature": 0.5, "stop": ["END"]}
+    body |= changed
+    added = {"url.path": "/v1/chat/completions"}
+    added["http.request.body.content"] = json.dumps(body)[:length]
+    request, reply, exchange = only_call(tmp_path, span(traced | added))
     assert (json.loads(exchange.request) == body) is is_used
-    assert (request.last_user_text, reply.text) == (USER["content"], "In the van.")
+    assert [message.text for message in request.messages[:2]] == ["Be brief.", USER["content"]]
+    assert (len(request.messages), reply.text) == (4, "In the van.")
+
+
+def test_a_body_restores_the_history_that_its_tracer_lost(tmp_path):
+    messages = [USER | {"content": "Hi"}, ANSWER, USER]
+    body = {"model": "m", "messages": messages, "max_tokens": 9, "stop_sequences": ["END"]}
+    traced = BARE | {"gen_ai.input.messages": [USER], "gen_ai.output.messages": [ANSWER]}
+    added = {"url.path": "/v1/messages", "http.request.body.content": body}
+    assert json.loads(only_call(tmp_path, span(traced | added))[2].request) == body
+
+
+def test_the_manuals_hook_lets_a_call_follow_a_redirect(monkeypatch):
+    monkeypatch.setitem(sys.modules, "opentelemetry.sdk.trace", Mock(SpanProcessor=object))
+    manual, hook = Path(__file__).parents[3] / "docs" / "importing.md", {}
+    exec(manual.read_text().split("```python")[1].split("```")[0], hook)
+
+    def serve(request):
+        return httpx.Response(307 if request.url.path == "/old" else 200, headers={"location": "/"})
+
+    traced = Mock(start_time=1)
+    hook["RequestBodies"]().on_start(traced)
+    options = {"event_hooks": {"request": [hook["log_body"]]}, "follow_redirects": True}
+    with httpx.Client(transport=httpx.MockTransport(serve), **options) as client:
+        assert client.post("http://127.0.0.1/old", json=[1]).status_code == 200
+    traced.set_attributes.assert_called_once_with(
+        {"url.path": "/old", "http.request.body.content": "[1]"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("order", "is_whole"),
+    [
+        ("01234", True),
+        ("0123401234", True),
+        ("43210", False),
+        ("4123", False),
+        ("10234", False),
+        ("01324", False),
+        ("01243", False),
+    ],
+)
+def test_records_of_one_time_must_be_listed_in_their_order(tmp_path, order, is_whole):
+    # The user says the same twice, which is not an overlap of two exports.
+    messages = [SYSTEM, USER, ANSWER, USER]
+    records = [record(0, f"gen_ai.{each['role']}.message", each) for each in messages]
+    records.append(record(0, "gen_ai.choice", {"message": ANSWER}))
+    if not is_whole:
+        records[3] = record(0, "gen_ai.user.message", {"content": "And now?"})
+    exchanges, summary = read_entries(tmp_path, span(BARE), *(records[int(n)] for n in order))
+    assert [json.loads(each.request)["messages"] for each in exchanges] == [messages] * is_whole
+    assert summary.left_out[Reason.ORDER_LOST] == (not is_whole)
 
 
 @pytest.mark.parametrize(

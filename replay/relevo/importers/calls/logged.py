@@ -28,6 +28,7 @@ class Reason(Enum):
     NO_ANSWER = "it was logged without its answer, or without a part of it"
     CUT = "the log cut or masked some of its text"
     HISTORY_LOST = "the log lacks some of its earlier messages"
+    ORDER_LOST = "the log does not show the order of its messages"
     ROLES_LOST = "the log holds its messages without their roles"
     TOOLS_LOST = "it uses tools, and the log lacks their definitions"
     SCHEMA_LOST = "it answers in JSON, and the log lacks the schema that asked for it"

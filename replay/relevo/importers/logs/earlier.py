@@ -28,7 +28,7 @@ from relevo.traffic import (
     forgotten_ids,
     open_traffic,
 )
-from relevo_proxy.dialects.neutral import Request
+from relevo_proxy.dialects.neutral import Request, Text
 from relevo_proxy.keys import load_key
 from relevo_proxy.records import Exchange
 
@@ -173,11 +173,24 @@ def _is_same_call(copy: Exchange, exchange: Exchange) -> bool:
         return False
     if exchange.latency_s is None and old_request.model != request.model:
         return False
-    if copy.id.startswith("log-") and _turns(old_request) != _turns(request):
+    if text_in(reply.text) not in text_in(old_reply.text):
         return False
-    is_asked = text_in(request.last_user_text) in text_in(old_request.last_user_text)
-    return is_asked and text_in(reply.text) in text_in(old_reply.text)
+    if not copy.id.startswith("log-"):
+        return text_in(request.last_user_text) in text_in(old_request.last_user_text)
+    # Up to 0.3.0, a request could lack messages or tool calls that only its body shows. The
+    # provider's id for the answer then identifies the call.
+    if reply.id and reply.id == old_reply.id and _texts(old_request) <= _texts(request):
+        return True
+    # Those versions also took log records in the files' order, so another message could be last.
+    is_asked = old_request.last_user_text == request.last_user_text
+    is_reordered = _texts(old_request) == _texts(request)
+    return (is_asked or is_reordered) and _tool_calls(old_request) == _tool_calls(request)
 
 
-def _turns(request: Request) -> tuple[str, int]:
-    return request.last_user_text, sum(len(message.tool_calls) for message in request.messages)
+def _texts(request: Request) -> set[str]:
+    parts = (part for message in request.messages for part in message.parts)
+    return {part.text for part in parts if isinstance(part, Text)}
+
+
+def _tool_calls(request: Request) -> int:
+    return sum(len(message.tool_calls) for message in request.messages)

@@ -1,7 +1,7 @@
 """Reads OpenTelemetry's log records, which can hold a call's messages in place of its span."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby
 from typing import Any
 
 from msgspec.structs import replace
@@ -60,8 +60,7 @@ def lacks_texts(call: LoggedCall) -> bool:
 
 def with_records(call: LoggedCall, records: Sequence[Note]) -> LoggedCall:
     """Give a call the messages of its records, in the order in which they were written."""
-    in_order = sorted(records, key=lambda record: record.origin.start or 0)
-    records = [record for record, _ in groupby(in_order)]  # Exports that overlap repeat records.
+    records = _in_order(records)
     asked = _with_roles([message for each in records for message in each.asked], call.inputs)
     answered = _with_roles([message for each in records for message in each.answered], call.outputs)
     # The instrumentation of botocore logs a tool's result alone, and again in the user's message.
@@ -75,6 +74,31 @@ def with_records(call: LoggedCall, records: Sequence[Note]) -> LoggedCall:
         parameters=records[-1].parameters | call.parameters,
         lacks=call.lacks or records[-1].lacks,
     )
+
+
+def _in_order(records: Sequence[Note]) -> list[Note]:
+    """Sort a call's records by time, and drop those that overlapping exports repeat."""
+    in_order = [record for record, _ in groupby(sorted(records, key=_written_at))]
+    times = [record.origin.start for record in in_order if record.asked]
+    if len(set(times)) == len(times):
+        return in_order
+    # A coarse clock, such as JavaScript's, gives several messages one time. Only the files can
+    # show their order then, so they must list a conversation from its start to its answer.
+    end = next((n for n, record in enumerate(records, 1) if record.answered), len(records))
+    listed = [record for record, _ in groupby(records[:end])]
+    listed += [record for record in records[end:] if record not in listed]
+    roles = [role_of(message) for record in listed for message in record.asked]
+    if (
+        listed != sorted(listed, key=lambda record: (_written_at(record), not record.asked))
+        or "system" in dropwhile(lambda role: role == "system", roles)
+        or roles[-1] == "assistant"
+    ):
+        raise LeftOut(Reason.ORDER_LOST)
+    return listed
+
+
+def _written_at(record: Note) -> float:
+    return record.origin.start or 0
 
 
 def _with_roles(messages: list[Any], copies: Sequence[Any]) -> list[Any]:

@@ -19,12 +19,11 @@ from relevo.importers.calls import (
     plain,
     timestamp,
 )
-from relevo.importers.calls.values import parsed, text_in
+from relevo.importers.calls.values import parsed
 from relevo.importers.logs import langfuse
 from relevo.importers.logs.attributes import Attributes, read_call, read_note
+from relevo.importers.logs.bodies import with_request_body
 from relevo.importers.logs.records import read_record
-from relevo_proxy.dialects import decode_request, dialect_of
-from relevo_proxy.dialects.neutral import Text, WireRequest
 
 _IDS = frozenset({"spanid", "context", "spancontext", "traceid", "parentspanid"})
 _STARTS = ("starttimeunixnano", "starttime", "timestamp")
@@ -69,26 +68,11 @@ def read(entry: Json) -> Iterator[LoggedCall | Note]:
         if code == 2 or "error" in str(code or attributes.facts.get("status")).lower():
             raise LeftOut(Reason.FAILED)
         call = read_call(attributes, origin, events, bool(span.get("droppedattributescount")))
-        yield _with_request_body(call, attributes)
+        yield with_request_body(call, attributes)
     elif attributes.get("langfuse.observation.type") == "generation":
-        yield _with_request_body(langfuse.read_span(attributes, origin), attributes)
+        yield with_request_body(langfuse.read_span(attributes, origin), attributes)
     else:
         yield read_note(attributes, origin)
-
-
-def _with_request_body(call: LoggedCall, attributes: Attributes) -> LoggedCall:
-    """Prefer the request's own body to the tracer's messages, if the app put it on the span."""
-    body = attributes.facts.get("body")
-    dialect = dialect_of(str(attributes.get("url.path"))) if body else None
-    if not dialect or not isinstance(body := parsed(body), dict):
-        return call
-    # The app's hook could have picked another call's span, so both must hold the same question.
-    messages = decode_request(WireRequest(dialect=dialect, model="", body=body)).messages
-    asked = [message.parts for message in messages if message.role == "user"]
-    logged = text_in(call.inputs)
-    if not asked or any(text_in(p.text) not in logged for p in asked[-1] if isinstance(p, Text)):
-        return call
-    return replace(call, inputs=[body], dialect=dialect, is_body=True, lacks=None)
 
 
 def _origin(span: Json) -> Origin:
