@@ -10,7 +10,7 @@ from relevo.importers.calls.prompts import split_input
 from relevo.importers.calls.values import parsed, text_in
 from relevo.importers.logs.attributes import Attributes
 from relevo_proxy.dialects import decode_request, dialect_of
-from relevo_proxy.dialects.neutral import Message, Request, Text, WireRequest
+from relevo_proxy.dialects.neutral import Message, Request, Text, ToolResult, WireRequest
 
 
 def with_request_body(call: LoggedCall, attributes: Attributes) -> LoggedCall:
@@ -54,7 +54,8 @@ def _as_traced(call: LoggedCall) -> Request | None:
 def _holds(value: object, messages: Iterable[Message]) -> bool:
     """Tell whether a logged value holds every text of the messages and of their tool results."""
     held = text_in(value)
-    parts = (part for each in messages for of in (each, *each.tool_results) for part in of.parts)
+    parts = [part for message in messages for part in message.parts]
+    parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.parts]
     return all(text_in(part.text) in held for part in parts if isinstance(part, Text))
 
 
