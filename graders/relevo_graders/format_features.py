@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from relevo_graders.conclusion import is_label
@@ -13,6 +14,7 @@ from relevo_graders.structured import parse_json
 _DEEPEST = 20
 _FENCE = "```"
 _FENCE_LINE = re.compile(r"^[ \t]*(```\w*)", re.MULTILINE)
+_DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 # An XML tag anywhere, or a heading that starts a line: `Action Input:`, `## Summary`, `**Risks**`.
 _MARKER = re.compile(
@@ -61,8 +63,12 @@ def field_at(place: str) -> str:
     return place.removeprefix("$").replace("[]", "").lstrip(".")
 
 
-def features_of(text: str, unused: Collection[str]) -> Features:
-    """List an answer's features, leaving out the JSON fields in `unused`."""
+@lru_cache(maxsize=512)
+def features_of(text: str, unused: tuple[str, ...]) -> Features:
+    """List an answer's features, leaving out the JSON fields in `unused`.
+
+    A case's recording is read for each of its answers, so the result is shared. Do not change it.
+    """
     text = text.strip()
     value = parse_json(text)
     is_json = isinstance(value, dict | list)
@@ -103,7 +109,7 @@ def _line_features(line: str) -> Iterator[Feature]:
     yield Feature("line_start", f"`{written}`" if written else "plain text")
     if not line.endswith(":"):
         yield Feature("no_preamble")
-    for separator in _SEPARATORS:
+    for separator in filter(line.__contains__, _SEPARATORS):
         columns = len(next(csv.reader([line[:_LONGEST_ROW]], delimiter=separator)))
         if columns > 1:
             yield Feature("separator", repr(separator))
@@ -117,14 +123,15 @@ def _json_features(
     if value is None or depth > _DEEPEST:
         return
     features = {Feature("type", _TYPES.get(type(value), "a number"))}
-    if isinstance(value, str) and is_label(value):
+    if isinstance(value, str) and _DIGIT.search(value) and is_label(value):
         features |= _patterns(value)
     elif isinstance(value, list):
         for item in value:
             yield from _json_features(item, f"{place}[]", unused, depth + 1)
     elif isinstance(value, dict):
         for key, field in value.items():
-            if field_at(inner := f"{place}.{key}") not in unused:
+            inner = f"{place}.{key}"
+            if not unused or field_at(inner) not in unused:
                 features.add(Feature("key", key))
                 yield from _json_features(field, inner, unused, depth + 1)
     yield place, features

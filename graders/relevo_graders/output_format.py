@@ -54,13 +54,13 @@ class OutputFormat:
     """The features that nearly all of a call site's recorded answers share."""
 
     def __init__(self, recorded: Sequence[str], unused_fields: Collection[str] = ()) -> None:
-        self._unused = unused_fields
+        self._unused = tuple(unused_fields)
         values = _values_by_field(recorded, unused_fields)
         self._choices = {field: each for field, each in values.items() if _are_choices(each)}
         self._spellings = {field: _usual_spellings(each) for field, each in self._choices.items()}
         found: defaultdict[str, list[set[Feature]]] = defaultdict(list)
         for text in recorded:
-            for place, features in features_of(text, unused_fields).items():
+            for place, features in features_of(text, self._unused).items():
                 found[place].append(features)
         whole = _shared(found.pop("", []))
         # Short answers are labels only if they repeat. Otherwise they are prose that is short.
@@ -91,15 +91,16 @@ class OutputFormat:
         answer has.
         """
         recorded = task.recorded.text if task.recorded else ""
-        own = features_of(recorded, self._unused) if recorded.strip() else {}
         lacking = [
             (list(_CHANGES).index(feature.kind), place, feature)
             for place, features in features_of(text, self._unused).items()
             for feature in self._usual.get(place, set()) - features
-            if place not in own or feature in own[place]
             if feature.kind != "key" or feature.detail not in optional_keys
             if feature.kind != "marker" or _is_asked_for(feature.detail, task)
         ]
+        if lacking and recorded.strip():
+            own = features_of(recorded, self._unused)
+            lacking = [one for one in lacking if one[1] not in own or one[2] in own[one[1]]]
         if lacking:
             _, place, (kind, detail) = min(lacking)
             return _CHANGES[kind].format(place=_name(place), detail=detail)
@@ -107,6 +108,8 @@ class OutputFormat:
 
     def _unknown_label(self, text: str, recorded: str, task: Task, new_labels: bool) -> str:
         """Describe a label that the app may not recognize, or return "" if there is none."""
+        if not self._choices:
+            return ""
         recorded_values = dict(_strings(recorded, self._unused))
         for path, value in _strings(text, self._unused):
             field, spelling = field_name(path), recorded_values.get(path, "")

@@ -127,7 +127,8 @@ def name_of_value(members: Mapping[str, object], personal_keys: Collection[str])
     )
 
 
-def kind_of_field(key: str, parent: str, beside: Collection[str | None]) -> str | None:
+@lru_cache(maxsize=4096)
+def kind_of_field(key: str, parent: str, beside: frozenset[str | None]) -> str | None:
     """Return the kind of personal data or the `Role` that a key implies, if any.
 
     Keys such as `name` and `id` say little alone, so the `parent` key is used too, as are the kinds

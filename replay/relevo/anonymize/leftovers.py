@@ -6,6 +6,7 @@ run the tagger.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -74,29 +75,36 @@ def _score(text: Text, start: int, end: int) -> tuple[float, str] | None:
     word = text.folded[start:end]
     if "@" in word:
         return 1.0, "an e-mail address"
-    if len(digits := digits_of(word)) > 2:
+    if not word.isalpha() and len(digits := digits_of(word)) > 2:
         if text.is_figure(start, end):
             return None
         return min(0.1 * len(digits), 0.8), "a number or code"
+    written = text.raw[start:end]
+    return _score_word(word, written, written.istitle() and not text.opens_sentence(start))
+
+
+@lru_cache(maxsize=2**14)
+def _score_word(word: str, written: str, is_marked: bool) -> tuple[float, str] | None:
+    """Score a folded word. `is_marked` says that it is capitalized inside a sentence."""
     if not word.isalpha():
         holds_a_name = any(classify_word(part) is WordClass.NAME for part in RUN.findall(word))
         return (0.6, "holds a name") if holds_a_name else None
     word_class = classify_word(word)
-    parts = ATOM.findall(text.raw, start, end)
+    parts = ATOM.findall(written)
     is_identifier = len(parts) > 1 and all(is_ordinary(fold(part)) for part in parts)
     if word_class is WordClass.FUNCTION or is_identifier:
         return None
-    is_capitalized = text.raw[start:end].istitle()
     if is_place(word):
         return 0.2, "a place"
     if word_class is WordClass.NAME:
         return (0.9 if is_familiar(word) else 0.7), "a known name"
     if word_class is WordClass.UNKNOWN and word in local_models.common_words():
         # The lexicon knows only English and Spanish, so the tagger's lists cover the rest.
-        is_marked = is_capitalized and not text.opens_sentence(start)
         return (0.3, "capitalized") if is_marked else (0.1, "a common word")
     if word_class is WordClass.UNKNOWN:
-        return (0.65 if is_capitalized else 0.2 if len(word) < 5 else 0.4), "not in the dictionary"
-    if is_capitalized and not text.opens_sentence(start):
+        return (
+            0.65 if written.istitle() else 0.2 if len(word) < 5 else 0.4
+        ), "not in the dictionary"
+    if is_marked:
         return (0.1, "capitalized") if word_class is WordClass.WORD else (0.6, "may be a name")
     return None if is_ordinary(word) else (0.35, "may be a name")

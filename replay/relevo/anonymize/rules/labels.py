@@ -179,7 +179,7 @@ def _heading(line: str) -> tuple[str, list[str | None]]:
     for separator in "|\t;," if "\t" in line.strip() else "|;,":
         keys = line.split(separator)
         if 1 < len(keys) < 100 and all(map(_HEADING.fullmatch, keys)):
-            beside = set(map(fields.kind_of_key, keys))
+            beside = frozenset(map(fields.kind_of_key, keys))
             return separator, [fields.kind_of_field(key, "", beside) for key in keys]
     return "", []
 
