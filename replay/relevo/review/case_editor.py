@@ -19,7 +19,6 @@ from relevo.cases import (
     case_path,
     case_paths,
     category_key,
-    category_spellings,
     change_files,
     drop,
     edit,
@@ -30,6 +29,7 @@ from relevo.cases import (
 from relevo.cases.model import Case
 from relevo.cases.reading import read_bytes
 from relevo.project import Project
+from relevo.review.case_index import CaseIndex
 from relevo.review.check_form import FilledForm, item_from
 from relevo.review.undo import UndoHistory, UndoOffer
 from relevo.review.views import OpenCase, Row, detail_of
@@ -116,7 +116,9 @@ class CaseEditor:
         opened = self._open[case.id]
         return detail_of(self._project, opened) | {
             "row": self._rows([case.id])[0],
-            "related": {each.case.id: each.version for each in self._cases_quoting(opened.case)},
+            "related": {
+                each.case.id: each.version for each in self._index.cases_quoting(opened.case)
+            },
             "undo": self._history.latest(),
         }
 
@@ -225,7 +227,7 @@ class CaseEditor:
 
     def _rows(self, case_ids: Sequence[str]) -> list[Row]:
         """Make rows, with each category spelled as a report will spell it."""
-        spellings = {suite: self._spellings(suite) for suite in set(map(_suite_of, case_ids))}
+        spellings = {suite: self._index.spellings(suite) for suite in set(map(_suite_of, case_ids))}
         rows = (self._open[case_id].row for case_id in case_ids)
         return [
             replace(
@@ -234,29 +236,12 @@ class CaseEditor:
             for row in rows
         ]
 
-    def _spellings(self, suite: str, without: str = "") -> dict[str, str]:
-        prefix = f"{suite}/"
-        ids = sorted([each for each in self._open if each.startswith(prefix) and each != without])
-        return category_spellings([self._open[each].case for each in ids])
-
     def _spelled_as_elsewhere(self, category: str, case_id: str) -> str:
         """Return a category as other cases spell it, preferring the cases of the same suite."""
         for suite in dict.fromkeys(map(_suite_of, (case_id, *self._open))):
-            if known := self._spellings(suite, without=case_id).get(category_key(category)):
+            if known := self._index.spellings(suite, without=case_id).get(category_key(category)):
                 return known
         return " ".join(category.split())
-
-    def _cases_quoting(self, case: Case) -> list[OpenCase]:
-        """Find the cases that repeat this one's text: its copies, and its later turns."""
-
-        def quotes(other: Case) -> bool:
-            if other.id == case.id or not (case.source_id and other.source_id):
-                return False
-            if other.conversation == case.conversation and other.recorded and case.recorded:
-                return other.recorded.at >= case.recorded.at
-            return other.source_id == case.source_id
-
-        return [opened for opened in self._open.values() if quotes(opened.case)]
 
     def _read_all(self) -> None:
         found = {}
@@ -268,6 +253,7 @@ class CaseEditor:
                 opened = self._read_file(reader, path)
                 found[opened.case.id] = opened
         self._open = found
+        self._index = CaseIndex(found)
 
     def _read(self, case_ids: Iterable[str], skip_broken: bool = False) -> dict[str, str]:
         """Reread cases, and forget deleted ones. With `skip_broken`, return load errors by id."""
@@ -278,16 +264,21 @@ class CaseEditor:
                 path = case_path(self._project, case_id)
             except UserError:
                 del self._open[case_id]
+                self._index = CaseIndex(self._open)
                 continue
             suite = _suite_of(case_id)
             if suite not in readers:
                 readers[suite] = SuiteReader(self._project, suite)
             try:
-                self._open[case_id] = self._read_file(readers[suite], path)
+                opened = self._read_file(readers[suite], path)
             except UserError as error:
                 if not skip_broken:
                     raise
                 broken[case_id] = f"does not load ({error})"
+                continue
+            if opened is not self._open[case_id]:
+                self._open[case_id] = opened
+                self._index = CaseIndex(self._open)
         return broken
 
     def _read_file(self, reader: SuiteReader, path: Path) -> OpenCase:

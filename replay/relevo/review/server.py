@@ -18,6 +18,8 @@ from relevo.review.case_editor import CaseEditor, CaseId, Change, Missed, ShownC
 from relevo.review.check_form import FORM_CHECKS
 from relevo.review.guard import HEADERS, Guard
 from relevo.review.labelling import Labelling, LabellingOptions, Labels, Skipped
+from relevo.review.leftover_words import LeftoverWords
+from relevo.review.priority import Priority
 from relevo.web import BLANK_PAGE, render_page
 from relevo_proxy.errors import UserError
 
@@ -42,7 +44,8 @@ async def serving(
     guard = Guard()
     # All edits run on one thread, so that no two write to a file at once.
     with ThreadPoolExecutor(1) as edit_thread:
-        app = _application(guard, editor, Labelling(project, editor, options), options, edit_thread)
+        labelling, allowed = Labelling(project, editor, options), project.config.privacy.allow
+        app = _application(guard, editor, labelling, options, allowed, edit_thread)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
         await runner.setup()
         try:
@@ -61,10 +64,13 @@ def _application(
     editor: CaseEditor,
     labelling: Labelling,
     options: LabellingOptions,
+    allowed: Sequence[str],
     edit_thread: Executor,
 ) -> web.Application:
     data = {"kinds": KINDS, "checks": FORM_CHECKS, "answers": options.answers}
     html = render_page(BLANK_PAGE, _ENTRY, data, served=True, title="Review")
+    priority = Priority()
+    words = LeftoverWords(allowed, priority)
 
     async def page(_: web.Request) -> web.Response:
         return web.Response(text=html, content_type="text/html")
@@ -73,15 +79,12 @@ def _application(
         response.headers.update(HEADERS)
 
     def leftover_words() -> object:
-        from relevo.privacy.leftovers import leftovers
-
-        cases = edit_thread.submit(lambda: list(editor.cases.values())).result()
-        return leftovers([case for case in cases if not case.accepted])
+        return words.in_new(edit_thread.submit(editor.opened_cases).result())
 
     def probe_checks() -> dict[str, bool]:
         """Say whether each case's checks test content, by the case's version."""
         cases = edit_thread.submit(editor.opened_cases).result()
-        return {opened.version: opened.probe() for opened in cases}
+        return {opened.version: opened.probe() for opened in priority.in_background(cases)}
 
     actions: dict[str, tuple[Callable[..., object], type | None]] = {
         "cases": (editor.list_cases, None),
@@ -102,7 +105,7 @@ def _application(
     app.on_response_prepare.append(add_headers)
     app.router.add_get("/", page)
     for name, (action, body) in actions.items():
-        app.router.add_post(f"/api/{name}", _handler(action, body, edit_thread))
+        app.router.add_post(f"/api/{name}", _handler(priority.urgent(action), body, edit_thread))
     # These two are slow and change no file, so they run on other threads.
     app.router.add_post("/api/leftovers", _handler(leftover_words, None, None))
     app.router.add_post("/api/probe", _handler(probe_checks, None, None))

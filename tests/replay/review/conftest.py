@@ -39,7 +39,7 @@ def review(project):
     """Starts the page's server on the project, and gives its addresses."""
     with ExitStack() as servers:
         yield lambda **options: servers.enter_context(
-            in_a_thread(serving(project, (), LabellingOptions(**options)))
+            in_a_thread(serving(Project.find(project.root), (), LabellingOptions(**options)))
         )
 
 

@@ -171,3 +171,42 @@ def test_a_new_list_shows_a_change_to_any_file_that_a_case_uses(project, review,
     assert rows_at(address) == before
     write(project, name, text)
     assert rows_at(address)[0]["version"] != before[0]["version"]
+
+
+def leftover_words(address):
+    send(address, "/api/cases", {})
+    return {one["word"]: one for one in json.loads(send(address, "/api/leftovers", {}).text)}
+
+
+def test_leftover_words_follow_what_is_accepted_and_dropped(project, review, monkeypatch):
+    monkeypatch.setattr("relevo.review.leftover_words._MOST_WORDS", 1)
+    write(project, "new/one.yaml", "input: Write to ana@shop.test\n")
+    dropped = write(project, "new/three.yaml", "input: Tell Zorblatt the secret\n")
+    write(project, "new/two.yaml", "input: Ask Zorblatt again\n")
+    address = review().address
+    assert list(leftover_words(address)) == ["ana@shop.test"]
+    send(address, "/api/accept", {"versions": {"shop/one": version_of(address)}})
+    assert leftover_words(address)["Zorblatt"]["cases"] == ["shop/three", "shop/two"]
+    dropped.unlink()
+    assert leftover_words(address)["Zorblatt"]["context"] == "Ask Zorblatt again"
+
+
+def test_allowed_values_are_not_leftover_words(project, review):
+    write(project, "new/one.yaml", "input: Ask Zorblatt about Quuxley\n")
+    (project.root / "replay.toml").write_text('[privacy]\nallow = ["Zorblatt"]\n')
+    assert list(leftover_words(review().address)) == ["Quuxley"]
+
+
+def test_a_category_is_spelled_as_the_files_now_spell_it(project, review):
+    first = write(project, "new/a.yaml", f"{CASE}category: Orders\n")
+    write(project, "new/one.yaml", f"{CASE}category: orders\n")
+    address = review().address
+
+    def category_of(name):
+        return json.loads(send(address, "/api/open", {"id": f"shop/{name}"}).text)["row"][
+            "category"
+        ]
+
+    assert category_of("one") == "Orders"
+    first.write_text(f"{CASE}category: ORDERS\n")
+    assert category_of("a") == category_of("one") == "ORDERS"

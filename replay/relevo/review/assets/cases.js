@@ -11,9 +11,8 @@ import { typeAhead, typingGuard } from "./typing.js";
 const MOST_REFUSALS_NAMED = 5;
 
 // Filters match an edited case's old values too, so that an edit does not remove it from the list.
-const nowAndBefore = (read) => (row) => [
-  ...new Set([...read(row), ...(row.before ? read(row.before) : [])]),
-];
+const nowAndBefore = (read) => (row) =>
+  row.before ? [...read(row), ...read(row.before)] : read(row);
 const REVIEW_FACETS = Object.entries({
   "New and accepted": (row) => [row.accepted ? "accepted" : "new"],
   "All suites": (row) => [suiteOf(row.id)],
