@@ -19,7 +19,7 @@ HEADER = (
     *("case", "suite", "category", "site", "conversation", "origin", "weight", "model", "repeat"),
     *("status", "passed", "reason", "grades", "preference", "cost_usd", "latency_s"),
     *("first_token_s", *(f"{kind}_tokens" for kind in _KINDS), "changes", "question", "answer"),
-    *("causes", "judge_reason"),
+    *("causes", "judge_reason", "other_format"),
 )
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _LONGEST_CELL = 32_000
@@ -52,6 +52,7 @@ def render(report: Report, run: Run) -> str:
             *(astuple(trial.tokens) if trial.tokens else [None] * len(_KINDS)),
             *(" | ".join(trial.changes), case.question, trial.answer and trial.answer.whole),
             *(" | ".join(causes[case.id, trial.side]), trial.judgement and trial.judgement.reason),
+            trial.format_change,
         )
         writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in cells])
     return out.getvalue()

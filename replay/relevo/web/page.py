@@ -20,20 +20,29 @@ _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 class LazyLists:
-    """Holds the long lists of a page in blocks, which lazy.js unpacks when they are needed."""
+    """Holds the long lists of a page in blocks, which lazy.js reads."""
 
     _BLOCK_SIZE = 250
     # A browser parses this much JSON in a few milliseconds. Unpacking it would delay a search.
     _PLAIN_BYTES = 4_000_000
 
     def __init__(self) -> None:
-        self.blocks: list[Sequence[object]] = []
+        self.blocks: list[Markup] = []
+
+    def add_plain(self, items: Sequence[object]) -> list[int]:
+        """Hold a list that is needed at once. Return the argument for lazy.js's `plainList`.
+
+        A browser reads many small blocks twice as fast as one large one.
+        """
+        size, first = self._BLOCK_SIZE, len(self.blocks)
+        self.blocks += (_embedded(items[at : at + size]) for at in range(0, len(items), size))
+        return list(range(first, len(self.blocks)))
 
     def add(self, items: Sequence[object]) -> dict[str, object]:
         """Pack all but a long list's first block. Return the argument for lazy.js's `lazyList`."""
         is_long = len(msgspec.json.encode(items)) > self._PLAIN_BYTES
         size, first = self._BLOCK_SIZE if is_long else len(items) or 1, len(self.blocks)
-        self.blocks += (items[at : at + size] for at in range(size, len(items), size))
+        self.blocks += (_packed(items[at : at + size]) for at in range(size, len(items), size))
         return {"start": items[:size], "firstBlock": first, "length": len(items)}
 
 
@@ -76,14 +85,15 @@ def render_page(
         script=Markup(script),
         style=Markup(style),
         data=_embedded(data),
-        data_blocks=map(_packed, lazy.blocks if lazy else ()),
+        data_blocks=lazy.blocks if lazy else (),
         **values,
     )
 
 
 def _embedded(data: object) -> Markup:
-    # Without a "<", no text can close the element that holds the data.
-    return Markup(msgspec.json.encode(data).replace(b"<", b"\\u003c").decode())
+    # Without a "<" or a "&", no text can close the element that holds it, or be read as an entity.
+    encoded = msgspec.json.encode(data)
+    return Markup(encoded.replace(b"<", b"\\u003c").replace(b"&", b"\\u0026").decode())
 
 
 def _packed(block: object) -> Markup:

@@ -109,6 +109,13 @@ def test_csv_cells_never_start_a_formula(answer):
     assert len(first["question"]) < 32_767
 
 
+def test_csv_says_why_an_answer_is_in_another_format():
+    one, why = case(0), "the answer is in a code fence"
+    run = run_from([one], [trial(one, 0, True), trial(one, 1, True, format_change=why)])
+    rows = csv.DictReader(io.StringIO(text("csv", run), newline=""))
+    assert [row["other_format"] for row in rows] == ["", why]
+
+
 results = st.sampled_from([True, False, None])
 grades = st.one_of(
     st.builds(grade, results, role=st.sampled_from(["form", "content", "agreement"])),

@@ -42,6 +42,7 @@ class _Trial(Struct, frozen=True, omit_defaults=True):
     status: str = "answered"
     note: str = ""
     changes: tuple[str, ...] = ()
+    format_change: str = ""
     preference: str | None = None
     judgement: Judgement | None = None
     route: _ShownRoute = ()
@@ -84,10 +85,10 @@ def cases_data(
     return {
         "sides": [{"key": side_key(i), "name": side.label} for i, side in enumerate(run.sides)],
         "site_models": list(site_models.items()),
-        "cases": cases,
+        "cases": lazy.add_plain(cases),
         "texts": lazy.add(table.texts),
         "messages": lazy.add(table.messages),
-        "grades": [_shown_grade(grade) for grade in writer.grades],
+        "grades": lazy.add_plain([_shown_grade(grade) for grade in writer.grades]),
         "outcomes": {
             side: [(places[o.case.id], o.change, [c.name for c in o.causes]) for o in own]
             for side, own in outcomes.items()
@@ -136,6 +137,7 @@ class _CaseWriter:
             trial.status,
             trial.note,
             trial.changes,
+            trial.format_change,
             trial.preference,
             trial.judgement,
             self._route(trial.route, trial.answer),

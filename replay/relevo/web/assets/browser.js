@@ -70,8 +70,9 @@ export function caseBrowser(options) {
       const kept = wanted[index];
       const counts = new Map(kept ? [[kept, 0]] : []);
       for (const item of items) {
-        for (const value of new Set(values(item)))
-          if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
+        values(item).forEach((value, at, own) => {
+          if (value && own.indexOf(value) === at) counts.set(value, (counts.get(value) ?? 0) + 1);
+        });
       }
       const names = order?.filter((name) => counts.has(name)) ?? [...counts.keys()].sort();
       const option = (name) => el("option", { value: name }, `${name} (${counts.get(name)})`);

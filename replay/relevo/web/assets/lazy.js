@@ -1,14 +1,19 @@
-// Reads a list from `LazyLists` in page.py. A long list is compressed after its first block.
+// Reads the lists that `LazyLists` in page.py has split into blocks.
+
+const blockText = (number) => document.getElementById(`block-${number}`).content.textContent;
+
+export const plainList = (blocks) => blocks.flatMap((number) => JSON.parse(blockText(number)));
 
 function unpackBlock(number) {
-  const binary = atob(document.getElementById(`block-${number}`).content.textContent);
+  const binary = atob(blockText(number));
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
   const packed = new Response(bytes).body;
   return new Response(packed.pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
-// Opens a list. `at(index)` gives an item once `load(indexes)` or `loadAll()` has unpacked it.
+// Opens a list that, if it is long, is compressed after its first block. `at(index)` gives an item
+// once `load(indexes)` or `loadAll()` has unpacked it.
 export function lazyList({ start, firstBlock, length }) {
   const size = start.length;
   const blocks = [start];

@@ -37,8 +37,10 @@ function simplified(text) {
   return unmarked.replace(VARIANTS, (character) => AS_TYPED.get(character));
 }
 
-// Maps a plain letter or pair to its variants, such as "e" to "éè". Built at the first search.
+// Maps a plain letter or pair to its variants, such as "e" to "éè". Built when the page is idle, or
+// else at the first search.
 let otherForms;
+globalThis.requestIdleCallback?.(() => (otherForms ??= listOtherForms()));
 
 function listOtherForms() {
   const forms = new Map();

@@ -9,7 +9,7 @@ from relevo.project import Project
 from relevo.reports import render, render_recommendation
 from relevo.runs import load_run
 from relevo.runs.messages import Message
-from relevo_graders import Judgement
+from relevo_graders import Answer, Judgement
 from support import planted
 from support.browser import DESKTOP, PHONE, assert_unharmed, expect
 from support.runs import busy_run, case, run_from, run_of, trial
@@ -174,3 +174,23 @@ def test_a_dry_run_of_a_recommendation_has_no_list(visit, made, tmp_path):
     page = visit((tmp_path / "plan.html").as_uri())
     expect(page.locator(".plan").first).to_be_visible()
     expect(page.locator("#cases")).to_be_hidden()
+
+
+def test_the_cases_in_another_format_can_be_listed_and_say_why(show):
+    cases, why = [case(number) for number in range(3)], "the answer is in a code fence"
+    trials = [
+        trial(one, side, True, format_change=why if side and one is cases[1] else "")
+        for one in cases
+        for side in (0, 1)
+    ]
+    page = show(run_from(cases, trials))
+    page.get_by_label("All results").select_option("in another format")
+    expect(page.locator(".count")).to_have_text("1 of 3 cases")
+    expect(page.locator(".answer").last).to_contain_text(f"in another format {why}")
+    expect(page.locator(".answer").first).not_to_contain_text("another format")
+
+
+def test_text_that_looks_like_an_entity_stays_as_it_is(show):
+    one, text = case(0), "AT&amp;T &quot; &lt; </template>"
+    page = show(run_from([one], [trial(one, side, True, answer=Answer(text)) for side in (0, 1)]))
+    expect(page.locator(".answer").last).to_contain_text(text)

@@ -1,9 +1,11 @@
 // Reads the cases that `cases.py` embedded in the page, and turns them into the list's items.
 // Conversations can run to tens of megabytes, so they are decompressed only when they are needed.
 import { pageData } from "../../../web/assets/dom.js";
-import { lazyList } from "../../../web/assets/lazy.js";
+import { lazyList, plainList } from "../../../web/assets/lazy.js";
 
 const run = pageData();
+const storedCases = plainList(run.cases);
+const storedGrades = plainList(run.grades);
 const storedTexts = lazyList(run.texts);
 const storedMessages = lazyList(run.messages);
 const readMessages = [];
@@ -36,25 +38,26 @@ const messageAt = (index) => (readMessages[index] ??= new Message(storedMessages
 
 const routeOf = (steps = []) =>
   steps.map(([index, source]) => ({
+    index,
     source,
     get message() {
       return messageAt(index);
     },
   }));
 
-const trialOf = (trial) => ({
-  status: "answered",
-  ...trial,
-  grades: trial.grades.map((index) => run.grades[index]),
-  route: trial.answer && routeOf(trial.route),
-});
+// Replaces a trial's indexes with what they stand for. Copying each would slow a large report.
+for (const trial of storedCases.flatMap(({ sides }) => sides.flat())) {
+  trial.status ??= "answered";
+  trial.grades = trial.grades.map((index) => storedGrades[index]);
+  trial.route &&= routeOf(trial.route);
+}
 
 export const isPacked = storedTexts.isPacked || storedMessages.isPacked;
 export const unpackAll = () => Promise.all([storedTexts.loadAll(), storedMessages.loadAll()]);
 
 async function unpackCase({ messages, route = [], sides }) {
-  const steps = [...route, ...sides.flat().flatMap((trial) => trial.route ?? [])];
-  const indexes = [...messages, ...steps.map(([index]) => index)];
+  const steps = [...routeOf(route), ...sides.flat().flatMap((trial) => trial.route ?? [])];
+  const indexes = [...messages, ...steps.map(({ index }) => index)];
   await storedMessages.load(indexes);
   await storedTexts.load(indexes.map(storedMessages.at).flatMap(([, lines]) => lines));
 }
@@ -65,7 +68,7 @@ class ComparedCase {
   #texts;
 
   constructor(side, [place, change, causes]) {
-    const stored = (this.#stored = run.cases[place]);
+    const stored = (this.#stored = storedCases[place]);
     this.id = stored.id;
     this.question = stored.question;
     this.origin = stored.origin;
@@ -77,8 +80,8 @@ class ComparedCase {
     this.change = change;
     this.causes = causes;
     this.route = routeOf(stored.route);
-    this.baseline = stored.sides[0].map(trialOf);
-    this.candidate = stored.sides[side].map(trialOf);
+    this.baseline = stored.sides[0];
+    this.candidate = stored.sides[side];
   }
 
   get messages() {
@@ -102,11 +105,14 @@ export const casesOf = (side) =>
 function textsOfCase(item) {
   const { id, category, site, origin, signals, causes, recorded } = item;
   const texts = [id, category, site, origin, signals?.join(" "), causes.join(" "), recorded?.text];
-  for (const { tool, lines } of item.messages) texts.push(tool, lines);
+  // A search remembers its result for a list of lines, which pays only if there are several.
+  const addMessage = ({ tool, lines }) => texts.push(tool, lines.length > 1 ? lines : lines[0]);
+  item.messages.forEach(addMessage);
   for (const trial of item.baseline.concat(item.candidate)) {
     texts.push(trial.answer?.text, trial.answer?.calls, trial.note, trial.judgement?.reason);
+    texts.push(trial.format_change);
     for (const { reason, statement } of trial.grades) texts.push(reason, statement);
-    for (const { message } of trial.route ?? []) texts.push(message.tool, message.lines);
+    for (const { message } of trial.route ?? []) addMessage(message);
   }
-  return texts;
+  return texts.filter(Boolean);
 }

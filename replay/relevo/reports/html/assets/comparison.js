@@ -17,6 +17,7 @@ export const CHANGES = new Map([
   ["improved", ["got better", "good"]],
   ["passed", ["both pass", "plain"]],
 ]);
+export const OTHER_FORMAT = "in another format";
 // Maps the blind judge's preference to whether the candidate's answer passed, and a description.
 const JUDGE_VIEWS = {
   better: [true, "better than the baseline's answer"],
@@ -111,6 +112,8 @@ export function comparison(item, { sides, withDiff, search }) {
   function card(column, ranges) {
     const { key, name, index } = sides[column];
     const trial = chosen[column] ?? { status: "missing", grades: [] };
+    const other = chosen[1 - column];
+    const otherRoute = other?.answer && (other.route ?? []);
     const wrap = (part) => el(column ? "ins" : "del", part);
     const mark = (text, field) =>
       ranges?.[field] ? marked(text, ranges[field], wrap) : search.mark(text);
@@ -119,13 +122,15 @@ export function comparison(item, { sides, withDiff, search }) {
         el("h4.model", el(`span.key.side-${index % 6}`, key), el("span", name)),
         resultBadge(column, trial),
       ],
-      item.is_turn && routeView(trial.route ?? [], search, chosen[1 - column]?.route),
+      item.is_turn && routeView((trial.answer && trial.route) || [], search, otherRoute),
       trial.answer
         ? answerBody(trial.answer, mark, callsLabel)
         : el("p.muted", trial.note || "No answer."),
       el(
         "div.verdicts",
         gradeList([...(trial.preference ? [judgeGrade(trial)] : []), ...trial.grades]),
+        trial.format_change &&
+          el("p.reason", badge(OTHER_FORMAT, "warn"), " ", search.mark(trial.format_change)),
         trial.answer && trial.note && el("p.reason", trial.note),
         trial.changes?.map((change) => el("p.reason", `Changed for this model: ${change}`)),
         el("footer.caption", el("span.aside", trial.facts), repeatButtons(column)),

@@ -2,7 +2,7 @@
 import { marked } from "../../../web/assets/answer.js";
 import { caseBrowser, caseRow, suiteOf } from "../../../web/assets/browser.js";
 import { baselineOf, candidates, casesOf, isPacked, sides, unpackAll } from "./cases.js";
-import { CHANGES, changeBadge, comparison } from "./comparison.js";
+import { CHANGES, OTHER_FORMAT, changeBadge, comparison } from "./comparison.js";
 import { el, fill } from "../../../web/assets/dom.js";
 import { searchFor } from "../../../web/assets/search.js";
 import { startShell } from "../../../web/assets/shell.js";
@@ -22,10 +22,11 @@ const FACETS = [
   {
     name: "result",
     all: "All results",
-    order: [...CHANGES.values()].map(([name]) => name),
+    order: [...CHANGES.values()].map(([name]) => name).concat(OTHER_FORMAT),
     values: ({ change, baseline, candidate }) => [
       CHANGES.get(change)[0],
       (isFlaky(baseline) || isFlaky(candidate)) && "flaky",
+      candidate.some(({ format_change }) => format_change) && OTHER_FORMAT,
     ],
   },
   { name: "cause", all: "All causes", values: ({ causes }) => causes },
