@@ -49,6 +49,12 @@ def saved(page):
     expect(page.get_by_text("not saved")).to_have_count(0)
 
 
+def list_those_that_test_no_content(page):
+    expect(page.get_by_label("All kinds")).to_contain_text("tests no content (3)")
+    page.get_by_label("All kinds").evaluate("menu => menu.hidden = false")
+    page.get_by_label("All kinds").select_option("tests no content")
+
+
 def test_accepting_and_dropping_by_keyboard(project, page):
     page.keyboard.type("aa")
     expect(page.locator(".pane h3")).to_have_text("c")
@@ -207,8 +213,7 @@ def test_text_typed_while_the_next_case_loads_reaches_its_field(project, page):
 
 
 def test_a_case_that_leaves_the_filter_stays_while_it_is_edited(project, page):
-    page.get_by_label("All kinds").evaluate("menu => menu.hidden = false")
-    page.get_by_label("All kinds").select_option("tests no content")
+    list_those_that_test_no_content(page)
     page.get_by_label("New check").fill("- contains: Friday")
     page.keyboard.press("Enter")
     expect(page.locator(".testing")).to_contain_text("fail a wrong answer")
@@ -428,3 +433,19 @@ def test_a_turn_is_shown_confirmed_accepted_and_dropped(project, agent_suite, re
     page.keyboard.type("uu")
     expect(page.locator(".notice")).to_contain_text("Undone: Accept")
     assert [case.accepted for case in cases(project)] == [False, False]
+
+
+def test_an_accepted_case_stays_in_the_filter_until_it_is_probed_again(page):
+    list_those_that_test_no_content(page)
+    page.route("**/api/probe", lambda route: route.fulfill(json={}))
+    page.get_by_role("button", name="Accept", exact=True).click()
+    expect(page.locator(".notice")).to_contain_text("Accepted 1 case")
+    expect(page.locator(".row")).to_have_count(3)
+
+
+def test_a_filter_that_an_unsaved_edit_refuses_is_taken_back(page):
+    page.get_by_label("New check").fill("says when")
+    page.get_by_label("Search the cases").fill("nowhere")
+    expect(page.locator(".notice")).to_contain_text("Save or discard")
+    expect(page.get_by_label("Search the cases")).to_have_value("")
+    expect(page.get_by_label("New check")).to_have_value("says when")

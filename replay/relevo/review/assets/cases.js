@@ -130,7 +130,13 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
   // Updates the list with the rows that an action returned. With `isWhole`, they replace all rows.
   async function showOutcome(outcome, { wanted, isWhole } = {}) {
     const known = new Map(rows.map((row) => [row.id, row]));
-    const updated = outcome.rows.map((row) => Object.assign(known.get(row.id) ?? {}, row));
+    const updated = outcome.rows.map((row) => {
+      const old = known.get(row.id);
+      row.needsProbe = row.tests_content === null;
+      // The last result stands until then, or the case would leave a filtered list and come back.
+      row.tests_content ??= old?.tests_content;
+      return old ? Object.assign(old, row) : row;
+    });
     const gone = new Set(outcome.gone);
     rows = isWhole ? updated : rows.filter(({ id }) => !gone.has(id));
     undoOffer = outcome.undo;
@@ -142,9 +148,16 @@ export function casesView({ kinds: valueKinds, checks: checkKinds }) {
 
   // Learns which cases test no content. It takes seconds in a large suite, so nothing waits for it.
   async function probeChecks() {
-    if (rows.every((row) => row.tests_content !== null)) return;
+    if (!rows.some((row) => row.needsProbe)) return;
     const found = await call("probe");
-    for (const row of rows) row.tests_content ??= found[row.version] ?? null;
+    // A case with an unsaved edit stays listed, whatever is found.
+    const current = browser.current();
+    const wouldLeave = current?.tests_content === false && found[current.version];
+    if (wouldLeave && pane?.editor.isDirty()) current.before ??= { ...current };
+    for (const row of rows.filter(({ version }) => version in found)) {
+      row.tests_content = found[row.version];
+      row.needsProbe = false;
+    }
     browser.recount();
   }
 

@@ -26,6 +26,7 @@ export function caseBrowser(options) {
   let loadingTexts;
   let items = [];
   let shown = [];
+  let applied = [];
   let current;
   let message;
   let turn = 0;
@@ -40,6 +41,7 @@ export function caseBrowser(options) {
     onkeydown: (event) => event.key === "Enter" && list.element.focus(),
   });
   const menus = facets.map(({ all }) => el("select", { "aria-label": all, onchange: refilter }));
+  const controls = [search, ...menus];
   const count = el("span.count", { role: "status" });
   const list = rowList({ label: "Cases", row, onMove: move, onChoose: open });
   const pane = el("div.pane");
@@ -84,6 +86,7 @@ export function caseBrowser(options) {
 
   // Applies the filters, and selects the case with the id `wanted`, or else the index `fallback`.
   function filter(wanted = current?.id, fallback = 0) {
+    applied = controls.map(({ value }) => value);
     shown = items;
     menus.forEach(({ value }, index) => {
       if (value) shown = shown.filter((item) => facets[index].values(item).includes(value));
@@ -109,7 +112,10 @@ export function caseBrowser(options) {
   }
 
   function refilter() {
-    if (mayLeave?.() === false) return;
+    if (mayLeave?.() === false) {
+      controls.forEach((control, index) => (control.value = applied[index]));
+      return;
+    }
     filter();
     onChange?.();
   }
@@ -189,7 +195,7 @@ export function caseBrowser(options) {
   function reveal(id) {
     if (mayLeave?.() === false) return;
     if (!shown.some((item) => item.id === id)) {
-      for (const control of [search, ...menus]) control.value = "";
+      for (const control of controls) control.value = "";
     }
     filter(id);
     if (current) open(shown.indexOf(current));
@@ -205,7 +211,7 @@ export function caseBrowser(options) {
     return Object.fromEntries(entries.filter(([, value]) => value));
   }
 
-  const listShown = () => JSON.stringify([search, ...menus].map(({ value }) => value));
+  const listShown = () => JSON.stringify(controls.map(({ value }) => value));
 
   // Restores a state that `view()` returned.
   function show(wanted) {

@@ -64,8 +64,9 @@ function listOtherForms() {
 
 function wordPattern(word) {
   otherForms ??= listOtherForms();
-  const letter = (one) =>
-    `(?:${literal(one)}|[${otherForms.get(one) ?? ""}])${OPTIONAL_MARK}*`;
+  const anyForm = (one) =>
+    otherForms.has(one) ? `[${literal(one)}${otherForms.get(one)}]` : literal(one);
+  const letter = (one) => `${anyForm(one)}${OPTIONAL_MARK}*`;
   const letters = [...word];
   let source = "";
   for (let at = 0; at < letters.length; at++) {
