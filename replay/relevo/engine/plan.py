@@ -55,9 +55,10 @@ class Job(Struct, frozen=True, kw_only=True):
         """Return `entry` if it was saved for this job and still holds, and None otherwise."""
         if entry is None or (entry.asked != self.asked and entry.asked != _released_hash(self)):
             return None
-        # A step is saved without its tool results, so those cannot be compared.
+        # A step is saved without its tool results, so its settings are compared. A step that has
+        # none is from a version that kept them in `asked`.
         if entry.step:
-            return entry if entry.step.settings == self.tool_settings else None
+            return entry if entry.step.settings in ("", self.tool_settings) else None
         return entry if self.would_run_alike(entry.trial) else None
 
     @property
