@@ -42,6 +42,7 @@ from .loader import (
     SuiteReader as SuiteReader,
     category_key as category_key,
     category_spellings as category_spellings,
+    digest_of as digest_of,
     expect_items as expect_items,
     load_suites as load_suites,
     named_cases as named_cases,

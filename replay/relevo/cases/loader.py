@@ -115,8 +115,8 @@ class SuiteReader:
         self._requests = RequestReader(self.shared, document)
         guesses = {tool.name: kind_by_evidence(tool) for tool in self._requests.tools}
         self.tool_kinds = guesses | settings.tool_kinds
-        self._request_digest = _digest(self._requests.system, self._requests.body).encode()
-        self._grading_digest = _digest(settings.expect, settings.rubrics).encode()
+        self._request_digest = digest_of(self._requests.system, self._requests.body).encode()
+        self._grading_digest = digest_of(settings.expect, settings.rubrics).encode()
         self.shared.end_case()
 
     def is_current(self) -> bool:
@@ -175,7 +175,7 @@ class SuiteReader:
         turn = self._read_turn(document, stored)
         if turn and not stored.recorded:
             checks += self.read_checks(document, self._expected_calls(turn), ("turn",))
-        own_digest = _digest(
+        own_digest = digest_of(
             stored.input,
             stored.system,
             stored.slots,
@@ -290,7 +290,7 @@ def _function_digest(name: str | None, root: Path) -> str:
         return ""
     source = name.rpartition(":")[0]
     path = root / (source if source.endswith(".py") else source.replace(".", "/") + ".py")
-    return _digest(name, path.read_bytes() if path.is_file() else b"")
+    return digest_of(name, path.read_bytes() if path.is_file() else b"")
 
 
 def _check_thresholds(document: Document, settings: SuiteFile) -> None:
@@ -322,5 +322,6 @@ def _with_weight(case: Case, by_source: dict[str, Case], shares: dict[str, float
     return replace(case, origin="written", weight=1.0) if case.origin == "sample" else case
 
 
-def _digest(*values: Any) -> str:
+def digest_of(*values: Any) -> str:
+    """Hash some values. Runs store these hashes, so the method must not change."""
     return blake2b(msgspec.json.encode(values), digest_size=8).hexdigest()

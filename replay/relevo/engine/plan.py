@@ -1,6 +1,5 @@
 """Plans a run: its sides, and the request that each side gets for each case."""
 
-import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from relevo.cases import is_write, load_suites, task_of, with_prompt
+from relevo.cases import digest_of, is_write, load_suites, task_of, with_prompt
 from relevo.cases.model import Case, Suite
 from relevo.client import ModelRequest, Target, model_request, resolve
 from relevo.engine.choose_cases import chosen_suites
@@ -64,7 +63,7 @@ class Job(Struct, frozen=True, kw_only=True):
     @property
     def tool_settings(self) -> str:
         """Hash the suite's settings that decide which results a turn's tool calls get."""
-        return _digest(_writes(self), self.task.unused_fields, self.suite.read_function_digest)
+        return digest_of(_writes(self), self.task.unused_fields, self.suite.read_function_digest)
 
     def would_run_alike(self, trial: Trial) -> bool:
         return would_run_alike(trial, self.case.turn, self.suite, self.task)
@@ -362,8 +361,4 @@ def _released_hash(job: Job) -> str | None:
 
 
 def _hash(sent: ModelRequest, more: tuple[Any, ...]) -> str:
-    return _digest(sent.target.name, sent.wire, sent.effort, sent.parameters, *more)
-
-
-def _digest(*values: Any) -> str:
-    return hashlib.blake2b(msgspec.json.encode(values), digest_size=8).hexdigest()
+    return digest_of(sent.target.name, sent.wire, sent.effort, sent.parameters, *more)
