@@ -29,7 +29,8 @@ def test_the_report(page, project):
     page.click(".cause")
     page.wait_for_text(".count", "2 of")
     page.wait_for_text(".route .write", "999")
-    page.type("t/ORDER 13")
+    # A bare number would also be found in a case's id, which is random.
+    page.type('t/"ORDER":13')
     page.wait_for_text(".count", "1 of")
     address = page.evaluate("location.href")
     page.open("about:blank")
