@@ -68,6 +68,10 @@ class RecordedTools:
         action = call.name in self._outputs or is_write(call.name, self._kinds)
         return _route_call(call, None, "not_run", action=action)
 
+    def lacks(self, found: RouteCall) -> bool:
+        """Tell whether `answer` gave this for a read of an offered tool that was not recorded."""
+        return found.source == "unavailable" and (not self._offered or found.name in self._offered)
+
     def _write(self, call: Call, matches: list[int]) -> RouteCall:
         calls = self._turn.calls
         pending = [index for index in self._own_writes if index not in self._served]

@@ -12,9 +12,11 @@ from relevo.client import Cause, Client, Limits, RequestPricer, Target
 from relevo.display import SILENT, Display
 from relevo.engine.plan import Job
 from relevo.engine.read_function import ReadFunction
+from relevo.engine.recorded_tools import RecordedTools
+from relevo.engine.saved_turns import gets_same_reads
 from relevo.engine.trial import TurnLoop, run_step
 from relevo.engine.unseen_tokens import result_sizes
-from relevo.engine.work import PendingTrial, unanswered
+from relevo.engine.work import PendingTrial, Work, unanswered
 from relevo.project import Project
 from relevo.runs import Journal, TrialKey, locked
 from relevo.runs.model import Trial
@@ -106,6 +108,19 @@ class Runner:
             if (name := suite.read_function) and name not in self._functions:
                 self._functions[name] = ReadFunction(name, suite, self._root)
                 self._resources.callback(self._functions[name].close)
+
+    async def outdated_baselines(self, work: Work) -> set[str]:
+        """Find the cases still to run whose baseline got other results from `read_function`."""
+        jobs = {each.job.case.id: each.job for each in work.calls}
+        outdated: set[str] = set()
+        for (case, side, _), trial in work.trials.items():
+            job = jobs.get(case)
+            if side or not (job and job.case.turn and job.suite.read_function):
+                continue
+            tools = RecordedTools(job.case.turn, job.suite, job.task)
+            if not await gets_same_reads(trial, tools, self._functions[job.suite.read_function]):
+                outdated.add(case)
+        return outdated
 
     def notes(self) -> list[str]:
         """List the report's notes on the model calls and on failures of a `read_function`."""

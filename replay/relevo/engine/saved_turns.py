@@ -2,13 +2,15 @@
 
 Settings such as `tool_kinds` and `unused_fields` decide which result a tool call gets. So the saved
 calls are put to the recording again, and the turn is reused only if each gets what it got before.
-A call that the recording cannot answer is taken to get the same from an unchanged `read_function`.
+A call that the recording cannot answer is taken to get the same from an unchanged `read_function`,
+unless the turn is to be the baseline of new answers. Then the function is asked again.
 """
 
 from relevo.cases import Turn
 from relevo.cases.model import Suite
+from relevo.engine.read_function import ReadFunction
 from relevo.engine.recorded_tools import RecordedTools
-from relevo.runs import STEP_LIMIT, RouteCall
+from relevo.runs import STEP_LIMIT, RouteCall, calls_of
 from relevo.runs.model import Trial
 from relevo_graders import Task
 
@@ -35,6 +37,16 @@ def would_run_alike(trial: Trial, turn: Turn | None, suite: Suite, task: Task) -
         answer = tools.answer if number < steps or finish in _AFTER_WHOLE_REPLY else tools.not_run
         if not all(_is_alike(call, answer(call.call), same_function) for call in step.calls):
             return False
+    return True
+
+
+async def gets_same_reads(trial: Trial, tools: RecordedTools, function: ReadFunction) -> bool:
+    """Tell whether the function still returns what a saved trial got. Its data can change."""
+    for call in calls_of(trial.route):
+        if call.source != "not_run" and tools.lacks(tools.answer(call.call)):
+            before = call.result if call.source == "function" else None
+            if await function.answer(call.call, tools.writes) != before:
+                return False
     return True
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
 
@@ -90,6 +90,8 @@ class Session:
             for target in self._targets(work):
                 client.admit(target)
             runner.load_read_functions(call.job.suite for call in work.calls)
+            if self._borrowed and (outdated := await runner.outdated_baselines(work)):
+                work = self._work(entries, outdated)
             dry = await self._estimate(work)
             self._refuse_over_budget(dry, client.budget)
             grading = Grading(
@@ -135,13 +137,13 @@ class Session:
             saved = entries_of(self._project, self._saved.regrades)
         return {**self._borrowed, **saved}
 
-    def _work(self, entries: dict[TrialKey, Entry]) -> Work:
+    def _work(self, entries: dict[TrialKey, Entry], outdated: Container[str] = ()) -> Work:
         unasked: Unanswered | None = None
         if source := self._saved.regrades:
             # A finished run asked all of its cases, so a case with no answer was added later, and
             # is skipped. In an unfinished run, it is missing.
             unasked = "skipped" if source in run_ids(self._project) else "missing"
-        work = find_work(self._plan, entries, self._pricer, unasked)
+        work = find_work(self._plan, entries, self._pricer, unasked, outdated)
         candidates = [trial for trial in work.trials.values() if trial.side]
         if not work.calls and all(trial.status == "skipped" for trial in candidates):
             fix = "Make a new run" if source else "Choose other cases, or another model"

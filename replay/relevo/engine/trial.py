@@ -121,8 +121,7 @@ class TurnLoop:
 
     async def _answer(self, call: Call) -> RouteCall:
         found = self._tools.answer(call)
-        offered = self._job.task.tools
-        if found.source != "unavailable" or (offered and call.name not in offered):
+        if not self._tools.lacks(found):
             return found
         if self._read_function:
             result = await self._read_function.answer(call, self._tools.writes)

@@ -1,7 +1,7 @@
 """Finds the trials that still need paid calls, and those whose result is known already."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -73,11 +73,16 @@ class Work(Struct, frozen=True):
 
 
 def find_work(
-    plan: Plan, entries: Mapping[TrialKey, Entry], pricer: RequestPricer, unasked: Unanswered | None
+    plan: Plan,
+    entries: Mapping[TrialKey, Entry],
+    pricer: RequestPricer,
+    unasked: Unanswered | None,
+    outdated: Container[str],
 ) -> Work:
     """Find the trials left to run, with the sides interleaved so that all meet the same load.
 
     When regrading, no call may be made, and `unasked` is the status of a trial that has no entry.
+    `outdated` names the cases for which an earlier run's answers cannot be the baseline.
     """
     work = Work({}, [])
     baseline_entries: dict[str, list[Entry]] = {}
@@ -89,7 +94,10 @@ def find_work(
     # run uses a new order, so that it does not start with the calls that stopped it.
     rows = random.Random(None if entries else 0).sample(plan.rows, len(plan.rows))
     for number, row in enumerate(rows):
-        priced = _price_row(row, plan, baseline_entries.get(row[0].case.id, ()), pricer, work)
+        case = row[0].case.id
+        priced = _price_row(
+            row, plan, baseline_entries.get(case, ()), case in outdated, pricer, work
+        )
         for repeat, calls in enumerate(rounds):
             first = (number + repeat) % len(row)
             for job in row[first:] + row[:first]:
@@ -142,6 +150,7 @@ def _price_row(
     row: Row,
     plan: Plan,
     baseline_entries: Sequence[Entry],
+    is_outdated: bool,
     pricer: RequestPricer,
     work: Work,
 ) -> dict[int, PricedRequest]:
@@ -164,6 +173,8 @@ def _price_row(
         if plan.sides[0].recorded:
             trials = list(recorded_trials(baseline, pricer.prices))
             why_none = "no answer was recorded"
+        elif is_outdated:
+            trials, why_none = [], "`read_function` now gives the earlier run's reads other results"
         else:
             trials, why_none = _earlier_trials(baseline, baseline_entries)
         work.trials.update({(trial.case, 0, trial.repeat): trial for trial in trials})

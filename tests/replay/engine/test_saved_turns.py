@@ -6,6 +6,7 @@ import pytest
 
 import relevo
 from relevo.engine.recorded_tools import UNAVAILABLE
+from relevo.runs import load_run
 from relevo_proxy.errors import UserError
 from support.agents import NAMES, agent, open_shop, order_of
 
@@ -146,6 +147,35 @@ def test_a_turn_is_not_regraded_after_an_edit_to_the_function_that_answered_it(s
 
     with pytest.raises(UserError, match="have changed since the run"):
         relevo.replay(regrade="latest")
+
+
+@pytest.mark.parametrize("before", ['{"7": "No such order."}', '{"7": null}', "{}"])
+def test_a_turn_is_no_baseline_once_the_data_behind_the_function_has_changed(shop, before):
+    data = shop.project.root / "orders.json"
+    (shop.project.root / "reads.py").write_text(
+        "import json, pathlib\n"
+        "def answer(tool, arguments):\n"
+        "    orders = json.loads(pathlib.Path('orders.json').read_text())\n"
+        "    return orders[str(arguments['order'])] if arguments['order'] == 7 else 'Sent.'\n"
+    )
+    shop.record([7, 8])
+    shop.harvest()
+    shop.edit_suite("read_function: reads.py:answer\n")
+    data.write_text(before)
+    shop.replay(reading_first({"key": 1}), baseline="recorded")
+    earlier = load_run(shop.project).id
+    shop.replay(agent(), baseline_run=earlier)
+    assert not skipped(shop)
+
+    data.write_text('{"7": "Delivered."}')
+    shop.provider.seen.clear()
+    shop.replay(agent(), baseline_run=earlier)
+
+    (trial,) = skipped(shop)
+    assert "`read_function` now gives" in trial.note
+    assert set(map(order_of, shop.provider.seen)) == {8}
+    relevo.replay(regrade="latest")
+    assert [each.case for each in skipped(shop)] == [trial.case]
 
 
 def test_actions_do_not_hold_where_neither_model_gets_to_its_writes(shop, settings):
