@@ -18,6 +18,7 @@ from relevo.anonymize.known import Known, Origin
 from relevo.anonymize.spans import Span
 from relevo.anonymize.spread_letters import SpreadLetters
 from relevo.anonymize.text import Text
+from relevo.batching import batches
 from relevo.letters import ATOM, RUN, digits_of, fold, is_chinese, squeeze
 
 T = TypeVar("T")
@@ -71,7 +72,8 @@ class Search:
 
     def among(self, items: Iterable[T], text_of: Callable[[T], str]) -> Iterator[T]:
         """Yield the items whose text mentions a value. Most are ruled out a batch at a time."""
-        for batch in _batches(items, text_of):
+        with_texts = ((item, text_of(item)) for item in items)
+        for batch in batches(with_texts, lambda pair: len(pair[1]), _BATCH_CHARACTERS):
             if self._may_be_in_any([text for _, text in batch]):
                 yield from (item for item, text in batch if self.in_text(text))
 
@@ -203,17 +205,6 @@ class _FullName:
             or any(text.raw[span.start : span.end].isalpha() for span in self._joined.find(text))
             or has_full_name(text, [list(word.find(text)) for word in self._words])
         )
-
-
-def _batches(items: Iterable[T], text_of: Callable[[T], str]) -> Iterator[list[tuple[T, str]]]:
-    batch, size = [], 0
-    for item in items:
-        batch.append((item, text := text_of(item)))
-        size += len(text)
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    yield batch
 
 
 def _value(value: str) -> _Exact | _FullName:

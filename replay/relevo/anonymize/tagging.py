@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo import batching
 from relevo.anonymize import fields
 from relevo.anonymize.fields import Role
 from relevo.anonymize.lexicon import is_ordinary
@@ -87,7 +88,7 @@ class Tagging:
         """Return the spans in each distinct passage."""
         wanted = {passage.text for passage in passages}
         tags = self._cache.recall(wanted) if self._cache else {}
-        batches = list(_batches(sorted(wanted - tags.keys())))
+        batches = list(batching.batches(sorted(wanted - tags.keys()), len, _BATCH_CHARACTERS))
         for batch, spans in zip(batches, self._map(self._tag_batch, batches), strict=True):
             fresh = dict(zip(batch, spans, strict=True))
             if self._cache:
@@ -183,15 +184,3 @@ def _is_open(text: Text) -> bool:
         case Role.FIGURE:
             return " " in raw
     return True
-
-
-def _batches(passages: Iterable[str]) -> Iterator[list[str]]:
-    batch, size = [], 0
-    for passage in passages:
-        batch.append(passage)
-        size += len(passage)
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

@@ -25,11 +25,8 @@ class Mentions(Search):
         super().__init__(values)
         self.values = tuple(values)
 
-    def in_record(self, record: Record) -> bool:
-        return self.in_text(_text_of(record))
-
     def in_records(self, records: Iterable[Record]) -> Iterator[Record]:
-        """Yield the records that mention the person, more quickly than by asking about each."""
+        """Yield the records that mention the person."""
         return self.among(records, _text_of)
 
 

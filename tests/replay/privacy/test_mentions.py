@@ -10,10 +10,14 @@ import pytest
 from msgspec import structs
 
 from relevo.anonymize import search
-from relevo.privacy.mentions import Mentions
+from relevo.privacy.mentions import Mentions, _text_of
 from relevo_proxy.errors import UserError
 from support import bedrock
 from support.traffic import Calls, calls
+
+
+def is_mentioned(mentions, record):
+    return list(mentions.in_records([record])) == [record]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +95,7 @@ from support.traffic import Calls, calls
 )
 def test_a_value_is_found_however_it_is_written_but_only_whole(value, text, found):
     mentions, call = Mentions([value]), Calls().chat(text)
-    assert mentions.in_record(call) is found
+    assert is_mentioned(mentions, call) is found
     assert list(mentions.in_records([Calls("y").chat("Hello"), call])) == [call] * found
 
 
@@ -140,7 +144,7 @@ def test_ruling_out_a_batch_never_loses_a_mention(value, monkeypatch):
         if chance.random() < 0.5:
             unescaped = json.dumps(json.loads(call.request), ensure_ascii=False).encode()
             made.made[-1] = structs.replace(call, request=unescaped)
-    expected = list(filter(mentions.in_record, made.made))
+    expected = [each for each in made.made if mentions.in_text(_text_of(each))]
     assert 40 < len(expected) < 400
     # In a batch of one, no other call's mention can make up for a missed one.
     for characters in (1, 3000):
@@ -196,7 +200,7 @@ WRITERS = {
 def test_a_name_is_found_in_the_fields_of_one_record_and_not_across_two(write, step):
     def is_found(records):
         text = write([dict(list(one.items())[::step]) for one in records])
-        return Mentions(["Ana Ruiz"]).in_record(Calls().chat(text))
+        return is_mentioned(Mentions(["Ana Ruiz"]), Calls().chat(text))
 
     assert is_found([ANA]) and is_found([OTHERS[0], ANA, OTHERS[1]])
     assert not is_found(OTHERS) and not is_found(OTHERS[::-1])
@@ -204,7 +208,7 @@ def test_a_name_is_found_in_the_fields_of_one_record_and_not_across_two(write, s
 
 def test_a_name_that_is_given_in_two_messages_is_found():
     turns = [("Hi", "Your first name?"), ("Ana", "And your surname?"), ("Ruiz", "Thank you.")]
-    assert Mentions(["Ana Ruiz"]).in_record(Calls().dialogue(*turns)[-1])
+    assert is_mentioned(Mentions(["Ana Ruiz"]), Calls().dialogue(*turns)[-1])
 
 
 PIECES = ("Hola, Jo", "sé Pe", "ña.")
@@ -250,20 +254,20 @@ THROTTLED = bedrock.frame(
 )
 def test_a_value_is_found_in_json_lines_and_binary_event_streams(path, stream):
     exchange = Calls().raw(path, {"messages": []}, stream)
-    assert Mentions(["José Peña"]).in_record(exchange)
-    assert not Mentions(["José Gil"]).in_record(exchange)
+    assert is_mentioned(Mentions(["José Peña"]), exchange)
+    assert not is_mentioned(Mentions(["José Gil"]), exchange)
 
 
 def test_a_value_is_found_in_nested_json_a_stream_and_a_compressed_body():
     made, mentions = Calls(), Mentions(["José Peña"])
-    assert mentions.in_record(made.chat("Who?", calls({"name": "José Peña"})))
+    assert is_mentioned(mentions, made.chat("Who?", calls({"name": "José Peña"})))
     events = ({"choices": [{"delta": {"content": piece}}]} for piece in ("Jo", "sé Pe", "ña"))
     stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
     streamed = made.raw("/v1/chat/completions", {"messages": []}, stream)
-    assert mentions.in_record(streamed)
+    assert is_mentioned(mentions, streamed)
     headers = {"content-encoding": "gzip"}
     zipped = structs.replace(streamed, response=gzip.compress(stream), response_headers=headers)
-    assert mentions.in_record(zipped)
+    assert is_mentioned(mentions, zipped)
 
 
 @pytest.mark.parametrize("value", ["", "  ", "a", "..."])

@@ -4,6 +4,7 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from relevo.batching import batches
 from relevo.importers.calls import (
     UNKNOWN_MODEL,
     BadField,
@@ -90,13 +92,7 @@ def _held_back(items: Iterable[T], waits: Callable[[T], object]) -> Iterator[T]:
 
 def _in_runs(items: Iterable[_Placed]) -> Iterator[_Placed]:
     """Produce small items many at a time, which keeps a stage's code in the processor's caches."""
-    run, size = [], 0
-    for item in items:
-        run.append(item)
-        if (size := size + item[0].size) > _RUN_BYTES:
-            yield from run
-            run, size = [], 0
-    yield from run
+    return chain.from_iterable(batches(items, lambda item: item[0].size, _RUN_BYTES))
 
 
 class LogReader:
