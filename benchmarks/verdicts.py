@@ -17,7 +17,7 @@ from benchmarks.harness import print_table
 from relevo.cases.model import Case
 from relevo.compare import Report, compare
 from relevo.grading.format_changes import mark_format_changes
-from relevo.grading.grader import Grader, Subject
+from relevo.grading.grader import Subject, TrialGrader
 from relevo.grading.vetting import edits_to_plant
 from relevo.runs.model import Run, RunCase, Side, Trial
 from relevo_graders import Answer, Judge, Services, Task
@@ -64,7 +64,9 @@ def graded_report(rows, decide=None, margin=0.05) -> tuple[Report, int]:
                 found = {"status": answer.status, "cause": answer}
             trials[name, side, 0] = Trial(case=name, side=side, **found)
     judges = {"suite": Judge(ask, "judge")} if decide else {}
-    grader = Grader(subjects, judges, Services(), one_by_one, edits_to_plant(len(rows), margin))
+    grader = TrialGrader(
+        subjects, judges, Services(), one_by_one, edits_to_plant(len(rows), margin)
+    )
 
     async def grade():
         await grader.vet_rubrics(judges)

@@ -25,7 +25,11 @@ Usd = Annotated[float, Meta(ge=0)]
 
 
 class Price(Struct, frozen=True, forbid_unknown_fields=True):
-    """A model's prices in USD per million tokens. Cached tokens default to the input price."""
+    """A model's prices in USD per million tokens.
+
+    `cache_read` and `cache_write` default to `input`. `cache_write_long` defaults to `cache_write`,
+    but to at least twice `input` if `cache_write` is above `input`.
+    """
 
     input: Usd
     output: Usd

@@ -86,8 +86,8 @@ def case_outcomes(
 ) -> list[CaseOutcome]:
     """Compare both models' writes, on each case in which either model or the recording writes.
 
-    With `doubt_reads`, this includes the cases in which the candidate's calls of a `likely_read`
-    tool could do harm. Without it, such a tool is taken for a read.
+    A `likely_read` tool is only guessed to change nothing. With `doubt_reads`, a case is also
+    included if the candidate calls such a tool in a way that would do harm if the guess is wrong.
     """
     trials = {(t.case, t.side, t.repeat): t for t in run.trials if t.side in (0, side)}
     calling = {t.case for t in trials.values() if t.route or (t.answer and t.answer.tool_calls)}

@@ -165,7 +165,7 @@ class ModelResult(Struct, frozen=True, kw_only=True):
     classification: tuple[Classification, ...] = ()
     thresholds: tuple[ThresholdResult, ...] = ()
     noise: Estimate | None = None
-    """How often one repeat of a case passes and another fails. None without repeats."""
+    """The chance that two repeats of the same case disagree. It is None without repeats."""
     flaky: tuple[str, ...] = ()
     """The cases that both passed and failed."""
     ungraded: int = 0

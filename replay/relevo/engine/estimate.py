@@ -11,7 +11,7 @@ from relevo.engine.grading import edits_for, judges_of, subjects_of
 from relevo.engine.judge_choice import JudgeChoice
 from relevo.engine.plan import Plan
 from relevo.engine.work import PendingTrial, Work
-from relevo.grading import Grader, judge_request
+from relevo.grading import TrialGrader, judge_request
 from relevo.runs.model import Trial
 from relevo.wording import counted, dollars, listed, printable
 from relevo_graders import Answer, Cache, Services
@@ -141,7 +141,7 @@ async def _judging(
         for target in choice.by_suite.values()
     }
     judges = judges_of(plan, choice.by_suite, counters, cache)
-    grader = Grader(subjects_of(plan), judges, Services(), _one_by_one, edits_for(plan))
+    grader = TrialGrader(subjects_of(plan), judges, Services(), _one_by_one, edits_for(plan))
     awaited = {call.key: _placeholder(call) for call in work.calls}
     trials = work.trials | awaited
     await grader.rehearse_answers(trials, awaited.keys())

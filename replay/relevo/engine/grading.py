@@ -11,9 +11,9 @@ from relevo.display import SILENT, Display
 from relevo.engine.judge_choice import JudgeChoice, compared_models
 from relevo.engine.plan import Job, Plan, Row
 from relevo.grading import (
-    Grader,
     PaidJudge,
     Subject,
+    TrialGrader,
     edits_to_plant,
     judgements,
     mark_format_changes,
@@ -80,8 +80,9 @@ def _baseline_made_the_recording(row: Row, plan: Plan) -> bool:
 
 
 class Grading:
-    """Gives a `Grader` its paid judges and its embedder, and gathers what the report must say.
+    """Grades a run's trials, and collects the notes about grading that the report must show.
 
+    It sets up the paid judges and the embedder for a `TrialGrader`, which does the grading.
     `grade_all` may be called after each batch of answers, with all the trials so far.
     """
 
@@ -105,7 +106,7 @@ class Grading:
         self._embedding = False
         self._paid = {target.name: PaidJudge(client, target) for target in judges.by_suite.values()}
         cache: Cache = judgements(project) if self._paid else {}
-        self.grader = Grader(
+        self.grader = TrialGrader(
             subjects_of(plan),
             judges_of(plan, judges.by_suite, self._paid, cache),
             Services(root=project.root),

@@ -16,7 +16,7 @@ from .format_changes import (
     any_format_notes as any_format_notes,
     mark_format_changes as mark_format_changes,
 )
-from .grader import Grader as Grader, Subject as Subject
+from .grader import Subject as Subject, TrialGrader as TrialGrader
 from .judging import (
     PaidJudge as PaidJudge,
     judge_request as judge_request,

@@ -53,7 +53,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     then."""
 
 
-class Grader:
+class TrialGrader:
     """Grades trials as they come. Calling it again grades only those that are new."""
 
     def __init__(
