@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from relevo.anonymize.lexicon import WordClass, classify_word, is_ordinary, is_place
+from relevo.anonymize.lexicon import TITLES, WordClass, classify_word, is_ordinary, is_place
 from relevo.letters import RUN, fold, is_chinese, squeeze
 
 
@@ -43,9 +43,9 @@ class ExistingSurrogates:
 
 
 def _is_harmless(part: str) -> bool:
-    """Tell whether this is a very short part, an ordinary word, a place or an acronym."""
+    """Tell whether this is a very short part, a title, an ordinary word, a place or an acronym."""
     word = fold(part)
     if len(word) < 3 or not word.isalpha():
         return len(word) < 3
     is_acronym = part.isupper() and len(word) < 5 and classify_word(word) is WordClass.UNKNOWN
-    return is_acronym or is_ordinary(word) or is_place(word)
+    return is_acronym or word in TITLES or is_ordinary(word) or is_place(word)
