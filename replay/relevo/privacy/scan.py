@@ -24,8 +24,8 @@ from relevo.cases.formats import CASES, NEW, SUITE_FILE, CaseFile, SuiteFile
 from relevo.cases.reading import MAX_BYTES, parse, read_bytes
 from relevo.letters import RUN, digits_of, fold, squeeze
 from relevo.privacy.suite_files import (
-    COMMENT,
     OwnFile,
+    comments_in,
     files_in,
     is_case,
     is_generated,
@@ -229,7 +229,7 @@ def _case_or_conversation(path: Path, text: str, own: OwnFile, suites: _Suites) 
                 return True
         return place[:1] == (0,) and (place[1:] in own_places or own.is_ours(place[1:]))
 
-    content = [own.value, [*names, *COMMENT.findall(text)]]
+    content = [own.value, [*names, *comments_in(text)]]
     return Document(content, is_kept, stored.surrogates, lambda _: is_public)
 
 
@@ -238,7 +238,7 @@ def _shared_file(path: Path, text: str, suite: _Suite) -> Document:
     content: object = text.split("\n") if path.suffix.lower() == ".jsonl" else text
     if is_yaml(path):
         with suppress(UserError):
-            content = [parse(text.encode(), path), COMMENT.findall(text)]
+            content = [parse(text.encode(), path), comments_in(text)]
 
     def is_tool_name(place: JsonPath) -> bool:
         # Each API nests the name differently, but above the properties of the tool's schema.

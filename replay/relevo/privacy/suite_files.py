@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import yaml
 from msgspec import Struct
 
 from relevo.cases import (
@@ -53,6 +54,21 @@ def files_in(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.rglob("*")):
         if path.is_file() and ".git" not in path.relative_to(folder).parts:
             yield path
+
+
+def comments_in(text: str) -> list[str]:
+    """List the comments of a valid YAML file. A `#` inside a string starts none."""
+    outside: list[str] = []
+    done = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if isinstance(event, yaml.ScalarEvent) and event.style:
+            assert event.start_mark and event.end_mark
+            start, end = event.start_mark.index, event.end_mark.index
+            # A comment may follow the `|` or `>` that opens a block.
+            header = text[start:end].partition("\n")[0] if event.style in "|>" else ""
+            outside += text[done:start], header, "\n"
+            done = end
+    return COMMENT.findall("".join(outside) + text[done:])
 
 
 def is_generated(path: Path) -> bool:
