@@ -279,3 +279,15 @@ def test_a_long_value_of_many_parts_is_replaced_to_its_end():
     value = "-".join(f"q{number}" for number in range(100, 140))
     done = Anonymizer(b"key").replace_known(f"Use {value} now", {value: "secret"})
     assert [(span.start, span.end) for span in done.spans] == [(4, 4 + len(value))]
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_a_made_up_phone_does_not_spell_a_real_id_of_its_conversation(key):
+    phone = {"phone": "(212) 736-5041"}
+    usual = with_tags(phone, key=key)["phone"]
+    number = usual[6:].replace("-", "")
+
+    new = with_tags(phone | {"customer_id": f"C-{number}"}, key=key)
+
+    assert re.fullmatch(r"\(\d{3}\) \d{3}-\d{4}", new["phone"])
+    assert number not in re.sub(r"\D", "", json.dumps(new))

@@ -10,7 +10,7 @@ taken.
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import chain, count, repeat
 
 from relevo.anonymize import phones, russian
 from relevo.anonymize.dates import ordinal_suffix
@@ -278,6 +278,7 @@ class Surrogates:
 
     def _phone(self, value: str) -> str:
         national = phones.national_number(value)
+        before, _, extension = digits_of(value).partition(national)
         if ("number", national) not in self._parts:
             region = phones.region_of(national)
             for attempt in count():
@@ -286,14 +287,22 @@ class Surrogates:
                 else:
                     new = self._random.digits(national, attempt)
                 dials = not region or attempt > 200 or phones.is_valid_in(new, region)
-                if dials and self._claim(national, new):
+                clashes = dials and attempt < 800 and self._shows_a_real_number(before + new, value)
+                if dials and not clashes and self._claim(national, new):
                     break
             self._parts["number", national] = new
-        before, _, extension = digits_of(value).partition(national)
         digits = iter(
             before + self._parts["number", national] + (extension and self._number(extension))
         )
         return _with_digits(value, digits) + "".join(digits)
+
+    def _shows_a_real_number(self, digits: str, phone: str) -> bool:
+        """Tell whether these digits, grouped like `phone`, would spell a real value such as an id.
+
+        Up to four digits do not count, since so few say nothing about anyone.
+        """
+        new = _with_digits(phone, chain(digits, repeat("")))
+        return any(span.end - span.start > 4 for span in self._known.find(Text(new)))
 
     def _code(self, value: str, kind: str) -> str:
         """Replace an id or a secret with a digit for each digit and a letter for each letter."""
