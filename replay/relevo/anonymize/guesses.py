@@ -37,7 +37,7 @@ from relevo.letters import ATOM, RUN, digits_of, fold, is_chinese
 
 _SURE = 0.9
 _LIKELY = 0.5
-_PLAUSIBLE = 0.3
+PLAUSIBLE = 0.3
 _LONE_CHARACTER = 0.2
 """The lowest score at which a single Chinese character counts as a name."""
 _OPEN_ENDED = ("person", "address")
@@ -306,7 +306,7 @@ def _could_be_a_name(text: Text, span: Span, words: Sequence[str]) -> bool:
     if text.opens_sentence(span.start):
         # Any word is capitalized at the start of a sentence, so a dictionary word needs more
         # evidence there.
-        is_a_word = span.score < _PLAUSIBLE and is_only_a_word(value)
+        is_a_word = span.score < PLAUSIBLE and is_only_a_word(value)
         if is_a_word or _is_a_verb(text, span):
             return False
     # People's names are not written like "SQL", "SQLite" or "GPUs".

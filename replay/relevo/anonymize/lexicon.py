@@ -54,7 +54,7 @@ def classify_word(folded: str) -> WordClass:
         return WordClass.WORD
     if len(folded) > 30:
         return WordClass.UNKNOWN
-    if folded in _names("first_names", familiar=True):
+    if is_familiar_given_name(folded):
         return WordClass.NAME
     is_name = is_given_name(folded) or is_surname(folded)
     if _in_dictionary(folded):
@@ -118,6 +118,11 @@ def is_surname(folded: str) -> bool:
 def is_familiar(folded: str) -> bool:
     """Tell whether this name is usual in English or Spanish."""
     return any(folded in _names(which, familiar=True) for which in ("first_names", "last_names"))
+
+
+def is_familiar_given_name(folded: str) -> bool:
+    """Tell whether this is a usual given name in English or Spanish. Mark is, Price is not."""
+    return folded in _names("first_names", familiar=True)
 
 
 def is_place(folded: str) -> bool:

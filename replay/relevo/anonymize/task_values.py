@@ -13,8 +13,14 @@ from itertools import pairwise
 from relevo.anonymize import fields
 from relevo.anonymize.choices import is_lone_label, is_whole_text
 from relevo.anonymize.fields import Role
-from relevo.anonymize.guesses import follows_a_title
-from relevo.anonymize.lexicon import is_familiar, is_given_name, is_only_a_word, is_ordinary
+from relevo.anonymize.guesses import PLAUSIBLE, follows_a_title
+from relevo.anonymize.lexicon import (
+    is_familiar,
+    is_familiar_given_name,
+    is_given_name,
+    is_only_a_word,
+    is_ordinary,
+)
 from relevo.anonymize.pieces import Place
 from relevo.anonymize.rules import NETWORK_SIZE, SAYS_NAME
 from relevo.anonymize.spans import KINDS, Span, mask
@@ -70,7 +76,9 @@ class TaskValues:
         if is_whole_text(text, guess) and self._plain_words.issuperset(value.split()):
             # An answer such as "Ham" is no name, if the prompt offers it as a label.
             return all(is_ordinary(fold(one)) or is_only_a_word(one) for one in value.split())
-        if word.isalpha() and is_ordinary(word) and not is_given_name(word):
+        # Many words are a given name somewhere, so for a weak guess only the usual names count.
+        is_given = is_familiar_given_name if guess.score < PLAUSIBLE else is_given_name
+        if word.isalpha() and is_ordinary(word) and not is_given(word):
             # "Price" is no name in a conversation that also says "price" as a word.
             return value.lower() in self._plain_words
         return not is_familiar(word) and value.lstrip("@") in self._identifiers

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from relevo.anonymize import Anonymizer, Document, Span, Tagging
 from support.anonymizing import anonymized
 
 LABELS = {"person": r"Spam|Ham\b|Queja|Troca|Cobrança|Livraison|billing|Sunny|Oluwaseun|Sim|Жалоба"}
@@ -63,3 +64,17 @@ def test_an_ordinary_word_is_a_name_when_a_name_was_asked_for():
     assert "Kettle" not in str(anonymized(talk, {"person": "Kettle"}))
     talk[0]["content"] = "Which product broke?"
     assert anonymized(talk, {"person": "Kettle"}) == talk
+
+
+@pytest.mark.parametrize(
+    ("word", "score", "stays"), [("Price", 0.1, True), ("Price", 0.6, False), ("Mark", 0.1, False)]
+)
+def test_a_weak_guess_stays_if_it_is_also_used_as_a_word_and_is_no_usual_name(word, score, stays):
+    value = [f"{word}: 121", f"What was the {word.lower()} again?"]
+    guess = Span(0, len(word), "person", score)
+    tagging = Tagging(lambda texts: [[guess] if word in text else [] for text in texts])
+    messages = [{"role": "user", "content": text} for text in value]
+
+    (done,) = Anonymizer(b"key", None, tagging).anonymize([Document(messages)])
+
+    assert (done.value == messages) is stays
