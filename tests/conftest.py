@@ -8,12 +8,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from relevo.project import Project
 from support.processes import answers, free_port, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws from the constants of whichever of our modules are loaded, and has no
+# setting for that. A test's examples would then depend on the tests that ran before it.
+providers.is_local_module_file = lambda path: False
 
 # A shell starts a background job with Ctrl-C ignored, which the tested commands would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
