@@ -11,6 +11,7 @@ from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 from relevo.project import Project
+from relevo_proxy.keys import Key
 from support.processes import answers, free_port, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -42,6 +43,15 @@ def private_home(tmp_path_factory, monkeypatch):
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
         monkeypatch.setenv(name, os.devnull)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture
+def fixed_key(private_home, monkeypatch):
+    """The same key on every run, for a test that needs its values' surrogates not to clash.
+
+    Under a random key, two values at times share a surrogate, or one's surrogate is the other.
+    """
+    monkeypatch.setenv("RELEVO_KEY", Key(bytes(32)).export())
 
 
 @pytest.fixture(scope="session")

@@ -7,14 +7,9 @@ import pytest
 
 from relevo.demo.shop import tickets
 from relevo.project import Project
-from relevo_proxy.keys import Key
 from support.processes import listening, serving
 
-
-@pytest.fixture(autouse=True)
-def one_key(private_home, monkeypatch):
-    """Under a random key, one ticket's surrogate is at times another ticket's real order number."""
-    monkeypatch.setenv("RELEVO_KEY", Key(bytes(32)).export())
+pytestmark = pytest.mark.usefixtures("fixed_key")
 
 
 def personal_values():

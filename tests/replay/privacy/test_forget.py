@@ -245,6 +245,7 @@ Write to ana.gil@correo.es or ring +34 612 345 678,c
 """
 
 
+@pytest.mark.usefixtures("fixed_key")
 @pytest.mark.parametrize("has_log", [True, False], ids=["soon after", "after the log has gone"])
 def test_an_imported_row_is_found_with_its_conversation(project, replay, has_log):
     (project.root / "rows.csv").write_text(TABLE)
@@ -265,6 +266,7 @@ def test_an_imported_row_is_found_with_its_conversation(project, replay, has_log
     assert not (project.state / "replaced").exists()
 
 
+@pytest.mark.usefixtures("fixed_key")
 def test_a_case_is_found_after_its_exchange_has_expired(project):
     traffic = Recorder(project)
     hers = traffic.chat("My name is Ana Ruiz")
