@@ -19,8 +19,9 @@ def at_a_terminal(*arguments, reply):
     environment = os.environ | {"NO_COLOR": "1", "TERM": "dumb"}
     process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
     screen, replies = b"", 0
-    while (ready := select.select([ours], [], [], 0.1)[0]) or process.poll() is None:
-        screen += os.read(ours, 65536) if ready else b""
+    # The process is asked first, so that what it prints just before it ends is still read.
+    while process.poll() is None or select.select([ours], [], [], 0)[0]:
+        screen += os.read(ours, 65536) if select.select([ours], [], [], 0.1)[0] else b""
         if screen.count(b"q to stop:") > replies:
             replies += 1
             os.write(ours, f"{reply(screen.decode())}\n".encode())

@@ -105,18 +105,25 @@ def test_a_gateway_that_bills_and_then_fails_stays_within_the_budget(lab, fault)
 def test_failures_on_a_cheap_model_do_not_use_up_the_budget_on_paper(lab):
     lab.configure(price=(0.1, 0.4))
     lab.cases(100)
-    lab.provider.answer = lambda c: Refused(500) if len(lab.calls()) % 2 else right(c)
+    asked = Counter()
+
+    def fails_at_first(call):
+        asked[key := (call.model, number(call))] += 1
+        return Refused(500) if asked[key] == 1 else right(call)
+
+    lab.provider.answer = fails_at_first
     assert lab.replay(retry_for=0.05, concurrency=1).complete
+    assert len(lab.calls()) == 2 * 200
 
 
 def test_only_silence_times_out(lab):
     """Each stream lasts longer than the timeout, and none of its pauses does."""
     lab.configure(dialect="anthropic")
     lab.recorded(1, stream=True)
-    lab.provider.answer = lambda call: Said(right(call), pause_s=0.25)
-    assert lab.replay(timeout=1.5).complete
+    lab.provider.answer = lambda call: Said(right(call), pause_s=0.5)
+    assert lab.replay(timeout=3).complete
     assert len(lab.calls()) == 2
-    assert all(trial.latency_s > 1.5 for trial in lab.run().trials)
+    assert all(trial.latency_s > 3 for trial in lab.run().trials)
 
 
 @pytest.mark.parametrize(("timeout", "paid_again"), [(None, False), (300, True)])
