@@ -4,7 +4,7 @@ from base64 import b64encode
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings, strategies as st
+from hypothesis import HealthCheck, example, given, settings, strategies as st
 
 from relevo.importers import entries as entries_module
 from relevo.importers.calls import Reason
@@ -162,6 +162,8 @@ def test_any_damaged_entry_is_a_sound_call_or_a_fault_that_quotes_nothing(data):
 
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(["calls.flows", "calls.har"]), st.integers(0, 2200), st.binary(max_size=3))
+@example("calls.flows", 42, b"\0!")
+@example("calls.flows", 43, b",")
 def test_any_damaged_file_is_read_or_refused(tmp_path, name, at, patch):
     sound = (SAMPLES / name).read_bytes()
     path = tmp_path / name
@@ -170,6 +172,14 @@ def test_any_damaged_file_is_read_or_refused(tmp_path, name, at, patch):
         assert len(read(path)[0]) <= 1
     except UserError as error:
         assert name in str(error)
+
+
+@pytest.mark.parametrize("content", [b"4:true!", b"0:~", b"1:7#"])
+def test_a_flow_that_is_no_mapping_is_refused(tmp_path, content):
+    path = tmp_path / "calls.flows"
+    path.write_bytes(content)
+    with pytest.raises(UserError, match=r"calls\.flows is cut short or damaged"):
+        read(path)
 
 
 def test_an_apps_own_log_keeps_its_dialect_and_time(project, replay):

@@ -26,6 +26,8 @@ def values(file: BufferedIOBase, largest: int) -> Iterator[Any]:
         if not START.fullmatch(head) or int(head[:-1]) > largest:
             raise Damaged
         data = head + file.read(int(head[:-1]) + 1)
+        if not data.endswith(b"}"):
+            raise Damaged
         try:
             yield _value(data, 0, 0)[0]
         except (ValueError, TypeError, IndexError):
@@ -45,7 +47,10 @@ def _value(data: bytes, at: int, depth: int) -> tuple[Any, int]:
         while start < end:
             item, start = _value(data, start, depth + 1)
             items.append(item)
-        return items if mark == "]" else dict(zip(items[::2], items[1::2], strict=True)), end + 1
+        if mark == "]":
+            return items, end + 1
+        # The format allows keys of any type, but the readers of entries expect text, as in JSON.
+        return dict(zip(map(str, items[::2]), items[1::2], strict=True)), end + 1
     payload = data[start:end]
     match mark:
         case ",":
