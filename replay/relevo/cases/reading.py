@@ -24,6 +24,9 @@ from yaml import (
 from relevo_graders import TEXT_KEYS
 from relevo_proxy.errors import UserError
 
+COMMENT = re.compile(r"(?:^[ \t]*#|[ \t]#[ \t])(?! ?yaml-language-server)(.*)", re.MULTILINE)
+"""A comment in YAML."""
+
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
@@ -282,3 +285,18 @@ def line_of(data: bytes, where: Sequence[str | int]) -> int:
     """Return the line, from 1, of the value at `where`, or else of the nearest one around it."""
     around = [p for p in places(data) if p.where == tuple(where[: len(p.where)])]
     return max(around, key=lambda place: len(place.where)).line + 1 if around else 1
+
+
+def comments_in(text: str) -> list[str]:
+    """List the comments of a valid YAML file. A `#` inside a string starts none."""
+    outside: list[str] = []
+    done = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if isinstance(event, ScalarEvent) and event.style:
+            assert event.start_mark and event.end_mark
+            start, end = event.start_mark.index, event.end_mark.index
+            # A comment may follow the `|` or `>` that opens a block.
+            header = text[start:end].partition("\n")[0] if event.style in "|>" else ""
+            outside += text[done:start], header, "\n"
+            done = end
+    return COMMENT.findall("".join(outside) + text[done:])

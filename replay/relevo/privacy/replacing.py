@@ -23,11 +23,10 @@ from relevo.cases import (
     shared_names,
 )
 from relevo.cases.formats import SUITE_FILE, CaseFile, FromFile, SuiteFile
-from relevo.cases.reading import parse
+from relevo.cases.reading import COMMENT, parse
 from relevo.formats import write_atomic
 from relevo.letters import RUN, squeeze
 from relevo.privacy.suite_files import (
-    COMMENT,
     OwnFile,
     files_in,
     is_case,

@@ -21,11 +21,10 @@ from relevo.anonymize import (
 )
 from relevo.cases import FILE_NAME as LABELS_FILE, Surrogates, case_paths, merged, shared_names
 from relevo.cases.formats import CASES, NEW, SUITE_FILE, CaseFile, SuiteFile
-from relevo.cases.reading import MAX_BYTES, parse, read_bytes
+from relevo.cases.reading import MAX_BYTES, comments_in, parse, read_bytes
 from relevo.letters import RUN, digits_of, fold, squeeze
 from relevo.privacy.suite_files import (
     OwnFile,
-    comments_in,
     files_in,
     is_case,
     is_generated,

@@ -1,6 +1,6 @@
 import pytest
 
-from relevo.privacy.suite_files import comments_in
+from relevo.cases.reading import comments_in
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
