@@ -17,7 +17,9 @@ from support.traffic import Calls, calls
 
 
 def is_mentioned(mentions, record):
-    return list(mentions.in_records([record])) == [record]
+    found = mentions.in_text(_text_of(record))
+    assert list(mentions.in_records([record])) == [record] * found
+    return found
 
 
 @pytest.mark.parametrize(
