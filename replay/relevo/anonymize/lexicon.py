@@ -117,7 +117,7 @@ def is_surname(folded: str) -> bool:
 
 def is_familiar(folded: str) -> bool:
     """Tell whether this name is usual in English or Spanish."""
-    return any(folded in _names(which, familiar=True) for which in ("first_names", "last_names"))
+    return is_familiar_given_name(folded) or folded in _names("last_names", familiar=True)
 
 
 def is_familiar_given_name(folded: str) -> bool:
